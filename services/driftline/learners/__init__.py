@@ -1,0 +1,1 @@
+"""The learner contract and the learners that keep it."""

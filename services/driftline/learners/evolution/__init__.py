@@ -1,0 +1,1 @@
+"""What evolving learners share: the window, rule weights, fitness and selection."""

@@ -1,0 +1,1 @@
+"""OGA: an online genetic algorithm that evolves a small set of weighted rules."""

@@ -1,0 +1,1 @@
+"""A learner with its classes, quality scores and saved form. Nothing here knows Kafka."""

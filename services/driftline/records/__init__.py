@@ -1,0 +1,1 @@
+"""What travels: the feature schema, batches of events, and the messages made from them."""

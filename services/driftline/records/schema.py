@@ -1,0 +1,107 @@
+"""Which fields a model reads, and which one it predicts."""
+
+import math
+from hashlib import blake2b
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text
+from driftline.records.settings import Settings
+
+MAX_FEATURES = 4096
+MAX_CLASSES = 256
+
+FeatureType = Literal["numeric", "nominal"]
+Task = Literal["classification", "ordinal", "regression"]
+
+
+class Target(Settings):
+    """The field to predict."""
+
+    name: str = Field(min_length=1, description="The field that holds the label.")
+    task: Task = Field(
+        default="classification",
+        description="`ordinal` classes have an order, and the prediction is their median.",
+    )
+    classes: tuple[str, ...] | None = Field(
+        default=None,
+        min_length=2,
+        max_length=MAX_CLASSES,
+        description="The only valid labels, lowest first if ordinal. Without it, classes are "
+        "learned as they come, and ordinal labels must be numbers.",
+    )
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _spell_classes_as_labels(cls, classes: object) -> object:
+        if not isinstance(classes, list | tuple):
+            return classes
+        return [category_text(c) if isinstance(c, str | int | float) else c for c in classes]
+
+    @model_validator(mode="after")
+    def _check_classes(self) -> Self:
+        if self.classes is None:
+            return self
+        if self.task == "regression":
+            raise ValueError("regression takes no classes")
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError("classes lists a class twice")
+        if max(map(len, self.classes)) > MAX_CATEGORY_LENGTH:
+            raise ValueError(f"a class is longer than {MAX_CATEGORY_LENGTH} characters")
+        return self
+
+    def label_fault(self, label: str) -> str | None:
+        """Why `label`, spelled by `category_text`, cannot be a class. None if it can."""
+        if len(label) > MAX_CATEGORY_LENGTH:
+            return f"the label is longer than {MAX_CATEGORY_LENGTH} characters"
+        if self.classes is not None:
+            known = label in self.classes
+            return None if known else f"label {label!r} is not among the declared classes"
+        if self.task == "ordinal" and not _is_number(label):
+            return f"ordinal label {label!r} is not a number; declare the classes in order"
+        return None
+
+
+class Schema(Settings):
+    features: dict[str, FeatureType] = Field(
+        min_length=1,
+        max_length=MAX_FEATURES,
+        description="Each feature's name and type. Dots reach into nested objects.",
+    )
+    target: Target
+
+    @model_validator(mode="after")
+    def _check_target_is_no_feature(self) -> Self:
+        if self.target.name in self.features:
+            raise ValueError(f"the target {self.target.name!r} cannot also be a feature")
+        return self
+
+    @property
+    def feature_names(self) -> list[str]:
+        """Column order in a Batch. Sorted, so that reordering a config changes nothing."""
+        return sorted(self.features)
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two schemas when a Batch of one is a Batch of the other."""
+        layout = (sorted(self.features.items()), self.target.name, self.target.task)
+        return blake2b(ascii(layout).encode(), digest_size=8).hexdigest()
+
+    def difference_from(self, stored: "Schema") -> str | None:
+        """The first setting that keeps a model learned under `stored` from continuing."""
+        for name in sorted(self.features.keys() | stored.features.keys()):
+            was, now = stored.features.get(name, "absent"), self.features.get(name, "absent")
+            if was != now:
+                return f"features.{name} was {was} and is now {now}"
+        for key, before in stored.target:
+            if before != (after := getattr(self.target, key)):
+                return f"target.{key} was {before!r} and is now {after!r}"
+        return None
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False

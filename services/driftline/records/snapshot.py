@@ -1,0 +1,83 @@
+"""The message on NAME.rules: a rule set complete enough to predict from."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from driftline.records.schema import FeatureType, Target
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Comparison(_Part):
+    """False when the feature is missing."""
+
+    feature: str
+    op: Literal[">", "<="]
+    value: float
+
+
+class Membership(_Part):
+    """False when the feature is missing."""
+
+    feature: str
+    op: Literal["in"]
+    values: list[str] = Field(min_length=1)
+
+
+class Absence(_Part):
+    feature: str
+    op: Literal["is missing"]
+
+
+Condition = Annotated[Comparison | Membership | Absence, Field(discriminator="op")]
+
+
+class Rule(_Part):
+    text: str = Field(description="The conditions joined by ` and `, as a `reason` quotes them.")
+    conditions: list[Condition] = Field(min_length=1)
+    weights: list[float] = Field(
+        description="Added to the scores when every condition holds: one per class, in the order "
+        "of `classes`, or one for regression."
+    )
+    prediction: str | float = Field(
+        description="The class that the rule favours most, or its weight for regression."
+    )
+    support: float = Field(description="Share of the window that the rule covers, by weight.")
+    confidence: float | None = Field(
+        description="Share of those examples that have the favoured class. Null for regression."
+    )
+    importance: float = Field(description="The rule's share of the loss that all rules save.")
+
+
+class Snapshot(_Part):
+    """Scores are `default_weights` plus the weights of every rule that holds.
+
+    Their softmax gives the probabilities; for regression the one score is the prediction.
+    """
+
+    format_version: Literal[1] = 1
+    model: str
+    shard: int
+    examples_learned: int
+    learner: str
+    features: dict[str, FeatureType]
+    target: Target
+    classes: list[str] = Field(description="The classes known so far. Empty for regression.")
+    default_weights: list[float]
+    rules: list[Rule] = Field(description="Most important first.")
+    rules_omitted: int = Field(
+        default=0, description="Least important rules left out to fit Kafka's size limit."
+    )
+
+    def to_json(self, max_bytes: int | None = None) -> bytes:
+        """The message, with as many rules as fit in `max_bytes`."""
+        message = self.model_dump_json().encode()
+        if max_bytes is None or len(message) <= max_bytes or not self.rules:
+            return message
+        kept = len(self.rules) * max_bytes // len(message)
+        omitted = self.rules_omitted + len(self.rules) - kept
+        shorter = self.model_copy(update={"rules": self.rules[:kept], "rules_omitted": omitted})
+        return shorter.to_json(max_bytes)
