@@ -1,0 +1,1 @@
+"""Reaching Kafka: client settings, topics, and the embedded broker."""

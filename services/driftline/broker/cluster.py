@@ -1,0 +1,178 @@
+"""A Kafka cluster as its clients see it: making clients, waiting for it, managing topics."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import cached_property
+from threading import Event
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+
+from driftline.broker.settings import (
+    COMMON_DEFAULTS,
+    CONSUMER_DEFAULTS,
+    CONSUMER_FIXED,
+    PRODUCER_DEFAULTS,
+    ClientSettings,
+    expand_variables,
+    redact,
+)
+from driftline.errors import ConfigError, DriftlineError
+
+REQUEST_SECONDS = 10.0
+_PROBE_SECONDS = 1.0
+_REMINDER_SECONDS = 15.0
+
+Client = TypeVar("Client")
+
+log = logging.getLogger(__name__)
+_client_log = logging.getLogger("driftline.librdkafka")
+# One dict configures producers and consumers alike, so each sees keys meant for the other.
+_client_log.addFilter(lambda record: "property and will be ignored" not in record.getMessage())
+
+
+class BrokerError(DriftlineError):
+    """Kafka cannot be reached, or refuses a request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Topic:
+    name: str
+    partitions: int = 1
+    config: Mapping[str, str] = field(default_factory=dict)
+
+
+class Cluster:
+    """Built from a user's librdkafka settings, which every client made here receives.
+
+    A client's `defaults` yield to the user's settings, and its `fixed` settings override them.
+    """
+
+    commits_offsets_in_transactions = True
+
+    def __init__(self, settings: ClientSettings) -> None:
+        self.settings = settings
+        self._expanded = expand_variables(settings)
+
+    def producer(self, defaults: ClientSettings = {}, fixed: ClientSettings = {}) -> Producer:
+        return self._client(Producer, {**PRODUCER_DEFAULTS, **defaults}, fixed)
+
+    def consumer(
+        self, group: str, defaults: ClientSettings = {}, fixed: ClientSettings = {}
+    ) -> Consumer:
+        """Reads committed records from explicit offsets, and never commits or skips by itself."""
+        fixed = {**CONSUMER_FIXED, "group.id": group, **fixed}
+        return self._client(Consumer, {**CONSUMER_DEFAULTS, **defaults}, fixed)
+
+    @cached_property
+    def admin(self) -> AdminClient:
+        return self._client(AdminClient, {}, {"allow.auto.create.topics": False})
+
+    def wait_until_up(self, stop: Event | None = None, timeout: float | None = None) -> bool:
+        """Block until a broker answers. False if `stop` is set first; an error after `timeout`."""
+        address = self.settings.get("bootstrap.servers")
+        return self._wait(f"Kafka at {address}", lambda: self._broker_count() > 0, stop, timeout)
+
+    def wait_for_topic(
+        self, topic: str, stop: Event | None = None, timeout: float | None = None
+    ) -> bool:
+        """Block until `topic` exists. False if `stop` is set first; an error after `timeout`."""
+        return self._wait(f"topic {topic}", lambda: self.partition_count(topic) > 0, stop, timeout)
+
+    def partition_count(self, topic: str) -> int:
+        """0 if there is no such topic."""
+        found = self.admin.list_topics(topic, timeout=REQUEST_SECONDS).topics[topic]
+        if found.error is not None and found.error.code() in _TOPIC_REFUSALS:
+            raise BrokerError(f"Cannot use topic {topic}: {found.error.str()}.")
+        return len(found.partitions)
+
+    def create_topics(self, topics: Iterable[Topic]) -> None:
+        """Create those that are missing. One that exists is left exactly as it is."""
+        missing = [topic for topic in topics if not self.partition_count(topic.name)]
+        for topic in missing:
+            self._create(topic)
+            log.info("Created topic %s", topic.name)
+        for topic in missing:
+            self.wait_for_topic(topic.name, timeout=REQUEST_SECONDS)
+
+    def delete_topics(self, topics: Iterable[str]) -> None:
+        for name, deleted in self.admin.delete_topics(list(topics)).items():
+            _finish(deleted, f"delete topic {name}", KafkaError.UNKNOWN_TOPIC_OR_PART)
+
+    def delete_group(self, group: str) -> None:
+        """Forget a group's offsets. Kafka refuses while the group has members."""
+        deleted = self.admin.delete_consumer_groups([group])[group]
+        _finish(deleted, f"delete consumer group {group}", KafkaError.GROUP_ID_NOT_FOUND)
+
+    def trim(self, topic: str, partition: int, offset: int) -> None:
+        """Delete the records below `offset`, in the background. A failure is only logged."""
+
+        def report(trimmed: Future[Any]) -> None:
+            if error := trimmed.exception():
+                log.warning("Cannot trim %s, so it keeps growing: %s", topic, error)
+
+        for trimmed in self.admin.delete_records(
+            [TopicPartition(topic, partition, offset)]
+        ).values():
+            trimmed.add_done_callback(report)
+
+    def _create(self, topic: Topic) -> None:
+        replicas = min(3, self._broker_count())
+        config = {"min.insync.replicas": "2" if replicas == 3 else "1", **topic.config}
+        request = NewTopic(topic.name, topic.partitions, replicas, config=config)
+        created = self.admin.create_topics([request])[topic.name]
+        _finish(created, f"create topic {topic.name}", KafkaError.TOPIC_ALREADY_EXISTS)
+
+    def _broker_count(self) -> int:
+        return len(self.admin.list_topics(timeout=2 * _PROBE_SECONDS).brokers)
+
+    def _wait(
+        self, what: str, is_there: Callable[[], bool], stop: Event | None, timeout: float | None
+    ) -> bool:
+        stop = stop or Event()
+        started = time.monotonic()
+        remind_at = started + _PROBE_SECONDS
+        while not stop.is_set():
+            try:
+                if is_there():
+                    return True
+            except KafkaException:
+                self.admin.poll(0)  # Logs librdkafka's own account of the failure.
+            now = time.monotonic()
+            if timeout is not None and now - started > timeout:
+                raise BrokerError(f"Cannot reach {what} after {timeout:g} s.")
+            if now >= remind_at:
+                log.warning("Waiting for %s", what)
+                remind_at = now + _REMINDER_SECONDS
+            stop.wait(min(_PROBE_SECONDS, 0.05 + (now - started) / 4))
+        return False
+
+    def _client(
+        self,
+        kind: Callable[[dict[str, Any]], Client],
+        defaults: ClientSettings,
+        fixed: ClientSettings,
+    ) -> Client:
+        settings = {**COMMON_DEFAULTS, **defaults, **self._expanded, **fixed}
+        try:
+            return kind({**settings, "logger": _client_log})
+        except (KafkaException, TypeError, ValueError) as error:
+            cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
+            raise ConfigError(f"kafka: {redact(cause, self.settings)}") from None
+
+
+_TOPIC_REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION)
+
+
+def _finish(request: Future[Any], action: str, harmless: int) -> None:
+    try:
+        request.result()
+    except KafkaException as refusal:
+        error: KafkaError = refusal.args[0]
+        if error.code() != harmless:
+            raise BrokerError(f"Cannot {action}: {error.str()}") from None

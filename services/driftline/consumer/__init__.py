@@ -1,0 +1,1 @@
+"""The learning service: its config, worker loop, ingest, shards and checkpoints."""

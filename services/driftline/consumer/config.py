@@ -1,0 +1,121 @@
+"""The service's config file. Importing this loads neither Kafka nor any kernel."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import Field, model_validator
+
+from driftline.broker.settings import Setting
+from driftline.errors import ConfigError
+from driftline.learners.options import LearnerOptions, OgaOptions
+from driftline.records.schema import Schema
+from driftline.records.settings import Settings, validated
+
+MAX_SHARDS = 1024
+_TOPIC_NAME = r"^[A-Za-z0-9._-]+$"
+
+OwnTopic = Literal["predictions", "rules", "rejected", "log", "state"]
+OWN_TOPICS: tuple[OwnTopic, ...] = ("predictions", "rules", "rejected", "log", "state")
+
+
+class InputConfig(Settings):
+    """Where events come from: one JSON object a record."""
+
+    topic: str = Field(pattern=_TOPIC_NAME, max_length=249, description="Read, never written.")
+    id: str | None = Field(
+        default=None,
+        min_length=1,
+        description="The field that identifies an event. Without it, ids are `partition-offset`.",
+    )
+    start: Literal["earliest", "latest"] = Field(
+        default="earliest", description="Where to begin in a topic that this model has not read."
+    )
+
+
+class MetricsConfig(Settings):
+    """Where /metrics, /healthz and /readyz are served."""
+
+    host: str = Field(default="127.0.0.1", min_length=1, description="Use 0.0.0.0 in a container.")
+    port: int = Field(default=9464, ge=0, le=65535, description="0 takes any free port.")
+
+
+class ServiceConfig(Schema):
+    """One model on one topic."""
+
+    name: str = Field(
+        pattern=_TOPIC_NAME,
+        max_length=200,
+        description="The model's consumer group, and the prefix of its topics.",
+    )
+    kafka: dict[str, Setting] = Field(
+        default={"bootstrap.servers": "localhost:9092"},
+        repr=False,
+        description="Any librdkafka settings. `${NAME}` is read from the environment.",
+    )
+    input: InputConfig
+    learner: LearnerOptions = Field(default_factory=OgaOptions)
+    shards: int = Field(
+        default=1,
+        ge=1,
+        le=MAX_SHARDS,
+        description="Independent models, each of which sees the events whose id hashes to it.",
+    )
+    metrics: MetricsConfig = Field(default_factory=MetricsConfig)
+
+    @model_validator(mode="after")
+    def _check_kafka(self) -> Self:
+        if not self.kafka.get("bootstrap.servers"):
+            raise ValueError("kafka needs bootstrap.servers")
+        if self.input.topic in map(self.topic, OWN_TOPICS):
+            raise ValueError(f"input.topic cannot be {self.input.topic}, which this model writes")
+        return self
+
+    def topic(self, role: OwnTopic) -> str:
+        return f"{self.name}.{role}"
+
+    def to_schema(self) -> Schema:
+        return Schema(features=self.features, target=self.target)
+
+
+class _ConfigLoader(yaml.SafeLoader):
+    """Keys are text as typed, each given once. Only `true` and `false` are booleans.
+
+    YAML 1.1 would turn a feature named `on` or `7`, or the classes `[no, yes]`, into something
+    that no record holds.
+    """
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != "tag:yaml.org,2002:merge":
+                if key.value in seen:
+                    problem = f"the key {key.value!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+    def construct_boolean(self, node: yaml.ScalarNode) -> bool | str:
+        return {"true": True, "false": False}.get(node.value.lower(), str(node.value))
+
+
+_ConfigLoader.add_constructor("tag:yaml.org,2002:bool", _ConfigLoader.construct_boolean)
+_ConfigLoader.add_constructor("tag:yaml.org,2002:timestamp", _ConfigLoader.construct_yaml_str)
+
+
+def load_config(path: Path | str) -> ServiceConfig:
+    try:
+        document = yaml.load(Path(path).read_bytes(), _ConfigLoader)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        # The error's own text quotes the line, which may hold a password.
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise ConfigError(f"{path}{line}: {error.problem}") from None
+    except yaml.YAMLError:
+        raise ConfigError(f"{path} is not text. Save it as UTF-8.") from None
+    if not isinstance(document, dict):
+        raise ConfigError(f"{path} must hold keys such as name, input, features and target.")
+    return validated(ServiceConfig, document, str(path))
