@@ -1,0 +1,119 @@
+"""polars frames as Batches."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from driftline.errors import InputError, suggestion
+from driftline.records.batch import Batch, tame
+from driftline.records.categories import MAX_PLAIN_CODE
+from driftline.records.columns import Faults, label_faults, read_categories, read_numbers
+from driftline.records.schema import Schema
+
+# A polars query costs about 60 µs before its first row, so short columns go through Python.
+_FEW_ROWS = 2000
+_FEW_CODES = 64
+
+_WHOLE = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
+_NUMBERS = {*_WHOLE, pl.Float32, pl.Float64}
+_SCALARS = {*_NUMBERS, pl.String, pl.Boolean, pl.Null}
+
+
+def batch_from_frame(frame: pl.DataFrame, schema: Schema, first_row: int = 0) -> Batch:
+    """Read each feature as declared, whatever its dtype. No target column means no labels.
+
+    `first_row` is the number that error messages give to the frame's first row.
+    """
+    columns = dict(zip(frame.columns, frame.get_columns(), strict=True))
+    features, target = schema.feature_names, schema.target
+    table = np.empty((len(features) + 1, frame.height))
+    names: dict[float, str] = {}
+    for name, out in zip(features, table, strict=False):
+        if (column := _find(columns, name)) is None:
+            known = [column.name for column in flat_columns(columns.values())]
+            raise InputError(f"There is no column {name!r}. {suggestion(name, known)}")
+        numeric = schema.features[name] == "numeric"
+        if faults := _numbers(column, out) if numeric else _categories(column, out, names):
+            raise _first_fault(name, faults, first_row)
+
+    targets = table[-1]
+    if (column := _find(columns, target.name)) is None:
+        targets[:] = np.nan
+    else:
+        if target.task == "regression":
+            faults = _numbers(column, targets)
+        else:
+            faults = _categories(column, targets, names) or label_faults(targets, names, target)
+        if faults:
+            raise _first_fault(target.name, faults, first_row)
+    tame(table)
+    return Batch(table[:-1], targets, names)
+
+
+def flat_columns(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
+    """The columns, with each struct replaced by its fields under dotted names."""
+    for column in columns:
+        if isinstance(column.dtype, pl.Struct):
+            fields = column.struct.unnest()
+            yield from flat_columns(field.alias(f"{column.name}.{field.name}") for field in fields)
+        else:
+            yield column
+
+
+def _find(columns: Mapping[str, pl.Series], name: str) -> pl.Series | None:
+    if name in columns:
+        return columns[name]
+    parents = (column for key, column in columns.items() if name.startswith(f"{key}."))
+    return next((field for field in flat_columns(parents) if field.name == name), None)
+
+
+def _numbers(column: pl.Series, out: NDArray[np.float64]) -> Faults:
+    if type(column.dtype) in _NUMBERS:
+        out[:] = column.to_numpy()
+        return {}
+    column = _scalars(column)
+    if len(column) > _FEW_ROWS:
+        numbers = column.cast(pl.Float64, strict=False)
+        if numbers.null_count() == column.null_count():
+            return _numbers(numbers, out)
+    return read_numbers(column.to_list(), out)
+
+
+def _categories(column: pl.Series, out: NDArray[np.float64], names: dict[float, str]) -> Faults:
+    kind = type(column.dtype)
+    if kind in _NUMBERS and len(column) > _FEW_CODES:
+        out[:] = column.to_numpy()
+        small = np.fmin.reduce(out) >= -MAX_PLAIN_CODE and np.fmax.reduce(out) <= MAX_PLAIN_CODE
+        if small and (kind in _WHOLE or not (np.floor(out) < out).any()):
+            return {}
+    column = _scalars(column)
+    if len(column) <= _FEW_ROWS or column.dtype != pl.String:
+        return read_categories(column.to_list(), out, names)
+    distinct = column.unique().drop_nulls()
+    codes = np.full(len(distinct) + 1, np.nan)
+    read_categories(distinct.to_list(), codes[:-1], names)
+    positions = column.cast(pl.Enum(distinct)).cat.physical()
+    if positions.has_nulls():
+        positions = positions.fill_null(len(distinct))
+    codes.take(positions.to_numpy(), out=out, mode="clip")
+    return {}
+
+
+def _scalars(column: pl.Series) -> pl.Series:
+    """The column as numbers, booleans or text."""
+    if type(column.dtype) in _SCALARS:
+        return column
+    try:
+        return column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise InputError(
+            f"Column {column.name!r} holds {column.dtype}, which is neither numbers nor "
+            "categories. Convert it, or leave it out of the features."
+        ) from None
+
+
+def _first_fault(name: str, faults: Faults, first_row: int) -> InputError:
+    row = min(faults)
+    return InputError(f"Column {name!r}, row {first_row + row} (counting from 0): {faults[row]}.")

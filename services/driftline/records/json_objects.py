@@ -1,0 +1,39 @@
+"""One JSON object from bytes, as producers really write them."""
+
+import json
+from typing import Any, Literal
+
+import msgspec
+
+JsonCause = Literal["not_utf8", "malformed_json", "not_an_object"]
+
+
+class UnreadableJsonError(Exception):
+    def __init__(self, cause: JsonCause, detail: str) -> None:
+        super().__init__(detail)
+        self.cause: JsonCause = cause
+
+
+def parse_object(payload: bytes) -> dict[str, Any]:
+    """Accepts `NaN` and `Infinity`, which Python writes although JSON has no such values."""
+    try:
+        value = msgspec.json.decode(payload)
+    except (ValueError, RecursionError):
+        value = _parse_leniently(payload)
+    if not isinstance(value, dict):
+        raise UnreadableJsonError("not_an_object", "the record is JSON, but not an object")
+    return value
+
+
+def _parse_leniently(payload: bytes) -> object:
+    try:
+        return json.loads(payload.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UnreadableJsonError("not_utf8", f"byte {error.start} is not UTF-8") from None
+    except json.JSONDecodeError as error:
+        detail = f"broken JSON at character {error.pos}: {error.msg}"
+    except ValueError:
+        detail = "an integer has too many digits"
+    except RecursionError:
+        detail = "the JSON is nested too deeply"
+    raise UnreadableJsonError("malformed_json", detail)

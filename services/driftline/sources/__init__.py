@@ -1,0 +1,1 @@
+"""Where rows come from outside Kafka: files and generators. Start at `opening.open_source`."""

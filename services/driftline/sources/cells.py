@@ -1,0 +1,88 @@
+"""Text cells as numbers: which are missing, which are strays, and whether a column is numeric."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+DecimalMark = Literal[".", ","]
+
+# Missing in any column of a delimited file. `None` and `-` are often real categories.
+MISSING = frozenset(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N"])
+UNKNOWN = "?"
+
+# Stands in for a number, and so says nothing of its column's type: `-`, `?`, `#DIV/0!`.
+_PLACEHOLDER = re.compile(r"\W+|#[A-Z/0]+[!?]|None|(?i:n\.?/?a\.?)")
+_NUMBER = re.compile(r"[+-]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'\s])\d{3}(?:\1\d{3})*(?:\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}([.'\s])\d{3}(?:\1\d{3})*(?:,\d*)?"),
+}
+# Whole numbers that parsing would damage: postcodes with leading zeros, very long ids.
+_CODE = r"^(0[0-9]+|[0-9]{19,})$"
+_MAX_STRAY_SHARE = 0.1
+_FEW_VALUES = 10
+
+
+def read_number(cell: str, mark: DecimalMark) -> float | None:
+    """The number in `cell`. `mark` settles whether `1,234` is about one or about a thousand."""
+    cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+    if grouped := _GROUPED[mark].fullmatch(cell):
+        cell = cell.replace(grouped[1], "")
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def is_placeholder(cell: str) -> bool:
+    return cell in MISSING or _PLACEHOLDER.fullmatch(cell) is not None
+
+
+@dataclass(frozen=True, slots=True)
+class NumberReading:
+    """A text column, read as numbers."""
+
+    text: pl.Series
+    numbers: pl.Series  # Int64 if all are whole; null where a cell is no number
+    unreadable: int  # cells that are neither a number nor marked as missing
+    words: int  # those of them that are no placeholder either
+
+    @property
+    def column(self) -> pl.Series:
+        """The numbers; as text if some are spelled like codes, which a consumer may want intact."""
+        codes = self.text.str.contains(_CODE).fill_null(False)
+        if not codes.any():
+            return self.numbers
+        return self.text.zip_with(codes, self.numbers.cast(pl.String))
+
+    @property
+    def is_numeric(self) -> bool:
+        """A word among a few values is a category, as in `2, 4, more`; among many it is a stray."""
+        count = len(self.numbers) - self.numbers.null_count()
+        if count == 0:
+            return False
+        if self.words == 0:
+            return True
+        rare = self.words <= _MAX_STRAY_SHARE * count
+        return rare and self.numbers.drop_nulls().n_unique() > _FEW_VALUES
+
+
+def read_as_numbers(text: pl.Series, mark: DecimalMark) -> NumberReading:
+    """polars reads the plainly written numbers, and Python each distinct cell of the rest."""
+    text = text.str.strip_chars()
+    whole = text.cast(pl.Int64, strict=False)
+    numbers = whole if mark == "," else text.cast(pl.Float64, strict=False)
+    unreadable = words = 0
+    if numbers.null_count() > text.null_count():
+        others = text.filter(numbers.is_null()).drop_nulls().alias("cell").value_counts()
+        found = {}
+        for cell, count in others.iter_rows():
+            if (number := read_number(cell, mark)) is not None:
+                found[cell] = number
+            elif cell not in MISSING:
+                unreadable += count
+                words += 0 if is_placeholder(cell) else count
+        if found:
+            rest = text.replace_strict(found, default=None, return_dtype=pl.Float64)
+            numbers = numbers.cast(pl.Float64).fill_null(rest)
+    all_whole = whole.null_count() == numbers.null_count()
+    return NumberReading(text, whole if all_whole else numbers, unreadable, words)

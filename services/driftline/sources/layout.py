@@ -1,0 +1,145 @@
+"""How a delimited file is laid out: its separator, header and decimal mark."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from driftline.errors import InputError
+from driftline.records.columns import shown
+from driftline.sources.cells import DecimalMark, is_placeholder, read_number
+from driftline.sources.files import as_text
+from driftline.sources.source import check_width
+
+# In order of preference on a tie: commas also turn up inside numbers and text.
+_SEPARATORS = "\t;|,"
+_HEAD_LINES = 40
+_SPREAD_LINES = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    separator: str
+    header: list[str]  # one for each cell of a row; empty if the column has no name
+    header_lines: int  # up to the first row, titles included
+    decimal_mark: DecimalMark
+    sample: list[list[str]]  # some cells of each column, from all over the first block
+
+
+def split_rows(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row's cells, unpadded, after the number of lines read so far."""
+    lines = io.StringIO(text, newline="\n")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    for row in reader:
+        yield reader.line_num, list(map(str.strip, row))
+
+
+def find_layout(path: Path, start: bytes) -> Layout:
+    """The layout of a file that begins with `start`."""
+    head = as_text(path, b"\n".join(start.split(b"\n", _HEAD_LINES)[:-1]), 1)
+    try:
+        separator, width, rows = _split_head(path, head)
+        check_width(str(path), width)
+        header_lines, header = _find_header(rows, width)
+        body = [row for line, row in rows if line > header_lines][: _SPREAD_LINES // 2]
+        body += _spread_rows(start, len(head), separator)
+    except csv.Error as error:
+        raise InputError(f"{path} is not a delimited table: {error}.") from None
+    if len(header) < width:  # Rows end with a separator that the header lacks.
+        header = header + [""] * all(not row[-1] for row in body if len(row) == width)
+    body = [row for row in body if len(row) == len(header) and row != header]
+    sample = [[row[at] for row in body if row[at]] for at in range(len(header))]
+    mark = _decimal_mark(path, separator, (cell for cells in sample for cell in cells))
+    _check_header(f"{path}, line {header_lines}", header, sample, mark)
+    return Layout(separator, header, header_lines, mark, sample)
+
+
+def _split_head(path: Path, head: str) -> tuple[str, int, list[tuple[int, list[str]]]]:
+    """The separator that gives the most rows of one width, that width, and the rows."""
+    best = None
+    most = 0
+    for separator in filter(head.__contains__, _SEPARATORS):
+        rows = [(line, row) for line, row in split_rows(head, separator, strict=False) if any(row)]
+        widths = Counter(len(row) for _, row in rows if len(row) > 1)
+        for width, count in sorted(widths.items(), reverse=True):
+            if count > most:
+                best, most = (separator, width, rows), count
+    if best is None:
+        fault = "has no commas, semicolons, tabs or bars between columns"
+        raise InputError(f"{path} {fault if head.strip() else 'is empty'}.")
+    return best
+
+
+def _find_header(rows: list[tuple[int, list[str]]], width: int) -> tuple[int, list[str]]:
+    """The first row that is fuller than a title or a `key, value` note."""
+    rows = [
+        (line, row)
+        for line, row in rows
+        if len(row) == width or (abs(len(row) - width) == 1 and not row[0].startswith("#"))
+    ]
+    filled = [len(row) - row.count("") for _, row in rows]
+    fullest = max(filled)
+    return next(
+        (line, row)
+        for (line, row), count in zip(rows, filled, strict=True)
+        if count > max(2, fullest / 2) or count + (not row[0]) >= fullest
+    )
+
+
+def _spread_rows(start: bytes, offset: int, separator: str) -> list[list[str]]:
+    """Rows from far apart, since the first ones are often all alike."""
+    rows = []
+    for position in range(offset, len(start), (len(start) - offset) // _SPREAD_LINES + 1):
+        begin = start.find(b"\n", position) + 1
+        if begin and (end := start.find(b"\n", begin)) > 0:
+            line = start[begin:end].decode(errors="replace")
+            rows += [row for _, row in split_rows(line, separator, strict=False)]
+    return rows
+
+
+def _decimal_mark(path: Path, separator: str, cells: Iterable[str]) -> DecimalMark:
+    distinct = dict.fromkeys(cells)
+    if not any("," in cell for cell in distinct):
+        return "."
+    votes: Counter[DecimalMark] = Counter()
+    doubtful = None
+    for cell in distinct:
+        with_point, with_comma = read_number(cell, "."), read_number(cell, ",")
+        if None not in (with_point, with_comma) and with_point != with_comma:
+            doubtful = cell if "," in cell else doubtful
+        elif with_point != with_comma:
+            votes["." if with_comma is None else ","] += 1
+        elif with_point is not None and ("." in cell or "," in cell):
+            votes["." if "." in cell else ","] += 1
+    if votes:
+        return votes.most_common(1)[0][0]
+    if doubtful and separator != ";":
+        raise InputError(
+            f"{path}: the comma in {shown(doubtful)} may mark decimals or thousands. "
+            "Save the numbers with a decimal point and no thousands separator."
+        )
+    return "," if doubtful else "."
+
+
+def _check_header(
+    where: str, header: list[str], sample: list[list[str]], mark: DecimalMark
+) -> None:
+    columns = list(zip(header, sample, strict=True))
+    numbers = [name for name in header if read_number(name, mark) is not None]
+    words = [(name, cells) for name, cells in columns if not is_placeholder(name)]
+    words = [(name, cells) for name, cells in words if read_number(name, mark) is None]
+    a_word_heads_numbers = any(
+        cells and all(is_placeholder(c) or read_number(c, mark) is not None for c in cells)
+        for _, cells in words
+    )
+    recurring = [name for name, cells in words if name in cells]
+    if not a_word_heads_numbers and (like_data := numbers + recurring):
+        raise InputError(
+            f"{where}: there seems to be no header row, as {shown(like_data[0])} looks like data. "
+            "Add a first line that names the columns."
+        )
+    for name, count in Counter(filter(None, header)).items():
+        if count > 1:
+            raise InputError(f"{where}: {count} columns are named {shown(name)}. Rename them.")

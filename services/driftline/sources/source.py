@@ -1,0 +1,87 @@
+"""A table that is read a piece at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+
+import polars as pl
+
+from driftline.errors import InputError
+from driftline.records.schema import FeatureType
+
+MAX_COLUMNS = 16_384
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """What a reader yields: the next rows, and what it has found out."""
+
+    frame: pl.DataFrame
+    columns: Mapping[str, FeatureType]
+    share_read: float | None = None  # of the whole input, once these rows are counted
+    unreadable: Mapping[str, int] = field(default_factory=dict)
+
+
+class Source:
+    """Rows in bounded memory, from a file or a generator.
+
+    Attributes:
+        name: the path or generator spec, as the user typed it.
+        columns: each column's type, in file order, inferred from the first rows.
+        endless: whether `frames` never ends.
+        expected_rows: the total for a progress bar. For text files it is an estimate, which
+            improves as they are read. None if endless or unknown.
+        unreadable: per column, the cells of this pass that were no number and became missing.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        read: Callable[[], Iterator[Chunk]],
+        *,
+        rows: int | None,
+        endless: bool = False,
+    ) -> None:
+        self.name = name
+        self.endless = endless and rows is None
+        self.expected_rows = rows
+        self.unreadable: Counter[str] = Counter()
+        self._read = read
+        self._rows = rows
+        chunks = read()
+        first = next((chunk for chunk in chunks if chunk.frame.height), None)
+        if first is None:
+            raise InputError(f"{name} has no rows.")
+        self.columns: dict[str, FeatureType] = dict(first.columns)
+        self._estimate(first.frame.height, first.share_read)
+        # The first pass goes on from the rows that gave the types, so nothing is read twice.
+        self._begun: Iterator[Chunk] | None = chain([first], chunks)
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """The rows from the start. A column's dtype may differ from one frame to the next."""
+        chunks, self._begun = self._begun or self._read(), None
+        self.unreadable.clear()
+        done = 0
+        for chunk in chunks:
+            frame = chunk.frame
+            if self._rows is not None and done + frame.height > self._rows:
+                frame = frame.head(self._rows - done)
+            done += frame.height
+            self.unreadable.update(chunk.unreadable)
+            self._estimate(done, chunk.share_read)
+            if frame.height:
+                yield frame
+            if done == self._rows:
+                break
+        self.expected_rows = done
+
+    def _estimate(self, done: int, share_read: float | None) -> None:
+        if share_read:
+            total = round(done / share_read)
+            self.expected_rows = min(total, self._rows or total)
+
+
+def check_width(name: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{name} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
