@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from driftline.cli.produce import produce
 from driftline.errors import DriftlineError
 
 app = typer.Typer(
@@ -19,6 +20,9 @@ app = typer.Typer(
 @app.callback()
 def _root() -> None:
     pass
+
+
+app.command()(produce)
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""The replay service: rows of a file or generator, sent to a topic as JSON."""

@@ -1,0 +1,147 @@
+"""Sends a source to a topic, in order and at a chosen pace."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from threading import Event
+
+from confluent_kafka import KafkaError, KafkaException, Message
+
+from driftline.broker.cluster import BrokerError, Cluster, Topic
+from driftline.errors import ConfigError
+from driftline.producer.encoding import encoded_rows
+from driftline.sources.source import Source
+
+BURST_BYTES = 2**16
+# How long a stop waits for the broker to take the rows that are already queued.
+STOP_SECONDS = 10.0
+_TICK_SECONDS = 0.02
+_ANY_PARTITION = -1
+
+_DEFAULTS = {
+    "linger.ms": 20,
+    "queue.buffering.max.kbytes": 32_768,
+    "message.timeout.ms": 120_000,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    rows: int = 0
+    bytes: int = 0  # of record values, without Kafka's framing
+
+
+def replay(
+    source: Source,
+    cluster: Cluster,
+    topic: str,
+    *,
+    rate: float | None = None,
+    rows: int | None = None,
+    loop: bool = False,
+    stop: Event | None = None,
+    hold: Callable[[Sent], bool] = lambda sent: False,
+    report: Callable[[Sent], None] = lambda sent: None,
+) -> Sent:
+    """Send rows until the source ends, `rows` have gone or `stop` is set. All are then delivered.
+
+    Waits for the broker, and creates a missing topic with one partition. Rows go in bursts of
+    about `BURST_BYTES` at most. Each burst waits while `hold` is true, and is followed by `report`.
+
+    Args:
+        rate: rows a second. Time lost to `hold` or a slow broker is not made up.
+        loop: start again when the source ends.
+    """
+    if rate is not None and not 0 < rate < float("inf"):
+        raise ConfigError(f"rate must be a positive number of rows a second, not {rate:g}.")
+    stop = stop or Event()
+    sent = Sent()
+    if not cluster.wait_until_up(stop):
+        return sent
+    cluster.create_topics([Topic(topic)])
+    sender = _Sender(cluster, topic, stop)
+    due = time.monotonic()
+    try:
+        for burst in _bursts(encoded_rows(source, loop=loop), rate, rows):
+            while (early := due - time.monotonic()) > 0 and not stop.wait(min(early, 1.0)):
+                sender.check()
+            while hold(sent) and not stop.wait(_TICK_SECONDS):
+                sender.check()
+            if stop.is_set():
+                break
+            queued = sender.send(burst)
+            sent = Sent(sent.rows + len(queued), sent.bytes + sum(map(len, queued)))
+            report(sent)
+            if rate is not None:
+                due = max(due, time.monotonic() - 5 * _TICK_SECONDS) + len(burst) / rate
+    finally:
+        sender.close()
+    return sent
+
+
+def _bursts(
+    chunks: Iterator[list[bytes]], rate: float | None, rows: int | None
+) -> Iterator[list[bytes]]:
+    for chunk in chunks:
+        values = chunk[:rows]
+        size = BURST_BYTES // max(map(len, values), default=1)
+        size = max(1, size if rate is None else min(size, int(rate * _TICK_SECONDS)))
+        for start in range(0, len(values), size):
+            yield values[start : start + size]
+        if rows is not None and (rows := rows - len(values)) == 0:
+            return
+
+
+class _Sender:
+    """A producer for which any undelivered record is an error."""
+
+    def __init__(self, cluster: Cluster, topic: str, stop: Event) -> None:
+        self._topic = topic
+        self._stop = stop
+        self._failures: list[KafkaError] = []
+        self._producer = cluster.producer(_DEFAULTS, {"delivery.report.only.error": True})
+
+    def send(self, values: list[bytes]) -> list[bytes]:
+        """Queue the values, waiting for room. Returns those queued: fewer only after a stop."""
+        produce, topic, on_failure = self._producer.produce, self._topic, self._note_failure
+        for position, value in enumerate(values):
+            while True:
+                try:
+                    produce(topic, value, None, _ANY_PARTITION, on_failure)  # Keywords are slower.
+                    break
+                except BufferError:
+                    self.check(_TICK_SECONDS)
+                    if self._stop.is_set():
+                        return values[:position]
+                except KafkaException as refusal:
+                    raise self._error(refusal.args[0]) from None
+        self.check()
+        return values
+
+    def check(self, seconds: float = 0) -> None:
+        try:
+            self._producer.poll(seconds)
+        except KafkaException as fatal:
+            self._failures.append(fatal.args[0])
+        if self._failures:
+            raise self._error(self._failures[0])
+
+    def close(self) -> None:
+        """Wait for the queued records: after a stop, for `STOP_SECONDS` at most."""
+        try:
+            while len(self._producer) and not self._stop.is_set():
+                self.check(_TICK_SECONDS)
+            deadline = time.monotonic() + STOP_SECONDS
+            while len(self._producer) and time.monotonic() < deadline:
+                self.check(_TICK_SECONDS)
+            if waiting := len(self._producer):
+                raise BrokerError(f"Stopped before Kafka confirmed {waiting:,} rows.")
+        finally:
+            self._producer.purge()
+
+    def _note_failure(self, error: KafkaError | None, message: Message) -> None:
+        if error is not None:
+            self._failures.append(error)
+
+    def _error(self, error: KafkaError) -> BrokerError:
+        return BrokerError(f"Cannot deliver to topic {self._topic}: {error.str()}.")
