@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from driftline.errors import ConfigError, suggestion
+
 
 def produce(
     source: Annotated[
@@ -19,6 +21,9 @@ def produce(
     rate: Annotated[float | None, typer.Option(help="Rows a second; else at full speed.")] = None,
     rows: Annotated[int | None, typer.Option(min=1, help="Stop after this many rows.")] = None,
     loop: Annotated[bool, typer.Option("--loop", help="Start again when the file ends.")] = False,
+    nominal: Annotated[
+        str, typer.Option(metavar="A,B", help="Columns to send as spelled: 1.50, not 1.5.")
+    ] = "",
 ) -> None:
     """Send each row of SOURCE to a topic, as one JSON object."""
     from driftline.broker.cluster import Cluster
@@ -27,8 +32,14 @@ def produce(
     from driftline.producer.replay import replay
     from driftline.sources.opening import open_source
 
+    text_columns = [name.strip() for name in nominal.split(",") if name.strip()]
     with stop_on_signals() as stop, row_progress() as show:
-        opened = open_source(source, rows=rows)
+        opened = open_source(source, rows=rows, text_columns=text_columns)
+        for name in text_columns:
+            if name not in opened.columns:
+                raise ConfigError(
+                    f"--nominal: no column {name!r}. {suggestion(name, opened.columns)}"
+                )
         sent = replay(
             opened,
             Cluster({"bootstrap.servers": brokers}),

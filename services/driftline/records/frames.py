@@ -62,6 +62,11 @@ def flat_columns(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
             yield column
 
 
+def nameless(column: pl.Series) -> pl.Series:
+    """For Series methods that would take a name such as `^a$` for a pattern of names."""
+    return column.alias("")
+
+
 def _find(columns: Mapping[str, pl.Series], name: str) -> pl.Series | None:
     if name in columns:
         return columns[name]
@@ -91,6 +96,7 @@ def _categories(column: pl.Series, out: NDArray[np.float64], names: dict[float, 
     column = _scalars(column)
     if len(column) <= _FEW_ROWS or column.dtype != pl.String:
         return read_categories(column.to_list(), out, names)
+    column = nameless(column)
     distinct = column.unique().drop_nulls()
     codes = np.full(len(distinct) + 1, np.nan)
     read_categories(distinct.to_list(), codes[:-1], names)

@@ -52,7 +52,8 @@ class NumberReading:
         codes = self.text.str.contains(_CODE).fill_null(False)
         if not codes.any():
             return self.numbers
-        return self.text.zip_with(codes, self.numbers.cast(pl.String))
+        numbers = self.numbers.cast(pl.String).str.strip_suffix(".0")
+        return self.text.zip_with(codes, numbers)
 
     @property
     def is_numeric(self) -> bool:

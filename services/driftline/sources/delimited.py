@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from driftline.errors import InputError
+from driftline.records.frames import nameless
 from driftline.records.schema import FeatureType
 from driftline.sources.cells import MISSING, UNKNOWN, read_as_numbers
 from driftline.sources.files import Block, LineReader, as_text, opened
@@ -58,7 +59,9 @@ class _Parser:
         unreadable: dict[str, int] = {}
         columns = [self._tidy(column, unreadable) for column in frame.get_columns()]
         if not self._columns:
-            unused = [c.name for c in columns if c.name in self._unnamed and c.is_null().all()]
+            unused = [
+                c.name for c in columns if c.name in self._unnamed and c.null_count() == len(c)
+            ]
             self._columns = {n: self._types[n] for n in self._dtypes if n not in unused}
         frame = pl.DataFrame([column for column in columns if column.name in self._columns])
         if all(column.has_nulls() for column in columns):
@@ -133,6 +136,7 @@ class _Parser:
         if column.dtype != _TEXT:
             self._types.setdefault(name, "numeric")
             return column
+        column = nameless(column)
         if self._types.get(name) != "nominal":
             reading = read_as_numbers(column, self._layout.decimal_mark)
             if name not in self._types:
@@ -144,9 +148,9 @@ class _Parser:
                     self._dtypes[name] = _TEXT
                 elif self._dtypes[name] is _WHOLE and reading.numbers.dtype != _WHOLE:
                     self._dtypes[name] = _DECIMAL
-                return reading.column
+                return reading.column.alias(name)
         self._dtypes[name] = _TEXT
-        return _tidy_text(column)
+        return _tidy_text(column).alias(name)
 
 
 def _column_names(header: list[str]) -> list[str]:
@@ -180,7 +184,7 @@ def _has_padded_numbers(data: bytes) -> bool:
 
 
 def _count_in_cells(frame: pl.DataFrame, separator: str) -> int:
-    texts = (column for column in frame.get_columns() if column.dtype == _TEXT)
+    texts = (nameless(column) for column in frame.get_columns() if column.dtype == _TEXT)
     return sum(int(text.str.count_matches(separator, literal=True).sum()) for text in texts)
 
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from driftline.errors import InputError
 from driftline.records.categories import category_text
+from driftline.records.frames import nameless
 from driftline.records.json_objects import UnreadableJsonError, parse_object
 from driftline.records.schema import FeatureType
 from driftline.sources.cells import read_as_numbers
@@ -35,10 +36,10 @@ def read_json_lines(path: Path, rows: int | None, text_columns: Collection[str])
                 if name in text_columns:
                     types[name] = "nominal"
                 if column.dtype == pl.String and types.get(name) != "nominal":
-                    reading = read_as_numbers(column, ".")
+                    reading = read_as_numbers(nameless(column), ".")
                     types.setdefault(name, "numeric" if reading.is_numeric else "nominal")
                     if types[name] == "numeric":
-                        column = reading.column
+                        column = reading.column.alias(name)
                         if reading.unreadable:
                             unreadable[name] = reading.unreadable
                 types.setdefault(name, "numeric" if column.dtype.is_numeric() else "nominal")

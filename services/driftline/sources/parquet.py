@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from driftline.errors import InputError
-from driftline.records.frames import flat_columns
+from driftline.records.frames import flat_columns, nameless
 from driftline.records.schema import FeatureType
 from driftline.sources.files import is_gzipped, opened
 from driftline.sources.source import Chunk, check_width
@@ -40,7 +40,9 @@ def _chunks(
     step = _CHUNK_CELLS // max(width, 16)
     for start in range(0, end, step):
         stored = table.slice(start, min(step, end - start)).collect()
-        frame = pl.DataFrame([_plain(c, c.name in text_columns) for c in flat_columns(stored)])
+        frame = pl.DataFrame(
+            {c.name: _plain(nameless(c), c.name in text_columns) for c in flat_columns(stored)}
+        )
         columns: dict[str, FeatureType] = {
             name: "numeric" if dtype.is_numeric() and name not in text_columns else "nominal"
             for name, dtype in frame.schema.items()
@@ -61,5 +63,5 @@ def _plain(column: pl.Series, nominal: bool) -> pl.Series:
         return column.bin.encode("hex")
     if dtype.is_nested():
         texts = [None if v is None else msgspec.json.encode(v).decode() for v in column.to_list()]
-        return pl.Series(column.name, texts, pl.String)
+        return pl.Series(texts, dtype=pl.String)
     return column.cast(pl.String)

@@ -1,0 +1,206 @@
+import csv
+import gzip
+import io
+import random
+
+import pytest
+
+from driftline.errors import InputError
+from driftline.sources import files
+from driftline.sources.opening import open_source
+
+HEADER = ["size", "count", "holiday", "label"]
+TYPES = {"size": "numeric", "count": "numeric", "holiday": "nominal", "label": "nominal"}
+ROWS = [(n * 12.25, n - 3, ["None", "New Year"][n % 2], "abc"[n % 3]) for n in range(300)]
+
+
+@pytest.fixture(params=[512, files.BLOCK_BYTES], ids=["many blocks", "one block"], autouse=True)
+def block_size(request, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_BYTES", request.param)
+
+
+@pytest.fixture
+def opened(tmp_path):
+    def opened(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return open_source(str(tmp_path / name), **options)
+
+    return opened
+
+
+def saved(rows=ROWS, header=HEADER, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows([header, *rows])
+    return text.getvalue()
+
+
+def rows_of(source):
+    return [row for frame in source.frames() for row in frame.rows()]
+
+
+def with_line(number, line):
+    lines = saved().splitlines(keepends=True)
+    return "".join([*lines[: number - 1], line + "\n", *lines[number - 1 :]])
+
+
+def with_sizes(spell, **dialect):
+    return saved([(spell(size), *rest) for size, *rest in ROWS], **dialect)
+
+
+SPELLINGS = {
+    "clean": saved(),
+    "semicolons": saved(delimiter=";"),
+    "tabs": saved(delimiter="\t"),
+    "bars": saved(delimiter="|"),
+    "decimal commas": saved(delimiter=";").replace(".", ","),
+    "quoted decimal commas": with_sizes(lambda size: str(size).replace(".", ",")),
+    "thousands commas": with_sizes(lambda size: f"{size:,}"),
+    "thousands points": with_sizes(
+        lambda size: f"{size:_}".replace(".", ",").replace("_", "."), delimiter=";"
+    ),
+    "BOM": "\ufeff" + saved(),
+    "CRLF": saved(lineterminator="\r\n"),
+    "CR": saved(lineterminator="\r"),
+    "no final newline": saved().rstrip(),
+    "blank lines": "\n" + saved(lineterminator="\n\n"),
+    "row of separators": with_line(200, ",,,"),
+    "row of spaces": with_line(200, "   "),
+    "comment": with_line(200, "# checked, twice"),
+    "repeated header": with_line(200, ",".join(HEADER)),
+    "title": "Sales, by day\n\n" + saved(),
+    "padded title": "Sales,,,\nMade by,Ann,,\n,,,\n" + saved(),
+    "sep line": "sep=;\n" + saved(delimiter=";"),
+    "quoted": saved(quoting=csv.QUOTE_ALL),
+    "space after comma": saved().replace(",", ", "),
+    "space before quote": saved(quoting=csv.QUOTE_ALL).replace(",", ", "),
+    "padded": saved().replace(",", " ,").replace("\n", "  \n"),
+    "trailing separator": saved(lineterminator=",\n"),
+    "trailing separator below header": saved(lineterminator=",\n").replace(",\n", "\n", 1),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_file_as_people_save_it_gives_the_clean_table(opened, spelling):
+    source = opened(SPELLINGS[spelling])
+    assert list(source.columns.items()) == list(TYPES.items())
+    assert rows_of(source) == ROWS
+    assert not source.unreadable
+
+
+def test_gzip_and_upper_case_extension(opened):
+    source = opened(gzip.compress(saved().encode()), "DATA.CSV.GZ")
+    assert rows_of(source) == rows_of(source) == ROWS
+    assert source.expected_rows == len(ROWS)
+
+
+@pytest.mark.parametrize("line", [2, 250])
+@pytest.mark.parametrize(("cell", "count"), [("-", 1), ("?", 1), ("oops", 1), ("NA", 0), ("", 0)])
+def test_stray_cell_is_missing_and_the_column_stays_numeric(opened, line, cell, count):
+    source = opened(with_line(line, f"{cell},1,NA,a"))
+    rows_of(source)  # A second pass counts afresh.
+    assert rows_of(source) == [*ROWS[: line - 2], (None, 1, None, "a"), *ROWS[line - 2 :]]
+    assert (source.columns, source.unreadable["size"]) == (TYPES, count)
+
+
+def test_whole_numbers_may_turn_into_decimals(opened):
+    assert rows_of(opened(with_line(250, "1,0.5,None,a")))[248] == (1, 0.5, "None", "a")
+
+
+def test_word_among_few_numbers_makes_a_category(opened):
+    source = opened("doors,y\n" + "2,a\n4,b\n" * 30 + "more,a\n")
+    assert source.columns["doors"] == "nominal"
+
+
+@pytest.mark.parametrize("code", ["007", "+7", "1.50", "1e3", "9" * 25, "x"])
+def test_declared_text_keeps_its_spelling_far_down(opened, code):
+    source = opened(with_line(250, f"1,{code},None,a"), text_columns=["count"])
+    assert source.columns["count"] == "nominal"
+    assert rows_of(source)[248][1] == code
+
+
+def test_undeclared_codes_are_numeric_but_undamaged(opened):
+    source = opened(f"zip,id,y\n01234,{'9' * 25},a\n75001,1,b\n")
+    assert source.columns == {"zip": "numeric", "id": "numeric", "y": "nominal"}
+    assert rows_of(source) == [("01234", "9" * 25, "a"), ("75001", "1", "b")]
+
+
+@pytest.mark.parametrize("rows", [None, 1, 77])
+def test_quoted_text_survives_block_boundaries(opened, rows):
+    rng = random.Random(3)
+    notes = ["a,b", 'say "hi"', "two\nlines", "=1;2", "[bold]", "é"]
+    table = [(n, rng.choice(notes), rng.choice(["a", None])) for n in range(400)]
+    assert rows_of(opened(saved(table, ["n", "note", "y"]), rows=rows)) == table[:rows]
+
+
+@pytest.mark.parametrize("pipes", [1, 2, 50])
+def test_inch_marks_are_not_quotes(opened, pipes):
+    table = [(n, '5" pipe' if n < pipes else "tap") for n in range(200)]
+    assert rows_of(opened("n,item\n" + "".join(f"{n},{item}\n" for n, item in table))) == table
+
+
+def test_names_that_look_like_patterns_are_plain_names(opened):
+    source = opened("*,^a$,\n" + "1, x,\n-,NA,\n,,\n2,y,\n")
+    assert source.columns == {"*": "numeric", "^a$": "nominal"}
+    assert rows_of(source) == [(1, "x"), (2, "y")]
+
+
+def test_unnamed_index_column_gets_a_name(opened):
+    assert list(opened(",x,y\n0,1.5,a\n1,2.5,b\n").columns) == ["column_1", "x", "y"]
+
+
+def test_rows_past_the_limit_are_not_parsed(opened):
+    source = opened(with_line(100, "-,1,None,a") + "1,2,3,4,5\n", rows=60)
+    assert (rows_of(source), source.unreadable) == (ROWS[:60], {})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "has no rows"),
+        ("a b\n1 2\n", "no commas, semicolons, tabs or bars"),
+        (saved().partition("\n")[2], "line 1: there seems to be no header row"),
+        ("?,1.5,a\n2,2.5,b\n", "no header row"),
+        ("red,yes\n" + "blue,no\nred,no\nblue,yes\n" * 9, "no header row"),
+        (saved(header=["size", "size", "holiday", "label"]), "2 columns are named 'size'"),
+        (with_line(250, "1,2,None,a,b"), "line 250: the header has 4 cells, but this row has 5"),
+        (with_line(250, "1,2,a"), "line 250: the header has 4 cells, but this row has 3"),
+        (with_line(250, '1,2,"None,a'), "line 250: .* unclosed quote"),
+        (with_line(250, "1,2,é,a").encode("latin-1"), "line 250: not UTF-8"),
+        (saved().encode("utf-16"), "line 1: not UTF-8"),
+        ("x\ty\n1,234\ta\n5,678\tb\n", "'5,678' may mark decimals or thousands"),
+        (saved([range(40_000)], [f"c{n}" for n in range(40_000)]), "40,000 columns; the limit"),
+    ],
+    ids=lambda value: ascii(value[:24]),
+)
+def test_unclear_file_is_refused_with_the_cause(opened, content, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(opened(content))
+
+
+def test_endless_line_is_refused(opened):
+    with pytest.raises(InputError, match="line 1: longer than 16 MiB"):
+        opened(gzip.compress(b"a," * 2**25, 1), "data.csv.gz")
+
+
+def test_cut_gzip_is_an_input_error(opened):
+    with pytest.raises(InputError, match=r"Cannot read .*ended before"):
+        rows_of(opened(gzip.compress(saved().encode())[:-30], "data.csv.gz"))
+
+
+def test_damaged_file_gives_rows_or_an_input_error(opened):
+    rng = random.Random(11)
+    pieces = [b'"', b",", b";", b"\n", b"\r", b" ", b"\0", b"\xff", b"-", b"#", b"0", b"."]
+    outcomes = set()
+    for _ in range(150):
+        content = bytearray(saved(ROWS[: rng.choice([1, 3, 40])]).encode())
+        for _ in range(rng.randrange(1, 5)):
+            at = rng.randrange(len(content))
+            content[at : at + rng.randrange(4)] = rng.choice(pieces)
+        try:
+            source = opened(bytes(content))
+            assert all(frame.columns == list(source.columns) for frame in source.frames())
+            outcomes.add("read")
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}

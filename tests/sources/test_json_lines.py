@@ -1,0 +1,81 @@
+import json
+import math
+
+import pytest
+
+from driftline.errors import InputError
+from driftline.sources import files
+from driftline.sources.opening import open_source
+
+
+@pytest.fixture
+def opened(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 512)
+
+    def opened(records, **options):
+        lines = [line if isinstance(line, str) else json.dumps(line) for line in records]
+        (tmp_path / "data.jsonl").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+        return open_source(str(tmp_path / "data.jsonl"), **options)
+
+    return opened
+
+
+def column(source, name):
+    return [value for frame in source.frames() for value in frame[name]]
+
+
+def test_nested_objects_become_dotted_columns_in_file_order(opened):
+    source = opened(
+        [
+            {"card": None, "y": True},
+            "",
+            {"x": "0.5", "card": {"country": "NA", "tags": ["a"]}, "y": False},
+            {"card.country": "FR", "card": {"country": "ES"}, "x": 2},
+        ]
+    )
+    assert list(source.columns.items()) == [
+        ("x", "numeric"),
+        ("card.country", "nominal"),
+        ("card.tags", "nominal"),
+        ("y", "nominal"),
+    ]
+    assert next(source.frames()).rows() == [
+        (None, None, None, True),
+        (0.5, "NA", '["a"]', False),
+        (2, "FR", None, None),
+    ]
+
+
+def test_later_surprises_keep_a_column_numeric(opened):
+    late = [{"x": 0.5}, {"x": "?"}, {"x": math.nan}, {"new": 1}]
+    source = opened([{"x": n} for n in range(200)] + late)
+    assert source.columns == {"x": "numeric"}
+    assert column(source, "x")[199:] == [199, 0.5, None, None, None]
+    assert source.unreadable == {"x": 1}
+    assert list(source.frames())[-1]["new"][-1] == 1
+
+
+def test_declared_text_keeps_its_spelling(opened):
+    source = opened([{"zip": z} for z in ("1.50", 75001, 2**70 + 1)], text_columns=["zip"])
+    assert source.columns == {"zip": "nominal"}
+    assert column(source, "zip") == ["1.50", "75001", str(2**70 + 1)]
+
+
+def test_rows_past_the_limit_are_not_parsed(opened):
+    assert column(opened([{"x": 1}, "", {"x": 2}, "{"], rows=2), "x") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("records", "message"),
+    [
+        ([""], "has no rows"),
+        ([{"x": 1}] * 99 + ['{"x":'], "line 100: broken JSON"),
+        ([[{"x": 1}]], "line 1: the record is JSON, but not an object"),
+        ([{"x": "\ud800"}], "not valid Unicode"),
+        (['{"a":' * 40 + "1" + "}" * 40], "nested more than 32 deep"),
+        ([dict.fromkeys(range(40_000), 1)], "40,000 columns; the limit"),
+    ],
+)
+def test_unreadable_file_is_refused_with_the_cause(opened, records, message):
+    with pytest.raises(InputError, match=message):
+        list(opened(records).frames())
