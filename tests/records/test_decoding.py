@@ -53,6 +53,12 @@ def test_spellings_of_one_category_or_class_are_one():
     assert texts(batch.targets, batch) == [*expected, None, None]
 
 
+def test_nan_inside_text_stays_text_beside_a_real_nan():
+    values = ["NaN", "a: -Infinity,", "\\NaN"]
+    batch = Decoder(SCHEMA, None).decode([record(amount=math.nan, zip=v) for v in values]).batch
+    assert texts(batch.values[1], batch) == values
+
+
 BAD_RECORDS = [
     (b'{"id": 1, "amount": ', "malformed_json"),
     (b" ", "malformed_json"),

@@ -14,7 +14,12 @@ from numpy.typing import NDArray
 from driftline.records.batch import Batch, tame
 from driftline.records.categories import category_text
 from driftline.records.columns import Faults, label_faults, read_categories, read_numbers, shown
-from driftline.records.json_objects import JsonCause, UnreadableJsonError, parse_object
+from driftline.records.json_objects import (
+    JsonCause,
+    UnreadableJsonError,
+    parse_object,
+    without_nans,
+)
 from driftline.records.schema import Schema
 
 MAX_ID_LENGTH = 256
@@ -82,8 +87,12 @@ class Decoder:
             if decode_struct is not None:
                 try:
                     # msgspec checks the encoding of bytes only in the fields that it keeps.
-                    text = payload if payload.isascii() else payload.decode()
-                    cells += astuple(decode_struct(text))
+                    if not payload.isascii():
+                        payload.decode()
+                    try:
+                        cells += astuple(decode_struct(payload))
+                    except msgspec.DecodeError:
+                        cells += astuple(decode_struct(without_nans(payload)))
                     continue
                 except (ValueError, RecursionError):
                     pass  # parse_object reads more, and says what is wrong with the rest.
@@ -125,7 +134,7 @@ class Decoder:
         return Batch(table[:-1], targets, names), ids, first_faults
 
 
-def _struct_decoder(keys: list[str]) -> Callable[[bytes | str], msgspec.Struct] | None:
+def _struct_decoder(keys: list[str]) -> Callable[[bytes], msgspec.Struct] | None:
     """Decodes just `keys`, skipping other fields. None if msgspec cannot spell one of them."""
     if any(map(_NEEDS_ESCAPE.search, keys)):
         return None

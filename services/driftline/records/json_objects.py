@@ -25,6 +25,16 @@ def parse_object(payload: bytes) -> dict[str, Any]:
     return value
 
 
+def without_nans(payload: bytes) -> bytes:
+    """`NaN` and `Infinity` as nulls, which msgspec can read.
+
+    JSON forbids a raw tab in a string, so a replacement inside one fails instead of misreading.
+    """
+    for word in (b"NaN", b"-Infinity", b"Infinity"):
+        payload = payload.replace(word, b"null\t")
+    return payload
+
+
 def _parse_leniently(payload: bytes) -> object:
     try:
         return json.loads(payload.decode("utf-8-sig"))
