@@ -4,7 +4,12 @@ import sys
 
 import typer
 
+from driftline.cli.evaluate import evaluate
 from driftline.cli.produce import produce
+from driftline.cli.reset import reset
+from driftline.cli.rules import rules
+from driftline.cli.score import score
+from driftline.cli.serve import serve
 from driftline.errors import DriftlineError
 
 app = typer.Typer(
@@ -22,7 +27,12 @@ def _root() -> None:
     pass
 
 
+app.command()(evaluate)
 app.command()(produce)
+app.command()(serve)
+app.command()(rules)
+app.command()(score)
+app.command()(reset)
 
 
 def main() -> None:

@@ -1,10 +1,13 @@
 """The message on NAME.rules: a rule set complete enough to predict from."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from driftline.records.schema import FeatureType, Target
+from driftline.records.schema import MAX_CLASSES, FeatureType, Schema, Target
+from driftline.records.settings import validated
+
+_TESTS = {"numeric": (">", "<=", "is missing"), "nominal": ("in", "is missing")}
 
 
 class _Part(BaseModel):
@@ -65,12 +68,34 @@ class Snapshot(_Part):
     learner: str
     features: dict[str, FeatureType]
     target: Target
-    classes: list[str] = Field(description="The classes known so far. Empty for regression.")
+    classes: list[str] = Field(
+        max_length=MAX_CLASSES, description="The classes known so far. Empty for regression."
+    )
     default_weights: list[float]
     rules: list[Rule] = Field(description="Most important first.")
     rules_omitted: int = Field(
         default=0, description="Least important rules left out to fit Kafka's size limit."
     )
+
+    @model_validator(mode="after")
+    def _check_parts_agree(self) -> Self:
+        regression = self.target.task == "regression"
+        outputs = 1 if regression else len(self.classes)
+        if self.examples_learned and regression == bool(self.classes):
+            raise ValueError("classes must be empty for regression, and only then")
+        if fault := next(filter(None, map(self.target.label_fault, self.classes)), None):
+            raise ValueError(fault)
+        for weights in (self.default_weights, *(rule.weights for rule in self.rules)):
+            if len(weights) != outputs:
+                raise ValueError(f"a rule has {len(weights)} weights where {outputs} belong")
+        for condition in (each for rule in self.rules for each in rule.conditions):
+            kind = self.features.get(condition.feature, "unknown")
+            if condition.op not in _TESTS.get(kind, ()):
+                raise ValueError(f"{condition.op!r} cannot test {kind} {condition.feature!r}")
+        return self
+
+    def to_schema(self) -> Schema:
+        return validated(Schema, {"features": self.features, "target": self.target}, "Snapshot")
 
     def to_json(self, max_bytes: int | None = None) -> bytes:
         """The message, with as many rules as fit in `max_bytes`."""

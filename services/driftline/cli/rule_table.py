@@ -1,0 +1,35 @@
+"""A snapshot, for people."""
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from driftline.cli.terminal import printable
+from driftline.records.snapshot import Rule, Snapshot
+
+
+def rule_table(snapshot: Snapshot, most: int | None = None) -> Table:
+    """The `most` important rules, or all."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, caption_justify="left")
+    regression = snapshot.target.task == "regression"
+    table.add_column("If", overflow="fold")
+    table.add_column("adds" if regression else "favours", overflow="fold")
+    for heading in ("weight", "covers") if not regression else ("covers",):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for rule in snapshot.rules[:most]:
+        covers = f"{rule.support:.1%}"
+        if isinstance(rule.prediction, str):
+            cells = [Text(printable(rule.prediction)), Text(f"{_lead(rule):.2f}"), Text(covers)]
+        else:
+            cells = [Text(f"{rule.prediction:+.4g}"), Text(covers)]
+        table.add_row(Text(printable(rule.text)), *cells)
+    if hidden := len(snapshot.rules) - table.row_count + snapshot.rules_omitted:
+        table.caption = f"and {hidden} more"
+    elif not snapshot.rules:
+        table.caption = "No rules yet: every answer is the default."
+    return table
+
+
+def _lead(rule: Rule) -> float:
+    """The log odds that the rule adds for its class against the next."""
+    return max(rule.weights) - sorted(rule.weights)[-2:][0]

@@ -1,0 +1,23 @@
+"""driftline score"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def score(
+    snapshot: Annotated[
+        Path, Argument(help="From `driftline rules --json` or `driftline evaluate --snapshot`.")
+    ],
+    source: Annotated[str, Argument(help="A CSV, JSON Lines or Parquet file, or a generator.")],
+    rows: Annotated[
+        int | None, Option(min=1, help="Default: all, or 100,000 from a generator.")
+    ] = None,
+) -> None:
+    """Print JSON Lines predictions from a rule snapshot alone."""
+    from driftline.cli.terminal import warn_of_unreadable_cells
+    from driftline.evaluation import job
+
+    warn_of_unreadable_cells(job.score(snapshot, source, rows, sys.stdout.buffer))

@@ -1,0 +1,46 @@
+"""A run's scores, for people."""
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from driftline.cli.terminal import printable
+from driftline.model.scores import Scores
+
+_MOST_CLASSES = 12
+
+
+def score_table(scores: Scores) -> Table:
+    table = Table.grid(padding=(0, 3))
+    if scores.accuracy is not None:
+        majority, last = percent(scores.majority_accuracy), percent(scores.last_label_accuracy)
+        baselines = f"always-majority {majority}, same-as-last {last}"
+        table.add_row("accuracy", percent(scores.accuracy), baselines)
+    if scores.kappa is not None:
+        table.add_row("kappa", f"{scores.kappa:.3f}")
+    if scores.mean_mae is not None:
+        baselines = f"always-mean {scores.mean_mae:.4g}, same-as-last {scores.last_label_mae:.4g}"
+        table.add_row("MAE", f"{scores.mae:.4g}", baselines)
+        table.add_row("RMSE", f"{scores.rmse:.4g}")
+    elif scores.mae is not None:
+        table.add_row("MAE", f"{scores.mae:.3f}", "in steps along the classes")
+    if not table.row_count:
+        table.add_row("There are too few labels to score.")
+    return table
+
+
+def class_table(scores: Scores) -> Table:
+    table = Table("class", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in ("labels", "precision", "recall", "F1"):
+        table.add_column(heading, justify="right")
+    commonest = sorted(scores.classes.items(), key=lambda item: -item[1].labels)
+    for name, each in commonest[:_MOST_CLASSES]:
+        shares = map(percent, (each.precision, each.recall, each.f1))
+        table.add_row(Text(printable(name)), f"{each.labels:,}", *shares)
+    if len(commonest) > _MOST_CLASSES:
+        table.caption = f"and {len(commonest) - _MOST_CLASSES} more; --json lists all"
+    return table
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"

@@ -1,0 +1,107 @@
+"""`evaluate` and `score`, from their arguments to their results."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from driftline.errors import InputError
+from driftline.evaluation.outputs import output_files
+from driftline.evaluation.running import PredictionWriter, answer_source, run_test_then_train
+from driftline.evaluation.setup import ID_COLUMN, ColumnChoices, infer_schema, require_columns
+from driftline.evaluation.summary import summarise
+from driftline.learners.options import LearnerOptions
+from driftline.model.model import Model, warm_up
+from driftline.model.scorer import Scorer
+from driftline.records.schema import Schema
+from driftline.records.settings import validated
+from driftline.records.snapshot import Snapshot
+from driftline.sources.opening import open_source
+from driftline.sources.source import Source
+
+GENERATED_ROWS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Outputs:
+    predictions: Path | None = None
+    snapshot: Path | None = None
+    model: Path | None = None
+
+
+class Evaluation:
+    """One pass of test-then-train. `columns` is a Schema, or the choices to infer one with."""
+
+    def __init__(
+        self,
+        spec: str,
+        columns: Schema | ColumnChoices,
+        options: LearnerOptions,
+        rows: int | None = None,
+        name: str = "model",
+        id_column: str | None = ID_COLUMN,
+    ) -> None:
+        started = time.perf_counter()
+        if isinstance(columns, Schema):
+            self.source, schema = _open_for(columns, spec, rows), columns
+            require_columns(self.source, [schema.target.name])
+        else:
+            self.source = _open(spec, rows, list(columns.nominal))
+            schema = infer_schema(self.source, columns)
+        self.model = Model.from_schema(schema, options)
+        self._name, self._id_column = name, id_column
+        self._opening_seconds = time.perf_counter() - started
+
+    def run(
+        self, outputs: Outputs, on_progress: Callable[[int], object] = lambda rows: None
+    ) -> dict[str, Any]:
+        """Returns the summary, whose timing covers reading and learning but not compiling."""
+        paths = outputs.predictions, outputs.snapshot, outputs.model
+        with output_files(paths, [self.source.name]) as (predictions, snapshot, saved):
+            warm_up()
+            started = time.perf_counter()
+            writer = predictions and PredictionWriter(predictions, self._name, 0, self._id_column)
+            rows = run_test_then_train(self.source, self.model, writer, on_progress)
+            seconds = time.perf_counter() - started + self._opening_seconds
+            if snapshot:
+                snapshot.write(self.model.snapshot(self._name).to_json() + b"\n")
+            if saved:
+                saved.write(self.model.to_bytes())
+        return summarise(self.model, self.source, rows, seconds)
+
+
+def score(snapshot_path: Path, spec: str, rows: int | None, out: BinaryIO) -> Source:
+    """Write a prediction message for every row. Labels in the source are not looked at."""
+    snapshot = _read_snapshot(snapshot_path)
+    scorer, schema = Scorer(snapshot), snapshot.to_schema()
+    source = _open_for(schema, spec, rows)
+    writer = PredictionWriter(out, snapshot.model, snapshot.shard, ID_COLUMN)
+    for _ in answer_source(source, schema, scorer.predict, writer, labelled=False):
+        pass
+    return source
+
+
+def _read_snapshot(path: Path) -> Snapshot:
+    try:
+        document = msgspec.json.decode(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not one JSON snapshot: {error}.") from None
+    return validated(Snapshot, document, f"{path} is not a rule snapshot", InputError)
+
+
+def _open_for(schema: Schema, spec: str, rows: int | None) -> Source:
+    source = _open(
+        spec, rows, [name for name, kind in schema.features.items() if kind == "nominal"]
+    )
+    require_columns(source, schema.features)
+    return source
+
+
+def _open(spec: str, rows: int | None, nominal: list[str]) -> Source:
+    source = open_source(spec, rows=rows, text_columns=nominal)
+    return _open(spec, GENERATED_ROWS, nominal) if source.endless else source

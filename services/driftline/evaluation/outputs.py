@@ -1,0 +1,32 @@
+"""Files that a run writes."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from driftline.errors import ConfigError
+from driftline.model.storage import replacing
+
+
+@contextmanager
+def output_files(
+    paths: Sequence[Path | None], inputs: Sequence[Path | str | None]
+) -> Iterator[list[BinaryIO | None]]:
+    """Opens them before the run, so that a bad path costs no time. A failed run writes none."""
+    taken = {os.path.realpath(path) for path in inputs if path}
+    with ExitStack() as stack:
+        files: list[BinaryIO | None] = []
+        for path in paths:
+            if path is None:
+                files.append(None)
+                continue
+            if os.path.realpath(path) in taken:
+                raise ConfigError(f"{path} is already an input or output of this run.")
+            taken.add(os.path.realpath(path))
+            try:
+                files.append(stack.enter_context(replacing(path)))
+            except OSError as error:
+                raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
+        yield files

@@ -1,0 +1,77 @@
+"""From a source's columns and the user's choices to a schema and learner options."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from driftline.errors import ConfigError, InputError, suggestion
+from driftline.learners.options import LearnerOptions
+from driftline.records.schema import MAX_FEATURES, Schema, Task
+from driftline.records.settings import validated
+from driftline.sources.source import Source
+
+ID_COLUMN = "id"
+# A numeric target with more distinct values than this is taken for a quantity.
+FEW_WHOLE_NUMBERS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnChoices:
+    target: str | None = None  # default: the last column
+    task: Task | None = None
+    nominal: Collection[str] = ()
+    ignore: Collection[str] = ()
+    classes: Sequence[str] = ()
+
+
+def infer_schema(source: Source, choices: ColumnChoices) -> Schema:
+    """Every column is a feature, but for the target, `id` and those ignored."""
+    named = [*choices.nominal, *choices.ignore, *filter(None, [choices.target])]
+    require_columns(source, named)
+    columns = [name for name in source.columns if name not in {ID_COLUMN, *choices.ignore}]
+    target = choices.target or (columns or list(source.columns))[-1]
+    features = {name: source.columns[name] for name in columns if name != target}
+    if not features:
+        raise InputError(f"{source.name} has no column to learn from, beside {target!r}.")
+    if len(features) > MAX_FEATURES:
+        raise InputError(
+            f"{source.name} has {len(features):,} features; the limit is {MAX_FEATURES:,}."
+        )
+    task = choices.task or ("classification" if choices.classes else _infer_task(source, target))
+    labels = {"name": target, "task": task, "classes": choices.classes or None}
+    return validated(Schema, {"features": features, "target": labels}, source.name)
+
+
+def require_columns(source: Source, names: Collection[str]) -> None:
+    for name in names:
+        if name not in source.columns:
+            hint = suggestion(name, source.columns)
+            raise InputError(f"{source.name} has no column {name!r}. {hint}")
+
+
+def _infer_task(source: Source, target: str) -> Task:
+    if source.columns[target] == "nominal":
+        return "classification"
+    labels = next(source.frames())[target].cast(pl.Float64, strict=False).drop_nulls().drop_nans()
+    distinct = labels.unique().to_list()
+    few = len(distinct) <= FEW_WHOLE_NUMBERS and all(label.is_integer() for label in distinct)
+    return "classification" if few else "regression"
+
+
+def learner_options(
+    base: LearnerOptions | None, kind: str | None, assignments: Sequence[str]
+) -> LearnerOptions:
+    """`base`, changed by `--learner` and each `--set KEY=VALUE`."""
+    options = base.model_dump() if base else {}
+    if kind:
+        options["kind"] = kind.lower()
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise ConfigError(f"--set takes KEY=VALUE, such as window=4096, not {assignment!r}.")
+        if key not in LearnerOptions.model_fields:
+            hint = suggestion(key, LearnerOptions.model_fields)
+            raise ConfigError(f"The learner has no option {key!r}. {hint}")
+        options[key] = value
+    return validated(LearnerOptions, options, "Learner")

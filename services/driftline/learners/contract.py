@@ -1,0 +1,54 @@
+"""What every learner does. tests/learners/test_contract.py holds each one to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.records.snapshot import Rule
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Integers = NDArray[np.int64]
+State = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Answers:
+    predictions: Floats  # [row]: a class index or a number; NaN while nothing is learned
+    probabilities: Floats  # [row, class]: zero for a class that the row has not met
+    reasons: Callable[[], list[str | None]]  # lazy, since scoring a file needs no text
+
+
+class Learner(Protocol):
+    """Predictions and state depend on the order of the rows and on nothing else."""
+
+    @property
+    def rule_count(self) -> int: ...
+
+    def process(
+        self, values: Floats, targets: Floats, ranking: Integers, names: dict[float, str]
+    ) -> Answers:
+        """Predict each row, then learn it unless its target is NaN.
+
+        `values` and `names` are a Batch's. Classes are numbered in order of first appearance, and
+        `ranking` lists them all, lowest first if they are ordinal.
+        """
+
+    def describe(self, classes: list[str]) -> tuple[list[float], list[Rule]]:
+        """A snapshot's default weights and rules."""
+
+    def state(self) -> State:
+        """Everything that `restore` needs, and nothing that depends on batch boundaries."""
+
+    def restore(self, state: State, class_count: int) -> None:
+        """Continue from `state`, which may have been saved under other options."""
+
+
+def restored(stored: NDArray[Any], like: NDArray[Any]) -> NDArray[Any]:
+    """A writable copy of a saved array. Kernels trust shapes, so this checks them."""
+    if stored.shape != like.shape:
+        raise ValueError(f"an array has shape {stored.shape} where {like.shape} belongs")
+    return stored.astype(like.dtype)

@@ -1,0 +1,150 @@
+"""The sliding window of examples, in which every class keeps a share.
+
+Each class is a queue. A new example replaces the oldest one of any class that is above its share,
+so a rare class reaches further back. Weights undo that bias, which keeps probabilities honest.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.learners.compiling import subkernel, summing_subkernel
+from driftline.learners.contract import Floats, Integers, Singles
+from driftline.learners.evolution.approximate import decay
+
+# Together the classes' guaranteed shares fill this much of the window.
+RESERVED_SHARE = 0.25
+# Searchable columns are centred again after this many examples.
+RECENTRE_EVERY = 1024
+
+QUEUE = np.dtype([("oldest", "i8"), ("newest", "i8"), ("size", "i8")])
+TOTALS = np.dtype([("size", "i8"), ("seen", "i8"), ("centred_at", "i8")])
+
+
+class Window(NamedTuple):
+    rows: Floats  # [slot, feature], exactly as they came
+    targets: Floats  # [slot]
+    arrivals: Integers  # [slot]: how many examples came before it
+    queue_of: Integers  # [slot]
+    successors: Integers  # [slot]: the next younger example in its queue
+    queues: NDArray[Any]  # [class] of QUEUE; regression has one
+    totals: NDArray[Any]  # one TOTALS
+    nominal: NDArray[np.bool_]  # [feature]
+    origins: Floats  # [feature]
+    columns: Singles  # [feature, slot]: rows less origins, so float32 keeps a timestamp's seconds
+
+
+def new_window(capacity: int, nominal: NDArray[np.bool_], queue_count: int) -> Window:
+    features = len(nominal)
+    return Window(
+        rows=np.zeros((capacity, features)),
+        targets=np.zeros(capacity),
+        arrivals=np.zeros(capacity, np.int64),
+        queue_of=np.zeros(capacity, np.int64),
+        successors=np.zeros(capacity, np.int64),
+        queues=np.zeros(queue_count, QUEUE),
+        totals=np.zeros(1, TOTALS),
+        nominal=nominal,
+        origins=np.zeros(features),
+        columns=padded(features, capacity),
+    )
+
+
+def padded(rows: int, width: int) -> Singles:
+    """Rows a power of two apart would compete for the same cache lines."""
+    return np.zeros((rows, width + 16), np.float32)
+
+
+@subkernel
+def add_example(
+    window: Window, values: Floats, row: int, target: float, queue_index: int, queue_count: int
+) -> None:
+    totals = window.totals[0]
+    if totals["size"] < len(window.targets):
+        slot = totals["size"]
+        totals["size"] += 1
+    else:
+        slot = _evict(window, queue_count)
+    for feature in range(len(window.origins)):
+        value = values[feature, row]
+        window.rows[slot, feature] = value
+        window.columns[feature, slot] = value - window.origins[feature]
+    window.targets[slot] = target
+    window.arrivals[slot] = totals["seen"]
+    window.queue_of[slot] = queue_index
+    totals["seen"] += 1
+    queue = window.queues[queue_index]
+    if queue["size"] == 0:
+        queue["oldest"] = slot
+    else:
+        window.successors[queue["newest"]] = slot
+    queue["newest"] = slot
+    queue["size"] += 1
+
+
+@subkernel
+def _evict(window: Window, queue_count: int) -> int:
+    share = int(RESERVED_SHARE * len(window.targets) / queue_count)
+    chosen, earliest = 0, window.totals[0]["seen"]
+    for index in range(queue_count):
+        queue = window.queues[index]
+        if queue["size"] > share and window.arrivals[queue["oldest"]] < earliest:
+            chosen, earliest = index, window.arrivals[queue["oldest"]]
+    queue = window.queues[chosen]
+    slot: int = queue["oldest"]
+    queue["oldest"] = window.successors[slot]
+    queue["size"] -= 1
+    return slot
+
+
+@subkernel
+def recentre(window: Window) -> None:
+    """Move an origin that its feature has left far behind, relative to the feature's spread."""
+    totals = window.totals[0]
+    size = totals["size"]
+    if totals["seen"] - totals["centred_at"] < min(RECENTRE_EVERY, totals["centred_at"]):
+        return
+    totals["centred_at"] = totals["seen"]
+    for feature in range(len(window.origins)):
+        if window.nominal[feature]:
+            continue
+        # The median of three spread-out examples, so that one wild value cannot become the origin.
+        low, middle, high = np.nan, np.nan, np.nan
+        for third in range(3):
+            value = np.nan
+            for slot in range(third * size // 3, (third + 1) * size // 3):
+                value = window.rows[slot, feature]
+                if not np.isnan(value):
+                    break
+            low, middle, high = middle, high, value
+        if np.isnan(low + middle + high):
+            continue
+        median = max(min(low, middle), min(max(low, middle), high))
+        spread = max(low, middle, high) - min(low, middle, high)
+        if abs(median - window.origins[feature]) > 16 * spread:
+            window.origins[feature] = median
+            for slot in range(size):
+                window.columns[feature, slot] = window.rows[slot, feature] - median
+
+
+@summing_subkernel
+def weigh_examples(
+    window: Window, queue_count: int, horizon: float, weights: Singles, rarity: Floats
+) -> None:
+    """Weights fall by e every `horizon` examples.
+
+    A class that reaches k windows back ages k times slower and weighs k times less, so each class
+    totals its true share. `rarity` receives 1/k.
+    """
+    size, seen = window.totals[0]["size"], window.totals[0]["seen"]
+    for index in range(queue_count):
+        queue = window.queues[index]
+        reach = seen - window.arrivals[queue["oldest"]] if queue["size"] else size
+        rarity[index] = min(1.0, size / reach)
+    for slot in range(size):
+        weights[slot] = rarity[window.queue_of[slot]]
+    rate = np.float32(1 / horizon)
+    for slot in range(size):
+        age = np.float32(np.int32(min(seen - window.arrivals[slot], 2**30)))
+        weights[slot] *= decay(-age * weights[slot] * rate)

@@ -1,0 +1,82 @@
+"""What the Python API accepts, as a Batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from driftline.errors import InputError
+from driftline.records.batch import Batch, tame
+from driftline.records.columns import Faults, label_faults, read_categories, read_numbers
+from driftline.records.frames import batch_from_frame, flat_columns
+from driftline.records.schema import Schema
+
+Rows = pl.DataFrame | NDArray[Any] | Sequence[Sequence[Any]]
+Labels = pl.Series | NDArray[Any] | Sequence[Any]
+
+
+def unlabelled_batch(rows: Rows, schema: Schema) -> Batch:
+    if not isinstance(rows, pl.DataFrame):
+        return _batch_from_array(rows, schema)
+    return batch_from_frame(without_target(rows, schema), schema)
+
+
+def without_target(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    columns = flat_columns(frame.get_columns())
+    return pl.DataFrame([column for column in columns if column.name != schema.target.name])
+
+
+def labelled_batch(rows: Rows, labels: Labels | None, schema: Schema) -> Batch:
+    target = schema.target
+    if labels is None:
+        if not isinstance(rows, pl.DataFrame):
+            raise InputError("An array holds features only. Pass its labels too.")
+        if target.name not in (column.name for column in flat_columns(rows.get_columns())):
+            raise InputError(f"There is no column {target.name!r}. Add it, or pass the labels.")
+        return batch_from_frame(rows, schema)
+    batch = unlabelled_batch(rows, schema)
+    listed = (
+        labels.to_list() if isinstance(labels, pl.Series) else np.array(labels, object).tolist()
+    )
+    if not isinstance(listed, list) or len(listed) != len(batch):
+        raise InputError(f"There are {len(batch)} rows, so labels must be a list of {len(batch)}.")
+    if target.task == "regression":
+        faults = read_numbers(listed, batch.targets)
+        tame(batch.targets)
+    else:
+        faults = read_categories(listed, batch.targets, batch.names)
+        faults = faults or label_faults(batch.targets, batch.names, target)
+    _refuse(target.name, faults)
+    return batch
+
+
+def _batch_from_array(rows: NDArray[Any] | Sequence[Sequence[Any]], schema: Schema) -> Batch:
+    array = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
+    declared = list(schema.features)
+    if array.ndim != 2 or array.shape[1] != len(declared):
+        raise InputError(
+            f"Expected a polars frame, or a 2-D array with a column for each of the "
+            f"{len(declared)} features, but the shape is {array.shape}."
+        )
+    order = sorted(range(len(declared)), key=declared.__getitem__)
+    numbers = array.dtype.kind in "fiub"
+    values = np.empty((len(order), len(array)))
+    if numbers:
+        values[:] = array.T[order]
+    names: dict[float, str] = {}
+    for place, column in enumerate(order):
+        name = declared[column]
+        if schema.features[name] == "nominal":
+            _refuse(name, read_categories(array[:, column].tolist(), values[place], names))
+        elif not numbers:
+            _refuse(name, read_numbers(array[:, column].tolist(), values[place]))
+    tame(values)
+    return Batch(values, np.full(len(array), np.nan), names)
+
+
+def _refuse(name: str, faults: Faults) -> None:
+    if faults:
+        row = min(faults)
+        raise InputError(f"Column {name!r}, row {row} (counting from 0): {faults[row]}.")

@@ -1,0 +1,181 @@
+"""The Model: what `serve`, `evaluate` and Python programs all run."""
+
+import os
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from driftline.errors import DriftlineError, InputError
+from driftline.learners.contract import Learner
+from driftline.learners.oga.learner import Oga
+from driftline.learners.options import LearnerOptions
+from driftline.model import storage
+from driftline.model.classes import Classes
+from driftline.model.quality import Quality
+from driftline.records.batch import Batch
+from driftline.records.predictions import Predictions
+from driftline.records.schema import FeatureType, Schema, Task
+from driftline.records.settings import validated
+from driftline.records.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from driftline.model.inputs import Labels, Rows
+
+
+class Model:
+    """Predicts, explains and keeps learning. Not thread-safe.
+
+    Its answers depend on the order of the rows and on nothing else: not on how they are batched,
+    nor on saving and loading in between.
+
+    Args:
+        features: each feature's name and type, or just the names if all are numeric.
+        target: the name of the label.
+        task: `classification`, `ordinal` or `regression`.
+        classes: the only valid labels, lowest first if ordinal. Default: whichever come.
+        learner: which learner.
+        **options: that learner's options, such as `window` and `max_rules`.
+    """
+
+    def __init__(
+        self,
+        features: Mapping[str, FeatureType] | Iterable[str],
+        target: str,
+        *,
+        task: Task = "classification",
+        classes: Iterable[str | int | bool] | None = None,
+        learner: str = "oga",
+        **options: Any,
+    ) -> None:
+        types = features if isinstance(features, Mapping) else dict.fromkeys(features, "numeric")
+        labels = {"name": target, "task": task, "classes": classes and list(classes)}
+        schema = validated(Schema, {"features": types, "target": labels}, "Model")
+        self._start(schema, validated(LearnerOptions, {"kind": learner, **options}, "Model"))
+
+    @classmethod
+    def from_schema(cls, schema: Schema, options: LearnerOptions) -> Self:
+        model = cls.__new__(cls)
+        model._start(schema, options)
+        return model
+
+    def _start(self, schema: Schema, options: LearnerOptions, classes: Iterable[str] = ()) -> None:
+        self.schema, self.options = schema, options
+        self.examples_learned = 0
+        self.labels_dropped = 0  # new classes past the limit: predicted, but not learned
+        self._classes = Classes(schema.target, list(schema.target.classes or classes))
+        self._learner: Learner = Oga(schema, options)
+        self.quality = Quality(schema.target.task, self._classes)
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self._classes.names)
+
+    @property
+    def rule_count(self) -> int:
+        return self._learner.rule_count
+
+    def predict(self, rows: "Rows") -> Predictions:
+        """Answer without learning.
+
+        `rows` is a polars frame, or a 2-D array whose columns are in the order of `features`.
+        """
+        from driftline.model.inputs import unlabelled_batch  # the service never loads polars
+
+        return self.process(unlabelled_batch(rows, self.schema))
+
+    def learn(self, rows: "Rows", labels: "Labels | None" = None) -> Predictions:
+        """Predict each row and then learn it, in order. Bad input raises and changes nothing.
+
+        Without `labels`, the rows' target column gives them. A missing label is not learned.
+        """
+        from driftline.model.inputs import labelled_batch
+
+        return self.process(labelled_batch(rows, labels, self.schema))
+
+    def process(self, batch: Batch) -> Predictions:
+        known, labels = len(self._classes.names), batch.targets
+        if self.schema.target.task != "regression":
+            labels, dropped = self._classes.number(labels, batch.names)
+            self.labels_dropped += dropped
+        answers = self._learner.process(batch.values, labels, self._classes.ranking, batch.names)
+        self.quality.record(labels, answers.predictions)
+
+        labelled = labels == labels
+        learned = labelled.cumsum() - labelled + self.examples_learned
+        self.examples_learned += int(np.count_nonzero(labelled))
+        classes_known = np.full(len(labels), known)
+        if len(self._classes.names) > known:
+            classes_known[1:] = np.fmax.accumulate(np.fmax(labels[:-1] + 1, known))
+        return Predictions(
+            self._classes.names,
+            answers.probabilities,
+            answers.predictions,
+            classes_known,
+            learned,
+            answers.reasons,
+        )
+
+    def snapshot(self, name: str = "model", shard: int = 0) -> Snapshot:
+        """The rules as they stand, complete enough for `driftline score`."""
+        default_weights, rules = self._learner.describe(self._classes.names)
+        return Snapshot(
+            model=name,
+            shard=shard,
+            examples_learned=self.examples_learned,
+            learner=self.options.kind,
+            features=self.schema.features,
+            target=self.schema.target,
+            classes=self._classes.names,
+            default_weights=default_weights,
+            rules=rules,
+        )
+
+    def to_bytes(self) -> bytes:
+        settings = {
+            "schema": self.schema.model_dump(mode="json"),
+            "options": self.options.model_dump(mode="json"),
+            "classes": self._classes.names,
+            "examples_learned": self.examples_learned,
+            "labels_dropped": self.labels_dropped,
+        }
+        parts = {"learner": self._learner.state(), "quality": self.quality.state()}
+        return storage.pack(settings, parts)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, options: LearnerOptions | None = None) -> Self:
+        """With other `options`, the model keeps as much as they have room for."""
+        model = cls.__new__(cls)
+        try:
+            settings, parts = storage.unpack(data)
+            options = options or LearnerOptions.model_validate(settings["options"])
+            model._start(Schema.model_validate(settings["schema"]), options, settings["classes"])
+            model.examples_learned = int(settings["examples_learned"])
+            model.labels_dropped = int(settings["labels_dropped"])
+            model._learner.restore(parts["learner"], len(model.classes))
+            model.quality.restore(parts["quality"])
+        except DriftlineError:
+            raise
+        except (ValueError, TypeError, LookupError) as error:
+            raise InputError(f"The saved model is damaged: {error}.") from error
+        return model
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model. A crash meanwhile leaves any earlier file whole."""
+        with storage.replacing(Path(path)) as file:
+            file.write(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        return cls.from_bytes(Path(path).read_bytes())
+
+
+@cache
+def warm_up() -> None:
+    """Compile or load every kernel now, rather than in the middle of a stream."""
+    model = Model(["x"], "y")
+    model.process(Batch(np.zeros((1, 2)), np.arange(2.0), {}))
+    model.snapshot()
+    model.quality.recent()

@@ -1,0 +1,36 @@
+"""Predictions from a rule snapshot alone."""
+
+import numpy as np
+
+from driftline.errors import InputError
+from driftline.learners.oga.learner import Oga
+from driftline.model.classes import Classes
+from driftline.records.batch import Batch
+from driftline.records.predictions import Predictions
+from driftline.records.snapshot import Snapshot
+
+
+class Scorer:
+    """Answers as the model did at the moment of its snapshot, and learns nothing."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        if snapshot.rules_omitted:
+            raise InputError(
+                f"The snapshot lacks {snapshot.rules_omitted} rules that did not fit in a Kafka "
+                "message, so it cannot give the model's predictions. Lower max_rules."
+            )
+        self._examples_learned = snapshot.examples_learned
+        self._classes = Classes(snapshot.target, snapshot.classes)
+        self._learner = Oga.from_snapshot(snapshot)
+
+    def predict(self, batch: Batch) -> Predictions:
+        rows, classes = len(batch), self._classes
+        answers = self._learner.process(batch.values, np.full(rows, np.nan), classes.ranking, {})
+        return Predictions(
+            classes.names,
+            answers.probabilities,
+            answers.predictions,
+            np.full(rows, len(classes.names)),
+            np.full(rows, self._examples_learned),
+            answers.reasons,
+        )

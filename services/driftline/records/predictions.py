@@ -1,0 +1,134 @@
+"""A model's answers for a batch, and the message that each becomes on NAME.predictions."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import pairwise, repeat
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Prediction(BaseModel):
+    """One per event, under the event's key."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    id: str = Field(description="The event's id as text; without `input.id`, partition-offset.")
+    prediction: str | float | None = Field(
+        description="A class, or a number for regression. Null until the model has seen a label."
+    )
+    probabilities: dict[str, float] | None = Field(
+        description="One per class known so far. Null for regression, or with a null prediction."
+    )
+    reason: str | None = Field(
+        description="The rule that counted most, true of this event; `default` if no rule speaks "
+        "for the answer. Null with a null prediction."
+    )
+    model: str
+    shard: int
+    examples_learned: int = Field(description="Labels that the model had learned before answering.")
+    partition: int = Field(description="Where the event is in the input topic.")
+    offset: int
+
+
+# pydantic defines the message, but is too slow to run for every event.
+_Message = msgspec.defstruct("_Message", list(Prediction.model_fields), gc=False)
+_encode = msgspec.json.Encoder().encode
+
+
+@lru_cache(maxsize=16)
+def _probabilities_type(classes: tuple[str, ...]) -> Callable[..., object]:
+    """A struct with a field per class is built and encoded much faster than a dict."""
+    if not all(name.isprintable() and '"' not in name and "\\" not in name for name in classes):
+        return lambda *shares: dict(zip(classes, shares, strict=True))  # no valid field names
+    fields = {f"class_{index}": name for index, name in enumerate(classes)}
+    return msgspec.defstruct("_Probabilities", list(fields), rename=fields, gc=False)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One answer per row, each given before that row's label was learned."""
+
+    classes: Sequence[str]  # the columns of `probabilities`; empty for regression
+    probabilities: NDArray[np.float64]  # [row, class]
+    raw: NDArray[np.float64]  # [row]: an index into `classes`, or a number; NaN for no answer
+    classes_known: NDArray[np.int64]  # [row]: how many of `classes` the model had met
+    examples_learned: NDArray[np.int64]  # [row]
+    explain: Callable[[], list[str | None]]
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    @cached_property
+    def _unanswered(self) -> int:
+        """Only a new model fails to answer, so these are the first rows."""
+        return int(np.count_nonzero(np.isnan(self.raw)))
+
+    @cached_property
+    def values(self) -> list[Any]:
+        """A class, or a number for regression; None until the model has seen a label."""
+        answers = self.raw[self._unanswered :]
+        if self.classes:
+            answers = np.array(self.classes, object)[answers.astype(np.intp)]
+        return [*repeat(None, self._unanswered), *answers.tolist()]
+
+    @cached_property
+    def reasons(self) -> list[str | None]:
+        return self.explain()
+
+    def to_frame(self) -> "pl.DataFrame":
+        """Columns `prediction`, `reason`, and `probability_CLASS` for each class."""
+        import polars as pl  # the service never needs it
+
+        numeric = not self.classes and self._unanswered < len(self)
+        shares = np.where(np.isnan(self.raw)[:, None], np.nan, self.probabilities)
+        return pl.DataFrame(
+            [
+                pl.Series("prediction", self.values, pl.Float64 if numeric else pl.String),
+                pl.Series("reason", self.reasons, pl.String),
+                *(
+                    pl.Series(f"probability_{name}", shares[:, index], nan_to_null=True)
+                    for index, name in enumerate(self.classes)
+                ),
+            ]
+        )
+
+    def to_messages(
+        self,
+        ids: Iterable[str],
+        model: str,
+        shard: int,
+        partitions: Iterable[int],
+        offsets: Iterable[int],
+    ) -> list[bytes]:
+        messages = map(
+            _Message,
+            ids,
+            self.values,
+            self._probability_objects(),
+            self.reasons,
+            repeat(model),
+            repeat(shard),
+            self.examples_learned.tolist(),
+            partitions,
+            offsets,
+        )
+        return list(map(_encode, messages))
+
+    def _probability_objects(self) -> list[object]:
+        start = self._unanswered if self.classes else len(self)
+        objects: list[object] = [None] * start
+        if start < len(self):
+            changes = np.flatnonzero(np.diff(self.classes_known[start:])) + start + 1
+            for first, stop in pairwise([start, *changes.tolist(), len(self)]):
+                known = self.classes_known[first]
+                columns = self.probabilities[first:stop, :known].T.tolist()
+                objects += map(_probabilities_type(tuple(self.classes[:known])), *columns)
+        return objects
