@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lint test
+.PHONY: kafka schemas lint test
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -19,3 +19,9 @@ lint: .venv/.installed-dev
 
 test: lint
 	$(BIN)/pytest
+
+kafka: .venv/.installed
+	$(BIN)/python tests/kafka/launcher.py
+
+schemas: .venv/.installed
+	$(BIN)/python schemas/generate.py

@@ -28,6 +28,8 @@ REQUEST_SECONDS = 10.0
 _PROBE_SECONDS = 1.0
 _REMINDER_SECONDS = 15.0
 
+_NONE: ClientSettings = {}
+
 Client = TypeVar("Client")
 
 log = logging.getLogger(__name__)
@@ -59,11 +61,11 @@ class Cluster:
         self.settings = settings
         self._expanded = expand_variables(settings)
 
-    def producer(self, defaults: ClientSettings = {}, fixed: ClientSettings = {}) -> Producer:
+    def producer(self, defaults: ClientSettings = _NONE, fixed: ClientSettings = _NONE) -> Producer:
         return self._client(Producer, {**PRODUCER_DEFAULTS, **defaults}, fixed)
 
     def consumer(
-        self, group: str, defaults: ClientSettings = {}, fixed: ClientSettings = {}
+        self, group: str, defaults: ClientSettings = _NONE, fixed: ClientSettings = _NONE
     ) -> Consumer:
         """Reads committed records from explicit offsets, and never commits or skips by itself."""
         fixed = {**CONSUMER_FIXED, "group.id": group, **fixed}
@@ -166,6 +168,7 @@ class Cluster:
             raise ConfigError(f"kafka: {redact(cause, self.settings)}") from None
 
 
+_IN_USE = "it has members. Stop every replica first; a killed one counts until its session ends."
 _TOPIC_REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION)
 
 
@@ -175,4 +178,5 @@ def _finish(request: Future[Any], action: str, harmless: int) -> None:
     except KafkaException as refusal:
         error: KafkaError = refusal.args[0]
         if error.code() != harmless:
-            raise BrokerError(f"Cannot {action}: {error.str()}") from None
+            cause = _IN_USE if error.code() == KafkaError.NON_EMPTY_GROUP else error.str()
+            raise BrokerError(f"Cannot {action}: {cause}") from None

@@ -1,0 +1,57 @@
+"""Taking records from a consumer without waiting for a batch to fill."""
+
+from collections.abc import Generator
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster
+from driftline.broker.settings import ClientSettings
+
+REPORT_ENDS: ClientSettings = {"enable.partition.eof": True, "fetch.wait.max.ms": 100}
+
+
+class OffsetGoneError(BrokerError):
+    """A consumer was asked for a record that its partition does not hold."""
+
+    def __init__(self, notice: Message) -> None:
+        super().__init__(
+            f"Partition {notice.partition()} of {notice.topic()} does not hold offset "
+            f"{notice.offset()}."
+        )
+        self.partition = notice.partition()
+
+
+def take(consumer: Consumer, limit: int, wait: float) -> list[Message]:
+    """Up to `limit` messages that are ready, or else the first to arrive within `wait` seconds."""
+    messages = consumer.consume(limit, 0)
+    if messages or not wait or (first := consumer.poll(wait)) is None:
+        return messages
+    return [first, *consumer.consume(limit - 1, 0)]
+
+
+def is_end(message: Message) -> bool:
+    """Whether `message` marks the end of its partition. Any other notice is raised."""
+    error = message.error()
+    if error is None:
+        return False
+    if error.code() == KafkaError._PARTITION_EOF:
+        return True
+    if error.code() == KafkaError._AUTO_OFFSET_RESET:
+        raise OffsetGoneError(message)
+    raise KafkaException(error)
+
+
+def read_to_end(
+    cluster: Cluster, group: str, start: TopicPartition, fixed: ClientSettings
+) -> Generator[Message, None, None]:
+    """One partition's records from `start`. Neither joins `group` nor commits to it."""
+    consumer = cluster.consumer(group, fixed={**REPORT_ENDS, **fixed})
+    try:
+        consumer.assign([start])
+        while (message := consumer.poll(REQUEST_SECONDS)) is not None:
+            if is_end(message):
+                return
+            yield message
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"Timed out reading {start.topic}"))
+    finally:
+        consumer.close()

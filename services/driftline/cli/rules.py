@@ -1,0 +1,29 @@
+"""driftline rules"""
+
+from typing import Annotated
+
+import typer
+
+from driftline.cli.serve import ConfigFile
+
+
+def rules(
+    config: ConfigFile,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print each shard's message, as `score` reads it.")
+    ] = False,
+) -> None:
+    """Print a model's newest rules."""
+    from rich.console import Console
+
+    from driftline.broker.cluster import Cluster
+    from driftline.cli.rule_table import rule_table
+    from driftline.consumer.config import load_config
+    from driftline.consumer.topics import newest_snapshots, parse_snapshot
+
+    settings = load_config(config)
+    for message in newest_snapshots(Cluster(settings.kafka), settings):
+        if as_json:
+            typer.echo(message)
+        else:
+            Console().print(rule_table(parse_snapshot(message)))

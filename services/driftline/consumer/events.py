@@ -1,0 +1,103 @@
+"""Decoded events with their origin, and their passage through the log."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.consumer.formats import MAX_RECORD_BYTES, LogEvents, damaged, from_msgpack
+from driftline.errors import ConfigError
+from driftline.records.batch import Batch
+from driftline.records.schema import Schema
+
+# A shard cannot pause inside a log record, so this bounds how long a slow learner holds the loop.
+MAX_RECORD_EVENTS = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Events:
+    batch: Batch
+    ids: list[str]
+    keys: list[bytes | None]
+    timestamps: NDArray[np.int64]
+    partitions: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Events":
+        if isinstance(rows, slice):
+            ids, keys = self.ids[rows], self.keys[rows]
+        else:
+            chosen = rows.tolist()
+            ids, keys = [self.ids[i] for i in chosen], [self.keys[i] for i in chosen]
+        origin = self.timestamps[rows], self.partitions[rows], self.offsets[rows]
+        return Events(self.batch[rows], ids, keys, *origin)
+
+
+def to_log_records(events: Events, fingerprint: str) -> Iterator[tuple[Events, bytes]]:
+    """Consecutive pieces of `events`, encoded. Only a piece of one event can exceed the limit."""
+    # The numbers alone, and a guess at an id and a key.
+    event_bytes = 8 * len(events.batch.values) + 28 + 64
+    step = min(MAX_RECORD_EVENTS, MAX_RECORD_BYTES // event_bytes)
+    for start in range(0, len(events), step):
+        yield from _halved_to_fit(events[start : start + step], fingerprint)
+
+
+def from_log_record(data: bytes, fingerprint: str, schema: Schema, where: str) -> Events:
+    record = from_msgpack(data, LogEvents, where)
+    if record.fingerprint != fingerprint:
+        raise ConfigError(
+            f"{where} was written for other features or another target. Give every replica the "
+            "same config, or start afresh with `driftline reset`."
+        )
+    rows = len(record.ids)
+    if not rows or len(record.keys) != rows:
+        raise damaged(where, f"{rows} ids for {len(record.keys)} keys")
+    try:
+        values = np.frombuffer(record.values, "<f8").reshape(len(schema.features), rows)
+        targets = np.frombuffer(record.targets, "<f8").reshape(rows)
+        timestamps = np.frombuffer(record.timestamps, "<i8").reshape(rows)
+        partitions = np.frombuffer(record.partitions, "<i4").reshape(rows)
+        offsets = np.frombuffer(record.offsets, "<i8").reshape(rows)
+    except ValueError:
+        raise damaged(where, "its columns differ in length") from None
+    # Kernels are compiled for writable arrays, which views of `bytes` are not.
+    batch = Batch(values.copy(), targets.copy(), record.names)
+    return Events(batch, record.ids, record.keys, timestamps, partitions, offsets)
+
+
+def _halved_to_fit(events: Events, fingerprint: str) -> Iterator[tuple[Events, bytes]]:
+    data = _encode(events, fingerprint)
+    if len(data) <= MAX_RECORD_BYTES or len(events) == 1:
+        yield events, data
+    else:
+        yield from _halved_to_fit(events[: len(events) // 2], fingerprint)
+        yield from _halved_to_fit(events[len(events) // 2 :], fingerprint)
+
+
+def _encode(events: Events, fingerprint: str) -> bytes:
+    record = LogEvents(
+        fingerprint=fingerprint,
+        ids=events.ids,
+        keys=events.keys,
+        values=np.asarray(events.batch.values, "<f8").tobytes(),
+        targets=np.asarray(events.batch.targets, "<f8").tobytes(),
+        names=_names_in_use(events.batch),
+        timestamps=np.asarray(events.timestamps, "<i8").tobytes(),
+        partitions=np.asarray(events.partitions, "<i4").tobytes(),
+        offsets=np.asarray(events.offsets, "<i8").tobytes(),
+    )
+    return msgspec.msgpack.encode(record)
+
+
+def _names_in_use(batch: Batch) -> dict[float, str]:
+    """A slice of a batch shares the names of the whole."""
+    if not batch.names:
+        return {}
+    cells = np.append(batch.values, batch.targets)
+    candidates = np.unique(cells[cells >= min(batch.names)]).tolist()
+    return {code: batch.names[code] for code in candidates if code in batch.names}

@@ -1,0 +1,107 @@
+"""Everything the service stores in Kafka and reads back. Every later release must open these.
+
+Each record is a map with a `version`. A reader ignores keys that it does not know, so an optional
+key can be added within a version. A change that an older reader would misread needs a new version,
+or for the log a new `kind`; the older reader then stops instead of guessing.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from driftline.errors import InputError
+
+VERSION = 1
+# Half of Kafka's default limit on a record.
+MAX_RECORD_BYTES = 512 * 1024
+
+
+class Stored(msgspec.Struct, kw_only=True, frozen=True):
+    version: int = VERSION
+
+
+class LogEvents(Stored, tag_field="kind", tag="events", kw_only=True, frozen=True):
+    """MessagePack, on NAME.log: events as columns. Numbers are packed little-endian."""
+
+    fingerprint: str
+    ids: list[str]
+    keys: list[bytes | None]
+    values: bytes  # float64, feature by feature, in the order of their sorted names
+    targets: bytes  # float64
+    names: dict[float, str]  # the text of each hashed category code
+    timestamps: bytes  # int64, Kafka's milliseconds
+    partitions: bytes  # int32, in the input topic
+    offsets: bytes  # int64, likewise
+
+
+class Chunk(Stored, kw_only=True, frozen=True):
+    """MessagePack, on NAME.state under the key `SHARD/chunk/INDEX`: a piece of a saved model."""
+
+    checkpoint: str
+    index: int
+    data: bytes
+
+
+class Manifest(Stored, kw_only=True, frozen=True):
+    """JSON, on NAME.state under the key `SHARD/manifest`, written after its chunks."""
+
+    checkpoint: str
+    chunks: int
+    size: int
+    sha256: str
+    release: str
+    written_at: float  # seconds since 1970
+    learner: str
+    shards: int
+    log_offset: int  # the first log record that the model has not seen
+    input_topic: str
+    input_offsets: dict[int, int]  # the next record of each partition that this shard ingests
+
+
+class Bookmark(Stored, kw_only=True, frozen=True):
+    """JSON, in the metadata of a shard's committed log offset: how to rebuild its model."""
+
+    checkpoint: str
+    state_offset: int  # where the checkpoint's first chunk is
+    events_since: int  # how many events a replay from the checkpoint must find
+
+
+AnyStored = TypeVar("AnyStored", bound=Stored)
+
+
+class _Envelope(msgspec.Struct):
+    version: int
+    kind: str | None = None
+
+
+def from_msgpack(data: bytes, expected: type[AnyStored], where: str) -> AnyStored:
+    return _read(msgspec.msgpack.decode, data, expected, where)
+
+
+def from_json(data: bytes | str, expected: type[AnyStored], where: str) -> AnyStored:
+    return _read(msgspec.json.decode, data, expected, where)
+
+
+def damaged(where: str, cause: object) -> InputError:
+    return InputError(
+        f"{where} is damaged ({cause}), so the model cannot be rebuilt. "
+        "`driftline reset` forgets the model and starts afresh."
+    )
+
+
+def _read(
+    decode: Callable[..., Any], data: bytes | str, expected: type[AnyStored], where: str
+) -> AnyStored:
+    try:
+        found = decode(data, type=_Envelope)
+        if found.version != VERSION or found.kind != expected.__struct_config__.tag:
+            kind = f", kind {found.kind!r}" if found.kind else ""
+            raise InputError(
+                f"{where} has a format that this release does not know "
+                f"(version {found.version}{kind}). Run the newer release that wrote it."
+            )
+        record: AnyStored = decode(data, type=expected)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise damaged(where, error) from None
+    return record

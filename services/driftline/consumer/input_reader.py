@@ -1,0 +1,121 @@
+"""Reading a worker's share of the input topic, in merged order."""
+
+import time
+
+from confluent_kafka import Message, TopicPartition
+
+from driftline.broker.cluster import BrokerError, Cluster
+from driftline.broker.reading import REPORT_ENDS, OffsetGoneError, is_end, take
+from driftline.consumer.config import ServiceConfig
+from driftline.consumer.merge import NO_RECORDS, InputRecords, merge
+from driftline.monitoring.status import Lag
+
+RECORDS_PER_READ = 16_384
+# Beyond either, partitions that are ahead in time are paused until the others catch up.
+MAX_WAITING_RECORDS = 200_000
+MAX_WAITING_BYTES = 32 * 2**20
+
+
+class InputReader:
+    def __init__(self, cluster: Cluster, config: ServiceConfig, starts: dict[int, int]) -> None:
+        self._topic, self._group = config.input.topic, config.name
+        # For each partition, the offset of the first record that `read` has not returned.
+        self.positions = dict(starts)
+        self._fetched = dict(starts)
+        self._at_end: set[int] = set()
+        self._paused: set[int] = set()
+        self._waiting = NO_RECORDS
+        self._last_timestamp: int | None = None
+        self._consumer = cluster.consumer(self._group, fixed=REPORT_ENDS)
+        self._consumer.assign([TopicPartition(self._topic, p, o) for p, o in starts.items()])
+
+    def read(self, wait: float) -> InputRecords:
+        messages = take(self._consumer, RECORDS_PER_READ, wait)
+        if not messages and not self._waiting:
+            return NO_RECORDS
+        drained = len(messages) < RECORDS_PER_READ
+        records = self._waiting + self._accept(messages)
+        ready, self._waiting = merge(records, self._backlogged(drained))
+        waiting = self._waiting.rows_by_partition()
+        firsts = {p: int(self._waiting.offsets[rows[0]]) for p, rows in waiting.items()}
+        self.positions = self._fetched | firsts
+        self._limit_waiting(set(waiting))
+        if ready:
+            self._last_timestamp = int(ready.timestamps[-1])
+        return ready
+
+    def lag(self) -> Lag | None:
+        """None until the broker has said where each partition ends."""
+        ends = {partition: self._known_end(partition) for partition in self.positions}
+        if any(end < 0 for end in ends.values()):
+            return None
+        events = sum(max(0, ends[p] - position) for p, position in self.positions.items())
+        # The next record is unread, so the one before it stands in for its age. If that one came
+        # before a quiet spell, the wait began only now.
+        now = int(time.time() * 1000)
+        self._last_timestamp = (self._last_timestamp or now) if events else None
+        return Lag(events, self._last_timestamp)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _accept(self, messages: list[Message]) -> InputRecords:
+        """The records among `messages`. Notes how far each partition has been fetched."""
+        ends: dict[int, int] = {}
+        if any(map(Message.error, messages)):
+            ends = self._ends(list(filter(Message.error, messages)))
+            messages = [message for message in messages if message.error() is None]
+        records = InputRecords.from_messages(messages)
+        for partition, rows in records.rows_by_partition().items():
+            self._fetched[partition] = int(records.offsets[rows[-1]]) + 1
+            self._at_end.discard(partition)
+        for partition, end in ends.items():
+            # Moving past a trailing transaction marker keeps the position inside the partition
+            # when retention later removes that marker.
+            if end >= self._fetched[partition]:
+                self._fetched[partition] = end
+                self._at_end.add(partition)
+        return records
+
+    def _ends(self, notices: list[Message]) -> dict[int, int]:
+        try:
+            return {n.partition() or 0: n.offset() or 0 for n in notices if is_end(n)}
+        except OffsetGoneError as gone:
+            raise BrokerError(
+                f"{gone} Retention or a deletion removed events that were never read. To go on "
+                f"without them, run: kafka-consumer-groups.sh --group {self._group} "
+                f"--topic {self._topic}:{gone.partition} --reset-offsets --to-earliest --execute"
+            ) from None
+
+    def _backlogged(self, drained: bool) -> list[int]:
+        """Partitions known to hold records that have not been fetched.
+
+        The high watermark also counts open transactions, which may never commit. So an end notice
+        outranks it, unless newer records may be queued behind that notice.
+        """
+        return [
+            partition
+            for partition, fetched in self._fetched.items()
+            if not (drained and partition in self._at_end)
+            and not 0 <= self._known_end(partition) <= fetched
+        ]
+
+    def _known_end(self, partition: int) -> int:
+        """The high watermark in the latest fetch response. Negative before the first."""
+        where = TopicPartition(self._topic, partition)
+        return self._consumer.get_watermark_offsets(where, cached=True)[1]
+
+    def _limit_waiting(self, ahead: set[int]) -> None:
+        if caught_up := self._paused - ahead:
+            self._consumer.resume([TopicPartition(self._topic, p) for p in caught_up])
+            self._paused -= caught_up
+        if (running := ahead - self._paused) and self._too_much_waiting():
+            self._consumer.pause([TopicPartition(self._topic, p) for p in running])
+            self._paused |= running
+            self._at_end -= running
+
+    def _too_much_waiting(self) -> bool:
+        if len(self._waiting) > MAX_WAITING_RECORDS:
+            return True
+        parts = filter(None, [*self._waiting.payloads, *self._waiting.keys])
+        return sum(map(len, parts)) > MAX_WAITING_BYTES

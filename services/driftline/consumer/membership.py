@@ -1,0 +1,80 @@
+"""A worker's place in the model's consumer group, which decides the shards that it owns."""
+
+from typing import Any
+
+from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicPartition
+
+from driftline.broker.cluster import REQUEST_SECONDS, Cluster
+from driftline.broker.settings import ClientSettings
+from driftline.consumer.config import ServiceConfig
+
+# Under the newer protocol the broker decides these, and librdkafka refuses them.
+_CLASSIC_DEFAULTS: ClientSettings = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
+_CLASSIC_FIXED: ClientSettings = {"partition.assignment.strategy": "cooperative-sticky"}
+
+
+class Membership:
+    """Subscribes to the log but fetches nothing from it.
+
+    Records come through consumers that last for one assignment, so none can outlive a rebalance.
+    """
+
+    def __init__(self, cluster: Cluster, config: ServiceConfig) -> None:
+        # None until the group has answered; empty for a standby.
+        self.shards: frozenset[int] | None = None
+        # Grows whenever a shard comes or goes, even if it comes straight back.
+        self.changes = 0
+        classic = cluster.settings.get("group.protocol", "classic") == "classic"
+        settings = (_CLASSIC_DEFAULTS, _CLASSIC_FIXED) if classic else ()
+        self._consumer = cluster.consumer(config.name, *settings)
+        self._consumer.subscribe(
+            [config.topic("log")], self._on_assign, self._on_revoke, self._on_lost
+        )
+
+    def poll(self, wait: float) -> None:
+        notice = self._consumer.poll(wait)
+        if notice is not None and (error := notice.error()):
+            raise KafkaException(error)
+
+    def credentials(self) -> Any:
+        """What lets the broker refuse a transaction from a member that it has replaced."""
+        return self._consumer.consumer_group_metadata()
+
+    def committed(
+        self, topic: str, partitions: list[int], timeout: float = REQUEST_SECONDS
+    ) -> dict[int, TopicPartition]:
+        """The group's offsets, once no transaction is pending on them. Omits those never set."""
+        if not partitions:
+            return {}
+        found = self._consumer.committed([TopicPartition(topic, p) for p in partitions], timeout)
+        for offset in found:
+            if offset.error:
+                raise KafkaException(offset.error)
+        return {offset.partition: offset for offset in found if offset.offset >= 0}
+
+    def watermarks(self, topic: str, partition: int) -> tuple[int, int]:
+        """The offset of the first record, and the end of the committed ones."""
+        where = TopicPartition(topic, partition)
+        return self._consumer.get_watermark_offsets(where, REQUEST_SECONDS)
+
+    def commit(self, offsets: list[TopicPartition]) -> None:
+        self._consumer.commit(offsets=offsets, asynchronous=False)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _on_assign(self, consumer: Consumer, gained: list[TopicPartition]) -> None:
+        consumer.incremental_assign(
+            [TopicPartition(p.topic, p.partition, OFFSET_END) for p in gained]
+        )
+        consumer.pause(gained)
+        self.shards = (self.shards or frozenset()) | {p.partition for p in gained}
+        self.changes += bool(gained)
+
+    def _on_revoke(self, consumer: Consumer, taken: list[TopicPartition]) -> None:
+        self.shards = (self.shards or frozenset()) - {p.partition for p in taken}
+        self.changes += bool(taken)
+
+    def _on_lost(self, consumer: Consumer, taken: list[TopicPartition]) -> None:
+        self.shards = None
+        self.changes += 1

@@ -1,0 +1,171 @@
+"""The life of the service: start, keep a worker for the shards it owns, survive failures, stop."""
+
+import logging
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from threading import Event
+
+from confluent_kafka import KafkaError, KafkaException
+
+from driftline.broker.cluster import BrokerError, Cluster
+from driftline.consumer.config import ServiceConfig
+from driftline.consumer.membership import Membership
+from driftline.consumer.routing import shards_of
+from driftline.consumer.topics import create_own_topics
+from driftline.consumer.worker import IDLE_SECONDS, Worker
+from driftline.model.model import warm_up
+from driftline.monitoring.metrics import Metrics
+from driftline.monitoring.server import serving
+
+RETRY_SECONDS = 0.5
+STUCK_SECONDS = 120.0
+
+# Refusals that trying again cannot cure.
+_PERMANENT = {
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.INVALID_RECORD,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TIMESTAMP,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.RECORD_LIST_TOO_LARGE,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+}
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    """One replica of a model. It runs once.
+
+    Args:
+        cluster: used in place of the config's `kafka` settings.
+        stop: set it, from any thread, to make `run` save and return.
+    """
+
+    def __init__(
+        self, config: ServiceConfig, cluster: Cluster | None = None, stop: Event | None = None
+    ) -> None:
+        self.config = config
+        self.metrics = Metrics(config.name, config.to_schema())
+        # Where the HTTP endpoints are, once they are served.
+        self.port: int | None = None
+        self._cluster = cluster or Cluster(config.kafka)
+        self._stop = stop or Event()
+        self._unready: str | None = "starting"
+        self._turned_at: float | None = None
+
+    @property
+    def ready(self) -> bool:
+        """Whether it is predicting, or standing by in the group."""
+        return self._unready is None
+
+    def run(self) -> None:
+        """Serve until `stop`. Raises DriftlineError for what only a person can put right."""
+        probes = {"/healthz": self._stuck, "/readyz": lambda: self._unready}
+        where = self.config.metrics
+        with serving(where.host, where.port, self.metrics.registry, probes) as self.port:
+            log.info("Starting", extra={"host": where.host, "port": self.port})
+            if self._prepare():
+                with closing(Membership(self._cluster, self.config)) as membership:
+                    while not self._stop.is_set():
+                        with self._surviving_failures():
+                            self._serve_assignment(membership)
+        log.info("Stopped")
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Run on a thread for the length of a `with` block, which begins once it is ready.
+
+        If the service fails meanwhile, `stop` is set and the error is raised as the block ends.
+        """
+        with ThreadPoolExecutor(1, "driftline") as thread:
+            outcome = thread.submit(self.run)
+            outcome.add_done_callback(lambda _: self._stop.set())
+            try:
+                while not self.ready and not self._stop.wait(0.01):
+                    pass
+                if outcome.done():
+                    outcome.result()
+                yield
+            finally:
+                self._stop.set()
+                outcome.result()
+
+    def _prepare(self) -> bool:
+        """False if stopped first. Everything slow happens here, before the group depends on us."""
+        self._cluster.admin.poll(0)  # Reports a wrong setting before the wait for kernels.
+        self._set_unready("compiling kernels")
+        warm_up()
+        if self.config.shards > 1:
+            shards_of(["any id"], self.config.shards)
+        while not self._stop.is_set():
+            with self._surviving_failures():
+                self._set_unready("waiting for Kafka")
+                self._cluster.wait_until_up(self._stop)
+                self._set_unready("waiting for the input topic")
+                if self._cluster.wait_for_topic(self.config.input.topic, self._stop):
+                    create_own_topics(self._cluster, self.config)
+                    return True
+        return False
+
+    def _serve_assignment(self, membership: Membership) -> None:
+        """Returns when the group changes this replica's shards, or on `stop`."""
+        membership.poll(0)
+        changes, owned = membership.changes, membership.shards
+        if not owned:
+            self._set_unready("joining the consumer group" if owned is None else None)
+            self._attend(membership, 4 * IDLE_SECONDS)
+            return
+        self._set_unready("restoring")
+        log.info("Taking over shards", extra={"shards": sorted(owned)})
+        worker = Worker(self._cluster, membership, self.config, self.metrics, owned)
+        with closing(worker):
+            while self._attend(membership, 0) == changes:
+                if self._stop.is_set():
+                    self._set_unready("stopping")
+                    worker.finish()
+                    return
+                worker.turn()
+                self._set_unready("restoring" if worker.replaying else None)
+
+    def _attend(self, membership: Membership, wait: float) -> int:
+        """Let the group and librdkafka's logs be heard. Returns the count of changes so far."""
+        self._turned_at = time.monotonic()
+        self._cluster.admin.poll(0)
+        membership.poll(wait)
+        return membership.changes
+
+    @contextmanager
+    def _surviving_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as failure:
+            error: KafkaError = failure.args[0]
+            if error.code() in _PERMANENT:
+                raise BrokerError(
+                    f"Kafka refused a request: {error.str()}. Nothing was skipped, and the "
+                    "service carries on from its last commit when it is started again."
+                ) from None
+            log.warning("Rolling back: %s", error.str(), extra={"code": error.name()})
+            self.metrics.count_rollback()
+            self._set_unready(f"recovering from {error.name()}")
+            if self._turned_at is not None:
+                self._turned_at = time.monotonic()
+            self._stop.wait(RETRY_SECONDS)
+
+    def _set_unready(self, reason: str | None) -> None:
+        if reason is None and not self.ready:
+            log.info("Ready")
+        self._unready = reason
+        self.metrics.ready = self.ready
+
+    def _stuck(self) -> str | None:
+        """Waiting for Kafka is healthy: a restart would not bring it back."""
+        silent = time.monotonic() - self._turned_at if self._turned_at else 0
+        return f"the loop has not turned for {silent:.0f} s" if silent > STUCK_SECONDS else None

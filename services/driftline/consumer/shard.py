@@ -1,0 +1,175 @@
+"""One model, its place in the log, and when it is worth saving."""
+
+import logging
+import math
+import time
+
+import msgspec
+from confluent_kafka import TopicPartition
+
+from driftline.consumer.checkpoints import RELEASE, Checkpoint
+from driftline.consumer.config import ServiceConfig
+from driftline.consumer.events import Events
+from driftline.consumer.formats import MAX_RECORD_BYTES, Bookmark, Manifest, damaged
+from driftline.consumer.topics import snapshot_key
+from driftline.consumer.writer import Parcel
+from driftline.errors import ConfigError
+from driftline.model.model import Model
+from driftline.monitoring.status import ShardStatus
+
+# Save once a replay would take this long, and this many times as long as saving does.
+MIN_REPLAY_SECONDS = 1.0
+REPLAY_TO_SAVE_RATIO = 10
+# Also when idle: each checkpoint renews the group's offsets, which Kafka would let expire.
+MAX_CHECKPOINT_SECONDS = 300.0
+SNAPSHOT_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Shard:
+    """Runs ahead of Kafka until its turn commits, so a failed turn must discard it."""
+
+    def __init__(self, config: ServiceConfig, number: int, model: Model) -> None:
+        self.number = number
+        # The first log record that the model has not seen.
+        self.position = 0
+        # That of the newest checkpoint.
+        self.manifest: Manifest | None = None
+        self._config, self._model = config, model
+        # What was committed before this process took over, until the model has caught up with it.
+        self._replay_to: tuple[int, Bookmark] | None = None
+        self._saved: Parcel | None = None
+        self._events_since_save = 0
+        self._replay_seconds = self._save_seconds = 0.0
+        # A shard is saved as soon as it is live. That pins its options and its input offsets.
+        self._saved_at = self._snapshot_at = -math.inf
+        self._snapshot_examples: int | None = None
+
+    @classmethod
+    def fresh(cls, config: ServiceConfig, number: int) -> "Shard":
+        return cls(config, number, Model.from_schema(config.to_schema(), config.learner))
+
+    @classmethod
+    def restored(
+        cls, config: ServiceConfig, checkpoint: Checkpoint, committed: TopicPartition, at: Bookmark
+    ) -> "Shard":
+        manifest = checkpoint.manifest
+        shard = cls(config, committed.partition, _model_that_fits(config, checkpoint))
+        shard.position, shard.manifest = manifest.log_offset, manifest
+        shard._replay_to = committed.offset, at
+        if at.events_since and manifest.release != RELEASE:
+            log.warning(
+                "Replaying events that release %s processed; what is learned from them may differ",
+                manifest.release,
+            )
+        shard._go_live_if_caught_up()
+        return shard
+
+    @property
+    def replaying(self) -> bool:
+        return self._replay_to is not None
+
+    def apply(self, offset: int, events: Events) -> Parcel | None:
+        """Predict and learn one log record. None if its predictions were published before."""
+        started = time.perf_counter()
+        predictions = self._model.process(events.batch)
+        self._replay_seconds += time.perf_counter() - started
+        self._events_since_save += len(events)
+        self.position = offset + 1
+        if self.replaying:
+            self._go_live_if_caught_up()
+            return None
+        origin = events.partitions.tolist(), events.offsets.tolist()
+        messages = predictions.to_messages(events.ids, self._config.name, self.number, *origin)
+        return Parcel(self._config.topic("predictions"), messages, events.keys)
+
+    def snapshot(self, forced: bool) -> Parcel | None:
+        """The rules, if they have changed and the last ones are old enough."""
+        now, examples = time.monotonic(), self._model.examples_learned
+        too_soon = now - self._snapshot_at < SNAPSHOT_SECONDS and not forced
+        if examples == self._snapshot_examples or too_soon:
+            return None
+        self._snapshot_at, self._snapshot_examples = now, examples
+        message = self._model.snapshot(self._config.name, self.number).to_json(MAX_RECORD_BYTES)
+        return Parcel(self._config.topic("rules"), [message], [snapshot_key(self.number)])
+
+    @property
+    def save_due(self) -> bool:
+        worthwhile = max(MIN_REPLAY_SECONDS, REPLAY_TO_SAVE_RATIO * self._save_seconds)
+        age = time.monotonic() - self._saved_at
+        return self._replay_seconds > worthwhile or age > MAX_CHECKPOINT_SECONDS
+
+    def save(self, input_offsets: dict[int, int]) -> Parcel:
+        started = time.monotonic()
+        checkpoint = Checkpoint.of(
+            self._model.to_bytes(), self._config, self.position, input_offsets
+        )
+        records = checkpoint.to_records(self.number, self.manifest.chunks if self.manifest else 0)
+        keys, values = zip(*records, strict=True)
+        self.manifest = checkpoint.manifest
+        self._saved = Parcel(self._config.topic("state"), values, keys, self.number)
+        self._events_since_save, self._replay_seconds = 0, 0.0
+        self._saved_at = time.monotonic()
+        self._save_seconds = self._saved_at - started
+        return self._saved
+
+    def offset_to_commit(self) -> TopicPartition:
+        """Valid once Kafka has acknowledged the parcel from the latest `save`."""
+        assert self.manifest, "a shard is saved in its first transaction"
+        assert self._saved
+        bookmark = Bookmark(
+            checkpoint=self.manifest.checkpoint,
+            state_offset=self._saved.offsets[0],
+            events_since=self._events_since_save,
+        )
+        metadata = msgspec.json.encode(bookmark).decode()
+        return TopicPartition(self._config.topic("log"), self.number, self.position, metadata)
+
+    def status(self) -> ShardStatus:
+        assert self.manifest, "a shard is saved in its first transaction"
+        return ShardStatus(
+            examples_learned=self._model.examples_learned,
+            labels_dropped=self._model.labels_dropped,
+            rules=self._model.rule_count,
+            scores=self._model.quality.recent(),
+            checkpoint_time=self.manifest.written_at,
+            checkpoint_bytes=self.manifest.size,
+        )
+
+    def _go_live_if_caught_up(self) -> None:
+        if self._replay_to is None or self.position < self._replay_to[0]:
+            return
+        (offset, bookmark), self._replay_to = self._replay_to, None
+        if (self.position, self._events_since_save) != (offset, bookmark.events_since):
+            raise damaged(
+                f"Partition {self.number} of {self._config.topic('log')}",
+                f"the model had seen {bookmark.events_since} events since its checkpoint, up to "
+                f"offset {offset}, but the log gives {self._events_since_save}, up to offset "
+                f"{self.position}",
+            )
+        # Only now: the replayed events were first learned under the stored options.
+        if self._model.options != self._config.learner:
+            self._model = Model.from_bytes(self._model.to_bytes(), self._config.learner)
+            log.info("Applied new learner options", extra={"shard": self.number})
+        facts = {"examples_learned": self._model.examples_learned, "shard": self.number}
+        log.info("Restored the model", extra={**facts, "replayed": bookmark.events_since})
+
+
+def _model_that_fits(config: ServiceConfig, checkpoint: Checkpoint) -> Model:
+    stored = checkpoint.manifest
+    if stored.learner != config.learner.kind:
+        raise _misfit(f"learner.kind was {stored.learner} and is now {config.learner.kind}")
+    if stored.shards != config.shards:
+        raise _misfit(f"shards was {stored.shards} and is now {config.shards}")
+    model = Model.from_bytes(checkpoint.model)
+    if difference := config.difference_from(model.schema):
+        raise _misfit(difference)
+    return model
+
+
+def _misfit(difference: str) -> ConfigError:
+    return ConfigError(
+        f"The saved model does not fit this config: {difference}. Undo the change, or choose "
+        "another name, or start afresh with `driftline reset`."
+    )

@@ -1,0 +1,157 @@
+"""The turn: read the input and the log, run the models, and commit it all in one transaction."""
+
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+
+from confluent_kafka import TopicPartition
+
+from driftline.broker.cluster import Cluster
+from driftline.consumer.back_pressure import BackPressure
+from driftline.consumer.config import ServiceConfig
+from driftline.consumer.ingest import Ingest, Ingested
+from driftline.consumer.input_reader import InputReader
+from driftline.consumer.log_reader import LogEntry, LogReader
+from driftline.consumer.membership import Membership
+from driftline.consumer.recovery import recover_input_offsets, recover_shard
+from driftline.consumer.writer import Parcel, Writer
+from driftline.monitoring.metrics import Metrics
+
+IDLE_SECONDS = 0.05
+# A turn starts no further log record after this long.
+TURN_SECONDS = 0.2
+
+
+@dataclass(slots=True)
+class _Turn:
+    """All is computed before the transaction begins, so a slow model cannot time it out."""
+
+    parcels: list[Parcel] = field(default_factory=list)
+    ingested: Ingested | None = None
+    predicted: list[LogEntry] = field(default_factory=list)
+    # The shards whose log offset is to be committed, and those with a new status to report.
+    moved: set[int] = field(default_factory=set)
+    reporting: set[int] = field(default_factory=set)
+    # For each shard saved in this turn, the log offset of the checkpoint before.
+    saved: dict[int, int] = field(default_factory=dict)
+
+
+class Worker:
+    """Serves one set of shards. To roll back, close it and build another from what Kafka holds."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        membership: Membership,
+        config: ServiceConfig,
+        metrics: Metrics,
+        owned: frozenset[int],
+    ) -> None:
+        self._cluster, self._config, self._metrics = cluster, config, metrics
+        self._ingest = Ingest(config)
+        self._pressure = BackPressure(membership, config.topic("log"))
+        with ExitStack() as opened:
+            opened.callback(metrics.forget_assignment)
+            writer = Writer(cluster, membership, config.name, owned)
+            self._writer = opened.enter_context(closing(writer))
+            self._shards = {n: recover_shard(cluster, membership, config, n) for n in sorted(owned)}
+            starts = recover_input_offsets(cluster, membership, config, self._shards)
+            self._committed_input = starts
+            self._input = opened.enter_context(closing(InputReader(cluster, config, starts)))
+            self._log = opened.enter_context(closing(LogReader(cluster, config, self._positions())))
+            self.close = opened.pop_all().close
+
+    @property
+    def replaying(self) -> bool:
+        return any(shard.replaying for shard in self._shards.values())
+
+    def turn(self) -> None:
+        turn = _Turn()
+        self._read(turn)
+        self._predict(turn)
+        self._publish_models(turn, forced=False)
+        self._commit(turn)
+        self._metrics.set_lag(input=self._input.lag(), log=self._log.lag())
+
+    def finish(self) -> None:
+        """Save every live model, so that the next owner has nothing to replay."""
+        turn = _Turn()
+        self._publish_models(turn, forced=True)
+        self._commit(turn)
+
+    def _read(self, turn: _Turn) -> None:
+        """Only one consumer can be waited on, so wait on the one with a record on its way."""
+        ingesting = not self.replaying and not self._pressure.holds(self._positions())
+        written, fetched = self._pressure.written, self._log.fetched
+        own_writes_unread = any(written.get(shard, 0) > fetched[shard] for shard in fetched)
+        wait = 0 if self._log.backlog else IDLE_SECONDS
+        on_log = own_writes_unread or not ingesting or not self._input.positions
+        self._log.fetch(wait if on_log else 0)
+        if ingesting and (records := self._input.read(0 if on_log or self._log.backlog else wait)):
+            turn.ingested = ingested = self._ingest.prepare(records)
+            turn.parcels += ingested.log
+            if ingested.rejections:
+                values = [rejection.model_dump_json().encode() for rejection in ingested.rejections]
+                topic = self._config.topic("rejected")
+                turn.parcels.append(Parcel(topic, values, ingested.rejected_keys))
+
+    def _predict(self, turn: _Turn) -> None:
+        deadline = time.monotonic() + TURN_SECONDS
+        while self._log.backlog and time.monotonic() < deadline:
+            entry = self._log.backlog.popleft()
+            if predictions := self._shards[entry.shard].apply(entry.offset, entry.events):
+                turn.parcels.append(predictions)
+                turn.predicted.append(entry)
+                turn.moved.add(entry.shard)
+
+    def _publish_models(self, turn: _Turn, forced: bool) -> None:
+        for number, shard in self._shards.items():
+            if shard.replaying:
+                continue
+            if snapshot := shard.snapshot(forced):
+                turn.parcels.append(snapshot)
+                turn.reporting.add(number)
+            if forced or shard.save_due:
+                turn.saved[number] = shard.manifest.log_offset if shard.manifest else 0
+                positions = self._input.positions.items()
+                own = {p: offset for p, offset in positions if p % self._config.shards == number}
+                turn.parcels.append(shard.save(own))
+                turn.reporting.add(number)
+
+    def _commit(self, turn: _Turn) -> None:
+        input_offsets = [
+            TopicPartition(self._config.input.topic, partition, offset)
+            for partition, offset in self._input.positions.items()
+            if turn.saved or offset != self._committed_input[partition]
+        ]
+        if not turn.parcels and not input_offsets:
+            return
+        started = time.monotonic()
+        self._writer.begin()
+        for parcel in turn.parcels:
+            self._writer.write(parcel)
+        if turn.saved:
+            self._writer.flush()  # A bookmark says at which offset its checkpoint landed.
+        shards = turn.moved | turn.reporting
+        self._writer.commit(input_offsets + [self._shards[n].offset_to_commit() for n in shards])
+        self._metrics.count_transaction(time.monotonic() - started)
+        self._committed_input = self._input.positions
+        self._after_commit(turn)
+
+    def _after_commit(self, turn: _Turn) -> None:
+        """Counting only here keeps a rollback from counting anything twice."""
+        if ingested := turn.ingested:
+            self._pressure.written |= {p.partition or 0: p.offsets[-1] + 1 for p in ingested.log}
+            self._metrics.count_input(
+                ingested.records, ingested.skipped, ingested.rejections, ingested.batch
+            )
+        for entry in turn.predicted:
+            self._metrics.count_predictions(entry.shard, entry.events.timestamps)
+        for number in turn.reporting:
+            self._metrics.set_shard(number, self._shards[number].status())
+        for number, previous_checkpoint in turn.saved.items():
+            if previous_checkpoint:
+                self._cluster.trim(self._config.topic("log"), number, previous_checkpoint)
+
+    def _positions(self) -> dict[int, int]:
+        return {number: shard.position for number, shard in self._shards.items()}

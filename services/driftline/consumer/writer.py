@@ -1,0 +1,97 @@
+"""Writing a turn's outputs and offsets as one transaction."""
+
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import repeat
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
+
+from driftline.broker.cluster import REQUEST_SECONDS, Cluster
+from driftline.broker.settings import ClientSettings
+from driftline.consumer.membership import Membership
+
+_DEFAULTS: ClientSettings = {
+    "transaction.timeout.ms": 10_000,
+    # A commit flushes, so lingering costs no latency and makes for fewer, larger requests.
+    "linger.ms": 100,
+    # The broker is often still finishing one transaction when the next begins.
+    "retry.backoff.ms": 2,
+}
+# A turn bounds what is queued, so `produce` need never refuse a record.
+_FIXED: ClientSettings = {
+    "queue.buffering.max.messages": 0,
+    "queue.buffering.max.kbytes": 2**31 - 1,
+    "enable.idempotence": True,
+}
+
+
+@dataclass(slots=True)
+class Parcel:
+    """Records for one topic. With a `partition`, `offsets` fills as Kafka acknowledges them."""
+
+    topic: str
+    values: Sequence[bytes | None]
+    keys: Sequence[bytes | None]
+    partition: int | None = None
+    offsets: list[int] = field(default_factory=list)
+
+    def acknowledge(self, error: KafkaError | None, message: Message) -> None:
+        if error is None:
+            self.offsets.append(message.offset() or 0)
+
+
+class Writer:
+    """After any error the outcome is unknown: close it, and learn from Kafka what happened."""
+
+    def __init__(
+        self, cluster: Cluster, membership: Membership, name: str, shards: frozenset[int]
+    ) -> None:
+        self._cluster, self._membership = cluster, membership
+        # A worker writes under the id of its lowest shard. Claiming every shard's id aborts what
+        # an earlier owner left open, which would otherwise block readers until it timed out.
+        for shard in sorted(shards, reverse=True):
+            self._producer = self._claim(f"{name}.shard-{shard}")
+
+    def begin(self) -> None:
+        self._producer.begin_transaction()
+
+    def write(self, parcel: Parcel) -> None:
+        produce, topic = self._producer.produce, parcel.topic
+        try:
+            if parcel.partition is None:
+                # The loop runs in C: this is once per event.
+                deque(map(produce, repeat(topic), parcel.values, parcel.keys), maxlen=0)
+            else:
+                for value, key in zip(parcel.values, parcel.keys, strict=True):
+                    produce(topic, value, key, parcel.partition, parcel.acknowledge)
+        except KafkaException as refusal:
+            if refusal.args[0].code() == KafkaError._STATE:
+                # An earlier record has doomed the transaction, and only this call says why.
+                self._producer.commit_transaction(REQUEST_SECONDS)
+            raise
+
+    def flush(self) -> None:
+        if self._producer.flush(REQUEST_SECONDS):
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Timed out writing records"))
+
+    def commit(self, offsets: list[TopicPartition]) -> None:
+        """`offsets` may not be empty: the broker checks group membership only along with them."""
+        credentials = self._membership.credentials()
+        self._producer.send_offsets_to_transaction(offsets, credentials, REQUEST_SECONDS)
+        self._producer.commit_transaction(REQUEST_SECONDS)
+        if not self._cluster.commits_offsets_in_transactions:
+            self._membership.commit(offsets)
+
+    def close(self) -> None:
+        self._producer.purge()
+        # Fails if nothing is open, or if the broker is away; the next owner's claim then aborts.
+        with suppress(KafkaException):
+            self._producer.abort_transaction(2)
+
+    def _claim(self, transactional_id: str) -> Producer:
+        fixed = {**_FIXED, "transactional.id": transactional_id}
+        producer = self._cluster.producer(_DEFAULTS, fixed)
+        producer.init_transactions(REQUEST_SECONDS)
+        return producer

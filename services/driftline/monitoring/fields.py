@@ -1,0 +1,67 @@
+"""Noticing fields that quietly make a model worse: one never present, or one never repeated."""
+
+import logging
+from typing import Literal
+
+import numpy as np
+
+from driftline.records.batch import Batch
+from driftline.records.categories import OVERLONG
+from driftline.records.schema import Schema
+
+EVENTS_BEFORE_ABSENT = 100
+IDENTIFIER_SAMPLE = 2000
+IDENTIFIER_SHARE = 0.9
+
+Problem = Literal["never_present", "identifier"]
+
+log = logging.getLogger(__name__)
+
+
+class FieldWatch:
+    """Covers the features and then the target, over the events that this process ingests."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.fields = [*schema.feature_names, schema.target.name]
+        self.missing = np.zeros(len(self.fields), np.int64)
+        self.problems: frozenset[tuple[str, Problem]] = frozenset()
+        self._events = 0
+        self._identifiers: set[str] = set()
+        self._samples = {
+            column: np.empty(0)
+            for column, name in enumerate(schema.feature_names)
+            if schema.features[name] == "nominal"
+        }
+
+    def observe(self, batch: Batch) -> None:
+        self._events += len(batch)
+        self.missing[:-1] += np.isnan(batch.values).sum(axis=1)
+        self.missing[-1] += np.isnan(batch.targets).sum()
+        for column in list(self._samples):
+            self._sample(column, batch)
+        problems: set[tuple[str, Problem]] = {(name, "identifier") for name in self._identifiers}
+        if self._events >= EVENTS_BEFORE_ABSENT:
+            absent = np.flatnonzero(self.missing == self._events)
+            problems |= {(self.fields[column], "never_present") for column in absent}
+        for name, problem in sorted(problems - self.problems):
+            log.warning(_WARNINGS[problem], name, extra={"field": name, "problem": problem})
+        self.problems = frozenset(problems)
+
+    def _sample(self, column: int, batch: Batch) -> None:
+        codes = batch.values[column]
+        sample = np.append(self._samples[column], codes[~np.isnan(codes)])[:IDENTIFIER_SAMPLE]
+        if len(sample) < IDENTIFIER_SAMPLE:
+            self._samples[column] = sample
+            return
+        del self._samples[column]
+        # Overlong texts share one code, and are as useless to a rule as unique ones.
+        distinct = len(np.unique(sample)) + np.count_nonzero(sample == OVERLONG)
+        if distinct > IDENTIFIER_SHARE * IDENTIFIER_SAMPLE:
+            self._identifiers.add(self.fields[column])
+
+
+_WARNINGS: dict[Problem, str] = {
+    "never_present": "No event so far has had a value for %r. Check its spelling in the config.",
+    "identifier": "The nominal feature %r hardly ever repeats a value, like an identifier or "
+    "free text. No rule can use it; leave it out.",
+}

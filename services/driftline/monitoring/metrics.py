@@ -1,0 +1,173 @@
+"""The service's Prometheus metrics. The worker reports to them; a scrape reads them."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from threading import Lock
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from driftline.monitoring.fields import FieldWatch
+from driftline.monitoring.histogram import Histogram
+from driftline.monitoring.status import Lag, ShardStatus
+from driftline.records.batch import Batch
+from driftline.records.rejection import Rejection, RejectionCause
+from driftline.records.schema import Schema
+
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1, 2.5, 10, 60, 600, 3600)
+
+# A series' label values, or its only one, and its value. None is undefined, and left out.
+Series = Mapping[Any, float | None]
+
+_SHARD_GAUGES: dict[str, tuple[str, Callable[[ShardStatus], float | None]]] = {
+    "examples_learned": ("Labelled events learned, ever.", lambda s: s.examples_learned),
+    "labels_dropped": ("Labels not learned, past the class limit.", lambda s: s.labels_dropped),
+    "rules": ("Rules in the model.", lambda s: s.rules),
+    "scored_labels": ("Recent labels that the scores cover.", lambda s: s.scores.labels),
+    "accuracy_ratio": ("Share of recent predictions that were right.", lambda s: s.scores.accuracy),
+    "kappa": ("Cohen's kappa of recent predictions.", lambda s: s.scores.kappa),
+    "mean_absolute_error": ("Of recent predictions.", lambda s: s.scores.mae),
+    "root_mean_squared_error": ("Of recent predictions.", lambda s: s.scores.rmse),
+    "checkpoint_size_bytes": ("Size of the newest checkpoint.", lambda s: s.checkpoint_bytes),
+    "checkpoint_age_seconds": (
+        "Time since the newest checkpoint.",
+        lambda s: max(0, time.time() - s.checkpoint_time),
+    ),
+}
+_SPLIT_SHARD_GAUGES: dict[str, tuple[str, str, Callable[[ShardStatus], Series]]] = {
+    "precision_ratio": (
+        "Share of recent predictions of a class that were right.",
+        "class",
+        lambda s: {name: scores.precision for name, scores in s.scores.classes.items()},
+    ),
+    "recall_ratio": (
+        "Share of recent labels of a class that were predicted.",
+        "class",
+        lambda s: {name: scores.recall for name, scores in s.scores.classes.items()},
+    ),
+    "baseline_accuracy_ratio": (
+        "Recent accuracy of always answering the commonest class, or the previous label.",
+        "baseline",
+        lambda s: {"majority": s.scores.majority_accuracy, "last": s.scores.last_label_accuracy},
+    ),
+    "baseline_mean_absolute_error": (
+        "Recent error of always answering the mean, or the previous label.",
+        "baseline",
+        lambda s: {"mean": s.scores.mean_mae, "last": s.scores.last_label_mae},
+    ),
+}
+
+
+class Metrics(Collector):
+    """Every label is bounded by the config or by the class limit, never by the data."""
+
+    def __init__(self, model: str, schema: Schema) -> None:
+        self.ready = False
+        # Replaced whole, so any thread may read them.
+        self.shards: Mapping[int, ShardStatus] = {}
+        self.lag: Mapping[str, Lag] = {}
+        self._model = model
+        self._lock = Lock()
+        self._fields = FieldWatch(schema)
+        self._records = self._skipped = self._rollbacks = 0
+        self._rejected = Counter(dict.fromkeys(get_args(RejectionCause), 0))
+        self._predictions = Counter[int]()
+        self._latency, self._transactions = Histogram(_SECONDS), Histogram(_SECONDS[:-3])
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        ProcessCollector("driftline", registry=self.registry)
+
+    @property
+    def predictions(self) -> int:
+        """How many this process has committed."""
+        with self._lock:
+            return self._predictions.total()
+
+    def count_input(
+        self, records: int, skipped: int, rejections: Iterable[Rejection], batch: Batch
+    ) -> None:
+        with self._lock:
+            self._records += records
+            self._skipped += skipped
+            self._rejected.update(rejection.cause for rejection in rejections)
+            self._fields.observe(batch)
+
+    def count_predictions(self, shard: int, timestamps: NDArray[np.int64]) -> None:
+        # A record may have no timestamp, or one from a clock that runs ahead.
+        waits = np.maximum(0, time.time() - timestamps[timestamps > 0] / 1000)
+        with self._lock:
+            self._predictions[shard] += len(timestamps)
+            self._latency.observe(waits)
+
+    def count_transaction(self, seconds: float) -> None:
+        with self._lock:
+            self._transactions.observe([seconds])
+
+    def count_rollback(self) -> None:
+        self._rollbacks += 1
+
+    def set_shard(self, shard: int, status: ShardStatus) -> None:
+        self.shards = {**self.shards, shard: status}
+        with self._lock:
+            self._predictions.setdefault(shard, 0)
+
+    def set_lag(self, **hops: Lag | None) -> None:
+        self.lag = {hop: lag for hop, lag in hops.items() if lag is not None}
+
+    def forget_assignment(self) -> None:
+        """Another replica may now report on these shards."""
+        self.shards, self.lag = {}, {}
+
+    def collect(self) -> list[Metric]:
+        with self._lock:
+            return [*self._traffic(), *self._input_quality(), *self._models()]
+
+    def _traffic(self) -> Iterator[Metric]:
+        yield self._family("ready", "1 while predicting or standing by.", {(): self.ready})
+        yield self._family("input_records_total", "Records ingested.", {(): self._records})
+        yield self._family("predictions_total", "Predictions made.", self._predictions, "shard")
+        yield self._family("rollbacks_total", "Failures of Kafka calls.", {(): self._rollbacks})
+        events = {hop: lag.events for hop, lag in self.lag.items()}
+        yield self._family("lag_events", "Events waiting at each hop.", events, "hop")
+        seconds = {hop: lag.seconds for hop, lag in self.lag.items()}
+        yield self._family("lag_seconds", "Age of the next event at each hop.", seconds, "hop")
+        yield self._latency.family(
+            "driftline_prediction_latency_seconds",
+            "From an event's Kafka timestamp to the commit of its prediction.",
+            self._model,
+        )
+        yield self._transactions.family(
+            "driftline_transaction_duration_seconds",
+            "Time to write and commit a turn's outputs.",
+            self._model,
+        )
+
+    def _input_quality(self) -> Iterator[Metric]:
+        yield self._family("rejected_records_total", "Unusable records.", self._rejected, "cause")
+        yield self._family("skipped_records_total", "Null or empty records.", {(): self._skipped})
+        missing = dict(zip(self._fields.fields, self._fields.missing.tolist(), strict=True))
+        yield self._family("missing_values_total", "Events without a field.", missing, "field")
+        problems = dict.fromkeys(self._fields.problems, 1)
+        yield self._family("field_problem", "1 for a suspect field.", problems, "field", "problem")
+
+    def _models(self) -> Iterator[Metric]:
+        shards = self.shards.items()
+        for name, (meaning, read) in _SHARD_GAUGES.items():
+            yield self._family(name, meaning, {n: read(status) for n, status in shards}, "shard")
+        for name, (meaning, label, split) in _SPLIT_SHARD_GAUGES.items():
+            series = {(n, k): value for n, status in shards for k, value in split(status).items()}
+            yield self._family(name, meaning, series, "shard", label)
+
+    def _family(self, name: str, meaning: str, series: Series, *labels: str) -> Metric:
+        kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+        family = kind(f"driftline_{name}", meaning, labels=["model", *labels])
+        for key, value in series.items():
+            if value is not None:
+                values = (key,) if len(labels) == 1 else key
+                family.add_metric([self._model, *map(str, values)], value)
+        return family

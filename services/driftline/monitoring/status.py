@@ -1,0 +1,28 @@
+"""Immutable readings that the worker hands over, so that a scrape never touches a live model."""
+
+import time
+from dataclasses import dataclass
+
+from driftline.model.scores import Scores
+
+
+@dataclass(frozen=True, slots=True)
+class Lag:
+    events: int
+    oldest_timestamp: int | None  # Kafka's milliseconds; None when nothing is waiting
+
+    @property
+    def seconds(self) -> float:
+        """Keeps growing while the worker is stuck."""
+        oldest = self.oldest_timestamp
+        return max(0, time.time() - oldest / 1000) if oldest and oldest > 0 else 0
+
+
+@dataclass(frozen=True, slots=True)
+class ShardStatus:
+    examples_learned: int
+    labels_dropped: int
+    rules: int
+    scores: Scores
+    checkpoint_time: float  # seconds since 1970
+    checkpoint_bytes: int

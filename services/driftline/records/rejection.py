@@ -1,0 +1,32 @@
+"""The message on NAME.rejected: an input record that could not be used, and why."""
+
+from base64 import b64encode
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from driftline.records.decoding import Cause
+
+MAX_QUOTED_BYTES = 64 * 1024
+
+RejectionCause = Literal[Cause, "too_large"]
+
+
+class Rejection(BaseModel):
+    """An input record that was neither predicted nor learned."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    model: str
+    topic: str = Field(description="The input topic.")
+    partition: int
+    offset: int
+    cause: RejectionCause
+    detail: str = Field(description="For people. Its wording may change.")
+    value_base64: str = Field(description=f"The record's first {MAX_QUOTED_BYTES} bytes.")
+    value_size: int = Field(description="The whole record's length in bytes.")
+
+    @classmethod
+    def quoting(cls, value: bytes, **fields: object) -> Self:
+        quoted = b64encode(value[:MAX_QUOTED_BYTES]).decode()
+        return cls.model_validate({**fields, "value_base64": quoted, "value_size": len(value)})
