@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import random
+import re
 
 import pytest
 
@@ -58,6 +59,11 @@ SPELLINGS = {
     "thousands points": with_sizes(
         lambda size: f"{size:_}".replace(".", ",").replace("_", "."), delimiter=";"
     ),
+    "units": with_sizes("{} kg".format),
+    "currency": with_sizes("${:,.2f}".format),
+    "percent with decimal commas": with_sizes("{}%".format, delimiter=";").replace(".", ","),
+    "negatives in brackets": re.sub(r"-(\d)", r"(\1)", saved()),
+    "trailing minus": re.sub(r"-(\d)", r"\1-", saved()),
     "BOM": "\ufeff" + saved(),
     "CRLF": saved(lineterminator="\r\n"),
     "CR": saved(lineterminator="\r"),
@@ -106,6 +112,11 @@ def test_whole_numbers_may_turn_into_decimals(opened):
     assert rows_of(opened(with_line(250, "1,0.5,None,a")))[248] == (1, 0.5, "None", "a")
 
 
+def test_only_many_amounts_of_one_unit_are_numbers(opened):
+    rows = [(f"{n % 3} months", f"car{n}", f"{n}{'gt'[n % 7 > 3]}", n) for n in range(100)]
+    assert list(opened(saved(rows)).columns.values()) == ["nominal"] * 3 + ["numeric"]
+
+
 def test_word_among_few_numbers_makes_a_category(opened):
     source = opened("doors,y\n" + "2,a\n4,b\n" * 30 + "more,a\n")
     assert source.columns["doors"] == "nominal"
@@ -148,6 +159,13 @@ def test_unnamed_index_column_gets_a_name(opened):
     assert list(opened(",x,y\n0,1.5,a\n1,2.5,b\n").columns) == ["column_1", "x", "y"]
 
 
+def test_peeking_and_one_pass_open_the_file_once(opened, tmp_path):
+    source = opened(saved())
+    (tmp_path / "data.csv").unlink()
+    next(source.frames())
+    assert rows_of(source) == ROWS
+
+
 def test_rows_past_the_limit_are_not_parsed(opened):
     source = opened(with_line(100, "-,1,None,a") + "1,2,3,4,5\n", rows=60)
     assert (rows_of(source), source.unreadable) == (ROWS[:60], {})
@@ -168,7 +186,7 @@ def test_rows_past_the_limit_are_not_parsed(opened):
         (with_line(250, '1,2,"None,a'), "line 250: .* unclosed quote"),
         (with_line(250, "1,2,é,a").encode("latin-1"), "line 250: not UTF-8"),
         (saved().encode("utf-16"), "line 1: not UTF-8"),
-        ("x\ty\n1,234\ta\n5,678\tb\n", "'5,678' may mark decimals or thousands"),
+        ("x\ty\n1,234\ta\n5,678\tb\n", "'.,...' may mark decimals or thousands"),
         (saved([range(40_000)], [f"c{n}" for n in range(40_000)]), "40,000 columns; the limit"),
     ],
     ids=lambda value: ascii(value[:24]),

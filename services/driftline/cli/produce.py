@@ -1,6 +1,5 @@
 """driftline produce"""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -29,6 +28,7 @@ def produce(
     from driftline.broker.cluster import Cluster
     from driftline.cli.progress import row_progress
     from driftline.cli.signals import stop_on_signals
+    from driftline.cli.terminal import warn_of_unreadable_cells
     from driftline.producer.replay import replay
     from driftline.sources.opening import open_source
 
@@ -50,6 +50,5 @@ def produce(
             stop=stop,
             report=lambda sent: show(sent.rows, rows if loop else opened.expected_rows),
         )
-    for name, count in opened.unreadable.items():
-        print(f"Warning: {count:,} cells of {name!r} are no number, sent as null.", file=sys.stderr)
+    warn_of_unreadable_cells(opened)
     print(f"Sent {sent.rows:,} rows to {topic}.")

@@ -1,6 +1,7 @@
 """Text cells as numbers: which are missing, which are strays, and whether a column is numeric."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +20,8 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'\s])\d{3}(?:\1\d{3})*(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([.'\s])\d{3}(?:\1\d{3})*(?:,\d*)?"),
 }
+_BOOKKEEPERS_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+_WITH_UNIT = re.compile(r"[-+(]?(?:([$€£¥]) ?-?\d[\d.,]*\)?|\d[\d.,]*\s?([^\d\s.,)-]{1,8}))")
 # Whole numbers that parsing would damage: postcodes with leading zeros, very long ids.
 _CODE = r"^(0[0-9]+|[0-9]{19,})$"
 _MAX_STRAY_SHARE = 0.1
@@ -27,10 +30,24 @@ _FEW_VALUES = 10
 
 def read_number(cell: str, mark: DecimalMark) -> float | None:
     """The number in `cell`. `mark` settles whether `1,234` is about one or about a thousand."""
-    cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
+    if negative := _BOOKKEEPERS_NEGATIVE.fullmatch(cell):
+        cell = f"-{negative[1] or negative[2]}"
     if grouped := _GROUPED[mark].fullmatch(cell):
         cell = cell.replace(grouped[1], "")
     return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def shared_unit(cells: list[str]) -> str:
+    """The currency or unit of many different amounts, as in `$5` or `5 kg`. Empty if none."""
+    if not any(map(_WITH_UNIT.fullmatch, cells[:2])):
+        return ""
+    amounts = {cell for cell in cells if not is_placeholder(cell)}
+    if len(amounts) <= _FEW_VALUES:
+        return ""
+    matches = map(_WITH_UNIT.fullmatch, amounts)
+    units = {match[1] or match[2] if match else "" for match in matches}
+    return units.pop() if len(units) == 1 else ""
 
 
 def is_placeholder(cell: str) -> bool:
@@ -67,8 +84,10 @@ class NumberReading:
         return rare and self.numbers.drop_nulls().n_unique() > _FEW_VALUES
 
 
-def read_as_numbers(text: pl.Series, mark: DecimalMark) -> NumberReading:
+def read_as_numbers(text: pl.Series, mark: DecimalMark, unit: str = "") -> NumberReading:
     """polars reads the plainly written numbers, and Python each distinct cell of the rest."""
+    if unit:
+        text = text.str.replace(rf" ?{pl.escape_regex(unit)} ?", "")
     text = text.str.strip_chars()
     whole = text.cast(pl.Int64, strict=False)
     numbers = whole if mark == "," else text.cast(pl.Float64, strict=False)

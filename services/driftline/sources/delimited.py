@@ -43,9 +43,10 @@ class _Parser:
         self._layout = layout
         names = _column_names(layout.header)
         self._types: dict[str, FeatureType] = {n: "nominal" for n in names if n in text_columns}
+        self._units = dict(zip(names, layout.units, strict=True))
         self._dtypes: _Dtypes = {}
         for name, cells in zip(names, layout.sample, strict=True):
-            dtype = _likely_dtype(cells, layout)
+            dtype = _TEXT if self._units[name] else _likely_dtype(cells, layout)
             self._dtypes[name] = _TEXT if name in self._types and dtype is _DECIMAL else dtype
         self._unnamed = [n for n, cell in zip(names, layout.header, strict=True) if not cell]
         self._columns: dict[str, FeatureType] = {}
@@ -138,7 +139,7 @@ class _Parser:
             return column
         column = nameless(column)
         if self._types.get(name) != "nominal":
-            reading = read_as_numbers(column, self._layout.decimal_mark)
+            reading = read_as_numbers(column, self._layout.decimal_mark, self._units[name])
             if name not in self._types:
                 self._types[name] = "numeric" if reading.is_numeric else "nominal"
             if self._types[name] == "numeric":

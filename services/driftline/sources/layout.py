@@ -9,7 +9,7 @@ from pathlib import Path
 
 from driftline.errors import InputError
 from driftline.records.columns import shown
-from driftline.sources.cells import DecimalMark, is_placeholder, read_number
+from driftline.sources.cells import DecimalMark, is_placeholder, read_number, shared_unit
 from driftline.sources.files import as_text
 from driftline.sources.source import check_width
 
@@ -17,6 +17,7 @@ from driftline.sources.source import check_width
 _SEPARATORS = "\t;|,"
 _HEAD_LINES = 40
 _SPREAD_LINES = 16
+_SAMPLE_ROWS = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +26,8 @@ class Layout:
     header: list[str]  # one for each cell of a row; empty if the column has no name
     header_lines: int  # up to the first row, titles included
     decimal_mark: DecimalMark
-    sample: list[list[str]]  # some cells of each column, from all over the first block
+    units: list[str]  # one for each column, mostly empty
+    sample: list[list[str]]  # cells of each column, from all over the first block, without units
 
 
 def split_rows(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -43,17 +45,21 @@ def find_layout(path: Path, start: bytes) -> Layout:
         separator, width, rows = _split_head(path, head)
         check_width(str(path), width)
         header_lines, header = _find_header(rows, width)
-        body = [row for line, row in rows if line > header_lines][: _SPREAD_LINES // 2]
-        body += _spread_rows(start, len(head), separator)
+        body = _spread_rows(start, len(head), separator)
+        body += [row for line, row in rows if line > header_lines][: _SAMPLE_ROWS - len(body)]
     except csv.Error as error:
         raise InputError(f"{path} is not a delimited table: {error}.") from None
     if len(header) < width:  # Rows end with a separator that the header lacks.
         header = header + [""] * all(not row[-1] for row in body if len(row) == width)
     body = [row for row in body if len(row) == len(header) and row != header]
     sample = [[row[at] for row in body if row[at]] for at in range(len(header))]
+    units = list(map(shared_unit, sample))
+    for cells, unit in zip(sample, units, strict=True):
+        if unit:
+            cells[:] = [cell.replace(unit, "") for cell in cells]
     mark = _decimal_mark(path, separator, (cell for cells in sample for cell in cells))
     _check_header(f"{path}, line {header_lines}", header, sample, mark)
-    return Layout(separator, header, header_lines, mark, sample)
+    return Layout(separator, header, header_lines, mark, units, sample)
 
 
 def _split_head(path: Path, head: str) -> tuple[str, int, list[tuple[int, list[str]]]]:
@@ -91,11 +97,13 @@ def _find_header(rows: list[tuple[int, list[str]]], width: int) -> tuple[int, li
 def _spread_rows(start: bytes, offset: int, separator: str) -> list[list[str]]:
     """Rows from far apart, since the first ones are often all alike."""
     rows = []
+    begin = 0
     for position in range(offset, len(start), (len(start) - offset) // _SPREAD_LINES + 1):
-        begin = start.find(b"\n", position) + 1
-        if begin and (end := start.find(b"\n", begin)) > 0:
-            line = start[begin:end].decode(errors="replace")
-            rows += [row for _, row in split_rows(line, separator, strict=False)]
+        begin = start.find(b"\n", max(position, begin)) + 1
+        if not begin or (end := start.find(b"\n", begin)) < 0:
+            break
+        line = start[begin:end].decode(errors="replace")
+        rows += [row for _, row in split_rows(line, separator, strict=False)]
     return rows
 
 

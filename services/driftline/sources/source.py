@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import islice
 
 import polars as pl
 
@@ -49,32 +49,39 @@ class Source:
         self.unreadable: Counter[str] = Counter()
         self._read = read
         self._rows = rows
-        chunks = read()
-        first = next((chunk for chunk in chunks if chunk.frame.height), None)
+        chunks = self._read_anew()
+        first = next(chunks, None)
         if first is None:
             raise InputError(f"{name} has no rows.")
         self.columns: dict[str, FeatureType] = dict(first.columns)
         self._estimate(first.frame.height, first.share_read)
-        # The first pass goes on from the rows that gave the types, so nothing is read twice.
-        self._begun: Iterator[Chunk] | None = chain([first], chunks)
+        self._first = first
+        self._rest: Iterator[Chunk] | None = chunks
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """The rows from the start. A column's dtype may differ from one frame to the next."""
-        chunks, self._begun = self._begun or self._read(), None
         self.unreadable.clear()
         done = 0
-        for chunk in chunks:
+        for chunk in self._chunks():
             frame = chunk.frame
             if self._rows is not None and done + frame.height > self._rows:
                 frame = frame.head(self._rows - done)
             done += frame.height
             self.unreadable.update(chunk.unreadable)
             self._estimate(done, chunk.share_read)
-            if frame.height:
-                yield frame
+            yield frame
             if done == self._rows:
                 break
         self.expected_rows = done
+
+    def _chunks(self) -> Iterator[Chunk]:
+        """The first full pass goes on from the rows that gave the types: none is read twice."""
+        yield self._first
+        rest, self._rest = self._rest, None
+        yield from rest or islice(self._read_anew(), 1, None)
+
+    def _read_anew(self) -> Iterator[Chunk]:
+        return (chunk for chunk in self._read() if chunk.frame.height)
 
     def _estimate(self, done: int, share_read: float | None) -> None:
         if share_read:
