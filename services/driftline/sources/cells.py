@@ -15,7 +15,9 @@ UNKNOWN = "?"
 
 # Stands in for a number, and so says nothing of its column's type: `-`, `?`, `#DIV/0!`.
 _PLACEHOLDER = re.compile(r"\W+|#[A-Z/0]+[!?]|None|(?i:n\.?/?a\.?)")
-_NUMBER = re.compile(r"[+-]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE
+)
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'\s])\d{3}(?:\1\d{3})*(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([.'\s])\d{3}(?:\1\d{3})*(?:,\d*)?"),

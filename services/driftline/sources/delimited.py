@@ -48,7 +48,7 @@ class _Parser:
         for name, cells in zip(names, layout.sample, strict=True):
             dtype = _TEXT if self._units[name] else _likely_dtype(cells, layout)
             self._dtypes[name] = _TEXT if name in self._types and dtype is _DECIMAL else dtype
-        self._unnamed = [n for n, cell in zip(names, layout.header, strict=True) if not cell]
+        self._unnamed = set(names) - set(layout.header)
         self._columns: dict[str, FeatureType] = {}
 
     def parse(self, block: Block) -> Chunk:
@@ -60,9 +60,7 @@ class _Parser:
         unreadable: dict[str, int] = {}
         columns = [self._tidy(column, unreadable) for column in frame.get_columns()]
         if not self._columns:
-            unused = [
-                c.name for c in columns if c.name in self._unnamed and c.null_count() == len(c)
-            ]
+            unused = self._unnamed & {c.name for c in columns if c.null_count() == len(c)}
             self._columns = {n: self._types[n] for n in self._dtypes if n not in unused}
         frame = pl.DataFrame([column for column in columns if column.name in self._columns])
         if all(column.has_nulls() for column in columns):
@@ -155,11 +153,11 @@ class _Parser:
 
 
 def _column_names(header: list[str]) -> list[str]:
-    names = []
+    names, taken = [], set(header)
     for position, name in enumerate(header, 1):
         if not name:
             name = f"column_{position}"
-            while name in header:
+            while name in taken:
                 name += "_"
         names.append(name)
     return names

@@ -14,7 +14,7 @@ import numpy as np
 
 from driftline.errors import InputError
 
-BLOCK_BYTES = 2**20
+BLOCK_BYTES = 2**21
 MAX_LINE_BYTES = 2**24
 
 
