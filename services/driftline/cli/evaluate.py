@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from driftline.cli.arguments import comma_separated
 from driftline.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def evaluate(
     from driftline.evaluation.job import Evaluation, Outputs
     from driftline.evaluation.setup import ColumnChoices, learner_options
 
-    choices = ColumnChoices(target, task, _split(nominal), _split(ignore), _split(classes))
+    choices = ColumnChoices(target, task, *map(comma_separated, (nominal, ignore, classes)))
     service = load_config(config) if config else None
     options = learner_options(service.learner if service else None, learner, assignments or [])
     if service is None:
@@ -68,10 +69,6 @@ def evaluate(
         print(json.dumps(summary))
     else:
         _print_report(job.model, summary, task_inferred=not (task or config))
-
-
-def _split(names: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in names.split(",") if name.strip())
 
 
 def _print_report(model: "Model", summary: dict[str, Any], task_inferred: bool) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from driftline.errors import ConfigError, suggestion
+from driftline.cli.arguments import comma_separated
 
 
 def produce(
@@ -32,14 +32,10 @@ def produce(
     from driftline.producer.replay import replay
     from driftline.sources.opening import open_source
 
-    text_columns = [name.strip() for name in nominal.split(",") if name.strip()]
+    text_columns = comma_separated(nominal)
     with stop_on_signals() as stop, row_progress() as show:
         opened = open_source(source, rows=rows, text_columns=text_columns)
-        for name in text_columns:
-            if name not in opened.columns:
-                raise ConfigError(
-                    f"--nominal: no column {name!r}. {suggestion(name, opened.columns)}"
-                )
+        opened.require_columns(text_columns)
         sent = replay(
             opened,
             Cluster({"bootstrap.servers": brokers}),

@@ -11,7 +11,7 @@ import msgspec
 from driftline.errors import InputError
 from driftline.evaluation.outputs import output_files
 from driftline.evaluation.running import PredictionWriter, answer_source, run_test_then_train
-from driftline.evaluation.setup import ID_COLUMN, ColumnChoices, infer_schema, require_columns
+from driftline.evaluation.setup import ID_COLUMN, ColumnChoices, infer_schema
 from driftline.evaluation.summary import summarise
 from driftline.learners.options import LearnerOptions
 from driftline.model.model import Model, warm_up
@@ -47,7 +47,7 @@ class Evaluation:
         started = time.perf_counter()
         if isinstance(columns, Schema):
             self.source, schema = _open_for(columns, spec, rows), columns
-            require_columns(self.source, [schema.target.name])
+            self.source.require_columns([schema.target.name])
         else:
             self.source = _open(spec, rows, list(columns.nominal))
             schema = infer_schema(self.source, columns)
@@ -63,7 +63,9 @@ class Evaluation:
         with output_files(paths, [self.source.name]) as (predictions, snapshot, saved):
             warm_up()
             started = time.perf_counter()
-            writer = predictions and PredictionWriter(predictions, self._name, 0, self._id_column)
+            writer = None
+            if predictions:
+                writer = PredictionWriter(predictions, self._name, 0, self._id_column)
             rows = run_test_then_train(self.source, self.model, writer, on_progress)
             seconds = time.perf_counter() - started + self._opening_seconds
             if snapshot:
@@ -98,7 +100,7 @@ def _open_for(schema: Schema, spec: str, rows: int | None) -> Source:
     source = _open(
         spec, rows, [name for name, kind in schema.features.items() if kind == "nominal"]
     )
-    require_columns(source, schema.features)
+    source.require_columns(schema.features)
     return source
 
 

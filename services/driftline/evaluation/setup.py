@@ -28,7 +28,7 @@ class ColumnChoices:
 def infer_schema(source: Source, choices: ColumnChoices) -> Schema:
     """Every column is a feature, but for the target, `id` and those ignored."""
     named = [*choices.nominal, *choices.ignore, *filter(None, [choices.target])]
-    require_columns(source, named)
+    source.require_columns(named)
     columns = [name for name in source.columns if name not in {ID_COLUMN, *choices.ignore}]
     target = choices.target or (columns or list(source.columns))[-1]
     features = {name: source.columns[name] for name in columns if name != target}
@@ -41,13 +41,6 @@ def infer_schema(source: Source, choices: ColumnChoices) -> Schema:
     task = choices.task or ("classification" if choices.classes else _infer_task(source, target))
     labels = {"name": target, "task": task, "classes": choices.classes or None}
     return validated(Schema, {"features": features, "target": labels}, source.name)
-
-
-def require_columns(source: Source, names: Collection[str]) -> None:
-    for name in names:
-        if name not in source.columns:
-            hint = suggestion(name, source.columns)
-            raise InputError(f"{source.name} has no column {name!r}. {hint}")
 
 
 def _infer_task(source: Source, target: str) -> Task:

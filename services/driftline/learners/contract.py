@@ -43,8 +43,8 @@ class Learner(Protocol):
     def state(self) -> State:
         """Everything that `restore` needs, and nothing that depends on batch boundaries."""
 
-    def restore(self, state: State, class_count: int) -> None:
-        """Continue from `state`, which may have been saved under other options."""
+    def restore(self, state: State) -> None:
+        """Make a new learner continue from `state`, which other options may have produced."""
 
 
 def restored(stored: NDArray[Any], like: NDArray[Any]) -> NDArray[Any]:

@@ -16,7 +16,7 @@ class OgaOptions(Settings):
         default=2048,
         ge=64,
         le=65536,
-        description="Examples kept. More finds finer rules, but costs time and follows drift later.",
+        description="Examples kept. More finds finer rules, but costs time and is slower to adapt.",
     )
     max_rules: int = Field(
         default=32, ge=1, le=4096, description="More rules fit more detail and are harder to read."

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from driftline.errors import InputError
 from driftline.records.batch import Batch, tame
-from driftline.records.columns import Faults, label_faults, read_categories, read_numbers
+from driftline.records.columns import label_faults, read_categories, read_numbers, refuse
 from driftline.records.frames import batch_from_frame, flat_columns
 from driftline.records.schema import Schema
 
@@ -48,7 +48,7 @@ def labelled_batch(rows: Rows, labels: Labels | None, schema: Schema) -> Batch:
     else:
         faults = read_categories(listed, batch.targets, batch.names)
         faults = faults or label_faults(batch.targets, batch.names, target)
-    _refuse(target.name, faults)
+    refuse(target.name, faults)
     return batch
 
 
@@ -69,14 +69,8 @@ def _batch_from_array(rows: NDArray[Any] | Sequence[Sequence[Any]], schema: Sche
     for place, column in enumerate(order):
         name = declared[column]
         if schema.features[name] == "nominal":
-            _refuse(name, read_categories(array[:, column].tolist(), values[place], names))
+            refuse(name, read_categories(array[:, column].tolist(), values[place], names))
         elif not numbers:
-            _refuse(name, read_numbers(array[:, column].tolist(), values[place]))
+            refuse(name, read_numbers(array[:, column].tolist(), values[place]))
     tame(values)
     return Batch(values, np.full(len(array), np.nan), names)
-
-
-def _refuse(name: str, faults: Faults) -> None:
-    if faults:
-        row = min(faults)
-        raise InputError(f"Column {name!r}, row {row} (counting from 0): {faults[row]}.")

@@ -66,7 +66,7 @@ class Model:
         self.examples_learned = 0
         self.labels_dropped = 0  # new classes past the limit: predicted, but not learned
         self._classes = Classes(schema.target, list(schema.target.classes or classes))
-        self._learner: Learner = Oga(schema, options)
+        self._learner: Learner = Oga(schema, options, len(self._classes.names))
         self.quality = Quality(schema.target.task, self._classes)
 
     @property
@@ -154,7 +154,7 @@ class Model:
             model._start(Schema.model_validate(settings["schema"]), options, settings["classes"])
             model.examples_learned = int(settings["examples_learned"])
             model.labels_dropped = int(settings["labels_dropped"])
-            model._learner.restore(parts["learner"], len(model.classes))
+            model._learner.restore(parts["learner"])
             model.quality.restore(parts["quality"])
         except DriftlineError:
             raise

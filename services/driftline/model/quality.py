@@ -19,8 +19,8 @@ class Quality:
         self._task, self._classes = task, classes
         self._outcomes = np.zeros((RECENT_LABELS, 4))  # a ring
         self._baselines = np.full(2, np.nan)  # what each will answer next
-        self._class_counts = np.zeros(0, np.int64)
-        self._confusion = np.zeros((0, 1), np.int64)
+        self._class_counts = np.zeros(len(classes.names), np.int64)
+        self._confusion = np.zeros((len(classes.names), len(classes.names) + 1), np.int64)
         self._sums = np.zeros(5)
         self._labels = 0
 
@@ -71,7 +71,7 @@ class Quality:
         outcomes = state["outcomes"]
         self._outcomes[: self._labels] = outcomes
         self._baselines = restored(state["baselines"], self._baselines)
-        self._confusion = restored(state["confusion"], np.zeros((classes, classes + 1), np.int64))
+        self._confusion = restored(state["confusion"], self._confusion)
         self._class_counts = self._confusion.sum(axis=1)
         self._sums = restored(state["sums"], self._sums)
         indexes = np.append(outcomes, self._baselines)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.errors import InputError
 from driftline.records.batch import MAX_MAGNITUDE
 from driftline.records.categories import (
     MAX_CATEGORY_LENGTH,
@@ -32,6 +33,15 @@ def shown(value: object) -> str:
         return "an array"
     text = repr(value[: _SHOWN_LENGTH + 1] if isinstance(value, str) else value)
     return text if len(text) <= _SHOWN_LENGTH else f"{text[:_SHOWN_LENGTH]}..."
+
+
+def refuse(column: str, faults: Faults, first_row: int = 0) -> None:
+    """Raise for the first fault, if there is one."""
+    if faults:
+        row = min(faults)
+        raise InputError(
+            f"Column {column!r}, row {first_row + row} (counting from 0): {faults[row]}."
+        )
 
 
 def read_numbers(values: Sequence[Any], out: NDArray[np.float64]) -> Faults:

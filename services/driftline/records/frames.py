@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from driftline.errors import InputError, suggestion
 from driftline.records.batch import Batch, tame
 from driftline.records.categories import MAX_PLAIN_CODE
-from driftline.records.columns import Faults, label_faults, read_categories, read_numbers
+from driftline.records.columns import Faults, label_faults, read_categories, read_numbers, refuse
 from driftline.records.schema import Schema
 
 # A polars query costs about 60 µs before its first row, so short columns go through Python.
@@ -35,8 +35,8 @@ def batch_from_frame(frame: pl.DataFrame, schema: Schema, first_row: int = 0) ->
             known = [column.name for column in flat_columns(columns.values())]
             raise InputError(f"There is no column {name!r}. {suggestion(name, known)}")
         numeric = schema.features[name] == "numeric"
-        if faults := _numbers(column, out) if numeric else _categories(column, out, names):
-            raise _first_fault(name, faults, first_row)
+        faults = _numbers(column, out) if numeric else _categories(column, out, names)
+        refuse(name, faults, first_row)
 
     targets = table[-1]
     if (column := _find(columns, target.name)) is None:
@@ -46,8 +46,7 @@ def batch_from_frame(frame: pl.DataFrame, schema: Schema, first_row: int = 0) ->
             faults = _numbers(column, targets)
         else:
             faults = _categories(column, targets, names) or label_faults(targets, names, target)
-        if faults:
-            raise _first_fault(target.name, faults, first_row)
+        refuse(target.name, faults, first_row)
     tame(table)
     return Batch(table[:-1], targets, names)
 
@@ -118,8 +117,3 @@ def _scalars(column: pl.Series) -> pl.Series:
             f"Column {column.name!r} holds {column.dtype}, which is neither numbers nor "
             "categories. Convert it, or leave it out of the features."
         ) from None
-
-
-def _first_fault(name: str, faults: Faults, first_row: int) -> InputError:
-    row = min(faults)
-    return InputError(f"Column {name!r}, row {first_row + row} (counting from 0): {faults[row]}.")

@@ -1,13 +1,13 @@
 """A table that is read a piece at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
 import polars as pl
 
-from driftline.errors import InputError
+from driftline.errors import InputError, suggestion
 from driftline.records.schema import FeatureType
 
 MAX_COLUMNS = 16_384
@@ -73,6 +73,12 @@ class Source:
             if done == self._rows:
                 break
         self.expected_rows = done
+
+    def require_columns(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.columns:
+                hint = suggestion(name, self.columns)
+                raise InputError(f"{self.name} has no column {name!r}. {hint}")
 
     def _chunks(self) -> Iterator[Chunk]:
         """The first full pass goes on from the rows that gave the types: none is read twice."""

@@ -1,26 +1,40 @@
-"""The examples that a generation is judged on, and fitness over them.
+"""The examples that candidates are judged on, and fitness over them.
 
 Examples that the rules already explain say little about a new rule. Drawing each one in
-proportion to its error, and weighing it inversely, keeps nearly all the evidence in a fraction of
+proportion to its error, and weighing it inversely, keeps nearly all the evidence in a quarter of
 the window.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from driftline.learners.compiling import subkernel, summing_subkernel
+from driftline.learners.compiling import inline_subkernel, subkernel, summing_subkernel
 from driftline.learners.contract import Integers, Singles
 from driftline.learners.evolution.approximate import f32
-from driftline.learners.evolution.fitting import RIDGE, Fit, Scope, curvature
+from driftline.learners.evolution.fit import Fit, Scope, curvature
 from driftline.learners.evolution.randomness import Generator, below, uniform
 from driftline.learners.evolution.window import Window, padded
 
 WINDOW_PER_SAMPLE = 4
 MIN_SAMPLE = 256
 # Even a perfectly predicted example is sometimes drawn: a new rule must not spoil it.
-ERROR_FLOOR = 0.01
-SEARCH_RIDGE = 1.0
+CLASS_ERROR_FLOOR = 0.01
+NUMBER_ERROR_FLOOR = 0.5
+
+_SIMD_BLOCK = 32
+_WHOLE_CHANCE = 2**20
+
+SUMMARY = np.dtype(
+    [
+        ("size", "i8"),
+        ("gradient", "f8"),
+        ("hessian", "f8"),
+        ("ridge", "f8"),
+        ("one_sided", "?"),  # only examples scored too low are worth building a rule around
+    ]
+)
 
 
 class Sample(NamedTuple):
@@ -28,9 +42,9 @@ class Sample(NamedTuple):
     gradients: Singles  # [member]
     hessians: Singles  # [member]
     columns: Singles  # [feature, member], filled when a feature is first asked for
-    gathered: Integers  # [feature]: 1 once its column is filled
-    cover: Singles  # [member]
-    sums: Singles  # of the gradients, and of the hessians
+    gathered: NDArray[np.bool_]  # [feature]
+    cover: Singles  # [member]: of the candidate being judged
+    summary: NDArray[Any]  # one SUMMARY
 
 
 def new_sample(window_capacity: int, features: int) -> Sample:
@@ -40,85 +54,106 @@ def new_sample(window_capacity: int, features: int) -> Sample:
         gradients=np.zeros(capacity, np.float32),
         hessians=np.zeros(capacity, np.float32),
         columns=padded(features, capacity),
-        gathered=np.zeros(features, np.int64),
+        gathered=np.zeros(features, np.bool_),
         cover=np.zeros(capacity, np.float32),
-        sums=np.zeros(2, np.float32),
+        summary=np.zeros(1, SUMMARY),
     )
 
 
+@subkernel
+def neediest_output(fit: Fit, scope: Scope, window: Window, generator: Generator) -> int:
+    """The class of a badly predicted example: each class's rules evolve on their own."""
+    if scope.stop <= 2:
+        return scope.first
+    neediest, worst = 0, -1.0
+    for _ in range(16):
+        slot = below(generator, scope.size)
+        label = window.queue_of[slot]
+        error = 1 - fit.fitted[label, slot] * fit.scales[slot]
+        error *= fit.example_weights[slot] / fit.rarity[label]
+        if error > worst:
+            neediest, worst = label, error
+    return neediest
+
+
 @summing_subkernel
-def draw_sample(sample: Sample, fit: Fit, scope: Scope, output: int, generator: Generator) -> int:
-    """Systematic sampling for one output. Returns the sample's size."""
+def draw_sample(sample: Sample, fit: Fit, scope: Scope, output: int, generator: Generator) -> None:
+    """Systematic sampling, by the errors of one output."""
     truth, fitted, chances = fit.truth[output], fit.fitted[output], fit.totals
-    capacity = len(sample.gradients)
-    floor = f32(0.5 if scope.regression else ERROR_FLOOR * fit.rarity[output])
-    for slot in range(scope.size):
-        chances[slot] = fit.example_weights[slot] * (abs(truth[slot] - fitted[slot]) + floor)
-    # Chances stop at 1, which frees room for the others; a few rounds hand it out.
-    scale = f32(1)
-    for _ in range(4):
-        expected = f32(0)
-        for slot in range(scope.size):
-            expected += min(f32(1), scale * chances[slot]) if _ else chances[slot]
-        scale *= f32(capacity - 1) / expected
-    for slot in range(scope.size):
-        chances[slot] = min(f32(1), scale * chances[slot])
-    size, position = 0, int(uniform(generator) * 2**20)
+    capacity, summary = len(sample.gradients), sample.summary[0]
+    _fill_chances(chances, fit, scope, output, capacity - 1)
+    size, position = 0, int(uniform(generator) * _WHOLE_CHANCE)
     for slot in range(scope.size):
         sample.slots[size] = slot
-        position += int(chances[slot] * f32(2**20))
-        size = min(position >> 20, capacity)
+        position += int(chances[slot] * f32(_WHOLE_CHANCE))
+        size = min(position // _WHOLE_CHANCE, capacity)
     per_example = f32(1 / fit.rarity[output])
+    gradient = hessian = f32(0)
     for member in range(size):
         slot = sample.slots[member]
         weight = per_example * fit.example_weights[slot] / chances[slot]
-        sample.gradients[member] = weight * (truth[slot] - fitted[slot])
-        sample.hessians[member] = weight * curvature(fitted[slot], scope.regression)
-    # Weightless members round the size up to whole SIMD blocks.
-    while size % 32 and size < capacity:
+        expected = fitted[slot] * fit.scales[slot]
+        sample.gradients[member] = weight * (truth[slot] - expected)
+        sample.hessians[member] = weight * curvature(expected, scope.regression)
+        gradient += sample.gradients[member]
+        hessian += sample.hessians[member]
+    while size < capacity and (size % _SIMD_BLOCK or size == 0):
         sample.slots[size] = sample.slots[0]
         sample.gradients[size] = sample.hessians[size] = 0
         size += 1
-    sample.sums[0] = sample.sums[1] = 0
-    for member in range(size):
-        sample.sums[0] += sample.gradients[member]
-        sample.sums[1] += sample.hessians[member]
+    summary["size"], summary["gradient"], summary["hessian"] = size, gradient, hessian
+    summary["ridge"], summary["one_sided"] = fit.ridges[output], scope.stop > 2
     for feature in range(len(sample.gathered)):
-        sample.gathered[feature] = 0
-    return size
+        sample.gathered[feature] = False
 
 
-@subkernel
-def gather(sample: Sample, size: int, window: Window, feature: int) -> None:
+@summing_subkernel
+def _fill_chances(chances: Singles, fit: Fit, scope: Scope, output: int, wanted: int) -> None:
+    truth, fitted = fit.truth[output], fit.fitted[output]
+    floor = f32(NUMBER_ERROR_FLOOR if scope.regression else CLASS_ERROR_FLOOR * fit.rarity[output])
+    for slot in range(scope.size):
+        error = abs(truth[slot] - fitted[slot] * fit.scales[slot])
+        chances[slot] = fit.example_weights[slot] * (error + floor)
+    # Chances stop at 1, which frees room for the others; a few rounds hand it out.
+    for _ in range(4):
+        total = f32(1e-20)
+        for slot in range(scope.size):
+            total += chances[slot]
+        scale = f32(wanted) / total
+        for slot in range(scope.size):
+            chances[slot] = min(f32(1), scale * chances[slot])
+
+
+@inline_subkernel
+def gather(sample: Sample, window: Window, feature: int) -> None:
     if not sample.gathered[feature]:
-        sample.gathered[feature] = 1
+        sample.gathered[feature] = True
         source, column = window.columns[feature], sample.columns[feature]
-        for member in range(size):
+        for member in range(sample.summary[0]["size"]):
             column[member] = source[np.uint64(sample.slots[member])]
 
 
 @subkernel
-def badly_predicted(sample: Sample, size: int, generator: Generator, signed: bool) -> int:
-    """The window slot of a member with a large error; if `signed`, one scored too low."""
-    best, largest = 0, -np.inf
+def badly_predicted(sample: Sample, generator: Generator) -> int:
+    """The window slot of a member with a large error."""
+    summary, worst, largest = sample.summary[0], 0, -np.inf
     for _ in range(8):
-        member = below(generator, size)
-        error = sample.gradients[member] if signed else abs(sample.gradients[member])
+        member = below(generator, summary["size"])
+        error = sample.gradients[member] if summary["one_sided"] else abs(sample.gradients[member])
         if error > largest:
-            best, largest = member, error
-    return int(sample.slots[best])
+            worst, largest = member, error
+    return int(sample.slots[worst])
 
 
 @summing_subkernel
-def gain(sample: Sample, size: int) -> float:
+def gain(sample: Sample) -> float:
     """The loss that a rule with `sample.cover` would save, to second order."""
+    summary = sample.summary[0]
     gradient = hessian = f32(0)
-    for member in range(size):
+    for member in range(summary["size"]):
         gradient += sample.cover[member] * sample.gradients[member]
         hessian += sample.cover[member] * sample.hessians[member]
-    share = hessian / (sample.sums[1] + 0.05)
-    return (
-        0.5
-        * float(gradient - share * sample.sums[0]) ** 2
-        / (hessian * (1 - share) + SEARCH_RIDGE * RIDGE)
-    )
+    # What the default weights would explain anyway does not count.
+    share = min(1.0, hessian / (summary["hessian"] + 1e-9))
+    slope = gradient - share * summary["gradient"]
+    return float(0.5 * slope**2 / (hessian * (1 - share) + summary["ridge"]))

@@ -1,41 +1,56 @@
-"""Who breeds and who is replaced."""
+"""Who breeds and who is replaced, in a population that is kept in order of fitness."""
+
+from typing import NamedTuple
+
+import numpy as np
 
 from driftline.learners.compiling import subkernel
-from driftline.learners.contract import Floats
+from driftline.learners.contract import Floats, Integers
 from driftline.learners.evolution.randomness import Generator, below
 
 TOURNAMENT = 3
 
 
-@subkernel
-def tournament(fitness: Floats, size: int, generator: Generator) -> int:
-    winner = below(generator, size)
-    for _ in range(TOURNAMENT - 1):
-        rival = below(generator, size)
-        if fitness[rival] > fitness[winner]:
-            winner = rival
-    return winner
+class Standings(NamedTuple):
+    members: Integers  # [rank]: fittest first
+    fitness: Floats  # [rank]
+
+
+def new_standings(size: int) -> Standings:
+    return Standings(np.zeros(size, np.int64), np.zeros(size))
 
 
 @subkernel
-def fittest(fitness: Floats, size: int) -> int:
-    best = 0
-    for member in range(1, size):
-        if fitness[member] > fitness[best]:
-            best = member
-    return best
+def clear(standings: Standings) -> None:
+    for rank in range(len(standings.members)):
+        standings.members[rank], standings.fitness[rank] = rank, -np.inf
 
 
 @subkernel
-def displaced_by(fitness: Floats, size: int, newcomer: float) -> int:
-    """The weakest member if the newcomer beats it, else -1. So the elite always survives.
+def tournament(standings: Standings, generator: Generator) -> int:
+    rank = size = len(standings.members)
+    for _ in range(TOURNAMENT):
+        rank = min(rank, below(generator, size))
+    return int(standings.members[rank])
 
-    A newcomer exactly as fit as a member is taken for its clone, and refused.
+
+@subkernel
+def admit(standings: Standings, newcomer: float) -> int:
+    """Rank a newcomer's fitness, and return the member that it replaces, or -1.
+
+    Only the weakest is ever replaced, so the elite survives. A newcomer exactly as fit as a
+    member is taken for its clone, and refused.
     """
-    weakest = 0
-    for member in range(size):
-        if fitness[member] == newcomer:
-            return -1
-        if fitness[member] < fitness[weakest]:
-            weakest = member
-    return weakest if newcomer > fitness[weakest] else -1
+    members, fitness = standings
+    if not newcomer > fitness[-1]:
+        return -1
+    place = 0
+    for rank in range(len(fitness)):
+        place += fitness[rank] > newcomer
+    if fitness[place] == newcomer:
+        return -1
+    replaced: int = members[-1]
+    for rank in range(len(fitness) - 1, place, -1):
+        members[rank], fitness[rank] = members[rank - 1], fitness[rank - 1]
+    members[place], fitness[place] = replaced, newcomer
+    return replaced

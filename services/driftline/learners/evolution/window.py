@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import subkernel, summing_subkernel
+from driftline.learners.compiling import inline_subkernel, subkernel, summing_subkernel
 from driftline.learners.contract import Floats, Integers, Singles
 from driftline.learners.evolution.approximate import decay
 
@@ -56,7 +56,7 @@ def padded(rows: int, width: int) -> Singles:
     return np.zeros((rows, width + 16), np.float32)
 
 
-@subkernel
+@inline_subkernel
 def add_example(
     window: Window, values: Floats, row: int, target: float, queue_index: int, queue_count: int
 ) -> None:
@@ -83,7 +83,7 @@ def add_example(
     queue["size"] += 1
 
 
-@subkernel
+@inline_subkernel
 def _evict(window: Window, queue_count: int) -> int:
     share = int(RESERVED_SHARE * len(window.targets) / queue_count)
     chosen, earliest = 0, window.totals[0]["seen"]
@@ -120,12 +120,17 @@ def recentre(window: Window) -> None:
             low, middle, high = middle, high, value
         if np.isnan(low + middle + high):
             continue
-        median = max(min(low, middle), min(max(low, middle), high))
+        median = median_of_three(low, middle, high)
         spread = max(low, middle, high) - min(low, middle, high)
         if abs(median - window.origins[feature]) > 16 * spread:
             window.origins[feature] = median
             for slot in range(size):
                 window.columns[feature, slot] = window.rows[slot, feature] - median
+
+
+@subkernel
+def median_of_three(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
 
 
 @summing_subkernel

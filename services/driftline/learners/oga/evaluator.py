@@ -1,206 +1,153 @@
-"""The rule-set evaluator: one generation of refitting the rules and challenging one of them."""
-
-from typing import NamedTuple
+"""The rule-set evaluator. A generation refits every weight, then adds, revises and drops a rule."""
 
 import numpy as np
 
-from driftline.learners.compiling import kernel, subkernel
-from driftline.learners.contract import Singles
-from driftline.learners.evolution.fitting import (
-    Fit,
-    Scope,
-    apply_move,
-    favoured_output,
-    loss_saved,
-    new_fit,
-    newton_step,
-    start_classification,
-    start_regression,
-)
+from driftline.learners.compiling import subkernel
+from driftline.learners.evolution.fit import Scope, measure_fit
+from driftline.learners.evolution.fitting import make_move, plan_reinstatement
 from driftline.learners.evolution.randomness import Generator, below, uniform
-from driftline.learners.evolution.sample import Sample, draw_sample, new_sample
-from driftline.learners.evolution.window import Window, padded, recentre, weigh_examples
-from driftline.learners.oga.genome import Genome, copy_genome, cover_all, length, narrow
-from driftline.learners.oga.rule_set import RuleSet, move_rule, sort_rules
-from driftline.learners.oga.search import Population, evolve, new_population, price
+from driftline.learners.evolution.sample import draw_sample, neediest_output
+from driftline.learners.evolution.voting import highest
+from driftline.learners.evolution.weights import reapply_corrections, set_corrections_aside
+from driftline.learners.evolution.window import Window, recentre
+from driftline.learners.oga.genome import Genomes, copy_genome, length
+from driftline.learners.oga.rule_set import (
+    RuleSet,
+    rule_count,
+    sort_rules,
+    spare_place,
+    weakest_rule,
+)
+from driftline.learners.oga.search import evolve
 from driftline.learners.oga.thresholds import round_thresholds
+from driftline.learners.oga.workbench import (
+    Workbench,
+    appraise,
+    cover_window,
+    refit,
+    relocate,
+    silence,
+    survey_window,
+    twin_of_spare,
+)
 
-HORIZON = 0.5
-ENTRY_PRICE = 1.0
-REFINE_RATE = 0.1
-CHALLENGES = 1
-EXACT_WORTH = 0
-SWAP_MARGIN = 0.0
-RIVAL_STEPS = 3
-QUICK_KEPT = 0.5
-STAY_WORTH = -1.0
-
-
-class Workbench(NamedTuple):
-    """Scratch space. Nothing in it outlives a generation."""
-
-    covers: Singles  # [rule, slot]
-    fit: Fit
-    sample: Sample
-    population: Population
-    kept_default: Singles
-    kept_fit: Singles
-
-
-def new_workbench(window: Window, rules: RuleSet) -> Workbench:
-    capacity, features = window.rows.shape
-    places, outputs = rules.steady.shape
-    return Workbench(
-        padded(places, capacity),
-        new_fit(capacity, outputs),
-        new_sample(capacity, features),
-        new_population(),
-        np.zeros(outputs),
-        padded(outputs, capacity),
-    )
+# A generation that adds no rule always revises one; this share of the others do too.
+REVISION_RATE = 0.2
+# A revision must gain this much, so that rules do not change for nothing.
+REVISION_MARGIN = 0.1
+NEWCOMER_STEPS = 2
 
 
 @subkernel
 def run_generation(
-    rules: RuleSet, window: Window, bench: Workbench, regression: bool, generator: Generator
+    rules: RuleSet,
+    window: Window,
+    horizon: float,
+    bench: Workbench,
+    regression: bool,
+    generator: Generator,
 ) -> None:
-    status = rules.status[0]
+    status, count = rules.weights.status[0], rule_count(rules)
     recentre(window)
-    scope = measure_fit(rules, window, bench, regression)
+    survey_window(rules, window, horizon, bench)
+    set_corrections_aside(rules.weights)
+    steady = rules.weights.steady[:count]
+    scope = measure_fit(bench.fit, window, bench.covers, steady, status["outputs"], regression)
     status["unit"] = scope.unit
-    if scope.unit == 0 or (status["outputs"] < 2 and not regression):
-        return
-    # While the steady weights move, the quick ones are held as corrections to them.
-    for rule in range(status["rules"]):
-        for output in range(scope.stop):
-            rules.quick[rule, output] -= rules.steady[rule, output]
-    for rule in range(1 if status["rules"] > 1 else 0, status["rules"]):
-        cover, weights = bench.covers[rule], rules.steady[rule]
-        rules.worth[rule] = newton_step(bench.fit, scope, cover, weights, rules.steady[0])
-        if EXACT_WORTH:
-            rules.worth[rule] = loss_saved(bench.fit, scope, cover, weights)
-        rules.worth[rule] -= price(rules.genomes[rule])
-    for _ in range(CHALLENGES):
-        _challenge(rules, window, bench, scope, generator)
-    for rule in range(status["rules"]):
-        for output in range(scope.stop):
-            correction = QUICK_KEPT * rules.quick[rule, output]
-            rules.quick[rule, output] = rules.steady[rule, output] + correction
+    if scope.unit:
+        # Refitting any rule refits the default weights too.
+        for rule in range(min(1, count - 1), count):
+            refit(rules, bench, scope, rule)
+        revised = _add_rule(rules, window, bench, scope, generator)
+        if revised:
+            _revise_rule(rules, window, bench, scope, revised, generator)
+        _drop_useless_rule(rules, bench, scope)
+    reapply_corrections(rules.weights)
     sort_rules(rules)
-    if status["rules"] > 1 and rules.worth[status["rules"] - 1] < STAY_WORTH:
-        status["rules"] -= 1
 
 
 @subkernel
-def measure_fit(rules: RuleSet, window: Window, bench: Workbench, regression: bool) -> Scope:
-    """Fill the workbench's covers and fit from the window and the steady weights."""
-    status, fit, size = rules.status[0], bench.fit, window.totals[0]["size"]
-    count, outputs = status["rules"], status["outputs"]
-    survey_window(rules, window, bench)
-    if regression:
-        scope = Scope(size, 0, 1, regression, status["unit"])
-        unit = start_regression(fit, scope, window, bench.covers, rules.steady, count)
-        return Scope(size, 0, 1, regression, unit)
-    scope = Scope(size, 1 if outputs == 2 else 0, outputs, regression, 1.0)
-    start_classification(fit, scope, window, bench.covers, rules.steady, count)
-    return scope
-
-
-@kernel
-def survey_window(rules: RuleSet, window: Window, bench: Workbench) -> None:
-    """Fill the workbench's covers and example weights."""
-    status, fit = rules.status[0], bench.fit
-    weigh_examples(
-        window, status["outputs"], len(window.targets) * HORIZON, fit.example_weights, fit.rarity
-    )
-    for rule in range(status["rules"]):
-        _cover_window(rules.genomes[rule], window, bench.covers[rule])
+def _drop_useless_rule(rules: RuleSet, bench: Workbench, scope: Scope) -> None:
+    weakest = weakest_rule(rules)
+    if weakest and rules.worth[weakest] < 0:
+        silence(rules, bench, scope, weakest)
+        rules.weights.status[0]["rules"] -= 1
+        relocate(rules, bench, scope, rule_count(rules), weakest)
 
 
 @subkernel
-def _cover_window(genome: Genome, window: Window, cover: Singles) -> None:
-    size = window.totals[0]["size"]
-    cover_all(cover, size)
-    for index in range(length(genome)):
-        feature = genome[index]["feature"]
-        narrow(cover, size, window.columns[feature], genome[index], window.origins[feature])
-
-
-@subkernel
-def _challenge(
+def _add_rule(
     rules: RuleSet, window: Window, bench: Workbench, scope: Scope, generator: Generator
-) -> None:
-    """Take one rule out, evolve a rival on the errors left, and keep the better of the two."""
-    status, fit = rules.status[0], bench.fit
-    count, spare = status["rules"], len(rules.worth) - 1
-    place, output = count, _needy_output(window, fit, scope, generator)
-    if count > 1 and uniform(generator) < REFINE_RATE:
-        place = 1 + below(generator, count - 1)
-        output = favoured_output(scope, rules.steady[place])
-    elif count == spare:
-        place = 1
-        for rule in range(2, count):
-            if rules.worth[rule] < rules.worth[place]:
-                place = rule
-    to_beat = ENTRY_PRICE
-    for each in range(scope.first, scope.stop):
-        bench.kept_default[each] = rules.steady[0, each]
-        for slot in range(scope.size):
-            bench.kept_fit[each, slot] = fit.fitted[each, slot]
-    if place < count:
-        to_beat = loss_saved(fit, scope, bench.covers[place], rules.steady[place])
-        to_beat += SWAP_MARGIN - price(rules.genomes[place])
-        apply_move(fit, scope, bench.covers[place])
-        for each in range(scope.first, scope.stop):
-            rules.steady[0, each] += fit.outside[each]
-
-    size = draw_sample(bench.sample, fit, scope, output, generator)
-    challenged = rules.genomes[place if place < count else 0]
-    signed = scope.stop > 2
-    best = evolve(
-        bench.population,
-        rules.genomes,
-        count,
-        challenged,
-        window,
-        bench.sample,
-        size,
-        signed,
-        generator,
-    )
-    rival, cover, weights = rules.genomes[spare], bench.covers[spare], rules.steady[spare]
-    copy_genome(bench.population.genomes[best], rival)
-    round_thresholds(rival, window)
-    _cover_window(rival, window, cover)
-    for each in range(len(weights)):
-        weights[each] = rules.quick[spare, each] = 0
-    for _ in range(RIVAL_STEPS):
-        newton_step(fit, scope, cover, weights, rules.steady[0])
-    rules.worth[spare] = loss_saved(fit, scope, cover, weights) - price(rival)
-
-    if length(rival) and rules.worth[spare] > to_beat:
-        rules.quoted_as[spare] = -1
-        move_rule(rules, spare, place)
-        status["rules"] = max(count, place + 1)
-        for slot in range(scope.size):
-            bench.covers[place, slot] = cover[slot]
+) -> int:
+    """In a full set the new rule replaces the weakest. Returns a rule to revise next, or 0."""
+    count = rule_count(rules)
+    output = neediest_output(bench.fit, scope, window, generator)
+    worth = _breed(rules, window, bench, scope, output, rules.genomes[:count], generator)
+    any_rule = min(1 + below(generator, count - 1), count - 1)
+    full = count == spare_place(rules)
+    place = weakest_rule(rules) if full else count
+    if not worth > (max(0.0, rules.worth[place]) if full else 0.0):
+        return any_rule
+    twin = twin_of_spare(rules, bench, scope, place)
+    if twin:
+        return twin
+    if full:
+        silence(rules, bench, scope, place)
     else:
-        for each in range(scope.first, scope.stop):
-            rules.steady[0, each] = bench.kept_default[each]
-            for slot in range(scope.size):
-                fit.fitted[each, slot] = bench.kept_fit[each, slot]
+        rules.weights.status[0]["rules"] += 1
+    _install(rules, window, bench, scope, place)
+    return any_rule if uniform(generator) < REVISION_RATE else 0
 
 
 @subkernel
-def _needy_output(window: Window, fit: Fit, scope: Scope, generator: Generator) -> int:
-    """The class of a recent example that the rules get wrong: each class evolves on its own."""
-    if scope.stop <= 2:
-        return scope.first
-    needy, worst = 0, -1.0
-    for _ in range(16):
-        slot = below(generator, scope.size)
-        label = int(window.targets[slot])
-        error = (1 - fit.fitted[label, slot]) * fit.example_weights[slot] / fit.rarity[label]
-        if error > worst:
-            needy, worst = label, error
-    return needy
+def _revise_rule(
+    rules: RuleSet, window: Window, bench: Workbench, scope: Scope, place: int, generator: Generator
+) -> None:
+    """Take a rule out and let its descendants compete with it, so that its bounds sharpen."""
+    steady, quick = rules.weights.steady, rules.weights.quick
+    output = scope.first + highest(steady[place][scope.first : scope.stop])
+    silence(rules, bench, scope, place)
+    incumbent = appraise(rules, bench, scope, place)
+    worth = _breed(rules, window, bench, scope, output, rules.genomes[place : place + 1], generator)
+    twin = twin_of_spare(rules, bench, scope, place)
+    if twin:
+        for _ in range(NEWCOMER_STEPS):
+            refit(rules, bench, scope, twin)
+        rules.worth[place] = -np.inf
+    elif worth > incumbent + REVISION_MARGIN:
+        for each in range(scope.stop):
+            quick[spare_place(rules), each] = quick[place, each]
+        _install(rules, window, bench, scope, place)
+    else:
+        plan_reinstatement(bench.fit, scope)
+        make_move(bench.fit, scope, bench.covers[place], steady, place)
+
+
+@subkernel
+def _breed(
+    rules: RuleSet,
+    window: Window,
+    bench: Workbench,
+    scope: Scope,
+    output: int,
+    parents: Genomes,
+    generator: Generator,
+) -> float:
+    """Evolve a rule for the errors of `output`, into the spare place, and return its worth."""
+    spare = spare_place(rules)
+    draw_sample(bench.sample, bench.fit, scope, output, generator)
+    best = evolve(bench.population, parents, window, bench.sample, generator)
+    copy_genome(bench.population.genomes[best], rules.genomes[spare])
+    cover_window(rules.genomes[spare], window, bench.covers[spare])
+    for each in range(scope.stop):
+        rules.weights.steady[spare, each] = rules.weights.quick[spare, each] = 0
+    rules.quoted_as[spare] = -1
+    return appraise(rules, bench, scope, spare) if length(rules.genomes[spare]) else -np.inf
+
+
+@subkernel
+def _install(rules: RuleSet, window: Window, bench: Workbench, scope: Scope, place: int) -> None:
+    relocate(rules, bench, scope, spare_place(rules), place)
+    round_thresholds(rules.genomes[place], window)
+    for _ in range(NEWCOMER_STEPS):
+        refit(rules, bench, scope, place)

@@ -1,23 +1,30 @@
-"""OGA, after Vivekanandan and Nedunchezhian (2011) and Padmalatha, Reddy and Rani (2015)."""
+"""OGA, the online genetic algorithm of Padmalatha, Reddy and Padmaja Rani (IJCA 125:15, 2015)."""
 
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from driftline.learners.contract import Answers, Floats, Integers, State, restored
+from driftline.learners.evolution.pace import new_pace
 from driftline.learners.evolution.randomness import new_generator
-from driftline.learners.evolution.voting import TASK_CODES
-from driftline.learners.evolution.window import new_window
-from driftline.learners.evolution.window_state import restore_window, window_state
-from driftline.learners.oga.evaluator import new_workbench
-from driftline.learners.oga.genome import AMONG, new_genomes
+from driftline.learners.evolution.saving import (
+    pace_state,
+    restore_pace,
+    restore_window,
+    window_state,
+)
+from driftline.learners.evolution.voting import TASK_CODES, new_ballot
+from driftline.learners.evolution.window import new_window, padded
+from driftline.learners.oga.genome import new_genomes
 from driftline.learners.oga.report import describe_rules
 from driftline.learners.oga.rule_set import new_rule_set
-from driftline.learners.oga.rule_state import restore_rules, rule_state
-from driftline.learners.oga.stream import Replies, most_quotes, new_ballot, process_rows
+from driftline.learners.oga.saving import categories_named, restore_rules, rule_state
+from driftline.learners.oga.stream import BLOCK, Engine, Replies, most_quotes, process_rows
 from driftline.learners.oga.wording import Wording
+from driftline.learners.oga.workbench import new_workbench
 from driftline.learners.options import OgaOptions
 from driftline.records.categories import category_code
 from driftline.records.schema import Schema
@@ -27,33 +34,37 @@ from driftline.records.snapshot import Rule, Snapshot
 class Oga:
     """Owns the arrays that the kernels work on.
 
-    A row costs time in proportion to window x rules x classes, spread over the rows between
-    generations. Rules are boxes, so an oblique or blob-shaped boundary takes many of them.
+    A generation costs time in proportion to window x rules x classes. Rules are boxes, so an
+    oblique or blob-shaped boundary takes many of them.
     """
 
-    def __init__(self, schema: Schema, options: OgaOptions) -> None:
+    def __init__(self, schema: Schema, options: OgaOptions, class_count: int) -> None:
         self._options = options
-        self._task = TASK_CODES[schema.target.task]
-        self._nominal = np.array([schema.features[f] == "nominal" for f in schema.feature_names])
-        self._generator = new_generator(options.seed)
         self._wording = Wording(schema.feature_names, {})
         self._names_limit = 0
-        self._allocate(max(1, len(schema.target.classes or ())))
-
-    def _allocate(self, outputs: int) -> None:
-        self._window = new_window(self._options.window, self._nominal, outputs)
-        self._rules = new_rule_set(self._options.max_rules, outputs)
-        self._bench = new_workbench(self._window, self._rules)
-        self._ballot = new_ballot(self._rules)
+        outputs = max(1, class_count)
+        nominal = np.array([schema.features[name] == "nominal" for name in schema.feature_names])
+        rules = new_rule_set(options.max_rules, outputs)
+        window = new_window(options.window, nominal, outputs)
+        self._engine = Engine(
+            task=TASK_CODES[schema.target.task],
+            rules=rules,
+            window=window,
+            pace=new_pace(options.window),
+            generator=new_generator(options.seed),
+            bench=new_workbench(window, rules),
+            ballot=new_ballot(*rules.weights.steady.shape),
+            block_covers=padded(len(rules.worth), BLOCK),
+        )
 
     @property
     def rule_count(self) -> int:
-        return int(self._rules.status[0]["rules"]) - 1
+        return int(self._engine.rules.weights.status[0]["rules"]) - 1
 
     def process(
         self, values: Floats, targets: Floats, ranking: Integers, names: dict[float, str]
     ) -> Answers:
-        if len(ranking) > len(self._window.queues):
+        if len(ranking) > len(self._engine.window.queues):
             self._make_room_for_classes(len(ranking))
         rows = len(targets)
         replies = Replies(
@@ -62,87 +73,80 @@ class Oga:
             reasons=np.empty(rows, np.int64),
             quoted=new_genomes(most_quotes(self._options.max_rules, rows)),
         )
-        quoted = process_rows(
-            self._rules,
-            self._window,
-            self._generator,
-            self._bench,
-            self._ballot,
-            self._task,
-            ranking,
-            np.ascontiguousarray(values),
-            np.ascontiguousarray(targets),
-            replies,
-        )
+        values, targets = np.ascontiguousarray(values), np.ascontiguousarray(targets)
+        quoted = process_rows(self._engine, ranking, values, targets, replies)
         self._wording.names.update(names)
         reasons = partial(self._wording.reasons, replies.quoted[:quoted], replies.reasons)
         if len(self._wording.names) > self._names_limit:
+            # A new Wording, since reasons not yet asked for still need the old one's names.
             self._wording = Wording(self._wording.features, self._names_in_use())
             self._names_limit = 2 * len(self._wording.names) + 4 * self._options.window
         return Answers(replies.predictions, replies.probabilities, reasons)
 
     def _make_room_for_classes(self, count: int) -> None:
         """The kernel takes a class into use only when its first label comes."""
-        rules, window = self._rules, self._window
-        more = (0, count - len(window.queues))
-        queues = np.append(window.queues, np.zeros(more[1], window.queues.dtype))
-        self._window = window._replace(queues=queues)
-        self._rules = rules._replace(
-            steady=np.pad(rules.steady, ((0, 0), more)), quick=np.pad(rules.quick, ((0, 0), more))
+        window, weights = self._engine.window, self._engine.rules.weights
+        window = window._replace(queues=_widened(window.queues, count))
+        weights = weights._replace(
+            steady=_widened(weights.steady, count), quick=_widened(weights.quick, count)
         )
-        self._bench = new_workbench(self._window, self._rules)
-        self._ballot = new_ballot(self._rules)
+        rules = self._engine.rules._replace(weights=weights)
+        self._engine = self._engine._replace(
+            rules=rules,
+            window=window,
+            bench=new_workbench(window, rules),
+            ballot=new_ballot(*weights.steady.shape),
+        )
 
     def _names_in_use(self) -> dict[float, str]:
         """Only the window's categories can enter a rule, so memory stays bounded."""
-        state = rule_state(self._rules)
-        in_rules = state["rules.values"][
-            np.repeat(state["rules.ops"] == AMONG, state["rules.counts"])
-        ]
-        codes = np.unique(np.append(self._window.rows[:, self._nominal], in_rules)).tolist()
-        return {code: self._wording.names[code] for code in codes if code in self._wording.names}
+        window, names = self._engine.window, self._wording.names
+        if not names:
+            return {}
+        codes = np.append(window.rows[:, window.nominal], categories_named(self._engine.rules))
+        return {code: names[code] for code in np.unique(codes).tolist() if code in names}
 
     def describe(self, classes: list[str]) -> tuple[list[float], list[Rule]]:
-        return describe_rules(
-            self._rules, self._window, self._bench, self._task, classes, self._wording
-        )
+        return describe_rules(self._engine, classes, self._wording)
 
     @classmethod
     def from_snapshot(cls, snapshot: Snapshot) -> Self:
         """A learner that predicts as the snapshot's did. It has no window, and must not learn."""
         options = OgaOptions.model_construct(max_rules=len(snapshot.rules), window=0)
-        learner = cls(snapshot.to_schema(), options)
-        outputs = len(snapshot.default_weights)
-        learner._allocate(max(1, outputs))
-        rules = learner._rules
-        rules.steady[0, :outputs] = snapshot.default_weights
+        learner = cls(snapshot.to_schema(), options, len(snapshot.classes))
+        engine = learner._engine
+        weights = engine.rules.weights
+        weights.steady[0, : len(snapshot.default_weights)] = snapshot.default_weights
         for place, rule in enumerate(snapshot.rules, start=1):
-            learner._wording.write_genome(rules.genomes[place], rule.conditions)
-            rules.steady[place] = rule.weights
-        rules.status["rules"] += len(snapshot.rules)
-        rules.status["next_generation"] += snapshot.examples_learned
-        learner._window.totals["seen"] = snapshot.examples_learned
+            learner._wording.write_genome(engine.rules.genomes[place], rule.conditions)
+            weights.steady[place] = rule.weights
+        weights.quick[:] = weights.steady
+        weights.status["rules"] += len(snapshot.rules)
+        engine.window.totals["seen"] = snapshot.examples_learned > 0
+        engine.pace["due"] += BLOCK
         return learner
 
     def state(self) -> State:
+        names = msgspec.json.encode(list(self._names_in_use().values()))
         return {
-            **window_state(self._window),
-            **rule_state(self._rules),
-            "generator": self._generator,
-            "names": np.frombuffer(
-                msgspec.json.encode(list(self._names_in_use().values())), np.uint8
-            ),
+            **window_state(self._engine.window),
+            **rule_state(self._engine.rules),
+            **pace_state(self._engine.pace),
+            "generator": self._engine.generator,
+            "names": np.frombuffer(names, np.uint8),
         }
 
-    def restore(self, state: State, class_count: int) -> None:
-        self._allocate(max(1, class_count))
-        restore_window(self._window, state)
-        restore_rules(self._rules, state, len(self._nominal))
-        self._generator = restored(state["generator"], self._generator)
+    def restore(self, state: State) -> None:
+        engine = self._engine
+        restore_window(engine.window, state)
+        restore_rules(engine.rules, state, len(engine.window.nominal))
+        restore_pace(engine.pace, state, engine.window)
+        engine.generator[:] = restored(state["generator"], engine.generator)
         for name in msgspec.json.decode(state["names"].tobytes(), type=list[str]):
             category_code(name, self._wording.names)
-        window, size = self._window, self._window.totals[0]["size"]
-        if class_count and (window.targets[:size] != window.queue_of[:size]).any():
-            raise ValueError("the window's classes disagree")
-        if self._rules.status[0]["next_generation"] <= window.totals[0]["seen"]:
-            raise ValueError("a generation is overdue")
+
+
+def _widened(array: NDArray[Any], width: int) -> NDArray[Any]:
+    wider = np.zeros((*array.shape[:-1], width), array.dtype)
+    wider[..., : array.shape[-1]] = array
+    return wider

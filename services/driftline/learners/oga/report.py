@@ -3,27 +3,22 @@
 import numpy as np
 
 from driftline.learners.evolution.voting import REGRESSION
-from driftline.learners.evolution.window import Window
-from driftline.learners.oga.evaluator import Workbench, survey_window
-from driftline.learners.oga.rule_set import RuleSet
+from driftline.learners.oga.stream import Engine
 from driftline.learners.oga.wording import Wording
+from driftline.learners.oga.workbench import survey_window
 from driftline.records.snapshot import Rule
 
 
 def describe_rules(
-    rules: RuleSet,
-    window: Window,
-    bench: Workbench,
-    task: int,
-    classes: list[str],
-    wording: Wording,
+    engine: Engine, classes: list[str], wording: Wording
 ) -> tuple[list[float], list[Rule]]:
-    status, size = rules.status[0], window.totals[0]["size"]
-    outputs = 1 if task == REGRESSION else len(classes)
-    weights = (rules.quick if status["quick_lead"] > 0 else rules.steady)[:, :outputs]
-    survey_window(rules, window, bench)
+    rules, window, bench = engine.rules, engine.window, engine.bench
+    status, size = rules.weights.status[0], window.totals[0]["size"]
+    weights = rules.weights.quick if status["quick_lead"] >= 0 else rules.weights.steady
+    weights = weights[:, : 1 if engine.task == REGRESSION else len(classes)]
+    survey_window(rules, window, engine.pace[0]["horizon"], bench)
     example_weights = bench.fit.example_weights[:size].astype(float)
-    worth = np.maximum(rules.worth[: status["rules"]], 0)
+    worth = np.maximum(rules.worth[1 : status["rules"]], 0)
     described = []
     for place in range(1, status["rules"]):
         covered = example_weights * bench.covers[place, :size]
@@ -38,7 +33,7 @@ def describe_rules(
                 prediction=classes[favoured] if classes else weights[place, 0],
                 support=covered.sum() / example_weights.sum(),
                 confidence=confidence,
-                importance=worth[place] / (worth.sum() or 1),
+                importance=worth[place - 1] / (worth.sum() or 1),
             )
         )
     return weights[0].tolist(), described

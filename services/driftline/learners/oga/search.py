@@ -4,11 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.learners.compiling import subkernel
-from driftline.learners.contract import Floats
+from driftline.learners.compiling import inline_subkernel, subkernel
 from driftline.learners.evolution.randomness import Generator, below, uniform
 from driftline.learners.evolution.sample import Sample, badly_predicted, gain, gather
-from driftline.learners.evolution.selection import displaced_by, fittest, tournament
+from driftline.learners.evolution.selection import (
+    Standings,
+    admit,
+    clear,
+    new_standings,
+    tournament,
+)
 from driftline.learners.evolution.window import Window
 from driftline.learners.oga.genome import (
     UNUSED,
@@ -22,86 +27,83 @@ from driftline.learners.oga.genome import (
 )
 from driftline.learners.oga.variation import add_condition, cross, mutate
 
-POPULATION = 16
+POPULATION = 8
 FOUNDERS = 48
-OFFSPRING = 150
+MAX_TRIALS = 200
+# The search ends after this many offspring without a new best.
+PATIENCE = 60
+REVISION_PATIENCE = 20
 CROSSOVER_RATE = 0.2
-INHERITED_FOUNDERS = 0.25
-# What each condition must save in loss to be worth reading.
+MUTANT_FOUNDERS = 0.5  # the rest are built around a badly predicted example
+# The loss that a condition, and each further category in it, must save to be worth reading.
 CONDITION_PRICE = 0.5
+CATEGORY_PRICE = 0.2
 
 
 class Population(NamedTuple):
-    genomes: Genomes  # the last one is the candidate being tried
-    fitness: Floats
+    genomes: Genomes  # the last one is the candidate on trial
+    standings: Standings
 
 
 def new_population() -> Population:
-    return Population(new_genomes(POPULATION + 1), np.zeros(POPULATION))
+    return Population(new_genomes(POPULATION + 1), new_standings(POPULATION))
 
 
 @subkernel
 def evolve(
-    population: Population,
-    rules: Genomes,
-    rule_count: int,
-    challenged: Genome,
-    window: Window,
-    sample: Sample,
-    size: int,
-    signed: bool,
-    generator: Generator,
+    population: Population, parents: Genomes, window: Window, sample: Sample, generator: Generator
 ) -> int:
-    """Founders come from badly predicted examples and current rules. Returns the best member."""
-    genomes, fitness = population
-    candidate = genomes[POPULATION]
+    """Returns the best member. Unless the default rule is among `parents`, all descend from one."""
+    genomes, standings = population
+    candidate, afresh = genomes[POPULATION], length(parents[0]) == 0
+    founders, patience = (FOUNDERS, PATIENCE) if afresh else (POPULATION, REVISION_PATIENCE)
+    clear(standings)
     for member in range(POPULATION):
-        fitness[member] = -np.inf
-        for index in range(len(candidate)):
-            genomes[member, index]["op"] = UNUSED
-    example = window.rows[badly_predicted(sample, size, generator, signed)]
-    for trial in range(FOUNDERS + OFFSPRING):
-        if trial % 4 == 3:
-            example = window.rows[badly_predicted(sample, size, generator, signed)]
-        if trial == 0:
-            copy_genome(challenged, candidate)
-        elif trial >= FOUNDERS:
-            copy_genome(genomes[tournament(fitness, POPULATION, generator)], candidate)
+        genomes[member, 0]["op"] = UNUSED
+    last_gain, example = founders, window.rows[0]
+    for trial in range(MAX_TRIALS):
+        if trial % 4 == 0:
+            example = window.rows[badly_predicted(sample, generator)]
+        if trial >= founders:
+            copy_genome(genomes[tournament(standings, generator)], candidate)
             if uniform(generator) < CROSSOVER_RATE:
-                cross(candidate, genomes[tournament(fitness, POPULATION, generator)], generator)
+                cross(candidate, genomes[tournament(standings, generator)], generator)
             else:
                 mutate(candidate, window, example, generator)
-        elif uniform(generator) < INHERITED_FOUNDERS:
-            copy_genome(rules[below(generator, rule_count)], candidate)
-            mutate(candidate, window, example, generator)
-        else:
-            copy_genome(rules[0], candidate)
-            for _ in range(1 + below(generator, 2)):
+        elif afresh and uniform(generator) > MUTANT_FOUNDERS:
+            copy_genome(parents[0], candidate)
+            for _ in range(1 + int(uniform(generator) < 0.5)):
                 add_condition(candidate, window, example, generator)
-        score = _fitness(candidate, window, sample, size)
-        member = displaced_by(fitness, POPULATION, score)
+        else:
+            copy_genome(parents[below(generator, len(parents))], candidate)
+            if trial:
+                mutate(candidate, window, example, generator)
+        member = admit(standings, _fitness(candidate, window, sample))
         if member >= 0:
             copy_genome(candidate, genomes[member])
-            fitness[member] = score
-    return fittest(fitness, POPULATION)
+        if member == standings.members[0]:
+            last_gain = max(last_gain, trial)
+        if trial > last_gain + patience:
+            break
+    return int(standings.members[0])
 
 
-@subkernel
-def _fitness(genome: Genome, window: Window, sample: Sample, size: int) -> float:
-    conditions = length(genome)
+@inline_subkernel
+def _fitness(genome: Genome, window: Window, sample: Sample) -> float:
+    conditions, size = length(genome), sample.summary[0]["size"]
     if conditions == 0:
         return -np.inf
     cover_all(sample.cover, size)
     for index in range(conditions):
         feature = genome[index]["feature"]
-        gather(sample, size, window, feature)
+        gather(sample, window, feature)
         narrow(sample.cover, size, sample.columns[feature], genome[index], window.origins[feature])
-    return gain(sample, size) - price(genome)
+    return gain(sample) - price(genome)
 
 
 @subkernel
 def price(genome: Genome) -> float:
     total = 0.0
     for index in range(length(genome)):
-        total += CONDITION_PRICE * (0.6 + 0.4 * genome[index]["count"])
+        total += CONDITION_PRICE + CATEGORY_PRICE * (genome[index]["count"] - 1)
     return total

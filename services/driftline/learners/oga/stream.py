@@ -1,46 +1,50 @@
 """Rows in, answers out: predict each row, learn it, and run a generation when one is due."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from driftline.learners.compiling import kernel, subkernel
+from driftline.learners.compiling import inline_subkernel, kernel, subkernel
 from driftline.learners.contract import Floats, Integers, Singles
+from driftline.learners.evolution.pace import MIN_INTERVAL, schedule_next
 from driftline.learners.evolution.randomness import Generator
 from driftline.learners.evolution.voting import (
     ORDINAL,
     REGRESSION,
+    Ballot,
     add_votes,
     deciding_rule,
-    highest,
     median_class,
     moving_rule,
     softmax,
 )
-from driftline.learners.evolution.window import Window, add_example, padded
-from driftline.learners.oga.evaluator import Workbench, run_generation
+from driftline.learners.evolution.weights import (
+    Weights,
+    correct_for_class,
+    correct_for_number,
+)
+from driftline.learners.evolution.window import Window, add_example
+from driftline.learners.oga.evaluator import run_generation
 from driftline.learners.oga.genome import Genomes, copy_genome, cover_all, length, narrow
-from driftline.learners.oga.rule_set import RuleSet
+from driftline.learners.oga.rule_set import RuleSet, rule_count
+from driftline.learners.oga.workbench import Workbench
 
 # Rows whose covers are found together.
 BLOCK = 128
-MIN_INTERVAL = 8
-INTERVAL = 128
-INTERVAL_GROWTH = 0.0625
-QUICK_RATE = 3.0
-QUICK_DEFAULT = 1.0
-LEAD_MEMORY = 0.998
-REGRESSION_RATE = 0.3
 
 
-class Ballot(NamedTuple):
-    """Scratch space for one block of rows."""
+class Engine(NamedTuple):
+    """All that a learner hands to the kernel, whatever the batch."""
 
-    covers: Singles  # [rule, row in the block]
-    holding: Integers  # the rules that hold for the current row
-    steady: Floats  # [output]: scores
-    quick: Floats
-    shares: Floats  # [output]: probabilities
+    task: int
+    rules: RuleSet
+    window: Window
+    pace: NDArray[Any]
+    generator: Generator
+    bench: Workbench
+    ballot: Ballot
+    block_covers: Singles  # [rule, row in the block]
 
 
 class Replies(NamedTuple):
@@ -50,46 +54,32 @@ class Replies(NamedTuple):
     quoted: Genomes  # rules as they stood when they gave a reason
 
 
-def new_ballot(rules: RuleSet) -> Ballot:
-    places, outputs = rules.steady.shape
-    scores = (np.zeros(outputs) for _ in range(3))
-    return Ballot(padded(places, BLOCK), np.zeros(places, np.int64), *scores)
-
-
 def most_quotes(max_rules: int, rows: int) -> int:
-    """No more rules than this can give a reason in a batch."""
-    return min(rows, 1 + max_rules + 4 * (1 + rows // MIN_INTERVAL))
+    """A row quotes one rule, and a generation writes at most two."""
+    return min(rows, 1 + max_rules + 2 * (1 + rows // MIN_INTERVAL))
 
 
 @kernel
 def process_rows(
-    rules: RuleSet,
-    window: Window,
-    generator: Generator,
-    bench: Workbench,
-    ballot: Ballot,
-    task: int,
-    ranking: Integers,
-    values: Floats,
-    targets: Floats,
-    replies: Replies,
+    engine: Engine, ranking: Integers, values: Floats, targets: Floats, replies: Replies
 ) -> int:
     """Returns how many rules were quoted."""
-    status, totals = rules.status[0], window.totals[0]
-    start = quoted = 0
+    task, rules, window, ballot = engine.task, engine.rules, engine.window, engine.ballot
+    pace, totals = engine.pace[0], window.totals[0]
+    start, quoted = 0, 0
     while start < len(targets):
         # Rules change only in a generation, and none falls due inside a block.
-        stop = min(len(targets), start + min(BLOCK, status["next_generation"] - totals["seen"]))
-        _cover_block(rules, values, start, stop, ballot.covers)
+        stop = min(len(targets), start + min(BLOCK, pace["due"] - totals["seen"]))
+        _cover_block(rules, values, start, stop, engine.block_covers)
         for row in range(start, stop):
             count = 0
-            for rule in range(status["rules"]):
+            for rule in range(rule_count(rules)):
                 ballot.holding[count] = rule
-                count += ballot.covers[rule, row - start] != 0
-            add_votes(rules.steady, ballot.holding, count, status["outputs"], ballot.steady)
-            add_votes(rules.quick, ballot.holding, count, status["outputs"], ballot.quick)
+                count += engine.block_covers[rule, row - start] != 0
+            holding = ballot.holding[:count]
+            _count_votes(rules.weights, ballot, holding)
             if totals["seen"]:
-                rule = _answer(rules, ballot, count, task, ranking, replies, row)
+                rule = _answer(rules.weights, ballot, holding, task, ranking, replies, row)
                 if rules.quoted_as[rule] < 0:
                     copy_genome(rules.genomes[rule], replies.quoted[quoted])
                     rules.quoted_as[rule] = quoted
@@ -97,21 +87,13 @@ def process_rows(
                 replies.reasons[row] = rules.quoted_as[rule]
             else:
                 replies.predictions[row], replies.reasons[row] = np.nan, -1
-            target = targets[row]
-            if np.isnan(target):
-                continue
-            if task == REGRESSION:
-                _follow_number(rules, ballot, count, target, totals["seen"])
-            else:
-                _follow_class(
-                    rules, ballot, count, int(target), replies.probabilities[row], totals["seen"]
-                )
-            queue = 0 if task == REGRESSION else int(target)
-            add_example(window, values, row, target, queue, status["outputs"])
-        if totals["seen"] == status["next_generation"]:
-            run_generation(rules, window, bench, task == REGRESSION, generator)
-            status["next_generation"] += int(
-                max(MIN_INTERVAL, min(INTERVAL, totals["seen"] * INTERVAL_GROWTH))
+            if not np.isnan(targets[row]):
+                _learn(engine, holding, values, row, targets[row], replies.predictions[row])
+        if totals["seen"] == pace["due"]:
+            schedule_next(pace, len(window.targets))
+            regression = task == REGRESSION
+            run_generation(
+                rules, window, pace["horizon"], engine.bench, regression, engine.generator
             )
         start = stop
     for rule in range(len(rules.quoted_as)):
@@ -122,7 +104,7 @@ def process_rows(
 @subkernel
 def _cover_block(rules: RuleSet, values: Floats, start: int, stop: int, covers: Singles) -> None:
     """In float64, unlike the search, so that a reason is true of its event as printed."""
-    for rule in range(rules.status[0]["rules"]):
+    for rule in range(rule_count(rules)):
         genome = rules.genomes[rule]
         cover_all(covers[rule], stop - start)
         for index in range(length(genome)):
@@ -130,78 +112,51 @@ def _cover_block(rules: RuleSet, values: Floats, start: int, stop: int, covers: 
             narrow(covers[rule], stop - start, column, genome[index], 0.0)
 
 
-@subkernel
+@inline_subkernel
+def _count_votes(weights: Weights, ballot: Ballot, holding: Integers) -> None:
+    outputs = weights.status[0]["outputs"]
+    add_votes(weights.steady, holding, ballot.steady[:outputs])
+    add_votes(weights.quick, holding, ballot.quick[:outputs])
+
+
+@inline_subkernel
 def _answer(
-    rules: RuleSet,
+    weights: Weights,
     ballot: Ballot,
-    count: int,
+    holding: Integers,
     task: int,
     ranking: Integers,
     replies: Replies,
     row: int,
 ) -> int:
     """Write the prediction and return the rule that is its reason."""
-    outputs, quick = rules.status[0]["outputs"], rules.status[0]["quick_lead"] > 0
-    weights = rules.quick if quick else rules.steady
-    scores = ballot.quick if quick else ballot.steady
+    quick = weights.status[0]["quick_lead"] >= 0
+    table = weights.quick if quick else weights.steady
+    scores = (ballot.quick if quick else ballot.steady)[: weights.status[0]["outputs"]]
     if task == REGRESSION:
         replies.predictions[row] = scores[0]
-        return moving_rule(weights, ballot.holding, count, scores[0])
-    softmax(scores, outputs, replies.probabilities[row])
+        return moving_rule(table, holding, scores[0])
+    answer = softmax(scores, replies.probabilities[row])
     if task == ORDINAL:
-        answer = median_class(replies.probabilities[row], outputs, ranking)
-    else:
-        answer = highest(scores, outputs)
+        answer = median_class(replies.probabilities[row], ranking)
     replies.predictions[row] = answer
-    return deciding_rule(weights, ballot.holding, count, scores, outputs, answer)
+    return deciding_rule(table, holding, scores, answer)
 
 
-@subkernel
-def _follow_class(
-    rules: RuleSet, ballot: Ballot, count: int, label: int, served: Floats, seen: int
+@inline_subkernel
+def _learn(
+    engine: Engine, holding: Integers, values: Floats, row: int, target: float, prediction: float
 ) -> None:
-    """One gradient step on the quick weights."""
-    status = rules.status[0]
-    if label == status["outputs"]:
-        top = highest(ballot.steady, label)
-        status["outputs"] += 1
-        if label == 1:
-            ballot.quick[1] = ballot.steady[1] = 0
-        for rule in range(status["rules"]):
-            rules.steady[rule, label] = rules.quick[rule, label] = 0
-        ballot.quick[label] = ballot.steady[label] = 0
-        softmax(ballot.quick, label + 1, ballot.shares)
-    elif status["quick_lead"] > 0:
-        for output in range(status["outputs"]):
-            ballot.shares[output] = served[output]
+    weights, window = engine.rules.weights, engine.window
+    status, queue = weights.status[0], np.int64(0)
+    if engine.task == REGRESSION:
+        engine.pace[0]["mistakes"] += abs(prediction - target) > status["unit"]
+        correct_for_number(weights, engine.ballot, holding, target, window.totals[0]["seen"])
     else:
-        softmax(ballot.quick, status["outputs"], ballot.shares)
-    outputs = status["outputs"]
-    lead = int(highest(ballot.quick, outputs) == label) - int(
-        highest(ballot.steady, outputs) == label
-    )
-    status["quick_lead"] = LEAD_MEMORY * status["quick_lead"] + lead
-    ballot.shares[label] -= 1
-    rate = QUICK_RATE / (count - 1 + QUICK_DEFAULT)
-    if outputs == 2:
-        rate *= 2
-    for index in range(count):
-        rule = np.uint64(ballot.holding[index])
-        step = rate if index else rate * QUICK_DEFAULT
-        for output in range(1 if outputs == 2 else 0, outputs):
-            rules.quick[rule, output] -= step * ballot.shares[output]
-
-
-@subkernel
-def _follow_number(rules: RuleSet, ballot: Ballot, count: int, target: float, seen: int) -> None:
-    status = rules.status[0]
-    if seen == 0:
-        rules.steady[0, 0] = rules.quick[0, 0] = target
-        return
-    limit = 4 * status["unit"] if status["unit"] else np.inf
-    error = target - ballot.quick[0]
-    lead = min(abs(target - ballot.steady[0]), 4 * limit) - min(abs(error), 4 * limit)
-    status["quick_lead"] = LEAD_MEMORY * status["quick_lead"] + lead
-    step = REGRESSION_RATE * max(-limit, min(limit, error)) / count
-    for index in range(count):
-        rules.quick[ballot.holding[index], 0] += step
+        engine.pace[0]["mistakes"] += prediction != target
+        queue = np.int64(target)
+        if queue == status["outputs"]:
+            status["outputs"] += 1
+            _count_votes(weights, engine.ballot, holding)
+        correct_for_class(weights, engine.ballot, holding, int(queue))
+    add_example(window, values, row, target, int(queue), status["outputs"])

@@ -15,13 +15,14 @@ from driftline.learners.oga.genome import (
     MAX_CONDITIONS,
     MAX_SET,
     MISSING,
+    UNUSED,
     Genome,
     drop_condition,
     length,
 )
 from driftline.records.categories import OVERLONG
 
-ADD_RATE = 0.35
+ADD_RATE = 0.25
 DROP_RATE = 0.1
 REPLACE_RATE = 0.15
 
@@ -53,9 +54,7 @@ def add_condition(genome: Genome, window: Window, example: Floats, generator: Ge
             condition["op"], condition["values"][0] = AT_MOST, own
         else:
             condition["op"] = ABOVE if own > other else AT_MOST
-            condition["values"][0] = (
-                other + (own - other) * 0.9 * uniform(generator) + 0.05 * (own - other)
-            )
+            condition["values"][0] = other + (own - other) * (0.05 + 0.9 * uniform(generator))
         _keep_newest_of_its_kind(genome)
         return
 
@@ -74,7 +73,7 @@ def _keep_newest_of_its_kind(genome: Genome) -> None:
             genome[kept] = older
             kept += 1
     for index in range(kept, size):
-        genome[index]["op"] = 0
+        genome[index]["op"] = UNUSED
 
 
 @subkernel

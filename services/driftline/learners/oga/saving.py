@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from driftline.learners.contract import State, restored
+from driftline.learners.contract import Floats, State, restored
 from driftline.learners.oga.genome import AMONG, MAX_SET, MISSING, UNUSED
-from driftline.learners.oga.rule_set import STATUS_FIELDS, RuleSet
+from driftline.learners.oga.rule_set import RuleSet
 
 
 def rule_state(rules: RuleSet) -> State:
-    count, outputs = rules.status[0]["rules"], rules.status[0]["outputs"]
+    steady, quick, status = rules.weights
+    count = status[0]["rules"]
     genomes = rules.genomes[:count]
     in_use = np.logical_and.accumulate(genomes["op"] != UNUSED, axis=1)
     conditions = genomes[in_use]
@@ -18,11 +19,19 @@ def rule_state(rules: RuleSet) -> State:
         "rules.ops": conditions["op"],
         "rules.counts": conditions["count"],
         "rules.values": conditions["values"][np.arange(MAX_SET) < conditions["count"][:, None]],
-        "rules.steady": rules.steady[:count, :outputs],
-        "rules.quick": rules.quick[:count, :outputs],
+        "rules.steady": steady[:count],
+        "rules.quick": quick[:count],
         "rules.worth": rules.worth[:count],
-        **{f"status.{field}": rules.status[field] for field in STATUS_FIELDS},
+        "rules.unit": status["unit"],
+        "rules.quick_lead": status["quick_lead"],
     }
+
+
+def categories_named(rules: RuleSet) -> Floats:
+    state = rule_state(rules)
+    return state["rules.values"].compress(
+        np.repeat(state["rules.ops"] == AMONG, state["rules.counts"])
+    )
 
 
 def restore_rules(rules: RuleSet, state: State, feature_count: int) -> None:
@@ -44,8 +53,8 @@ def restore_rules(rules: RuleSet, state: State, feature_count: int) -> None:
     if lengths[0] != 0:
         raise ValueError("the default rule is absent")
     rules.genomes[:count], rules.worth[:count] = genomes[:count], state["rules.worth"][:count]
-    for name, weights in (("steady", rules.steady), ("quick", rules.quick)):
-        weights[:count] = restored(state[f"rules.{name}"][:count], weights[:count])
-    for field in STATUS_FIELDS:
-        rules.status[field] = state[f"status.{field}"]
-    rules.status["rules"], rules.status["outputs"] = count, rules.steady.shape[1]
+    steady, quick, status = rules.weights
+    steady[:count] = restored(state["rules.steady"][:count], steady[:count])
+    quick[:count] = restored(state["rules.quick"][:count], quick[:count])
+    status["rules"] = count
+    status["unit"], status["quick_lead"] = state["rules.unit"], state["rules.quick_lead"]

@@ -1,8 +1,12 @@
-"""A window's saved form, and rebuilding one from it at any capacity."""
+"""The saved form of a window and its pace, and rebuilding them at any capacity."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftline.learners.contract import Integers, State, restored
+from driftline.learners.evolution.pace import MAX_INTERVAL, MIN_INTERVAL
 from driftline.learners.evolution.window import RESERVED_SHARE, Window
 
 
@@ -48,3 +52,16 @@ def restore_window(window: Window, state: State) -> None:
 def _oldest_first(arrivals: Integers, queue_of: Integers, queue: int) -> Integers:
     members = np.flatnonzero(queue_of == queue)
     return members[np.argsort(arrivals[members])]
+
+
+def pace_state(pace: NDArray[Any]) -> State:
+    return {f"pace.{field}": pace[field] for field in pace.dtype.names or ()}
+
+
+def restore_pace(pace: NDArray[Any], state: State, window: Window) -> None:
+    for field in pace.dtype.names or ():
+        pace[field] = state[f"pace.{field}"]
+    if not (
+        pace["due"] > window.totals["seen"] and MIN_INTERVAL <= pace["interval"] <= MAX_INTERVAL
+    ):
+        raise ValueError("the next generation is not scheduled")

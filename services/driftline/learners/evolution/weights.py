@@ -1,0 +1,95 @@
+"""A rule set's two tables of weights.
+
+The steady weights are fitted to the window once a generation. The quick ones add a gradient step
+after every example, which follows local drift but adds noise, so they answer only while they have
+lately been the more accurate.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.learners.compiling import inline_subkernel, subkernel
+from driftline.learners.contract import Floats, Integers
+from driftline.learners.evolution.pace import MIN_INTERVAL
+from driftline.learners.evolution.voting import Ballot, highest, softmax
+
+CLASS_RATE = 3.0
+NUMBER_RATE = 0.3
+# In typical errors: no example moves a regression's quick weights as if it were further off.
+MAX_CORRECTION = 4.0
+CORRECTION_KEPT = 0.5  # from one generation to the next
+LEAD_MEMORY = 0.998
+
+STATUS = np.dtype(
+    [
+        ("rules", "i8"),  # in force, the default included
+        ("outputs", "i8"),  # classes met so far, or 1 for regression
+        ("unit", "f8"),  # regression's typical error
+        ("quick_lead", "f8"),  # by how much the quick weights have lately beaten the steady ones
+    ]
+)
+
+
+class Weights(NamedTuple):
+    steady: Floats  # [rule, output]; rule 0 is the default, which always holds
+    quick: Floats
+    status: NDArray[Any]  # one STATUS
+
+
+def new_weights(places: int, outputs: int) -> Weights:
+    status = np.zeros(1, STATUS)
+    status["rules"], status["outputs"] = 1, outputs
+    return Weights(np.zeros((places, outputs)), np.zeros((places, outputs)), status)
+
+
+@subkernel
+def set_corrections_aside(weights: Weights) -> None:
+    """While a generation moves the steady weights, the quick table holds only its difference."""
+    for rule in range(weights.status[0]["rules"]):
+        for output in range(weights.status[0]["outputs"]):
+            weights.quick[rule, output] -= weights.steady[rule, output]
+
+
+@subkernel
+def reapply_corrections(weights: Weights) -> None:
+    for rule in range(weights.status[0]["rules"]):
+        for output in range(weights.status[0]["outputs"]):
+            correction = CORRECTION_KEPT * weights.quick[rule, output]
+            weights.quick[rule, output] = weights.steady[rule, output] + correction
+
+
+@inline_subkernel
+def correct_for_class(weights: Weights, ballot: Ballot, holding: Integers, label: int) -> None:
+    status = weights.status[0]
+    outputs = status["outputs"]
+    quick_hit = softmax(ballot.quick[:outputs], ballot.errors) == label
+    steady_hit = highest(ballot.steady[:outputs]) == label
+    status["quick_lead"] = LEAD_MEMORY * status["quick_lead"] + int(quick_hit) - int(steady_hit)
+    ballot.errors[label] -= 1
+    rate = CLASS_RATE / len(holding)
+    if outputs == 2:  # one score moves for both classes
+        for rule in holding:
+            weights.quick[np.uint64(rule), 1] -= 2 * rate * ballot.errors[1]
+        return
+    for rule in holding:
+        for output in range(outputs):
+            weights.quick[np.uint64(rule), output] -= rate * ballot.errors[output]
+
+
+@inline_subkernel
+def correct_for_number(
+    weights: Weights, ballot: Ballot, holding: Integers, target: float, seen: int
+) -> None:
+    if seen < MIN_INTERVAL:  # until the first generation, the mean
+        weights.steady[0, 0] += (target - weights.steady[0, 0]) / (seen + 1)
+        weights.quick[0, 0] = weights.steady[0, 0]
+        return
+    status = weights.status[0]
+    limit, error = MAX_CORRECTION * status["unit"], target - ballot.quick[0]
+    lead = max(-limit, min(limit, abs(target - ballot.steady[0]) - abs(error)))
+    status["quick_lead"] = LEAD_MEMORY * status["quick_lead"] + (lead / limit if limit else 0.0)
+    step = NUMBER_RATE * max(-limit, min(limit, error)) / len(holding)
+    for rule in holding:
+        weights.quick[np.uint64(rule), 0] += step

@@ -1,0 +1,96 @@
+"""Where rules are measured against the window: their covers, and refitting one at a time."""
+
+from typing import NamedTuple
+
+from driftline.learners.compiling import kernel, subkernel, summing_subkernel
+from driftline.learners.contract import Singles
+from driftline.learners.evolution.approximate import f32
+from driftline.learners.evolution.fit import Fit, Scope, new_fit
+from driftline.learners.evolution.fitting import make_move, plan_newton_step, plan_removal
+from driftline.learners.evolution.sample import Sample, new_sample
+from driftline.learners.evolution.window import Window, padded, weigh_examples
+from driftline.learners.oga.genome import Genome, cover_all, length, narrow
+from driftline.learners.oga.rule_set import RuleSet, move_rule, rule_count, spare_place
+from driftline.learners.oga.search import Population, new_population, price
+
+# Two rules are twins when this share of the examples that either covers is covered by both.
+TWIN_OVERLAP = 0.8
+
+
+class Workbench(NamedTuple):
+    """Scratch space. Nothing in it outlives a generation."""
+
+    covers: Singles  # [rule, slot]
+    fit: Fit
+    sample: Sample
+    population: Population
+
+
+def new_workbench(window: Window, rules: RuleSet) -> Workbench:
+    capacity, features = window.rows.shape
+    places, outputs = rules.weights.steady.shape
+    return Workbench(
+        padded(places, capacity),
+        new_fit(capacity, outputs),
+        new_sample(capacity, features),
+        new_population(),
+    )
+
+
+@kernel
+def survey_window(rules: RuleSet, window: Window, horizon: float, bench: Workbench) -> None:
+    """Fill in the covers and the example weights."""
+    outputs = rules.weights.status[0]["outputs"]
+    weigh_examples(window, outputs, horizon, bench.fit.example_weights, bench.fit.rarity)
+    for rule in range(rule_count(rules)):
+        cover_window(rules.genomes[rule], window, bench.covers[rule])
+
+
+@subkernel
+def cover_window(genome: Genome, window: Window, cover: Singles) -> None:
+    size = window.totals[0]["size"]
+    cover_all(cover, size)
+    for index in range(length(genome)):
+        feature = genome[index]["feature"]
+        narrow(cover, size, window.columns[feature], genome[index], window.origins[feature])
+
+
+@subkernel
+def appraise(rules: RuleSet, bench: Workbench, scope: Scope, rule: int) -> float:
+    """Plan a Newton step for a rule, and return what the rule would then be worth."""
+    saved = plan_newton_step(bench.fit, scope, bench.covers[rule], rules.weights.steady[rule])
+    return saved - price(rules.genomes[rule])
+
+
+@subkernel
+def refit(rules: RuleSet, bench: Workbench, scope: Scope, rule: int) -> None:
+    rules.worth[rule] = appraise(rules, bench, scope, rule)
+    make_move(bench.fit, scope, bench.covers[rule], rules.weights.steady, rule)
+
+
+@subkernel
+def silence(rules: RuleSet, bench: Workbench, scope: Scope, rule: int) -> None:
+    plan_removal(bench.fit, scope, bench.covers[rule], rules.weights.steady[rule])
+    make_move(bench.fit, scope, bench.covers[rule], rules.weights.steady, rule)
+
+
+@subkernel
+def relocate(rules: RuleSet, bench: Workbench, scope: Scope, source: int, target: int) -> None:
+    move_rule(rules, source, target)
+    for slot in range(scope.size):
+        bench.covers[target, slot] = bench.covers[source, slot]
+
+
+@summing_subkernel
+def twin_of_spare(rules: RuleSet, bench: Workbench, scope: Scope, other_than: int) -> int:
+    """A rule that covers nearly the same examples as the one on trial, or 0."""
+    cover = bench.covers[spare_place(rules)]
+    for rule in range(1, rule_count(rules)):
+        other = bench.covers[rule]
+        both = total = f32(0)
+        for slot in range(scope.size):
+            both += cover[slot] * other[slot]
+            total += cover[slot] + other[slot]
+        if rule != other_than and both > TWIN_OVERLAP * (total - both):
+            return rule
+    return 0

@@ -1,0 +1,185 @@
+"""What every learner must do. To hold a new one to it, add it to SMALL_LEARNERS."""
+
+import json
+import tracemalloc
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+import pytest
+
+from driftline import Model
+from tests.streams import hit_rate, messages, mixed_model, mixed_stream
+
+# Options small enough that a short stream fills the learner's memory several times.
+SMALL_LEARNERS = {"oga": {"window": 256, "max_rules": 8}}
+TASKS = ["classification", "ordinal", "regression"]
+
+pytestmark = pytest.mark.parametrize("learner", SMALL_LEARNERS)
+every_task = pytest.mark.parametrize("task", TASKS)
+
+
+def small_model(task, learner, **options):
+    return mixed_model(task, learner, **SMALL_LEARNERS[learner], **options)
+
+
+def pieces(frame, seed):
+    """Random slices, some empty and some of one row."""
+    cuts = np.random.default_rng(seed).integers(0, len(frame), 30)
+    edges = sorted([0, 0, 1, 2, *cuts, *(cuts + 1), len(frame)])
+    return [frame[start:stop] for start, stop in pairwise(edges)]
+
+
+@every_task
+@pytest.mark.parametrize("seed", range(3))
+def test_any_batch_split_gives_the_same_answers_and_state(learner, task, seed):
+    frame = mixed_stream(task, seed=seed)
+    whole, split = small_model(task, learner), small_model(task, learner)
+    expected = messages(whole.learn(frame))
+    answers = [split.learn(piece) for piece in pieces(frame, seed)]
+    assert [message for each in answers for message in messages(each)] == expected
+    assert split.to_bytes() == whole.to_bytes()
+
+
+@every_task
+def test_one_row_at_a_time_equals_one_batch(learner, task):
+    frame = mixed_stream(task, rows=500)
+    model = small_model(task, learner)
+    singly = [messages(model.learn(row))[0] for row in frame.iter_slices(1)]
+    assert singly == messages(small_model(task, learner).learn(frame))
+
+
+@every_task
+@pytest.mark.parametrize("seed", range(3))
+def test_saving_and_loading_anywhere_changes_nothing(learner, task, seed):
+    frame = mixed_stream(task, seed=seed)
+    whole, model, answers = small_model(task, learner), small_model(task, learner), []
+    for piece in pieces(frame, seed):
+        model = Model.from_bytes(model.to_bytes())
+        answers += messages(model.learn(piece))
+    assert answers == messages(whole.learn(frame))
+    assert model.to_bytes() == whole.to_bytes()
+    assert model.snapshot() == whole.snapshot()
+
+
+@every_task
+def test_predicting_and_taking_snapshots_change_nothing(learner, task):
+    frame = mixed_stream(task)
+    left_alone, watched = small_model(task, learner), small_model(task, learner)
+    left_alone.learn(frame)
+    for piece in pieces(frame, 0):
+        watched.predict(frame.tail(50))
+        watched.snapshot()
+        watched.learn(piece)
+    assert watched.to_bytes() == left_alone.to_bytes()
+
+
+@every_task
+def test_an_answer_never_depends_on_its_own_label_or_on_later_rows(learner, task):
+    frame, other = mixed_stream(task), mixed_stream(task, seed=9)
+    expected = messages(small_model(task, learner).learn(frame))
+    first_odd = frame["y"].cast(pl.String).index_of("odd") or 900
+    for row in (0, 1, 7, 8, 300, first_odd):
+        unlabelled = frame[row].with_columns(pl.lit(None, frame["y"].dtype).alias("y"))
+        changed = pl.concat([frame[:row], unlabelled, other[row + 1 :]])
+        answers = messages(small_model(task, learner).learn(changed))
+        assert answers[: row + 1] == expected[: row + 1]
+
+
+@every_task
+def test_inputs_are_left_untouched(learner, task):
+    frame = mixed_stream(task)
+    original = frame.clone()
+    small_model(task, learner).learn(frame)
+    assert frame.equals(original)
+
+    rows = np.asfortranarray([[1.0, np.inf], [2.0, 1e300], [np.nan, 4.0]] * 50)
+    labels = np.array([1.0, 2.0, np.nan] * 50)
+    rows.flags.writeable = labels.flags.writeable = False
+    answers = Model(["a", "b"], "y", task=task, learner=learner).learn(rows, labels)
+    assert answers.values[-1] is not None
+
+
+@every_task
+def test_it_beats_both_baselines(learner, task):
+    model = small_model(task, learner)
+    model.learn(mixed_stream(task, rows=4000))
+    scores = model.quality.overall()
+    if task == "regression":
+        assert scores.mae < 0.5 * min(scores.mean_mae, scores.last_label_mae)
+    else:
+        assert scores.accuracy > 0.25 + max(scores.majority_accuracy, scores.last_label_accuracy)
+
+
+@every_task
+def test_only_a_model_with_no_labels_gives_null(learner, task):
+    frame = mixed_stream(task).drop_nulls("y")
+    model = small_model(task, learner)
+    assert set(model.predict(frame).values) == {None}
+    first, *rest = map(json.loads, messages(model.learn(frame)))
+    assert (first["prediction"], first["probabilities"], first["reason"]) == (None, None, None)
+    assert all(each["prediction"] is not None and each["reason"] for each in rest)
+    if task != "regression":
+        assert all(sum(each["probabilities"].values()) == pytest.approx(1) for each in rest)
+
+
+def test_memory_stays_bounded_when_a_nominal_feature_is_an_identifier(learner):
+    def chunk(number):
+        frame = mixed_stream("classification", rows=2000, seed=number)
+        return frame.with_columns(zone=pl.Series([f"user-{number}-{n}" for n in range(2000)]))
+
+    model = small_model("classification", learner)
+    for number in range(4):
+        model.learn(chunk(number))
+    saved_early = len(model.to_bytes())
+    tracemalloc.start()
+    for number in range(4, 30):
+        assert model.learn(chunk(number)).reasons
+    still_held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert still_held < 2_000_000  # the names alone would take 6 MB
+    assert len(model.to_bytes()) < 1.3 * saved_early
+
+
+@every_task
+def test_extreme_values_leave_answers_finite_and_learning_intact(learner, task):
+    rng = np.random.default_rng(3)
+    rows = rng.random((4000, 3))
+    labels = (rows[:, 0] > 0.5).astype(float)
+    rows[:, 1] = 7.0
+    rows[[0, 50, 900], 0] = 1e300, -1e300, np.inf
+    rows[::3, 2] = rng.choice([1e300, -1e300, np.nan, 1e-310], len(rows[::3]))
+    if task == "regression":
+        labels[[0, 700]] = 1e300
+    model = Model(["a", "constant", "wild"], "y", task=task, learner=learner)
+    answers = model.learn(rows, labels)
+    assert np.isfinite(answers.raw[1:]).all()
+    assert np.isfinite(answers.probabilities).all()
+    assert np.abs(np.array(answers.values[-1000:], float) - labels[-1000:]).mean() < 0.1
+    model.snapshot().to_json()
+
+
+def test_a_class_that_comes_late_is_learned(learner):
+    rows = np.random.default_rng(4).random((32_000, 2))
+    labels = np.where(rows[:, 0] > 0.5, "b", "a")
+    labels[30_000:][rows[30_000:, 1] > 0.8] = "c"
+    answers = Model(["p", "q"], "y", learner=learner).learn(rows, labels)
+    assert hit_rate(answers, labels, last=500) > 0.93
+
+
+def test_it_recovers_from_an_abrupt_drift(learner):
+    rows = np.random.default_rng(5).random((7000, 3))
+    labels = np.append(rows[:5000, 0] > 0.5, rows[5000:, 1] > 0.5).astype(int)
+    answers = Model(["p", "q", "r"], "y", learner=learner).learn(rows, labels)
+    assert hit_rate(answers, labels, last=1000) > 0.93
+
+
+def test_a_very_rare_but_clean_class_is_learned(learner):
+    rows = np.random.default_rng(6).random((400_000, 2))
+    rare = np.arange(len(rows)) % 50_000 == 25_000
+    rows[rare, 1] += 5
+    model = Model(["p", "q"], "y", learner=learner)
+    model.learn(rows, rare)
+    scores = model.quality.overall().classes["true"]
+    assert scores.recall >= 0.5
+    assert scores.precision >= 0.5

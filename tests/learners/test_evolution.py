@@ -1,0 +1,124 @@
+"""The shared engine's kernels against naive twins. `jit` makes a subkernel callable here."""
+
+import numba
+import numpy as np
+import pytest
+
+from driftline.learners.evolution import approximate, fit, fitting, sample, selection, window
+from driftline.learners.evolution.randomness import new_generator
+from driftline.learners.oga.thresholds import shortest_between
+from tests.learners import naive
+
+
+def jit(subkernel):
+    return numba.njit(lambda *arguments: subkernel(*arguments))
+
+
+add_example, measure_fit = jit(window.add_example), jit(fit.measure_fit)
+plan_newton_step, make_move = jit(fitting.plan_newton_step), jit(fitting.make_move)
+
+
+def filled_window(labels, capacity, regression=False):
+    queues = 1 if regression else max(labels) + 1
+    filled = window.new_window(capacity, np.array([False]), queues)
+    values = np.arange(len(labels), dtype=float)[None]
+    for row, label in enumerate(labels):
+        met = 1 if regression else max(labels[: row + 1]) + 1
+        add_example(filled, values, row, float(label), 0 if regression else label, met)
+    return filled
+
+
+def skewed_labels(count, seed=0):
+    return [0, 1, 2, *np.random.default_rng(seed).choice(3, count, p=[0.93, 0.06, 0.01]).tolist()]
+
+
+def test_decay_matches_exp():
+    decay = jit(approximate.decay)
+    for exponent in np.linspace(-24, 0, 50, dtype=np.float32):
+        assert decay(exponent) == pytest.approx(np.exp(exponent), rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_window_evicts_as_a_naive_list_does(seed):
+    labels = skewed_labels(1500, seed)
+    kept = sorted(filled_window(labels, 64).rows[:, 0])
+    assert kept == naive.kept_by_window(labels, 64, window.RESERVED_SHARE)
+
+
+def test_weights_give_each_class_its_true_share():
+    labels = [0, 1, 2] + (([0] * 15 + [1]) * 3 + [2, 0, 0, 0] + ([0] * 15 + [1]) * 3) * 40
+    filled, weights = filled_window(labels, 200), np.zeros(200, np.float32)
+    jit(window.weigh_examples)(filled, 3, 400.0, weights, np.ones(3))
+    assert np.bincount(filled.queue_of)[2] >= 16
+    shares = np.bincount(filled.queue_of, weights) / weights.sum()
+    assert shares == pytest.approx([0.93, 0.06, 0.01], rel=0.15)
+
+
+def fitted_problem(outputs):
+    """Three overlapping rules and the default, refitted until nothing moves."""
+    rng, regression = np.random.default_rng(outputs), outputs == 1
+    covers = np.vstack([np.ones(400), rng.random((3, 400)) < 0.4]).astype(np.float32)
+    scores = covers.T @ rng.normal(size=(4, outputs)) + rng.normal(size=(400, outputs))
+    labels = (scores[:, 0] if regression else scores.argmax(axis=1)).tolist()
+    filled, weights = filled_window(labels, 400, regression), np.zeros((4, outputs))
+    state = fit.new_fit(400, outputs)
+    state.example_weights[:] = rng.uniform(0.5, 1, 400)
+    for _ in range(60):
+        scope = measure_fit(state, filled, covers, weights, outputs, regression)
+        for rule in (1, 2, 3):
+            plan_newton_step(state, scope, covers[rule], weights[rule])
+            make_move(state, scope, covers[rule], weights, rule)
+    return state, scope, covers, weights, np.array(labels)
+
+
+@pytest.mark.parametrize("outputs", [1, 2, 4])
+def test_newton_steps_end_where_the_penalised_loss_is_flat(outputs):
+    state, scope, covers, weights, labels = fitted_problem(outputs)
+    scores = covers.T.astype(float) @ weights
+    if outputs == 1:
+        errors = (labels[:, None] - scores) / scope.unit
+    else:
+        probabilities = np.array([naive.softmax(row) for row in scores])
+        errors = np.eye(outputs)[labels] - probabilities
+        fitted = (state.fitted[:, :400] * state.scales).T
+        assert fitted[:, scope.first :] == pytest.approx(probabilities[:, scope.first :], abs=1e-3)
+    sizes = weights / scope.unit
+    pull = state.ridges * sizes / (1 + (sizes / fitting.RIDGE_REACH) ** 2)
+    pull[0] = 0
+    slopes = (covers * state.example_weights) @ errors - pull
+    assert np.abs(weights[1:]).max() > 0.3
+    assert slopes[:, scope.first :] == pytest.approx(0, abs=0.1)
+
+
+def test_a_sample_estimates_a_rules_gradient_without_bias():
+    state, scope, covers, _, _ = fitted_problem(2)
+    errors = state.truth[1, :400] - state.fitted[1, :400]
+    cover = (errors > 0.2) | (covers[1] > 0)
+    drawn, generator, estimates = sample.new_sample(400, 1), new_generator(0), []
+    draw_sample = jit(sample.draw_sample)
+    for _ in range(200):
+        draw_sample(drawn, state, scope, 1, generator)
+        size = drawn.summary[0]["size"]
+        estimates.append(drawn.gradients[:size] @ cover[drawn.slots[:size]])
+    assert size < 400
+    assert np.mean(estimates) == pytest.approx((state.example_weights * errors) @ cover, rel=0.02)
+
+
+def test_standings_hold_the_best_distinct_fitness_ever_offered():
+    offers = np.random.default_rng(0).integers(0, 60, 200).astype(float)
+    standings, admit, holds = selection.new_standings(8), jit(selection.admit), {}
+    jit(selection.clear)(standings)
+    for offer in offers:
+        holds[admit(standings, offer)] = offer
+    assert [holds[member] for member in standings.members] == sorted(set(offers))[::-1][:8]
+
+
+def test_a_threshold_is_the_shortest_decimal_in_its_gap():
+    shortest = jit(shortest_between)
+    gaps = {(912.42, 912.57): 912.5, (0.0441, 0.0468): 0.045, (-3, 2): 0, (1.7e9, 2.2e9): 2e9}
+    assert {gap: shortest(*map(float, gap)) for gap in gaps} == gaps
+    rng = np.random.default_rng(1)
+    for low in rng.normal(size=300) * 10.0 ** rng.integers(-15, 15, 300):
+        found = shortest(low, low + abs(low) * 1e-3)
+        assert low <= found <= low + abs(low) * 1e-3
+        assert found == float(f"{found:.4g}")

@@ -1,0 +1,45 @@
+"""Seeded streams for tests of learners and models."""
+
+import numpy as np
+import polars as pl
+
+from driftline import Model
+
+FEATURES = {"size": "numeric", "colour": "nominal", "noise": "numeric", "zone": "nominal"}
+GRADES = ["low", "mid", "high"]
+
+
+def mixed_stream(task, rows=1500, seed=0):
+    """Missing values, unlabelled rows, a drift, and a class and a category that come late."""
+    rng = np.random.default_rng(seed)
+    late = np.arange(rows) > rows * 0.6
+    size = rng.normal(10, 3, rows).round(2)
+    colour = rng.choice(["red", "green", "blue"], rows)
+    colour = np.where(late & (rng.random(rows) < 0.3), "teal", colour)
+    signal = np.where(late, 20 - size, size) + 4 * (colour == "red") + rng.normal(0, 0.3, rows)
+    labels = {
+        "classification": np.where(colour == "teal", "odd", np.where(signal > 11, "big", "small")),
+        "ordinal": np.array(GRADES)[np.digitize(signal, [9, 13])],
+        "regression": signal,
+    }[task]
+    columns = {"size": size, "colour": colour, "noise": rng.random(rows)}
+    frame = pl.DataFrame({**columns, "zone": rng.choice([-2, 40, 900], rows), "y": labels})
+    return frame.with_columns(
+        pl.when(pl.Series(rng.random(rows) > 0.04)).then(pl.col(name))
+        for name in ("size", "colour", "y")
+    )
+
+
+def mixed_model(task, learner="oga", **options):
+    classes = GRADES if task == "ordinal" else None
+    return Model(FEATURES, "y", task=task, classes=classes, learner=learner, **options)
+
+
+def messages(predictions):
+    """Everything that a consumer would see of these predictions."""
+    zeros = [0] * len(predictions)
+    return predictions.to_messages(["id"] * len(predictions), "m", 0, zeros, zeros)
+
+
+def hit_rate(predictions, labels, last):
+    return np.mean(np.array(predictions.values[-last:]) == np.array(labels)[-last:].astype(str))
