@@ -9,6 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from driftline.broker.cluster import BrokerError, Topic
 from driftline.consumer import shard
 from driftline.consumer.service import Service
+from driftline.consumer.topics import create_own_topics
 from driftline.consumer.worker import Worker
 from driftline.consumer.writer import Writer
 from driftline.errors import ConfigError, InputError
@@ -75,7 +76,26 @@ def test_a_frozen_replica_that_wakes_after_a_takeover_adds_nothing(pipeline):
     assert sorted(int(p["id"]) for p in predictions) == list(range(30_000))
     for number in (0, 1):
         learned = sorted(p["examples_learned"] for p in predictions if p["shard"] == number)
-        assert learned == list(range(learned[0], learned[0] + len(learned)))
+        assert learned == list(range(len(learned)))
+
+
+@pytest.mark.parametrize("dead_owners_shard", [0, 1])
+def test_a_dead_owners_open_transaction_is_fenced_not_waited_out(pipeline, dead_owners_shard):
+    pipeline.settings["shards"] = 2
+    pipeline.send(payments(100))
+    create_own_topics(pipeline.cluster, pipeline.config)
+    identity = f"{pipeline.name}.shard-{dead_owners_shard}"
+    dead = pipeline.cluster.producer(
+        fixed={"transactional.id": identity, "transaction.timeout.ms": 900_000}
+    )
+    dead.init_transactions(30)
+    dead.begin_transaction()
+    for role in ("log", "state", "predictions"):
+        dead.produce(f"{pipeline.name}.{role}", b"never committed", partition=0)
+    dead.flush()
+
+    pipeline.serve(100)
+    assert len(pipeline.read("predictions")) == 100
 
 
 @pytest.mark.parametrize("committed", [False, True], ids=["aborted", "acknowledgement lost"])

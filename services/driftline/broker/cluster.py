@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Event
@@ -104,12 +105,13 @@ class Cluster:
 
     def delete_topics(self, topics: Iterable[str]) -> None:
         for name, deleted in self.admin.delete_topics(list(topics)).items():
-            _finish(deleted, f"delete topic {name}", KafkaError.UNKNOWN_TOPIC_OR_PART)
+            with attempting(f"delete topic {name}", KafkaError.UNKNOWN_TOPIC_OR_PART):
+                deleted.result()
 
     def delete_group(self, group: str) -> None:
         """Forget a group's offsets. Kafka refuses while the group has members."""
-        deleted = self.admin.delete_consumer_groups([group])[group]
-        _finish(deleted, f"delete consumer group {group}", KafkaError.GROUP_ID_NOT_FOUND)
+        with attempting(f"delete consumer group {group}", KafkaError.GROUP_ID_NOT_FOUND):
+            self.admin.delete_consumer_groups([group])[group].result()
 
     def trim(self, topic: str, partition: int, offset: int) -> None:
         """Delete the records below `offset`, in the background. A failure is only logged."""
@@ -127,8 +129,8 @@ class Cluster:
         replicas = min(3, self._broker_count())
         config = {"min.insync.replicas": "2" if replicas == 3 else "1", **topic.config}
         request = NewTopic(topic.name, topic.partitions, replicas, config=config)
-        created = self.admin.create_topics([request])[topic.name]
-        _finish(created, f"create topic {topic.name}", KafkaError.TOPIC_ALREADY_EXISTS)
+        with attempting(f"create topic {topic.name}", KafkaError.TOPIC_ALREADY_EXISTS):
+            self.admin.create_topics([request])[topic.name].result()
 
     def _broker_count(self) -> int:
         return len(self.admin.list_topics(timeout=2 * _PROBE_SECONDS).brokers)
@@ -172,9 +174,11 @@ _IN_USE = "it has members. Stop every replica first; a killed one counts until i
 _TOPIC_REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION)
 
 
-def _finish(request: Future[Any], action: str, harmless: int) -> None:
+@contextmanager
+def attempting(action: str, harmless: int | None = None) -> Iterator[None]:
+    """Report a client's failure as "Cannot `action`", unless its code is `harmless`."""
     try:
-        request.result()
+        yield
     except KafkaException as refusal:
         error: KafkaError = refusal.args[0]
         if error.code() != harmless:

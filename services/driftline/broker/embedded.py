@@ -6,9 +6,17 @@ from typing import Self
 from confluent_kafka import cimpl
 
 from driftline.broker.cluster import BrokerError, Cluster, Topic
+from driftline.broker.settings import ClientSettings
 
 # The mock drops a partition's oldest records beyond this, read or not.
 PARTITION_BYTES = 5 * 2**20
+
+_CLIENT_SETTINGS: ClientSettings = {
+    # The mock takes seconds to form a classic group.
+    "group.protocol": "consumer",
+    # It sits out this wait even when a record arrives meanwhile.
+    "fetch.wait.max.ms": 10,
+}
 
 _POINTER, _TEXT, _INT = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int
 _SIGNATURES = {
@@ -47,8 +55,7 @@ class EmbeddedCluster(Cluster):
             raise BrokerError("The embedded broker cannot listen on 127.0.0.1.")
         self.address: str = library.rd_kafka_mock_cluster_bootstraps(self._mock).decode()
         self._partitions: dict[str, int] = {}
-        # The mock takes seconds to form a classic group.
-        super().__init__({"bootstrap.servers": self.address, "group.protocol": "consumer"})
+        super().__init__({"bootstrap.servers": self.address, **_CLIENT_SETTINGS})
 
     def __enter__(self) -> Self:
         return self

@@ -7,7 +7,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster
 from driftline.broker.settings import ClientSettings
 
-REPORT_ENDS: ClientSettings = {"enable.partition.eof": True, "fetch.wait.max.ms": 100}
+REPORT_ENDS: ClientSettings = {"enable.partition.eof": True}
 
 
 class OffsetGoneError(BrokerError):

@@ -22,9 +22,11 @@ PRODUCER_DEFAULTS: ClientSettings = {
 CONSUMER_DEFAULTS: ClientSettings = {
     # A record that waits in the prefetch queue costs about 300 bytes on top of its own.
     "queued.min.messages": 50_000,
-    "queued.max.messages.kbytes": 16_384,
-    "fetch.max.bytes": 8 * 2**20,
+    # Also bounds one fetch, which arrives whole and may be compressed tenfold.
+    "queued.max.messages.kbytes": 4096,
     "fetch.queue.backoff.ms": 10,
+    # How long it takes to learn that a partition has no more records.
+    "fetch.wait.max.ms": 100,
 }
 CONSUMER_FIXED: ClientSettings = {
     "enable.auto.commit": False,

@@ -1,6 +1,8 @@
 """The service's config file. Importing this loads neither Kafka nor any kernel."""
 
+import re
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -80,10 +82,10 @@ class ServiceConfig(Schema):
 
 
 class _ConfigLoader(yaml.SafeLoader):
-    """Keys are text as typed, each given once. Only `true` and `false` are booleans.
+    """Keeps what was typed, and refuses a key that is given twice.
 
-    YAML 1.1 would turn a feature named `on` or `7`, or the classes `[no, yes]`, into something
-    that no record holds.
+    YAML 1.1 would change a feature named `on`, the classes `[no, yes]` or the password `0123`.
+    Where a number is wanted, pydantic reads it from the text.
     """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
@@ -97,12 +99,16 @@ class _ConfigLoader(yaml.SafeLoader):
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
-    def construct_boolean(self, node: yaml.ScalarNode) -> bool | str:
-        return {"true": True, "false": False}.get(node.value.lower(), str(node.value))
+    def construct_as_typed(self, node: yaml.ScalarNode) -> object:
+        with suppress(ValueError, KeyError):
+            value = yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+            if isinstance(value, int | float) and str(value).lower() == node.value:
+                return value
+        return node.value
 
 
-_ConfigLoader.add_constructor("tag:yaml.org,2002:bool", _ConfigLoader.construct_boolean)
-_ConfigLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+for _kind in ("bool", "int", "float", "timestamp"):
+    _ConfigLoader.add_constructor(f"tag:yaml.org,2002:{_kind}", _ConfigLoader.construct_as_typed)
 
 
 def load_config(path: Path | str) -> ServiceConfig:
@@ -111,9 +117,12 @@ def load_config(path: Path | str) -> ServiceConfig:
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
-        # The error's own text quotes the line, which may hold a password.
+        # PyYAML quotes the line, and any alias or tag on it, which may be a password.
+        problem = re.sub(
+            r"(?<=alias|..tag) ['\"].*", "; put the value in quotes", str(error.problem)
+        )
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(f"{path}{line}: {error.problem}") from None
+        raise ConfigError(f"{path}{line}: {problem}") from None
     except yaml.YAMLError:
         raise ConfigError(f"{path} is not text. Save it as UTF-8.") from None
     if not isinstance(document, dict):

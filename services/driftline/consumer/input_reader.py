@@ -7,10 +7,12 @@ from confluent_kafka import Message, TopicPartition
 from driftline.broker.cluster import BrokerError, Cluster
 from driftline.broker.reading import REPORT_ENDS, OffsetGoneError, is_end, take
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.merge import NO_RECORDS, InputRecords, merge
+from driftline.consumer.merge import NO_RECORDS, InputRecords, Merge
+from driftline.consumer.topics import rewind_command
 from driftline.monitoring.status import Lag
 
 RECORDS_PER_READ = 16_384
+FETCH_BYTES = 2**20
 # Beyond either, partitions that are ahead in time are paused until the others catch up.
 MAX_WAITING_RECORDS = 200_000
 MAX_WAITING_BYTES = 32 * 2**20
@@ -24,21 +26,21 @@ class InputReader:
         self._fetched = dict(starts)
         self._at_end: set[int] = set()
         self._paused: set[int] = set()
-        self._waiting = NO_RECORDS
+        self._merge = Merge()
         self._last_timestamp: int | None = None
-        self._consumer = cluster.consumer(self._group, fixed=REPORT_ENDS)
+        # The merge needs some of every partition, so whole fetches of each would pile up.
+        share = {"max.partition.fetch.bytes": max(2**14, FETCH_BYTES // max(1, len(starts)))}
+        self._consumer = cluster.consumer(self._group, share, REPORT_ENDS)
         self._consumer.assign([TopicPartition(self._topic, p, o) for p, o in starts.items()])
 
     def read(self, wait: float) -> InputRecords:
         messages = take(self._consumer, RECORDS_PER_READ, wait)
-        if not messages and not self._waiting:
+        waiting = self._merge.waiting
+        if not messages and not waiting:
             return NO_RECORDS
-        drained = len(messages) < RECORDS_PER_READ
-        records = self._waiting + self._accept(messages)
-        ready, self._waiting = merge(records, self._backlogged(drained))
-        waiting = self._waiting.rows_by_partition()
-        firsts = {p: int(self._waiting.offsets[rows[0]]) for p, rows in waiting.items()}
-        self.positions = self._fetched | firsts
+        self._accept(messages)
+        ready = self._merge.take(self._backlogged(drained=len(messages) < RECORDS_PER_READ))
+        self.positions = self._fetched | {p: int(held.offsets[0]) for p, held in waiting.items()}
         self._limit_waiting(set(waiting))
         if ready:
             self._last_timestamp = int(ready.timestamps[-1])
@@ -59,15 +61,15 @@ class InputReader:
     def close(self) -> None:
         self._consumer.close()
 
-    def _accept(self, messages: list[Message]) -> InputRecords:
-        """The records among `messages`. Notes how far each partition has been fetched."""
+    def _accept(self, messages: list[Message]) -> None:
+        """Queue the records among `messages`, and note how far each partition has been fetched."""
         ends: dict[int, int] = {}
         if any(map(Message.error, messages)):
             ends = self._ends(list(filter(Message.error, messages)))
             messages = [message for message in messages if message.error() is None]
-        records = InputRecords.from_messages(messages)
-        for partition, rows in records.rows_by_partition().items():
-            self._fetched[partition] = int(records.offsets[rows[-1]]) + 1
+        for partition, records in InputRecords.from_messages(messages).by_partition().items():
+            self._merge.add(partition, records)
+            self._fetched[partition] = int(records.offsets[-1]) + 1
             self._at_end.discard(partition)
         for partition, end in ends.items():
             # Moving past a trailing transaction marker keeps the position inside the partition
@@ -75,16 +77,15 @@ class InputReader:
             if end >= self._fetched[partition]:
                 self._fetched[partition] = end
                 self._at_end.add(partition)
-        return records
 
     def _ends(self, notices: list[Message]) -> dict[int, int]:
         try:
             return {n.partition() or 0: n.offset() or 0 for n in notices if is_end(n)}
         except OffsetGoneError as gone:
+            command = rewind_command(self._group, f"{self._topic}:{gone.partition}")
             raise BrokerError(
                 f"{gone} Retention or a deletion removed events that were never read. To go on "
-                f"without them, run: kafka-consumer-groups.sh --group {self._group} "
-                f"--topic {self._topic}:{gone.partition} --reset-offsets --to-earliest --execute"
+                f"without them, run: {command}"
             ) from None
 
     def _backlogged(self, drained: bool) -> list[int]:
@@ -115,7 +116,12 @@ class InputReader:
             self._at_end -= running
 
     def _too_much_waiting(self) -> bool:
-        if len(self._waiting) > MAX_WAITING_RECORDS:
-            return True
-        parts = filter(None, [*self._waiting.payloads, *self._waiting.keys])
-        return sum(map(len, parts)) > MAX_WAITING_BYTES
+        waiting = self._merge.waiting.values()
+        too_many = sum(map(len, waiting)) > MAX_WAITING_RECORDS
+        return too_many or sum(map(_estimated_bytes, waiting)) > MAX_WAITING_BYTES
+
+
+def _estimated_bytes(records: InputRecords) -> int:
+    stride = len(records) // 64 + 1
+    sample = [*records.payloads[::stride], *records.keys[::stride]]
+    return stride * sum(map(len, filter(None, sample)))

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
-from driftline.broker.cluster import REQUEST_SECONDS, Cluster
+from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster
 from driftline.broker.settings import ClientSettings
 from driftline.consumer.config import ServiceConfig
 
@@ -34,6 +34,8 @@ class Membership:
     def poll(self, wait: float) -> None:
         notice = self._consumer.poll(wait)
         if notice is not None and (error := notice.error()):
+            if error.fatal() or error.code() == KafkaError._FATAL:
+                raise BrokerError(f"Cannot stay in the consumer group: {error.str()}")
             raise KafkaException(error)
 
     def credentials(self) -> Any:

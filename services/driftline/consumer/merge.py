@@ -1,6 +1,6 @@
 """Putting the records of several input partitions into one order, by Kafka timestamp."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
@@ -31,25 +31,21 @@ class InputRecords:
             np.fromiter(map(Message.offset, messages), np.int64, count),
         )
 
+    @classmethod
+    def joined(cls, parts: Sequence["InputRecords"]) -> "InputRecords":
+        return cls(*map(np.concatenate, zip(*(part._columns() for part in parts), strict=True)))
+
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def __getitem__(self, rows: NDArray[np.intp]) -> "InputRecords":
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> "InputRecords":
         return InputRecords(*(column[rows] for column in self._columns()))
 
-    def __add__(self, later: "InputRecords") -> "InputRecords":
-        if not self:
-            return later
-        return InputRecords(
-            *map(np.concatenate, zip(self._columns(), later._columns(), strict=True))
-        )
-
-    def rows_by_partition(self) -> dict[int, NDArray[np.intp]]:
-        if not self:
-            return {}
-        order = np.argsort(self.partitions, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(self.partitions[order])) + 1)
-        return {int(self.partitions[rows[0]]): rows for rows in groups}
+    def by_partition(self) -> dict[int, "InputRecords"]:
+        present = np.flatnonzero(np.bincount(self.partitions)).tolist()
+        if len(present) == 1:
+            return {present[0]: self}
+        return {p: self[np.flatnonzero(self.partitions == p)] for p in present}
 
     def _columns(self) -> tuple[NDArray[Any], ...]:
         return self.payloads, self.keys, self.timestamps, self.partitions, self.offsets
@@ -58,23 +54,38 @@ class InputRecords:
 NO_RECORDS = InputRecords.from_messages([])
 
 
-def merge(records: InputRecords, backlogged: Collection[int]) -> tuple[InputRecords, InputRecords]:
-    """Split `records` into those whose turn has come, in order, and those that must wait.
+class Merge:
+    """Always takes the oldest of the partitions' first records; on a tie, the lowest partition's.
 
-    The order is that of always taking the oldest of the partitions' first records, from the
-    lowest partition on a tie. It ends where a `backlogged` partition, which has more to fetch,
-    runs out: its next record might be older than any that remain.
+    The order therefore depends on the partitions' contents, and not on how they were fetched.
     """
-    by_partition = records.rows_by_partition()
-    if any(partition not in by_partition for partition in backlogged):
-        return NO_RECORDS, records
-    if len(by_partition) <= 1:
-        return records, NO_RECORDS
-    # A record cannot overtake one before it in its partition, whatever its own timestamp.
-    due = np.empty_like(records.timestamps)
-    for rows in by_partition.values():
-        due[rows] = np.maximum.accumulate(records.timestamps[rows])
-    order = np.lexsort((records.partitions, due))
-    runs_out = np.flatnonzero(np.isin(order, [by_partition[p][-1] for p in backlogged]))
-    end = runs_out[0] + 1 if len(runs_out) else len(order)
-    return records[order[:end]], records[order[end:]]
+
+    def __init__(self) -> None:
+        # By partition, and never empty.
+        self.waiting: dict[int, InputRecords] = {}
+        # Running maxima of their timestamps: no record overtakes one before it in its partition.
+        self._due: dict[int, NDArray[np.int64]] = {}
+
+    def add(self, partition: int, records: InputRecords) -> None:
+        if partition in self.waiting:
+            records = InputRecords.joined([self.waiting[partition], records])
+        self.waiting[partition] = records
+        self._due[partition] = np.maximum.accumulate(records.timestamps)
+
+    def take(self, backlogged: Collection[int]) -> InputRecords:
+        """The next records, in order, up to where a partition with more to fetch runs out."""
+        if not self.waiting or any(partition not in self.waiting for partition in backlogged):
+            return NO_RECORDS
+        never = np.iinfo(np.int64).max, max(self.waiting)
+        last_due, runs_out = min(((self._due[p][-1], p) for p in backlogged), default=never)
+        taken, dues = [], []
+        for partition in sorted(self.waiting):
+            records, due = self.waiting.pop(partition), self._due.pop(partition)
+            count = int(due.searchsorted(last_due, "right" if partition <= runs_out else "left"))
+            taken.append(records[:count])
+            dues.append(due[:count])
+            if count < len(records):
+                self.waiting[partition], self._due[partition] = records[count:], due[count:]
+        if len(taken) == 1:
+            return taken[0]
+        return InputRecords.joined(taken)[np.concatenate(dues).argsort(kind="stable")]

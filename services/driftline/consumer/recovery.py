@@ -12,6 +12,7 @@ from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import Bookmark, damaged, from_json
 from driftline.consumer.membership import Membership
 from driftline.consumer.shard import Shard
+from driftline.consumer.topics import rewind_command
 
 
 def recover_shard(
@@ -50,8 +51,7 @@ def recover_input_offsets(
             raise BrokerError(
                 f"Consumer group {config.name} has lost its offset in partition {partition} of "
                 f"{topic}, as it does when a topic is deleted and created again. To read the "
-                f"topic from its start, run: kafka-consumer-groups.sh --group {config.name} "
-                f"--topic {topic} --reset-offsets --to-earliest --execute"
+                f"topic from its start, run: {rewind_command(config.name, topic)}"
             )
         first, end = membership.watermarks(topic, partition)
         # A partition added to a topic that is being read is all new, whatever `start` says.

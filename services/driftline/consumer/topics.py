@@ -3,7 +3,7 @@
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from pydantic import ValidationError
 
-from driftline.broker.cluster import REQUEST_SECONDS, Cluster, Topic
+from driftline.broker.cluster import REQUEST_SECONDS, Cluster, Topic, attempting
 from driftline.broker.reading import read_to_end
 from driftline.consumer.config import ServiceConfig
 from driftline.errors import ConfigError, DriftlineError, InputError
@@ -38,10 +38,11 @@ def newest_snapshots(cluster: Cluster, config: ServiceConfig) -> list[bytes]:
     """The latest committed message of each shard, lowest shard first."""
     cluster.wait_until_up(timeout=REQUEST_SECONDS)
     topic, newest = config.topic("rules"), {}
-    for partition in range(cluster.partition_count(topic)):
-        start = TopicPartition(topic, partition, OFFSET_BEGINNING)
-        for message in read_to_end(cluster, config.name, start, {}):
-            newest[message.key()] = message.value()
+    with attempting(f"read {topic}"):
+        for partition in range(cluster.partition_count(topic)):
+            start = TopicPartition(topic, partition, OFFSET_BEGINNING)
+            for message in read_to_end(cluster, config.name, start, {}):
+                newest[message.key()] = message.value()
     snapshots = [newest.get(snapshot_key(shard)) for shard in range(config.shards)]
     if not any(snapshots):
         raise DriftlineError(f"{topic} holds no rules yet. `driftline serve` publishes them.")
@@ -67,3 +68,11 @@ def forget_model(cluster: Cluster, config: ServiceConfig) -> None:
     # First, because this is the step that Kafka refuses while a worker runs.
     cluster.delete_group(config.name)
     cluster.delete_topics([config.topic("log"), config.topic("state"), config.topic("rules")])
+
+
+def rewind_command(group: str, topic: str) -> str:
+    """What an operator runs to move a stopped model to the first record that `topic` holds."""
+    return (
+        f"kafka-consumer-groups.sh --bootstrap-server BROKER --group {group} --topic {topic} "
+        "--reset-offsets --to-earliest --execute"
+    )

@@ -54,7 +54,7 @@ def serving(
             "Change metrics.host or metrics.port."
         ) from None
     with server:
-        Thread(target=server.serve_forever, name="driftline-http", daemon=True).start()
+        Thread(target=server.serve_forever, args=[0.1], name="driftline-http", daemon=True).start()
         try:
             yield server.server_port
         finally:

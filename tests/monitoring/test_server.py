@@ -1,0 +1,23 @@
+import pytest
+from prometheus_client import CollectorRegistry
+
+from driftline.errors import ConfigError
+from driftline.monitoring.server import serving
+from tests.consumer.pipeline import get
+
+
+def test_a_probe_answers_with_its_fault():
+    probes = {"/healthz": lambda: None, "/readyz": lambda: "restoring"}
+    with serving("127.0.0.1", 0, CollectorRegistry(), probes) as port:
+        assert get(port, "/healthz?verbose") == (200, "ok\n")
+        assert get(port, "/readyz") == (503, "restoring\n")
+        assert get(port, "/")[0] == 404
+
+
+def test_a_port_in_use_names_the_setting():
+    with (
+        serving("127.0.0.1", 0, CollectorRegistry(), {}) as port,
+        pytest.raises(ConfigError, match=r"metrics\.port"),
+        serving("127.0.0.1", port, CollectorRegistry(), {}),
+    ):
+        pass
