@@ -1,4 +1,24 @@
-"""Reading what people type as option values."""
+"""Options that commands share, and reading what people type as their values."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+LearnerOption = Annotated[Literal["oga"] | None, Option(case_sensitive=False, help="Default: oga.")]
+SetOption = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A learner option.")
+]
+TargetOption = Annotated[str | None, Option(metavar="COL", help="Default: the last column.")]
+TaskOption = Annotated[
+    Literal["classification", "ordinal", "regression"] | None,
+    Option(case_sensitive=False, help="Default: inferred from the target."),
+]
+NominalOption = Annotated[str, Option(metavar="A,B", help="Numbers that are categories.")]
+IgnoreOption = Annotated[str, Option(metavar="A,B", help="Columns to leave out.")]
+ClassesOption = Annotated[str, Option(metavar="A,B", help="The valid labels, lowest first.")]
+RowsOption = Annotated[int | None, Option(min=1, help="Default: all, or 100,000 from a generator.")]
+PredictionsOption = Annotated[Path | None, Option(help="Write them here as JSON Lines.")]
 
 
 def comma_separated(names: str) -> tuple[str, ...]:

@@ -2,11 +2,22 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from driftline.cli.arguments import comma_separated
+from driftline.cli.arguments import (
+    ClassesOption,
+    IgnoreOption,
+    LearnerOption,
+    NominalOption,
+    PredictionsOption,
+    RowsOption,
+    SetOption,
+    TargetOption,
+    TaskOption,
+    comma_separated,
+)
 from driftline.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -17,27 +28,18 @@ _RULES_SHOWN = 8
 
 def evaluate(
     source: Annotated[str, Argument(help="A CSV, JSON Lines or Parquet file, or a generator.")],
-    learner: Annotated[
-        Literal["oga"] | None, Option(case_sensitive=False, help="Default: oga.")
-    ] = None,
+    learner: LearnerOption = None,
     config: Annotated[
         Path | None, Option(help="Take features, target and learner from a service config.")
     ] = None,
-    target: Annotated[str | None, Option(metavar="COL", help="Default: the last column.")] = None,
-    task: Annotated[
-        Literal["classification", "ordinal", "regression"] | None,
-        Option(case_sensitive=False, help="Default: inferred from the target."),
-    ] = None,
-    nominal: Annotated[str, Option(metavar="A,B", help="Numbers that are categories.")] = "",
-    ignore: Annotated[str, Option(metavar="A,B", help="Columns to leave out.")] = "",
-    classes: Annotated[str, Option(metavar="A,B", help="The valid labels, lowest first.")] = "",
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A learner option.")
-    ] = None,
-    rows: Annotated[
-        int | None, Option(min=1, help="Default: all, or 100,000 from a generator.")
-    ] = None,
-    predictions: Annotated[Path | None, Option(help="Write them here as JSON Lines.")] = None,
+    target: TargetOption = None,
+    task: TaskOption = None,
+    nominal: NominalOption = "",
+    ignore: IgnoreOption = "",
+    classes: ClassesOption = "",
+    assignments: SetOption = None,
+    rows: RowsOption = None,
+    predictions: PredictionsOption = None,
     snapshot: Annotated[Path | None, Option(help="Write the final rules here.")] = None,
     save: Annotated[Path | None, Option(help="Write the final model here.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
