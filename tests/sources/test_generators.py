@@ -1,22 +1,29 @@
 from itertools import islice
 
+import numpy as np
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
+from driftline.cli import app
 from driftline.sources.generators import GENERATORS, generator
 from driftline.sources.opening import open_source
+from driftline.sources.source import Drift
 
 
 def table(spec, rows):
     return pl.concat(open_source(spec, rows=rows).frames())
 
 
-@pytest.mark.parametrize("name", GENERATORS)
-def test_rows_depend_on_the_seed_and_not_on_chunking(name, monkeypatch):
-    whole = table(f"{name}:seed=3,drift_every=70", 500)
+MOVING = "sea:drift_every=70,", "rbf:speed=0.01,", "rotating_hyperplane:mode=cubic_distance,"
+
+
+@pytest.mark.parametrize("spec", [*(f"{name}:" for name in GENERATORS), *MOVING])
+def test_rows_depend_on_the_seed_and_not_on_chunking(spec, monkeypatch):
+    whole = table(f"{spec}seed=3", 500)
     monkeypatch.setattr(generator, "CHUNK_ROWS", 37)
-    assert table(f"{name}:seed=3,drift_every=70", 300).equals(whole.head(300))
-    assert not table(f"{name}:seed=4,drift_every=70", 500).equals(whole)
+    assert table(f"{spec}seed=3", 297).equals(whole.head(297))
+    assert not table(f"{spec}seed=4", 500).equals(whole)
 
 
 def test_generator_is_endless_without_rows_and_restarts():
@@ -59,3 +66,80 @@ def test_agrawal_follows_each_policy_in_turn():
 def test_noise_flips_that_share_of_labels():
     flipped = table("sea:noise=0.2", 10_000)["status"] != table("sea:noise=0", 10_000)["status"]
     assert flipped.mean() == pytest.approx(0.2, abs=0.015)
+
+
+def test_a_concept_stays_unless_drift_is_asked_for():
+    late = table("sea:concept=3,noise=0", 21_000).tail(500)
+    assert ((late["heat"] + late["vibration"] > 7) == (late["status"] == "alarm")).all()
+    assert open_source("sea:concept=3").drifts(50_000) == []
+    assert open_source("sea:concept=3,drift_every=40").drifts(100) == [Drift(40), Drift(80)]
+
+
+@pytest.mark.parametrize(
+    ("seed", "weights"),
+    [(1, [0.7309, 0.4101, 0.2077, 0.3327]), (13, [0.7298, 0.4446, 0.0513, 0.7201])],
+)
+def test_hyperplane_seeds_give_the_manuals_weights(seed, weights):
+    def rows(mode):
+        frame = table(f"hyperplane:seed={seed},features=4,mode={mode}", 2000)
+        return frame[:, :4].to_numpy() @ weights, frame[:, 4].to_numpy()
+
+    for power, mode in enumerate(["distance", "square_distance", "cubic_distance"], start=1):
+        sums, labels = rows(mode)
+        assert labels == pytest.approx((sums / np.linalg.norm(weights)) ** power, abs=1e-3)
+    sums, labels = rows("binary")
+    assert ((labels == "above") == (sums >= sum(weights) / 2)).mean() > 0.999
+
+
+@pytest.mark.parametrize(("reversal", "steps"), [(0, np.arange(50)), (1, np.arange(50) % 2)])
+def test_hyperplane_weights_move_and_turn_round(reversal, steps):
+    spec = f"hyperplane:seed=1,features=2,mode=distance,drifting=1,step=0.1,reversal={reversal}"
+    x1, x2, distance = table(spec, 50).to_numpy().T
+    w1, w2 = 0.7309 + 0.1 * steps, 0.4101
+    assert distance == pytest.approx((w1 * x1 + w2 * x2) / np.hypot(w1, w2), abs=1e-3)
+
+
+@pytest.mark.parametrize("mode", ["binary", "distance"])
+def test_hyperplane_noise_disturbs_that_share_of_labels(mode):
+    clean, noisy = (table(f"hyperplane:mode={mode},noise={n}", 10_000)[:, -1] for n in (0, 0.2))
+    assert (clean != noisy).mean() == pytest.approx(0.2, abs=0.015)
+
+
+def test_stagger_follows_each_concept_in_turn():
+    for number, (size, colour, shape, wanted) in enumerate(
+        table("stagger:drift_every=99", 297).rows()
+    ):
+        concepts = [
+            size == "small" and colour == "red",
+            colour == "green" or shape == "circle",
+            size in ("medium", "large"),
+        ]
+        assert (wanted == "yes") == concepts[number // 99]
+
+
+@pytest.mark.parametrize(("concept", "lamps"), [(1, range(1, 8)), (2, [8, 9, 10, 4, 5, 6, 7])])
+def test_led_lights_each_digits_segments(concept, lamps):
+    frame = table(f"led:noise=0,concept={concept}", 500)
+    patterns = frame.select("digit", *(f"lamp_{lamp}" for lamp in lamps)).unique().sort("digit")
+    assert [row.count("on") for row in patterns.rows()] == [6, 2, 5, 5, 4, 5, 6, 3, 7, 6]
+
+
+@pytest.mark.parametrize(("concept", "inputs"), [(1, [0, 1, 2, 3, 4]), (2, [3, 5, 1, 0, 2])])
+def test_friedman_is_its_formula_plus_gaussian_noise(concept, inputs):
+    columns = table(f"friedman:concept={concept},noise=2", 5000).to_numpy().T
+    a, b, c, d, e = columns[inputs]
+    noise = columns[-1] - (10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e)
+    assert (noise.mean(), noise.std()) == pytest.approx((0, 2), abs=0.08)
+
+
+def test_an_rbf_blob_moves_at_its_speed_and_bounces_off_the_walls():
+    still, moving = (table(f"rbf:centroids=1,features=1,speed={s}", 400)["x1"] for s in (0, 0.01))
+    track = (moving - still).to_numpy()
+    assert np.median(np.abs(np.diff(track))) == pytest.approx(0.01, abs=1e-5)
+    assert np.ptp(track) == pytest.approx(1, abs=0.02)
+
+
+def test_the_command_lists_every_generator_with_its_defaults():
+    listed = CliRunner().invoke(app, ["generators"]).stdout
+    assert all(f"\n{name}: " in listed for name in [*GENERATORS, "drift"])
+    assert "drift_every=20000" in listed

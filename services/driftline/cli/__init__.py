@@ -5,6 +5,7 @@ import sys
 import typer
 
 from driftline.cli.evaluate import evaluate
+from driftline.cli.generators import generators
 from driftline.cli.produce import produce
 from driftline.cli.reset import reset
 from driftline.cli.rules import rules
@@ -28,6 +29,7 @@ def _root() -> None:
 
 
 app.command()(evaluate)
+app.command()(generators)
 app.command()(produce)
 app.command()(serve)
 app.command()(rules)

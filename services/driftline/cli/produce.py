@@ -12,7 +12,7 @@ def produce(
         str,
         typer.Argument(
             metavar="SOURCE",
-            help="A CSV, JSON Lines or Parquet file, plain or .gz; or a generator: sea, agrawal.",
+            help="A CSV, JSON Lines or Parquet file, plain or .gz; or a generator, such as sea.",
         ),
     ],
     topic: Annotated[str, typer.Option(help="Created with one partition if it is absent.")],

@@ -1,9 +1,10 @@
 """A table that is read a piece at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 
@@ -11,6 +12,15 @@ from driftline.errors import InputError, suggestion
 from driftline.records.schema import FeatureType
 
 MAX_COLUMNS = 16_384
+MAX_ROW = 10**18
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Drift:
+    """A change of concept that is known to be in a source."""
+
+    row: int  # the first of the new concept; for a gradual change, its middle
+    width: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +43,8 @@ class Source:
         expected_rows: the total for a progress bar. For text files it is an estimate, which
             improves as they are read. None if endless or unknown.
         unreadable: per column, the cells of this pass that were no number and became missing.
+        drifts: given a number of rows, the known drifts among them.
+        paths: the files that are read.
     """
 
     def __init__(
@@ -42,8 +54,10 @@ class Source:
         *,
         rows: int | None,
         endless: bool = False,
+        drifts: Callable[[int], list[Drift]] = lambda rows: [],
+        paths: Sequence[Path] = (),
     ) -> None:
-        self.name = name
+        self.name, self.drifts, self.paths = name, drifts, paths
         self.endless = endless and rows is None
         self.expected_rows = rows
         self.unreadable: Counter[str] = Counter()

@@ -4,21 +4,26 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftline.sources.generators.generator import Concepts, Generator, named
+from driftline.sources.generators.concepts import TwoClasses, Verdicts
+from driftline.sources.generators.generator import Floats, named
 
 _EDUCATION = ("none", "school", "college", "bachelor", "graduate")
 _CARS = tuple(f"make_{number}" for number in range(1, 21))
 _ZONES = tuple(f"zone_{number}" for number in range(1, 10))
 
 
-class Agrawal(Generator):
+class Agrawal(TwoClasses):
     """A lender whose policy drifts through the paper's functions 1, 2, 3, 7 and 6."""
 
     target = "decision"
     classes = ("decline", "approve")
-    draws = 9
+    concept_count = 5
 
-    def examples(self, uniform: NDArray[np.float64]) -> tuple[pl.DataFrame, Concepts]:
+    @property
+    def draws(self) -> int:
+        return 9
+
+    def examples(self, uniform: Floats) -> tuple[pl.DataFrame, Verdicts]:
         draws = iter(uniform)
 
         def between(low: int, high: int) -> NDArray[np.int64]:

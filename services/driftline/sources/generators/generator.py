@@ -1,9 +1,9 @@
-"""What generators share: a seed, label noise, and concepts that take turns."""
+"""What generators share: a seed, and uniform numbers that do not depend on the chunk size."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count
-from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -12,46 +12,80 @@ from pydantic import Field
 
 from driftline.records.schema import FeatureType
 from driftline.records.settings import Settings
-from driftline.sources.source import Chunk
+from driftline.sources.source import Chunk, Drift
 
 CHUNK_ROWS = 16_384
+MAX_DIMENSIONS = 1000
 
-Concepts = Sequence[NDArray[np.bool_]]
+_CHUNK_DRAWS = 2**20
+_DECIMALS = 6
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True, slots=True)
+class Draws:
+    rows: Integers  # the row numbers
+    for_noise: Floats  # [row]
+    uniform: Floats  # [draw, row]
 
 
 class Generator(Settings):
-    """A two-class stream. Each row is a function of the options and its row number alone."""
+    """Each row is a function of the options and its row number alone."""
 
-    target: ClassVar[str]
-    classes: ClassVar[tuple[str, str]]  # where the concept is false, and where it is true
-    draws: ClassVar[int]  # uniform numbers per row
+    seed: int = Field(default=0, ge=0, description="Same seed, same rows.")
 
-    seed: int = Field(default=0, ge=0)
-    drift_every: int = Field(
-        default=20_000, ge=1, le=10**18, description="Rows between changes to the next concept."
-    )
-    noise: float = Field(default=0.05, ge=0, le=0.5, description="Share of labels flipped.")
+    @property
+    @abstractmethod
+    def draws(self) -> int:
+        """Uniform numbers per row."""
 
     @abstractmethod
-    def examples(self, uniform: NDArray[np.float64]) -> tuple[pl.DataFrame, Concepts]:
-        """Features made from `uniform[draw, row]`, and each concept's verdict on them."""
+    def frames(self, blocks: Iterable[Draws]) -> Iterator[pl.DataFrame]:
+        """A frame for each block, with the target last."""
+
+    def drifts(self, rows: int) -> list[Drift]:
+        return []
 
     def chunks(self, rows: int | None, text_columns: Collection[str]) -> Iterator[Chunk]:
-        random = np.random.default_rng(self.seed)
-        for start in count(0, CHUNK_ROWS):
-            size = CHUNK_ROWS if rows is None else min(CHUNK_ROWS, rows - start)
-            # Drawn row by row, so that the chunk size changes nothing.
-            uniform = random.random((size, self.draws + 1)).T
-            features, concepts = self.examples(uniform[1:])
-            turn = np.arange(start, start + size) // self.drift_every
-            verdicts = np.choose(turn % len(concepts), concepts) ^ (uniform[0] < self.noise)
-            frame = features.hstack([named(self.classes, verdicts).alias(self.target)])
+        for frame in self.frames(self._blocks(rows)):
             columns: dict[str, FeatureType] = {
                 name: "nominal" if dtype == pl.String or name in text_columns else "numeric"
                 for name, dtype in frame.schema.items()
             }
             yield Chunk(frame, columns)
 
+    def _blocks(self, rows: int | None) -> Iterator[Draws]:
+        random = np.random.default_rng(self.seed)
+        step = min(CHUNK_ROWS, _CHUNK_DRAWS // self.draws)
+        for start in count(0, step) if rows is None else range(0, rows, step):
+            size = step if rows is None else min(step, rows - start)
+            # Drawn row by row, so that the chunk size changes nothing.
+            uniform = random.random((size, self.draws + 1)).T
+            yield Draws(np.arange(start, start + size), uniform[0], uniform[1:])
 
-def named(names: Sequence[str], positions: NDArray[np.int64] | NDArray[np.bool_]) -> pl.Series:
+
+def named(names: Sequence[str], positions: Integers | NDArray[np.bool_]) -> pl.Series:
     return pl.Series(names).gather(positions.astype(np.uint32))
+
+
+def numbered(features: Floats, target: str, labels: pl.Series | Floats) -> pl.DataFrame:
+    """Columns x1, x2, ... and the target."""
+    columns = {f"x{number}": values for number, values in enumerate(features, start=1)}
+    return pl.DataFrame({**columns, target: labels})
+
+
+def rounded(numbers: Floats) -> Floats:
+    """Keeps messages short, and hides last-digit differences between CPUs."""
+    return np.round(numbers, _DECIMALS)
+
+
+def gaussian(first: Floats, second: Floats) -> Floats:
+    """Box and Muller's standard normal numbers, from two uniform ones each."""
+    return np.asarray(np.sqrt(-2 * np.log1p(-first)) * np.cos(2 * np.pi * second))
+
+
+def dot(left: Floats, right: Floats) -> Floats:
+    """Over the first axis, strictly in order: BLAS rounds differently by the number of rows."""
+    return np.asarray(sum(a * b for a, b in zip(left, right, strict=True)))

@@ -2,21 +2,25 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from driftline.sources.generators.generator import Concepts, Generator
+from driftline.sources.generators.concepts import TwoClasses, Verdicts
+from driftline.sources.generators.generator import Floats
 
 _THRESHOLDS = (8, 9, 7, 9.5)
 
 
-class Sea(Generator):
+class Sea(TwoClasses):
     """An alarm sounds when heat plus vibration passes a threshold that drifts."""
 
     target = "status"
     classes = ("normal", "alarm")
-    draws = 3
+    concept_count = len(_THRESHOLDS)
 
-    def examples(self, uniform: NDArray[np.float64]) -> tuple[pl.DataFrame, Concepts]:
+    @property
+    def draws(self) -> int:
+        return 3
+
+    def examples(self, uniform: Floats) -> tuple[pl.DataFrame, Verdicts]:
         heat, vibration, humidity = np.round(10 * uniform, 3)
         features = pl.DataFrame({"heat": heat, "vibration": vibration, "humidity": humidity})
         return features, [heat + vibration > threshold for threshold in _THRESHOLDS]
