@@ -39,11 +39,12 @@ def test_a_users_settings_cannot_make_a_consumer_skip_records(kafka):
         list(read_to_end(cluster, "tests", TopicPartition(name, 0, 5), {}))
 
 
-def test_waiting_for_an_absent_broker_ends_on_stop_or_timeout():
+def test_waiting_for_an_absent_broker_ends_on_stop_or_timeout(caplog):
     address, stop = f"127.0.0.1:{free_port()}", Event()
     cluster = Cluster({"bootstrap.servers": address})
     with pytest.raises(BrokerError, match=f"Cannot reach Kafka at {address}"):
         cluster.wait_until_up(timeout=0)
+    assert 1 <= caplog.text.count("Connection refused") <= 2, "the cause, but not every attempt"
     stop.set()
     assert not cluster.wait_until_up(stop)
 

@@ -14,6 +14,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
+from driftline.broker.client_log import client_log
 from driftline.broker.settings import (
     COMMON_DEFAULTS,
     CONSUMER_DEFAULTS,
@@ -34,9 +35,6 @@ _NONE: ClientSettings = {}
 Client = TypeVar("Client")
 
 log = logging.getLogger(__name__)
-_client_log = logging.getLogger("driftline.librdkafka")
-# One dict configures producers and consumers alike, so each sees keys meant for the other.
-_client_log.addFilter(lambda record: "property and will be ignored" not in record.getMessage())
 
 
 class BrokerError(DriftlineError):
@@ -164,7 +162,7 @@ class Cluster:
     ) -> Client:
         settings = {**COMMON_DEFAULTS, **defaults, **self._expanded, **fixed}
         try:
-            return kind({**settings, "logger": _client_log})
+            return kind({**settings, "logger": client_log})
         except (KafkaException, TypeError, ValueError) as error:
             cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
             raise ConfigError(f"kafka: {redact(cause, self.settings)}") from None
