@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: kafka schemas lint test
+.PHONY: demo kafka schemas lint test
 
 .venv/.installed: pyproject.toml
+	@echo 'Installing driftline and its dependencies into .venv, once.'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
 	touch $@
@@ -11,6 +12,9 @@ BIN := .venv/bin
 .venv/.installed-dev: .venv/.installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
+
+demo: .venv/.installed
+	@$(BIN)/driftline demo
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

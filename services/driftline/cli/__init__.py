@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from driftline.cli.demo import demo
 from driftline.cli.evaluate import evaluate
 from driftline.cli.generators import generators
 from driftline.cli.produce import produce
@@ -28,6 +29,7 @@ def _root() -> None:
     pass
 
 
+app.command()(demo)
 app.command()(evaluate)
 app.command()(generators)
 app.command()(produce)

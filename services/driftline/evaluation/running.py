@@ -77,9 +77,13 @@ def run_test_then_train(
     rows = 0
     for rows in answer_source(source, model.schema, model.process, writer):
         if model.labels_dropped:
-            raise InputError(
-                f"The target {model.schema.target.name!r} has more than {MAX_CLASSES} classes. "
-                "Choose another with --target or, if it is a quantity, use --task regression."
-            )
+            raise too_many_classes(model.schema)
         on_progress(rows)
     return rows
+
+
+def too_many_classes(schema: Schema) -> InputError:
+    return InputError(
+        f"The target {schema.target.name!r} has more than {MAX_CLASSES} classes. "
+        "Choose another with --target or, if it is a quantity, use --task regression."
+    )

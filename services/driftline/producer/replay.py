@@ -15,7 +15,7 @@ from driftline.sources.source import Source
 BURST_BYTES = 2**16
 # How long a stop waits for the broker to take the rows that are already queued.
 STOP_SECONDS = 10.0
-_TICK_SECONDS = 0.02
+TICK_SECONDS = 0.02
 _ANY_PARTITION = -1
 
 _DEFAULTS = {
@@ -65,7 +65,7 @@ def replay(
         for burst in _bursts(encoded_rows(source, loop=loop), rate, rows):
             while (early := due - time.monotonic()) > 0 and not stop.wait(min(early, 1.0)):
                 sender.check()
-            while hold(sent) and not stop.wait(_TICK_SECONDS):
+            while hold(sent) and not stop.wait(TICK_SECONDS):
                 sender.check()
             if stop.is_set():
                 break
@@ -73,7 +73,7 @@ def replay(
             sent = Sent(sent.rows + len(queued), sent.bytes + sum(map(len, queued)))
             report(sent)
             if rate is not None:
-                due = max(due, time.monotonic() - 5 * _TICK_SECONDS) + len(burst) / rate
+                due = max(due, time.monotonic() - 5 * TICK_SECONDS) + len(burst) / rate
     finally:
         sender.close()
     return sent
@@ -85,7 +85,7 @@ def _bursts(
     for chunk in chunks:
         values = chunk[:rows]
         size = BURST_BYTES // max(map(len, values), default=1)
-        size = max(1, size if rate is None else min(size, int(rate * _TICK_SECONDS)))
+        size = max(1, size if rate is None else min(size, int(rate * TICK_SECONDS)))
         for start in range(0, len(values), size):
             yield values[start : start + size]
         if rows is not None and (rows := rows - len(values)) == 0:
@@ -110,7 +110,7 @@ class _Sender:
                     produce(topic, value, None, _ANY_PARTITION, on_failure)  # Keywords are slower.
                     break
                 except BufferError:
-                    self.check(_TICK_SECONDS)
+                    self.check(TICK_SECONDS)
                     if self._stop.is_set():
                         return values[:position]
                 except KafkaException as refusal:
@@ -130,10 +130,10 @@ class _Sender:
         """Wait for the queued records: after a stop, for `STOP_SECONDS` at most."""
         try:
             while len(self._producer) and not self._stop.is_set():
-                self.check(_TICK_SECONDS)
+                self.check(TICK_SECONDS)
             deadline = time.monotonic() + STOP_SECONDS
             while len(self._producer) and time.monotonic() < deadline:
-                self.check(_TICK_SECONDS)
+                self.check(TICK_SECONDS)
             if waiting := len(self._producer):
                 raise BrokerError(f"Stopped before Kafka confirmed {waiting:,} rows.")
         finally:

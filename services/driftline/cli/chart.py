@@ -1,0 +1,53 @@
+"""A line chart in Braille characters, each of which has two by four dots."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from rich.text import Text
+
+_BLANK = 0x2800
+_DOT_BITS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
+
+
+class Line(NamedTuple):
+    heights: Sequence[float]  # from 0 to 1
+    style: str
+    dotted: bool
+
+
+def chart(across: Sequence[float], lines: Sequence[Line], width: int, height: int) -> list[Text]:
+    """Rows, top first. `across` ascends within 0 to 1. Where lines meet, the last one is drawn."""
+    cells: dict[tuple[int, int], tuple[int, str]] = {}
+    for heights, style, dotted in lines:
+        bits: dict[tuple[int, int], int] = {}
+        dots = _dots(across, heights, 2 * width, 4 * height)
+        if dotted:
+            dots = [(x, y) for x, y in dict(dots).items() if x % 2]
+        for x, y in dots:
+            cell = y // 4, x // 2
+            bits[cell] = bits.get(cell, _BLANK) | _DOT_BITS[y % 4][x % 2]
+        cells |= {cell: (code, style) for cell, code in bits.items()}
+    rows = [Text() for _ in range(height)]
+    for number, row in enumerate(rows):
+        for column in range(width):
+            code, style = cells.get((number, column), (ord(" "), ""))
+            row.append(chr(code), style)
+    return rows
+
+
+def _dots(
+    across: Sequence[float], heights: Sequence[float], width: int, height: int
+) -> list[tuple[int, int]]:
+    """An unbroken line that reaches every point, so that no short dip falls between columns."""
+    if not across:
+        return []
+    xs = np.array(across) * (width - 1)
+    columns = np.union1d(xs, np.arange(np.ceil(xs[0]), xs[-1]))
+    depths = (1 - np.clip(np.interp(columns, xs, heights), 0, 1)) * (height - 1)
+    ys = depths.round().astype(int).tolist()
+    return [
+        (x, y)
+        for x, before, now in zip(columns.astype(int).tolist(), [ys[0], *ys], ys, strict=False)
+        for y in range(min(before + 1, now), max(before - 1, now) + 1)
+    ]

@@ -1,0 +1,59 @@
+"""A look through the source before the stream starts, so that bad input is refused up front."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftline.evaluation.running import too_many_classes
+from driftline.learners.contract import Floats
+from driftline.model.classes import Classes
+from driftline.records.frames import batch_from_frame
+from driftline.records.schema import Schema
+from driftline.sources.source import Source
+
+# What a demo has time for.
+MAX_ROWS = 1_000_000
+MAX_CELLS = 30_000_000
+
+# A prediction's keys and counters, the longest id, and a reason's numbers and operators.
+_FIXED_BYTES = 1024
+_PROBABILITY_BYTES = 28
+_NAMES_IN_A_REASON = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    labels: Floats  # for each row to send: an index into `classes` or a number; NaN for none
+    classes: Classes
+    whole: bool  # whether those rows are all that the source has
+    prediction_bytes: int  # no prediction message is longer
+
+    @property
+    def rows(self) -> int:
+        return len(self.labels)
+
+
+def survey_source(source: Source, schema: Schema) -> Survey:
+    most = min(MAX_ROWS, MAX_CELLS // len(source.columns))
+    classes = Classes(schema.target, list(schema.target.classes or ()))
+    longest_name = max(map(_json_bytes, schema.features))
+    pieces, rows = [], 0
+    for frame in source.frames():
+        batch = batch_from_frame(frame.head(most - rows), schema, rows)
+        labels = batch.targets
+        if schema.target.task != "regression":
+            labels, dropped = classes.number(labels, batch.names)
+            if dropped:
+                raise too_many_classes(schema)
+        longest_name = max([longest_name, *map(_json_bytes, batch.names.values())])
+        pieces.append(labels.copy())  # A view would keep the whole batch alive.
+        if (rows := rows + frame.height) > most:
+            break
+    probabilities = sum(_json_bytes(name) + _PROBABILITY_BYTES for name in classes.names)
+    size = _FIXED_BYTES + probabilities + _NAMES_IN_A_REASON * longest_name
+    return Survey(np.concatenate(pieces), classes, rows <= most, size)
+
+
+def _json_bytes(text: str) -> int:
+    return len(json.dumps(text))
