@@ -2,14 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from driftline.cli.arguments import (
     ClassesOption,
     IgnoreOption,
-    LearnerOption,
     NominalOption,
     PredictionsOption,
     RowsOption,
@@ -20,15 +19,17 @@ from driftline.cli.arguments import (
 )
 from driftline.errors import ConfigError
 
-if TYPE_CHECKING:
-    from driftline.model.model import Model
-
-_RULES_SHOWN = 8
-
 
 def evaluate(
     source: Annotated[str, Argument(help="A CSV, JSON Lines or Parquet file, or a generator.")],
-    learner: LearnerOption = None,
+    learners: Annotated[
+        list[str] | None,
+        Option(
+            "--learner",
+            metavar="KIND[:KEY=VALUE,...]",
+            help="Default: oga. Repeat it to compare learners or settings.",
+        ),
+    ] = None,
     config: Annotated[
         Path | None, Option(help="Take features, target and learner from a service config.")
     ] = None,
@@ -39,53 +40,59 @@ def evaluate(
     classes: ClassesOption = "",
     assignments: SetOption = None,
     rows: RowsOption = None,
+    holdout: Annotated[
+        str | None, Option(metavar="TRAIN,TEST", help="Learn and test blocks of rows in turn.")
+    ] = None,
+    folds: Annotated[int | None, Option(min=2, help="Cross-validate a static table.")] = None,
+    passes: Annotated[
+        int | None, Option(min=1, help="Over each fold's training rows. Default: by their number.")
+    ] = None,
+    fold_seed: Annotated[int | None, Option(min=0, help="Shuffles the folds. Default: 0.")] = None,
+    curve: Annotated[Path | None, Option(help="Write the learning curve here as CSV.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw it here as PNG, SVG or PDF.")] = None,
+    curve_rows: Annotated[
+        int | None, Option(min=1, help="Rows per point of the curve. Default: by their number.")
+    ] = None,
     predictions: PredictionsOption = None,
     snapshot: Annotated[Path | None, Option(help="Write the final rules here.")] = None,
     save: Annotated[Path | None, Option(help="Write the final model here.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
-    """Score a learner on a file or generator: each row is predicted, then learned."""
+    """Score learners on a file or generator. By default each row is predicted, then learned."""
     from driftline.cli.progress import row_progress
     from driftline.cli.terminal import warn_of_unreadable_cells
     from driftline.consumer.config import load_config
+    from driftline.evaluation.choices import ProtocolChoices, choose_learners
+    from driftline.evaluation.comparison import compare
     from driftline.evaluation.job import Evaluation, Outputs
-    from driftline.evaluation.setup import ColumnChoices, learner_options
+    from driftline.evaluation.setup import ID_COLUMN, ColumnChoices
 
     choices = ColumnChoices(target, task, *map(comma_separated, (nominal, ignore, classes)))
     service = load_config(config) if config else None
-    options = learner_options(service.learner if service else None, learner, assignments or [])
-    if service is None:
-        job = Evaluation(source, choices, options, rows)
-    elif choices == ColumnChoices():
-        job = Evaluation(source, service.to_schema(), options, rows, service.name, service.input.id)
-    else:
+    if service and choices != ColumnChoices():
         raise ConfigError(
             "--config already gives the features and the target. Leave out --target, --task, "
             "--nominal, --ignore and --classes."
         )
-    outputs = Outputs(predictions, snapshot, save)
+    columns = service.to_schema() if service else choices
+    naming = (service.name, service.input.id) if service else ("model", ID_COLUMN)
+    chosen = choose_learners(service.learner if service else None, learners, assignments or [])
+    jobs = {name: Evaluation(source, columns, each, rows, *naming) for name, each in chosen.items()}
+    first = next(iter(jobs.values()))
+    asked = ProtocolChoices(holdout, folds, passes, fold_seed, bool(curve or plot), curve_rows)
     with row_progress() as show:
-        summary = job.run(outputs, lambda done: show(done, job.source.expected_rows))
-    warn_of_unreadable_cells(job.source)
+        summaries = compare(
+            jobs,
+            asked.protocol(first.source),
+            Outputs(predictions, snapshot, save),
+            curve,
+            plot,
+            lambda job, done: show(done, job.source.expected_rows),
+        )
+    warn_of_unreadable_cells(first.source)
     if as_json:
-        print(json.dumps(summary))
+        print(json.dumps({"learners": summaries} if len(jobs) > 1 else summaries[0]))
     else:
-        _print_report(job.model, summary, task_inferred=not (task or config))
+        from driftline.cli.evaluate_report import print_report
 
-
-def _print_report(model: "Model", summary: dict[str, Any], task_inferred: bool) -> None:
-    from driftline.cli.rule_table import rule_table
-    from driftline.cli.score_table import class_table, score_table
-    from driftline.cli.terminal import plain_console
-
-    console, scores = plain_console(), model.quality.overall()
-    console.print(
-        "{task} of {target!r} from {features} features".format_map(summary)
-        + (" (inferred; --task changes it)" if task_inferred else ""),
-        "{rows:,} rows through {learner} at {rows_per_second:,.0f} a second\n".format_map(summary),
-        sep="\n",
-    )
-    console.print(score_table(scores))
-    if scores.classes:
-        console.print("", class_table(scores))
-    console.print("", rule_table(model.snapshot(), _RULES_SHOWN))
+        print_report(first, summaries, inferred=not (task or config))

@@ -13,13 +13,16 @@ _MOST_CLASSES = 12
 def score_table(scores: Scores) -> Table:
     table = Table.grid(padding=(0, 3))
     if scores.accuracy is not None:
-        majority, last = percent(scores.majority_accuracy), percent(scores.last_label_accuracy)
-        baselines = f"always-majority {majority}, same-as-last {last}"
+        baselines = f"always-majority {percent(scores.majority_accuracy)}"
+        if scores.last_label_accuracy is not None:
+            baselines += f", same-as-last {percent(scores.last_label_accuracy)}"
         table.add_row("accuracy", percent(scores.accuracy), baselines)
     if scores.kappa is not None:
         table.add_row("kappa", f"{scores.kappa:.3f}")
     if scores.mean_mae is not None:
-        baselines = f"always-mean {scores.mean_mae:.4g}, same-as-last {scores.last_label_mae:.4g}"
+        baselines = f"always-mean {scores.mean_mae:.4g}"
+        if scores.last_label_mae is not None:
+            baselines += f", same-as-last {scores.last_label_mae:.4g}"
         table.add_row("MAE", f"{scores.mae:.4g}", baselines)
         table.add_row("RMSE", f"{scores.rmse:.4g}")
     elif scores.mae is not None:

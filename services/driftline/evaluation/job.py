@@ -2,20 +2,21 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 
 from driftline.errors import InputError
 from driftline.evaluation.outputs import output_files
-from driftline.evaluation.running import PredictionWriter, answer_source, run_test_then_train
+from driftline.evaluation.protocols import Prequential, Protocol
+from driftline.evaluation.running import PredictionWriter, Trial, pieces
 from driftline.evaluation.setup import ID_COLUMN, ColumnChoices, infer_schema
 from driftline.evaluation.summary import summarise
 from driftline.learners.options import LearnerOptions
 from driftline.model.model import Model, warm_up
 from driftline.model.scorer import Scorer
+from driftline.model.scores import Scores
 from driftline.records.schema import Schema
 from driftline.records.settings import validated
 from driftline.records.snapshot import Snapshot
@@ -25,15 +26,14 @@ from driftline.sources.source import Source
 GENERATED_ROWS = 100_000
 
 
-@dataclass(frozen=True, slots=True)
-class Outputs:
+class Outputs(NamedTuple):
     predictions: Path | None = None
     snapshot: Path | None = None
     model: Path | None = None
 
 
 class Evaluation:
-    """One pass of test-then-train. `columns` is a Schema, or the choices to infer one with."""
+    """One learner on one source. `columns` is a Schema, or the choices to infer one with."""
 
     def __init__(
         self,
@@ -52,27 +52,31 @@ class Evaluation:
             self.source = _open(spec, rows, list(columns.nominal))
             schema = infer_schema(self.source, columns)
         self.model = Model.from_schema(schema, options)
+        self.trial, self.scores = Trial(self.source, self.model), Scores()
         self._name, self._id_column = name, id_column
         self._opening_seconds = time.perf_counter() - started
 
     def run(
-        self, outputs: Outputs, on_progress: Callable[[int], object] = lambda rows: None
+        self,
+        outputs: Outputs,
+        on_progress: Callable[[int], object] = lambda rows: None,
+        protocol: Protocol | None = None,
     ) -> dict[str, Any]:
         """Returns the summary, whose timing covers reading and learning but not compiling."""
-        paths = outputs.predictions, outputs.snapshot, outputs.model
-        with output_files(paths, [self.source.name]) as (predictions, snapshot, saved):
+        protocol, trial = protocol or Prequential(), self.trial
+        trial.on_progress = on_progress
+        with output_files(outputs, self.source.paths) as (predictions, snapshot, saved):
             warm_up()
             started = time.perf_counter()
-            writer = None
             if predictions:
-                writer = PredictionWriter(predictions, self._name, 0, self._id_column)
-            rows = run_test_then_train(self.source, self.model, writer, on_progress)
+                trial.writer = PredictionWriter(predictions, self._name, 0, self._id_column)
+            self.scores = protocol.run(trial)
             seconds = time.perf_counter() - started + self._opening_seconds
             if snapshot:
                 snapshot.write(self.model.snapshot(self._name).to_json() + b"\n")
             if saved:
                 saved.write(self.model.to_bytes())
-        return summarise(self.model, self.source, rows, seconds)
+        return summarise(trial, self.scores, protocol.describe(trial), seconds)
 
 
 def score(snapshot_path: Path, spec: str, rows: int | None, out: BinaryIO) -> Source:
@@ -81,8 +85,8 @@ def score(snapshot_path: Path, spec: str, rows: int | None, out: BinaryIO) -> So
     scorer, schema = Scorer(snapshot), snapshot.to_schema()
     source = _open_for(schema, spec, rows)
     writer = PredictionWriter(out, snapshot.model, snapshot.shard, ID_COLUMN)
-    for _ in answer_source(source, schema, scorer.predict, writer, labelled=False):
-        pass
+    for piece in pieces(source, schema, labelled=False):
+        writer.write(scorer.predict(piece.batch), piece)
     return source
 
 

@@ -1,7 +1,7 @@
 """Files that a run writes."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -12,7 +12,7 @@ from driftline.model.storage import replacing
 
 @contextmanager
 def output_files(
-    paths: Sequence[Path | None], inputs: Sequence[Path | str | None]
+    paths: Iterable[Path | None], inputs: Iterable[Path | str | None]
 ) -> Iterator[list[BinaryIO | None]]:
     """Opens them before the run, so that a bad path costs no time. A failed run writes none."""
     taken = {os.path.realpath(path) for path in inputs if path}

@@ -1,8 +1,8 @@
 """Passing a source through a model, as `serve` would pass a one-partition topic."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import repeat
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import cycle, repeat
 from typing import BinaryIO
 
 import polars as pl
@@ -10,15 +10,42 @@ import polars as pl
 from driftline.errors import InputError
 from driftline.model.inputs import without_target
 from driftline.model.model import Model
+from driftline.model.scores import Scores
 from driftline.records.batch import Batch
 from driftline.records.categories import category_text
 from driftline.records.frames import batch_from_frame
 from driftline.records.predictions import Predictions
 from driftline.records.schema import MAX_CLASSES, Schema
-from driftline.sources.source import Source
+from driftline.sources.source import MAX_ROW, Source
 
 # Bounds the memory that probabilities and messages take when classes are many.
-_ROWS_AT_ONCE = 16_384
+ROWS_AT_ONCE = 16_384
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    rows: range
+    stretch: int  # from 0
+    batch: Batch
+    chunk: pl.DataFrame  # holds these rows, from `offset` on
+    offset: int
+
+
+def pieces(
+    source: Source, schema: Schema, stretches: Sequence[int] = (MAX_ROW,), labelled: bool = True
+) -> Iterator[Piece]:
+    """The source, cut into stretches of these lengths in turn, and each stretch into pieces."""
+    lengths = cycle(stretches)
+    done, stretch, left = 0, 0, next(lengths)
+    for chunk in source.frames():
+        batch = batch_from_frame(chunk if labelled else without_target(chunk, schema), schema, done)
+        offset = 0
+        while size := min(len(batch) - offset, left, ROWS_AT_ONCE):
+            part = batch[offset : offset + size]
+            yield Piece(range(done, done + size), stretch, part, chunk, offset)
+            done, offset, left = done + size, offset + size, left - size
+            if not left:
+                stretch, left = stretch + 1, next(lengths)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,15 +57,21 @@ class PredictionWriter:
     shard: int
     id_column: str | None  # absent from the source: the row number; None: partition-offset
 
-    def write(self, predictions: Predictions, frame: pl.DataFrame, first_row: int) -> None:
-        rows = range(first_row, first_row + len(predictions))
+    def write(self, predictions: Predictions, piece: Piece) -> None:
+        self.write_lines(self.messages(predictions, self.ids(piece), piece.rows))
+
+    def ids(self, piece: Piece) -> list[str]:
         if self.id_column is None:
-            ids = [f"0-{row}" for row in rows]
-        elif self.id_column in frame.columns:
-            ids = list(map(_id_text, frame[self.id_column].to_list(), rows))
-        else:
-            ids = list(map(str, rows))
-        messages = predictions.to_messages(ids, self.model, self.shard, repeat(0), rows)
+            return [f"0-{row}" for row in piece.rows]
+        if self.id_column not in piece.chunk.columns:
+            return list(map(str, piece.rows))
+        values = piece.chunk[self.id_column].slice(piece.offset, len(piece.rows))
+        return list(map(_id_text, values.to_list(), piece.rows))
+
+    def messages(self, answers: Predictions, ids: list[str], rows: Sequence[int]) -> list[bytes]:
+        return answers.to_messages(ids, self.model, self.shard, repeat(0), rows)
+
+    def write_lines(self, messages: list[bytes]) -> None:
         self.file.write(b"\n".join([*messages, b""]))
 
 
@@ -47,39 +80,40 @@ def _id_text(value: object, row: int) -> str:
     return text or str(row)
 
 
-def answer_source(
-    source: Source,
-    schema: Schema,
-    answer: Callable[[Batch], Predictions],
-    writer: PredictionWriter | None,
-    labelled: bool = True,
-) -> Iterator[int]:
-    """Yields the number of rows answered so far."""
-    done = 0
-    for chunk in source.frames():
-        rows = chunk if labelled else without_target(chunk, schema)
-        batch = batch_from_frame(rows, schema, done)
-        for start in range(0, len(batch), _ROWS_AT_ONCE):
-            predictions = answer(batch[start : start + _ROWS_AT_ONCE])
-            if writer:
-                writer.write(predictions, chunk.slice(start, _ROWS_AT_ONCE), done)
-            done += len(predictions)
-            yield done
+@dataclass(frozen=True, slots=True)
+class Point:
+    """The scores of one stretch of rows, or of one fold."""
+
+    rows: range
+    examples_learned: int
+    rules: int
+    scores: Scores
 
 
-def run_test_then_train(
-    source: Source,
-    model: Model,
-    writer: PredictionWriter | None = None,
-    on_progress: Callable[[int], object] = lambda rows: None,
-) -> int:
-    """Predict every row and then learn it. Returns the number of rows."""
-    rows = 0
-    for rows in answer_source(source, model.schema, model.process, writer):
-        if model.labels_dropped:
-            raise too_many_classes(model.schema)
-        on_progress(rows)
-    return rows
+@dataclass(slots=True)
+class Trial:
+    """One model's way through one source, and what it leaves behind."""
+
+    source: Source
+    model: Model
+    writer: PredictionWriter | None = None
+    on_progress: Callable[[int], object] = lambda rows: None
+    rows: int = 0
+    points: list[Point] = field(default_factory=list)
+
+    def answer(self, piece: Piece, *, learn: bool) -> Predictions:
+        predictions = self.model.process(piece.batch if learn else piece.batch.unlabelled())
+        if self.model.labels_dropped:
+            raise too_many_classes(self.model.schema)
+        if self.writer:
+            self.writer.write(predictions, piece)
+        self.rows = piece.rows.stop
+        self.on_progress(self.rows)
+        return predictions
+
+    def add_point(self, first_row: int, scores: Scores) -> None:
+        rows, model = range(first_row, self.rows), self.model
+        self.points.append(Point(rows, model.examples_learned, model.rule_count, scores))
 
 
 def too_many_classes(schema: Schema) -> InputError:

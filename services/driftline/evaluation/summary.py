@@ -1,29 +1,51 @@
 """What `evaluate --json` prints."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
+from statistics import fmean, stdev
 from typing import Any
 
-from driftline.model.model import Model
-from driftline.sources.source import Source
+from driftline.evaluation.running import Point, Trial
+from driftline.model.scores import Scores
 
 
-def summarise(model: Model, source: Source, rows: int, seconds: float) -> dict[str, Any]:
+def summarise(
+    trial: Trial, overall: Scores, protocol: dict[str, Any], seconds: float
+) -> dict[str, Any]:
     """Scores that are undefined, or belong to another task, are left out."""
-    scores = asdict(model.quality.overall())
+    model, scores = trial.model, asdict(overall)
     scores["classes"] = {name: _defined(each) for name, each in scores["classes"].items()} or None
     return {
-        "source": source.name,
+        "source": trial.source.name,
         "learner": model.options.kind,
         "target": model.schema.target.name,
         "task": model.schema.target.task,
         "features": len(model.schema.features),
-        "rows": rows,
+        "rows": trial.rows,
+        **protocol,
         **_defined(scores),
         "rules": model.rule_count,
-        "unreadable_cells": dict(+source.unreadable),
+        "unreadable_cells": dict(+trial.source.unreadable),
         "seconds": seconds,
-        "rows_per_second": rows / seconds,
+        "rows_per_second": trial.rows / seconds,
     }
+
+
+def spread(points: Sequence[Point]) -> dict[str, dict[str, float]]:
+    """How each score, and the number of rules, varies over test blocks or folds."""
+    series = {
+        name: [score for point in points if (score := getattr(point.scores, name)) is not None]
+        for name in ("accuracy", "mae", "rmse")
+    }
+    series["rules"] = [point.rules for point in points]
+    return {name: _statistics(values) for name, values in series.items() if values}
+
+
+def _statistics(values: list[float]) -> dict[str, float]:
+    deviation = stdev(values) if len(values) > 1 else None
+    return _defined(
+        {"mean": fmean(values), "std": deviation, "min": min(values), "max": max(values)}
+    )
 
 
 def _defined(scores: dict[str, Any]) -> dict[str, Any]:

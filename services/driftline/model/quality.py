@@ -1,5 +1,7 @@
 """Keeps score of a model's predictions, beside two baselines that learn nothing."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from driftline.learners.compiling import kernel, subkernel
@@ -12,6 +14,12 @@ RECENT_LABELS = 5000
 
 # The columns of an outcome. The usual label is the commonest class so far, or the mean.
 _LABEL, _PREDICTION, _USUAL, _LAST = range(4)
+
+
+class Tally(NamedTuple):
+    labels: int
+    confusion: Integers
+    sums: Floats
 
 
 class Quality:
@@ -49,6 +57,15 @@ class Quality:
         confusion, sums = np.zeros_like(self._confusion), np.zeros_like(self._sums)
         _tally_all(outcomes, confusion, sums)
         return self._scores(len(outcomes), confusion, sums)
+
+    def tally(self) -> Tally:
+        return Tally(self._labels, self._confusion.copy(), self._sums.copy())
+
+    def since(self, earlier: Tally) -> Scores:
+        """Over the labels that came after `earlier` was taken."""
+        confusion, classes = self._confusion.copy(), len(earlier.confusion)
+        confusion[:classes, : classes + 1] -= earlier.confusion
+        return self._scores(self._labels - earlier.labels, confusion, self._sums - earlier.sums)
 
     def _scores(self, labels: int, confusion: Integers, sums: Floats) -> Scores:
         if self._task == "regression":

@@ -23,6 +23,9 @@ class Batch:
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Batch":
         return Batch(self.values[:, rows], self.targets[rows], self.names)
 
+    def unlabelled(self) -> "Batch":
+        return Batch(self.values, np.full(len(self), np.nan), self.names)
+
 
 def tame(numbers: NDArray[np.float64]) -> None:
     """In place, make infinities missing and clip huge values. Every reader does this last."""

@@ -1,0 +1,101 @@
+"""What `evaluate` prints for people."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from driftline.cli.rule_table import rule_table
+from driftline.cli.score_table import class_table, score_table
+from driftline.cli.terminal import plain_console, printable
+from driftline.evaluation.job import Evaluation
+
+Summary = dict[str, Any]
+
+_RULES_SHOWN = 8
+_PROTOCOLS = {
+    "test-then-train": "each predicted and then learned",
+    "holdout": "{train_rows:,} learned and {test_rows:,} tested in turn",
+    "cross-validation": "in {folds} stratified folds",
+}
+# Each figure's heading and format.
+_FIGURES = {
+    "accuracy": ("accuracy", ".1%"),
+    "kappa": ("kappa", ".3f"),
+    "mae": ("MAE", ".4g"),
+    "rmse": ("RMSE", ".4g"),
+    "rules": ("rules", ",.0f"),
+    "passes": ("passes", ","),
+    "rows_per_second": ("rows/s", ",.0f"),
+}
+_BASELINES = {
+    "majority_accuracy": ("always-majority", "accuracy"),
+    "last_label_accuracy": ("same-as-last", "accuracy"),
+    "mean_mae": ("always-mean", "mae"),
+    "last_label_mae": ("same-as-last", "mae"),
+}
+
+
+def print_report(job: Evaluation, summaries: Sequence[Summary], inferred: bool) -> None:
+    """`job` is that of the first summary."""
+    console, summary = plain_console(), summaries[0]
+    console.print(
+        "{task} of {target!r} from {features} features".format_map(summary)
+        + (" (inferred; --task changes it)" if inferred else ""),
+        f"{summary['rows']:,} rows, {_PROTOCOLS[summary['protocol']].format_map(summary)}",
+        sep="\n",
+    )
+    if len(summaries) > 1:
+        console.print("", _comparison_table(summaries))
+        return
+    passes = ", training in {passes} pass(es)" if "passes" in summary else ""
+    console.print(("{learner} at {rows_per_second:,.0f} a second" + passes).format_map(summary))
+    console.print("", score_table(job.scores))
+    if "spread" in summary:
+        console.print("", _spread_table(summary))
+    if job.scores.classes:
+        console.print("", class_table(job.scores))
+    console.print("", rule_table(job.model.snapshot(), _RULES_SHOWN))
+
+
+def _spread_table(summary: Summary) -> Table:
+    over = "{folds} folds" if "folds" in summary else "{blocks:,} blocks"
+    statistics = ("mean", "std", "min", "max")
+    table = _table(f"over {over.format_map(summary)}", statistics)
+    for name, spread in summary["spread"].items():
+        table.add_row(_FIGURES[name][0], *(_figure(name, spread.get(each)) for each in statistics))
+    return table
+
+
+def _comparison_table(summaries: Sequence[Summary]) -> Table:
+    first = summaries[0]
+    names = [name for name in _FIGURES if name in first]
+    table = _table("learner", [_FIGURES[name][0] for name in names])
+    for summary in summaries:
+        table.add_row(Text(printable(summary["learner"])), *(_cell(summary, n) for n in names))
+    for baseline, (title, score) in _BASELINES.items():
+        if baseline in first:
+            cells = (_figure(name, first[baseline]) if name == score else "" for name in names)
+            table.add_row(title, *cells, style="dim")
+    return table
+
+
+def _cell(summary: Summary, name: str) -> str:
+    spread = summary.get("spread", {}).get(name, {})
+    if "std" in spread:
+        return f"{_figure(name, spread['mean'])} ± {_figure(name, spread['std'])}"
+    return _figure(name, summary.get(name))
+
+
+def _figure(name: str, value: float | None) -> str:
+    return "-" if value is None else format(value, _FIGURES[name][1])
+
+
+def _table(corner: str, headings: Sequence[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table.add_column(corner, overflow="fold")
+    for heading in headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table

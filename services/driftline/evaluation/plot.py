@@ -1,0 +1,95 @@
+"""Learning curves as a picture."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+
+from driftline.evaluation.running import Point, Trial
+from driftline.sources.source import Drift
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_GREY = "#6B7280"
+_MOST_DRIFTS = 100
+_BASELINES = {
+    "accuracy": {"majority_accuracy": "always majority", "last_label_accuracy": "same as last"},
+    "mae": {"mean_mae": "always mean", "last_label_mae": "same as last"},
+}
+_STYLE: Any = {
+    "font.size": 10,
+    "text.parse_math": False,  # names are the user's text
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.edgecolor": _GREY,
+    "xtick.color": _GREY,
+    "ytick.color": _GREY,
+    "ytick.left": False,
+    "axes.labelcolor": _GREY,
+    "legend.frameon": False,
+}
+
+
+def write_plot(
+    file: BinaryIO, kind: str, trials: Mapping[str, Trial], summaries: Sequence[dict[str, Any]]
+) -> None:
+    first = next(iter(trials.values()))
+    score = "mae" if summaries[0]["task"] == "regression" else "accuracy"
+    with rc_context(_STYLE):
+        figure = Figure(figsize=(9, 4.2), dpi=130, layout="constrained")
+        axes = figure.subplots()
+        for number, (trial, summary) in enumerate(zip(trials.values(), summaries, strict=True)):
+            colour, label = (
+                _COLOURS[number % len(_COLOURS)],
+                _label(summary["learner"], summary, score),
+            )
+            axes.plot(*_line(trial.points, score), color=colour, lw=1.6, label=label, zorder=3)
+        for (baseline, name), dashes in zip(_BASELINES[score].items(), ("--", ":"), strict=True):
+            label = _label(name, summaries[0], baseline)
+            axes.plot(*_line(first.points, baseline), dashes, color=_GREY, lw=0.9, label=label)
+        _mark_drifts(axes, first.source.drifts(first.rows))
+        _finish(axes, first, score)
+        figure.legend(loc="outside lower center", ncols=4)
+        figure.savefig(file, format=kind)
+
+
+def _line(points: Sequence[Point], score: str) -> tuple[list[float], np.ndarray]:
+    middles = [(point.rows.start + point.rows.stop) / 2 for point in points]
+    return middles, np.array([getattr(point.scores, score) for point in points], float)
+
+
+def _label(name: str, summary: dict[str, Any], score: str) -> str:
+    if score not in summary:
+        return name
+    return f"{name}  {summary[score]:{'.4g' if score.endswith('mae') else '.1%'}}"
+
+
+def _mark_drifts(axes: Axes, drifts: list[Drift]) -> None:
+    if len(drifts) > _MOST_DRIFTS:
+        return
+    for number, drift in enumerate(drifts):
+        label = None if number else "true drift"
+        axes.axvline(drift.row, color="#111827", lw=0.8, alpha=0.55, label=label, zorder=1)
+        edges = drift.row - drift.width / 2, drift.row + drift.width / 2
+        axes.axvspan(*edges, color=_GREY, alpha=0.12, lw=0, zorder=0)
+
+
+def _finish(axes: Axes, trial: Trial, score: str) -> None:
+    what = "Mean absolute error" if score == "mae" else "Accuracy"
+    source = textwrap.shorten(trial.source.name.replace("+", " + "), 100)
+    axes.set_title(f"{what} on {source}", loc="left", fontsize=11)
+    axes.set(xlim=(0, trial.rows), xlabel=f"rows, scored {len(trial.points[0].rows):,} at a time")
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.grid(axis="y", color="#E5E7EB", lw=0.7)
+    axes.set_axisbelow(True)
+    if score == "mae":
+        axes.set_ylim(bottom=0)
+    else:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.set_ylim(max(0, axes.get_ylim()[0]), min(1.01, axes.get_ylim()[1]))

@@ -1,0 +1,32 @@
+"""Scores for rows that a model answers without ever seeing their labels."""
+
+import numpy as np
+
+from driftline.evaluation.running import too_many_classes
+from driftline.model.classes import Classes
+from driftline.model.quality import Quality
+from driftline.records.batch import Batch
+from driftline.records.categories import category_code
+from driftline.records.predictions import Predictions
+from driftline.records.schema import Schema
+
+
+class Scorekeeper:
+    """Numbers classes for itself, since a test row may have one that the model has not met."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._classes = Classes(schema.target, list(schema.target.classes or ()))
+        self.quality = Quality(schema.target.task, self._classes)
+
+    def record(self, batch: Batch, predictions: Predictions) -> None:
+        labels, answers = batch.targets, predictions.raw
+        if self._schema.target.task != "regression":
+            names = dict(batch.names)
+            codes = [category_code(name, names) for name in predictions.classes]
+            answers = np.array([*codes, np.nan])[np.nan_to_num(answers, nan=-1).astype(np.intp)]
+            indexes, dropped = self._classes.number(np.append(labels, answers), names)
+            if dropped:
+                raise too_many_classes(self._schema)
+            labels, answers = np.split(indexes, 2)
+        self.quality.record(labels, answers)
