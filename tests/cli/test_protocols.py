@@ -85,12 +85,28 @@ def test_a_class_that_only_test_rows_have_counts_as_missed():
 def test_cross_validation_never_learns_a_test_row_and_tests_each_once(shown):
     found = summary("rows.csv", "--folds", 5, "--passes", 3)
     *folds, final = shown.values()
-    assert (len(folds), found["labels"], found["passes"]) == (5, 200, 3)
+    assert (len(folds), found["labels"], found["passes"]) == (5, 200, [3] * 5)
     for learned, answered in folds:
         assert Counter(learned) == {row: 3 for row in range(200) if row not in answered}
         assert learned[:160] != sorted(learned[:160])
     assert sorted(row for _, answered in folds for row in answered) == list(range(200))
     assert (len(final[0]), final[1]) == (600, [])
+
+
+def test_choosing_the_number_of_passes_looks_at_no_test_row(shown):
+    summary("rows.csv", "--folds", 4)
+    models = list(shown.values())
+    assert len(models) == 2 * (4 + 1)
+    for (learned, checked), (_, tested) in zip(models[:8:2], models[1:8:2], strict=True):
+        assert len(tested) == 50
+        assert {*learned, *checked} == set(range(200)) - set(tested)
+
+
+def test_a_clean_concept_gets_repeated_passes():
+    found = summary("agrawal:concept=2,noise=0", "--rows", 900, "--folds", 3)
+    assert max(found["passes"]) > 1
+    once = summary("agrawal:concept=2,noise=0", "--rows", 900, "--folds", 3, "--passes", 1)
+    assert found["accuracy"] > once["accuracy"]
 
 
 def test_folds_are_stratified_and_seeded():

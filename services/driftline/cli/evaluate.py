@@ -45,7 +45,7 @@ def evaluate(
     ] = None,
     folds: Annotated[int | None, Option(min=2, help="Cross-validate a static table.")] = None,
     passes: Annotated[
-        int | None, Option(min=1, help="Over each fold's training rows. Default: by their number.")
+        int | None, Option(min=1, help="Over each fold's training rows. Default: 1 or 5, by trial.")
     ] = None,
     fold_seed: Annotated[int | None, Option(min=0, help="Shuffles the folds. Default: 0.")] = None,
     curve: Annotated[Path | None, Option(help="Write the learning curve here as CSV.")] = None,

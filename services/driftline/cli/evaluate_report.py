@@ -27,7 +27,6 @@ _FIGURES = {
     "mae": ("MAE", ".4g"),
     "rmse": ("RMSE", ".4g"),
     "rules": ("rules", ",.0f"),
-    "passes": ("passes", ","),
     "rows_per_second": ("rows/s", ",.0f"),
 }
 _BASELINES = {
@@ -50,8 +49,9 @@ def print_report(job: Evaluation, summaries: Sequence[Summary], inferred: bool) 
     if len(summaries) > 1:
         console.print("", _comparison_table(summaries))
         return
-    passes = ", training in {passes} pass(es)" if "passes" in summary else ""
-    console.print(("{learner} at {rows_per_second:,.0f} a second" + passes).format_map(summary))
+    passes = " or ".join(map(str, sorted(set(summary.get("passes", [])))))
+    speed = "{learner} at {rows_per_second:,.0f} a second".format_map(summary)
+    console.print(f"{speed}, training in {passes} pass(es)" if passes else speed)
     console.print("", score_table(job.scores))
     if "spread" in summary:
         console.print("", _spread_table(summary))

@@ -1,6 +1,5 @@
 """k-fold cross-validation, for tables whose order means nothing."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +16,8 @@ from driftline.model.model import Model
 from driftline.model.scores import Scores
 from driftline.records.batch import Batch
 
-_EXAMPLES_WANTED = 20_000
-_MOST_PASSES = 10
+_REPEATS = 5
+_REPEATS_TRIED = range(100, 20_001)  # rows: fewer cannot show a gain, and more teach enough at once
 _REGRESSION_STRATA = 10
 
 
@@ -26,7 +25,7 @@ class CrossValidation(Protocol):
     """Each fold is answered by a new model that has learned the others. The table is in memory."""
 
     folds: int = Field(ge=2)
-    passes: int | None = Field(default=None, ge=1)  # None: by the learner and the table's size
+    passes: int | None = Field(default=None, ge=1)  # None: chosen within each fold's training rows
     seed: int = Field(default=0, ge=0)
 
     def run(self, trial: Trial) -> Scores:
@@ -40,11 +39,11 @@ class CrossValidation(Protocol):
         random = np.random.default_rng(self.seed)
         regression = schema.target.task == "regression"
         strata = _quantile_groups(table.targets) if regression else table.targets
-        folds, passes = stratified_folds(strata, self.folds, random), self._passes(trial)
+        folds = stratified_folds(strata, self.folds, random)
         keeper, messages = Scorekeeper(schema), np.empty(len(ids), object)
         for fold in range(self.folds):
             model = Model.from_schema(schema, trial.model.options)
-            _train(model, table, np.flatnonzero(labelled & (folds != fold)), passes, random)
+            passes = self._fit(model, table, np.flatnonzero(labelled & (folds != fold)), random)
             before = keeper.quality.tally()
             for rows in _in_parts(random.permutation(np.flatnonzero(folds == fold))):
                 predictions = model.process(table[rows].unlabelled())
@@ -53,24 +52,25 @@ class CrossValidation(Protocol):
                     row_ids = [ids[row] for row in rows]
                     messages[rows] = writer.messages(predictions, row_ids, rows.tolist())
             scores = keeper.quality.since(before)
-            trial.points.append(Point(range(0), model.examples_learned, model.rule_count, scores))
+            point = Point(range(0), model.examples_learned, model.rule_count, scores, passes)
+            trial.points.append(point)
             trial.on_progress(len(table) * (fold + 1) // (self.folds + 1))
         if writer:
             writer.write_lines(messages.tolist())
         # The model that is shown and saved. It is not scored.
-        _train(trial.model, table, np.flatnonzero(labelled), passes, random)
+        self._fit(trial.model, table, np.flatnonzero(labelled), random)
         return replace(keeper.quality.overall(), last_label_accuracy=None, last_label_mae=None)
 
     def describe(self, trial: Trial) -> dict[str, Any]:
-        settings = {**self.model_dump(), "passes": self._passes(trial)}
+        settings = {**self.model_dump(), "passes": [point.passes for point in trial.points]}
         return {"protocol": "cross-validation", **settings, "spread": spread(trial.points)}
 
-    def _passes(self, trial: Trial) -> int:
-        if self.passes:
-            return self.passes
-        if not trial.model.options.gains_from_passes:
-            return 1
-        return min(_MOST_PASSES, math.ceil(_EXAMPLES_WANTED / trial.rows))
+    def _fit(self, model: Model, table: Batch, rows: Integers, random: np.random.Generator) -> int:
+        """Trains on `rows` and on no others. Returns the number of passes."""
+        rows = random.permutation(rows)
+        passes = self.passes or (_REPEATS if _repeats_help(model, table, rows) else 1)
+        _train(model, table, rows, passes)
+        return passes
 
 
 def stratified_folds(strata: Floats, folds: int, random: np.random.Generator) -> Integers:
@@ -98,13 +98,24 @@ def _read_table(trial: Trial) -> tuple[Batch, list[str]]:
     return Batch(np.hstack(values), np.hstack(targets), names), ids
 
 
-def _train(
-    model: Model, table: Batch, rows: Integers, passes: int, random: np.random.Generator
-) -> None:
+def _repeats_help(like: Model, table: Batch, rows: Integers) -> bool:
+    """Checked on a quarter of `rows`: repeats sharpen a clean concept, but also fit noise."""
+    if len(rows) not in _REPEATS_TRIED:
+        return False
+    checked, learned = np.split(rows, [len(rows) // 4])
+    model, losses = Model.from_schema(like.schema, like.options), []
+    for passes in (1, _REPEATS - 1):
+        _train(model, table, learned, passes)
+        predictions = model.process(table[checked].unlabelled())
+        losses.append(Scorekeeper(like.schema).record(table[checked], predictions))
+    gains = losses[0] - losses[1]
+    return bool(gains.mean() > 0.5 * gains.std() / np.sqrt(len(gains)))
+
+
+def _train(model: Model, table: Batch, rows: Integers, passes: int) -> None:
     # One order for all passes, so that a window of recent rows holds as many different ones as fit.
-    parts = _in_parts(random.permutation(rows))
     for _ in range(passes):
-        for part in parts:
+        for part in _in_parts(rows):
             model.process(table[part])
             if model.labels_dropped:
                 raise too_many_classes(model.schema)

@@ -88,6 +88,7 @@ class Point:
     examples_learned: int
     rules: int
     scores: Scores
+    passes: int = 1
 
 
 @dataclass(slots=True)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from driftline.evaluation.running import too_many_classes
+from driftline.learners.contract import Floats
 from driftline.model.classes import Classes
 from driftline.model.quality import Quality
 from driftline.records.batch import Batch
@@ -19,9 +20,11 @@ class Scorekeeper:
         self._classes = Classes(schema.target, list(schema.target.classes or ()))
         self.quality = Quality(schema.target.task, self._classes)
 
-    def record(self, batch: Batch, predictions: Predictions) -> None:
+    def record(self, batch: Batch, predictions: Predictions) -> Floats:
+        """Returns each row's loss: 0 or 1, or for regression the absolute error."""
         labels, answers = batch.targets, predictions.raw
-        if self._schema.target.task != "regression":
+        regression = self._schema.target.task == "regression"
+        if not regression:
             names = dict(batch.names)
             codes = [category_code(name, names) for name in predictions.classes]
             answers = np.array([*codes, np.nan])[np.nan_to_num(answers, nan=-1).astype(np.intp)]
@@ -30,3 +33,4 @@ class Scorekeeper:
                 raise too_many_classes(self._schema)
             labels, answers = np.split(indexes, 2)
         self.quality.record(labels, answers)
+        return np.abs(labels - answers) if regression else 1.0 * (labels != answers)

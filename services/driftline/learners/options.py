@@ -1,6 +1,6 @@
 """Each learner's options, importable without loading any kernel."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -9,8 +9,6 @@ from driftline.records.settings import Settings
 
 class OgaOptions(Settings):
     """An online genetic algorithm that evolves a small set of weighted rules."""
-
-    gains_from_passes: ClassVar[bool] = True
 
     kind: Literal["oga"] = "oga"
     seed: int = Field(default=0, ge=0, lt=2**63, description="Same seed and records, same model.")
