@@ -1,7 +1,7 @@
 import pytest
 
 from driftline.broker.cluster import Cluster
-from driftline.broker.settings import expand_variables
+from driftline.broker.settings import expand_variables, parse_settings
 from driftline.errors import ConfigError
 
 
@@ -30,3 +30,10 @@ def test_an_error_names_the_setting_but_not_a_value_from_the_environment(monkeyp
 def test_an_unknown_setting_is_named():
     with pytest.raises(ConfigError, match=r"bootstrap\.server\b"):
         Cluster({"bootstrap.server": "x"}).consumer("group")
+
+
+def test_command_line_settings_split_once_and_a_wrong_one_is_not_quoted():
+    assert parse_settings(["sasl.password=a=b", "debug="]) == {"sasl.password": "a=b", "debug": ""}
+    with pytest.raises(ConfigError, match="KEY=VALUE") as refusal:
+        parse_settings(["hunter2"])
+    assert "hunter2" not in str(refusal.value)

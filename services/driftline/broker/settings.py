@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from driftline.errors import ConfigError
 
@@ -37,6 +37,14 @@ CONSUMER_FIXED: ClientSettings = {
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 _SECRET_KEY = re.compile(r"password|passphrase|secret|\.pem$|\.config$")
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, Setting]:
+    """From the command line. A wrong one is not quoted, since it may be a password."""
+    parts = [assignment.partition("=") for assignment in assignments]
+    if not all(key and equals for key, equals, _ in parts):
+        raise ConfigError("--kafka takes KEY=VALUE, such as security.protocol=ssl.")
+    return {key: value for key, _, value in parts}
 
 
 def expand_variables(settings: ClientSettings) -> dict[str, Setting]:

@@ -17,6 +17,12 @@ def produce(
     ],
     topic: Annotated[str, typer.Option(help="Created with one partition if it is absent.")],
     brokers: Annotated[str, typer.Option(help="Bootstrap servers.")] = "localhost:9092",
+    kafka: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE", help="A librdkafka setting. ${NAME} is read from the environment."
+        ),
+    ] = None,
     rate: Annotated[float | None, typer.Option(help="Rows a second; else at full speed.")] = None,
     rows: Annotated[int | None, typer.Option(min=1, help="Stop after this many rows.")] = None,
     loop: Annotated[bool, typer.Option("--loop", help="Start again when the file ends.")] = False,
@@ -26,6 +32,7 @@ def produce(
 ) -> None:
     """Send each row of SOURCE to a topic, as one JSON object."""
     from driftline.broker.cluster import Cluster
+    from driftline.broker.settings import parse_settings
     from driftline.cli.progress import row_progress
     from driftline.cli.signals import stop_on_signals
     from driftline.cli.terminal import warn_of_unreadable_cells
@@ -38,7 +45,7 @@ def produce(
         opened.require_columns(text_columns)
         sent = replay(
             opened,
-            Cluster({"bootstrap.servers": brokers}),
+            Cluster({"bootstrap.servers": brokers, **parse_settings(kafka or [])}),
             topic,
             rate=rate,
             rows=rows,
