@@ -4,6 +4,9 @@ import numpy as np
 import polars as pl
 
 from driftline import Model
+from driftline.model.join.keys import id_keys
+from driftline.records.frames import batch_from_frame
+from driftline.records.labels import EVENT, LABEL, Arrivals
 
 FEATURES = {"size": "numeric", "colour": "nominal", "noise": "numeric", "zone": "nominal"}
 GRADES = ["low", "mid", "high"]
@@ -43,3 +46,28 @@ def messages(predictions):
 
 def hit_rate(predictions, labels, last):
     return np.mean(np.array(predictions.values[-last:]) == np.array(labels)[-last:].astype(str))
+
+
+def late_stream(frame, model, seed=0, spread=200):
+    """The frame's events and labels as one Batch with its Arrivals, a millisecond apart.
+
+    Labels come early, late, twice, never, for unknown ids, or inside their event. Ids repeat.
+    """
+    rng, rows = np.random.default_rng(seed), len(frame)
+    whole = batch_from_frame(frame, model.schema)
+    ids = np.where(rng.random(rows) < 0.02, rng.integers(0, rows, rows), np.arange(rows))
+    labelled = np.flatnonzero(~np.isnan(whole.targets) & (rng.random(rows) < 0.9))
+    labelled = np.append(labelled, rng.choice(labelled, rows // 20))
+    label_ids = np.where(rng.random(len(labelled)) < 0.03, -1 - labelled, labelled)
+    due = labelled + rng.integers(-spread // 8, spread, len(labelled))
+    order = np.append(np.arange(rows), due).argsort(kind="stable")
+    batch = whole[np.append(np.arange(rows), labelled)[order]]
+    roles = np.where(order < rows, EVENT, LABEL).astype(np.uint8)
+    batch.values[:, roles == LABEL] = np.nan
+    batch.targets[(roles == EVENT) & (rng.random(len(roles)) > 0.03)] = np.nan
+    keys = id_keys(list(map(str, np.append(ids, label_ids)[order])))
+    return batch, Arrivals(keys, np.arange(len(order)), roles)
+
+
+def arrivals_in(arrivals, rows):
+    return Arrivals(arrivals.keys[rows], arrivals.times[rows], arrivals.roles[rows])

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from driftline.errors import DriftlineError
 
 if TYPE_CHECKING:
+    from driftline.model.late_labels import LateLabels
     from driftline.model.model import Model
 
-__all__ = ["DriftlineError", "Model"]
+__all__ = ["DriftlineError", "LateLabels", "Model"]
 
 
 def __getattr__(name: str) -> object:
@@ -16,4 +17,8 @@ def __getattr__(name: str) -> object:
         from driftline.model.model import Model
 
         return Model
+    if name == "LateLabels":
+        from driftline.model.late_labels import LateLabels
+
+        return LateLabels
     raise AttributeError(f"module 'driftline' has no attribute {name!r}")

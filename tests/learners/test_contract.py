@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 
 from driftline import Model
-from tests.streams import hit_rate, messages, mixed_model, mixed_stream
+from driftline.records.labels import LabelOptions
+from tests.streams import arrivals_in, hit_rate, late_stream, messages, mixed_model, mixed_stream
 
 # Options small enough that a short stream fills the learner's memory several times.
 SMALL_LEARNERS = {"oga": {"window": 256, "max_rules": 8}}
@@ -60,6 +61,32 @@ def test_saving_and_loading_anywhere_changes_nothing(learner, task, seed):
     assert answers == messages(whole.learn(frame))
     assert model.to_bytes() == whole.to_bytes()
     assert model.snapshot() == whole.snapshot()
+
+
+@every_task
+@pytest.mark.parametrize("waiting", ["open-ended", "evicting", "default", "sampling"])
+def test_late_labels_depend_on_neither_batches_nor_saving(learner, task, waiting):
+    default = {"classification": "unheard of", "ordinal": "low", "regression": 0}[task]
+    options = {
+        "open-ended": LabelOptions(),
+        "evicting": LabelOptions(max_pending=120),
+        "default": LabelOptions(default=default, wait="300ms"),
+        "sampling": LabelOptions(default=default, wait="300ms", max_pending=50),
+    }[waiting]
+    whole, split, saved = models = [small_model(task, learner) for _ in range(3)]
+    for model in models:
+        model.expect_labels(options)
+    batch, arrivals = late_stream(mixed_stream(task), whole)
+    expected = messages(whole.process(batch, arrivals))
+    answers, answers_of_saved = [], []
+    for rows in pieces(np.arange(len(batch)), 0):
+        answers.append(split.process(batch[rows], arrivals_in(arrivals, rows)))
+        saved = Model.from_bytes(saved.to_bytes())
+        answers_of_saved += messages(saved.process(batch[rows], arrivals_in(arrivals, rows)))
+    assert [message for each in answers for message in messages(each)] == expected
+    assert answers_of_saved == expected
+    assert split.to_bytes() == saved.to_bytes() == whole.to_bytes()
+    assert whole.examples_learned > 300
 
 
 @every_task

@@ -11,7 +11,7 @@ from driftline.errors import InputError
 from driftline.records.batch import Batch, tame
 from driftline.records.columns import label_faults, read_categories, read_numbers, refuse
 from driftline.records.frames import batch_from_frame, flat_columns
-from driftline.records.schema import Schema
+from driftline.records.schema import Schema, Target
 
 Rows = pl.DataFrame | NDArray[Any] | Sequence[Sequence[Any]]
 Labels = pl.Series | NDArray[Any] | Sequence[Any]
@@ -37,6 +37,12 @@ def labelled_batch(rows: Rows, labels: Labels | None, schema: Schema) -> Batch:
             raise InputError(f"There is no column {target.name!r}. Add it, or pass the labels.")
         return batch_from_frame(rows, schema)
     batch = unlabelled_batch(rows, schema)
+    read_labels(labels, target, batch)
+    return batch
+
+
+def read_labels(labels: Labels, target: Target, batch: Batch) -> None:
+    """Fill the batch's targets."""
     listed = (
         labels.to_list() if isinstance(labels, pl.Series) else np.array(labels, object).tolist()
     )
@@ -49,7 +55,6 @@ def labelled_batch(rows: Rows, labels: Labels | None, schema: Schema) -> Batch:
         faults = read_categories(listed, batch.targets, batch.names)
         faults = faults or label_faults(batch.targets, batch.names, target)
     refuse(target.name, faults)
-    return batch
 
 
 def _batch_from_array(rows: NDArray[Any] | Sequence[Sequence[Any]], schema: Schema) -> Batch:

@@ -14,8 +14,12 @@ from driftline.learners.oga.learner import Oga
 from driftline.learners.options import LearnerOptions
 from driftline.model import storage
 from driftline.model.classes import Classes
+from driftline.model.join.join import Join, Joined
+from driftline.model.join.keys import id_keys
+from driftline.model.join.status import JoinStatus
 from driftline.model.quality import Quality
 from driftline.records.batch import Batch
+from driftline.records.labels import EVENT, Arrivals, LabelOptions
 from driftline.records.predictions import Predictions
 from driftline.records.schema import FeatureType, Schema, Task
 from driftline.records.settings import validated
@@ -68,6 +72,7 @@ class Model:
         self._classes = Classes(schema.target, list(schema.target.classes or classes))
         self._learner: Learner = Oga(schema, options, len(self._classes.names))
         self.quality = Quality(schema.target.task, self._classes)
+        self._join: Join | None = None
 
     @property
     def classes(self) -> list[str]:
@@ -95,16 +100,42 @@ class Model:
 
         return self.process(labelled_batch(rows, labels, self.schema))
 
-    def process(self, batch: Batch) -> Predictions:
+    @property
+    def label_options(self) -> LabelOptions | None:
+        return self._join.options if self._join else None
+
+    def expect_labels(self, options: LabelOptions | None) -> None:
+        """Let events that come with `Arrivals` wait for labels. None forgets those waiting."""
+        if options and self._join:
+            self._join.configure(options)
+        else:
+            self._join = Join(self.schema, options) if options else None
+
+    def join_status(self) -> JoinStatus | None:
+        return self._join.status(self.quality.classes_seen) if self._join else None
+
+    def process(self, batch: Batch, arrivals: Arrivals | None = None) -> Predictions:
+        """One answer for each event. With `arrivals`, some rows are labels of other rows."""
+        if arrivals is None:
+            return self._answer(batch)
+        if self._join is None:
+            return self._answer(batch[np.flatnonzero(arrivals.roles == EVENT)])
+        joined = self._join.process(batch, arrivals)
+        return self._answer(joined.batch, joined)[np.flatnonzero(~joined.late)]
+
+    def _answer(self, batch: Batch, joined: Joined | None = None) -> Predictions:
         known, labels = len(self._classes.names), batch.targets
         if self.schema.target.task != "regression":
             labels, dropped = self._classes.number(labels, batch.names)
             self.labels_dropped += dropped
-        answers = self._learner.process(batch.values, labels, self._classes.ranking, batch.names)
-        self.quality.record(labels, answers.predictions)
-
         labelled = labels == labels
         learned = labelled.cumsum() - labelled + self.examples_learned
+        if joined:
+            joined.delays(learned)
+        answers = self._learner.process(batch.values, labels, self._classes.ranking, batch.names)
+        served = joined.served(answers.predictions) if joined else answers.predictions
+        self.quality.record(labels, served)
+
         self.examples_learned += int(np.count_nonzero(labelled))
         classes_known = np.full(len(labels), known)
         if len(self._classes.names) > known:
@@ -142,6 +173,9 @@ class Model:
             "labels_dropped": self.labels_dropped,
         }
         parts = {"learner": self._learner.state(), "quality": self.quality.state()}
+        if self._join:
+            settings["labels"] = self._join.options.model_dump(mode="json")
+            parts["join"] = self._join.state()
         return storage.pack(settings, parts)
 
     @classmethod
@@ -156,6 +190,9 @@ class Model:
             model.labels_dropped = int(settings["labels_dropped"])
             model._learner.restore(parts["learner"])
             model.quality.restore(parts["quality"])
+            if "labels" in settings:
+                model._join = Join(model.schema, LabelOptions.model_validate(settings["labels"]))
+                model._join.restore(parts["join"], len(model.classes))
         except DriftlineError:
             raise
         except (ValueError, TypeError, LookupError) as error:
@@ -173,9 +210,13 @@ class Model:
 
 
 @cache
-def warm_up() -> None:
+def warm_up(late_labels: bool = False) -> None:
     """Compile or load every kernel now, rather than in the middle of a stream."""
     model = Model(["x"], "y")
-    model.process(Batch(np.zeros((1, 2)), np.arange(2.0), {}))
+    batch = Batch(np.zeros((1, 2)), np.arange(2.0), {})
+    model.process(batch)
+    if late_labels:
+        model.expect_labels(LabelOptions())
+        model.process(batch, Arrivals(id_keys(["a", "b"]), np.arange(2), np.zeros(2, np.uint8)))
     model.snapshot()
     model.quality.recent()

@@ -47,6 +47,10 @@ class Quality:
             self._sums,
         )
 
+    @property
+    def classes_seen(self) -> int:
+        return int(np.count_nonzero(self._class_counts))
+
     def overall(self) -> Scores:
         """Over every label so far."""
         return self._scores(self._labels, self._confusion, self._sums)

@@ -117,7 +117,7 @@ class Decoder:
 
         ids = None
         if self._id_field is not None:
-            ids, faults = _read_ids(column(self._id_field))
+            ids, faults = read_ids(column(self._id_field))
             note("bad_id", self._id_field, faults)
         for name, out in zip(self._schema.feature_names, table, strict=False):
             if features[name] == "numeric":
@@ -165,7 +165,7 @@ def _members(objects: list[Any], key: str) -> list[Any]:
     return [value.get(key) if type(value) is dict else None for value in objects]
 
 
-def _read_ids(values: list[Any]) -> tuple[list[str], Faults]:
+def read_ids(values: list[Any]) -> tuple[list[str], Faults]:
     if set(map(type, values)) <= {int, str}:
         ids = list(map(str, values))
     else:

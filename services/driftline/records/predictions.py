@@ -66,6 +66,17 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.raw)
 
+    def __getitem__(self, rows: NDArray[np.intp]) -> "Predictions":
+        """`rows` must ascend."""
+        return Predictions(
+            self.classes,
+            self.probabilities.take(rows, axis=0),
+            self.raw[rows],
+            self.classes_known[rows],
+            self.examples_learned[rows],
+            lambda: list(map(self.reasons.__getitem__, rows.tolist())),
+        )
+
     @cached_property
     def _unanswered(self) -> int:
         """Only a new model fails to answer, so these are the first rows."""

@@ -1,0 +1,1 @@
+"""Joining labels to the events that were predicted before them."""

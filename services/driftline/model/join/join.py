@@ -1,0 +1,197 @@
+"""Events waiting for their labels, and labels waiting for their events."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.learners.contract import Floats, Integers, State, restored
+from driftline.model.join import matching, table
+from driftline.model.join.matching import FEATURES, LEARNED, RANKS, SERIAL, SERVED, TARGET
+from driftline.model.join.status import JoinStatus, Problem
+from driftline.records.batch import Batch
+from driftline.records.categories import category_code
+from driftline.records.labels import LABEL, Arrivals, LabelOptions, label_code
+from driftline.records.schema import Schema
+
+# A full store keeps this share of its events, so that thinning is rare.
+KEPT_SHARE = 7 / 8
+LABELS_BEFORE_PROBLEM = 100
+_TABLES = ("events", "early", "finished")
+_SPARE_NAMES = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Joined:
+    """An event is a row, and so is a label that is due: its event's features with the target."""
+
+    batch: Batch
+    late: NDArray[np.bool_]  # [row]: whether it is such a label
+    cells: Floats  # [column, row]
+    first_serial: int
+    pending: table.Table
+
+    def delays(self, learned: Integers) -> Integers:
+        """For each row, how many labels were learned since its event. 0 for an event's own row."""
+        return learned - self._recall(LEARNED, learned.astype(np.float64)).astype(np.int64)
+
+    def served(self, predictions: Floats) -> Floats:
+        """For each row, the prediction that its event was given."""
+        return self._recall(SERVED, predictions)
+
+    def _recall(self, column: int, figures: Floats) -> Floats:
+        """Also leaves the figures with the events that go on waiting."""
+        recalled: Floats = self.cells[column]
+        serials = self.cells[SERIAL]
+        matching.recall(self.pending, column, self.first_serial, figures, serials, recalled)
+        return recalled
+
+
+class Join:
+    """What it returns and holds depends on the order of the records, and on nothing else."""
+
+    def __init__(self, schema: Schema, options: LabelOptions) -> None:
+        self._schema = schema
+        self._names: dict[float, str] = {}
+        self._names_limit = self._serial = 0
+        kinds = [schema.features[name] for name in schema.feature_names]
+        self._coded = np.append(TARGET, FEATURES + np.flatnonzero(np.array(kinds) == "nominal"))
+        totals = np.zeros(1, matching.TOTALS)
+        totals["sampled_ranks"] = RANKS
+        tables = map(table.empty_table, (FEATURES + len(kinds), TARGET + 1, 0))
+        self._store = matching.Store._make((*tables, totals, 0, np.inf, np.nan))
+        self.configure(options)
+
+    def configure(self, options: LabelOptions) -> None:
+        """Whatever is waiting now waits under `options`."""
+        self._store = self._store._replace(
+            limit=options.pending_limit(self._schema),
+            wait=float(options.wait_milliseconds or np.inf),
+            default=label_code("default", options.default, self._schema.target, self._names),
+        )
+        self.options = options
+        if options.wait is None:
+            self._store.totals["sampled_ranks"] = RANKS
+
+    def process(self, batch: Batch, arrivals: Arrivals) -> Joined:
+        """Call the result's `delays` and `served` before the next batch."""
+        clocks = np.empty(len(batch))
+        matching.read_clock(_plain(arrivals.times), self._store.wait, self._store.totals, clocks)
+        columns = _plain(batch.values), _plain(batch.targets), _plain(arrivals.keys)
+        rows = self._match(matching.Records(*columns, clocks, _plain(arrivals.roles)))
+        count, first_serial = int(rows.cursor[0]["row"]), self._serial
+        self._serial += count
+        cells = rows.cells[:, :count]
+
+        self._names.update(batch.names)
+        few = len(self._names) <= count
+        names = dict(self._names) if few else self._named(cells[self._coded])
+        if len(self._names) > self._names_limit:
+            self._names = self._names_in_use()
+            spare = _SPARE_NAMES + table.table_size(self._store.events) // 4
+            self._names_limit = 2 * len(self._names) + spare
+        assembled = Batch(cells[FEATURES:], cells[TARGET], names)
+        return Joined(assembled, rows.late[:count], cells, first_serial, self._store.events)
+
+    def _match(self, records: matching.Records) -> matching.Rows:
+        room = 2 * len(records.keys) + 2
+        cursor = np.array([(0, 0, self._serial)], matching.CURSOR)
+        cells = np.empty((FEATURES + len(records.values), room))
+        rows = matching.Rows(cells, np.empty(room, np.bool_), cursor)
+        while (need := matching.match(self._store, records, rows)) != matching.DONE:
+            if need == matching.NEEDS_THINNING:
+                self._thin()
+            elif cursor[0]["row"] + 2 > (room := len(rows.late)):
+                cells, late = np.pad(rows.cells, ((0, 0), (0, room))), np.pad(rows.late, (0, room))
+                rows = matching.Rows(cells, late, cursor)
+            else:
+                for name, each in self._tables().items():
+                    if table.is_cramped(each):
+                        self._set_table(name, table.repacked(each))
+        return rows
+
+    def _thin(self) -> None:
+        """Drop the highest ranks. They say nothing of labels, so the rest are a fair sample."""
+        events, totals = self._store.events, self._store.totals
+        places = table.places(events)
+        ranks = (events.keys[places] >> 11) + RANKS // 2
+        kept = int(np.ceil(KEPT_SHARE * self._store.limit))
+        totals["sampled_ranks"] = cut = np.partition(ranks, kept)[kept]
+        table.remove_all(events, dropped := places[ranks >= cut])
+        totals["events_unsampled"] += len(dropped)
+
+    def _tables(self) -> dict[str, table.Table]:
+        return dict(zip(_TABLES, self._store[:3], strict=True))
+
+    def _set_table(self, name: str, new: table.Table) -> None:
+        events, early, finished = (self._tables() | {name: new}).values()
+        self._store = self._store._replace(events=events, early=early, finished=finished)
+
+    def _named(self, codes: Floats) -> dict[float, str]:
+        names = self._names
+        return {code: names[code] for code in np.unique(codes).tolist() if code in names}
+
+    def _names_in_use(self) -> dict[float, str]:
+        if not self._names:
+            return {}
+        events, early = self._store.events, self._store.early
+        pending = events.cells[np.ix_(table.places(events), self._coded)]
+        labels = np.append(early.cells[table.places(early), TARGET], self._store.default)
+        return self._named(np.append(pending, labels))
+
+    def status(self, classes_learned: int) -> JoinStatus:
+        totals, early = self._store.totals[0], self._store.early
+        labels = {name: int(totals[f"labels_{name}"]) for name in matching.LABEL_OUTCOMES}
+        share = int(totals["sampled_ranks"]) / RANKS
+        waiting = int(np.count_nonzero(early.marks[: early.ends[0]["stop"]] == LABEL))
+        astray = labels["expired"] + labels["unknown"] + waiting
+        one_class = classes_learned == 1 and self.options.default is None
+        problems: dict[Problem, bool] = {
+            "one_class": one_class and labels["joined"] >= LABELS_BEFORE_PROBLEM,
+            "none_joined": not labels["joined"] and astray >= LABELS_BEFORE_PROBLEM,
+            "sampling": share < 1,
+        }
+        return JoinStatus(
+            pending_events=table.table_size(self._store.events),
+            early_labels=waiting,
+            sampled_share=share,
+            labels=labels,
+            events={name: int(totals[f"events_{name}"]) for name in matching.EVENT_OUTCOMES},
+            problems=tuple(problem for problem, found in problems.items() if found),
+        )
+
+    def state(self) -> State:
+        names = msgspec.json.encode(list(self._names_in_use().values()))
+        state: State = {
+            "totals": self._store.totals.view(np.uint8),
+            "names": np.frombuffer(names, np.uint8),
+        }
+        for name, each in self._tables().items():
+            places = table.places(each)
+            state[f"{name}_keys"], state[f"{name}_marks"] = each.keys[places], each.marks[places]
+            state[f"{name}_cells"] = each.cells.take(places, axis=0)
+        state["events_cells"][:, SERIAL] = -1
+        return state
+
+    def restore(self, state: State, class_count: int) -> None:
+        totals = self._store.totals.view(np.uint8)
+        totals[:] = restored(state["totals"], totals)
+        for name, each in self._tables().items():
+            size = len(state[f"{name}_keys"])
+            keys = restored(state[f"{name}_keys"], np.empty(size, np.int64))
+            marks = restored(state[f"{name}_marks"], np.empty(size, np.uint8))
+            cells = restored(state[f"{name}_cells"], np.empty((size, each.cells.shape[1])))
+            if name == "events":
+                cells[:, SERIAL], served = -1, cells[:, SERVED].copy()
+                if class_count and ((served < 0) | (served >= class_count)).any():
+                    raise ValueError("a pending event refers to an unknown class")
+            self._set_table(name, table.new_table(keys, marks, cells))
+        for name in msgspec.json.decode(state["names"].tobytes(), type=list[str]):
+            category_code(name, self._names)
+
+
+def _plain(array: NDArray[Any]) -> NDArray[Any]:
+    """A kernel would be compiled again for a strided or read-only array."""
+    return np.require(array, requirements=("C", "W"))
