@@ -41,12 +41,21 @@ channels:
       snapshot:
         summary: A shard's rules, keyed by its number as text. At most one a second.
         payload: {$ref: ./snapshot.schema.json}
+  drift:
+    address: "{name}.drift"
+    parameters:
+      name: {$ref: "#/components/parameters/name"}
+    messages:
+      driftEvent:
+        summary: A shard's quality fell, recovered or settled. Keyed by its number as text.
+        payload: {$ref: ./drift.schema.json}
 
 operations:
   readEvents: {action: receive, channel: {$ref: "#/channels/events"}}
   publishPredictions: {action: send, channel: {$ref: "#/channels/predictions"}}
   publishRejections: {action: send, channel: {$ref: "#/channels/rejected"}}
   publishRules: {action: send, channel: {$ref: "#/channels/rules"}}
+  publishDrift: {action: send, channel: {$ref: "#/channels/drift"}}
 
 components:
   parameters:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from driftline.consumer.config import ServiceConfig
+from driftline.records.drift import DriftEvent
 from driftline.records.predictions import Prediction
 from driftline.records.rejection import Rejection
 from driftline.records.snapshot import Snapshot
@@ -15,6 +16,7 @@ DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 def generated_files() -> dict[Path, str]:
     schemas = {
         "config": ServiceConfig.model_json_schema(),
+        "drift": DriftEvent.model_json_schema(mode="serialization"),
         "prediction": Prediction.model_json_schema(mode="serialization"),
         "rejection": Rejection.model_json_schema(mode="serialization"),
         "snapshot": Snapshot.model_json_schema(mode="serialization"),

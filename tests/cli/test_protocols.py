@@ -154,7 +154,14 @@ def test_the_report_shows_the_spread(protocol):
 def test_the_plot_names_learners_baselines_and_drifts(source, tmp_path):
     summary(f"{source}:drift_every=2000", "--rows", 4000, "--plot", "curve.svg")
     drawing = (tmp_path / "curve.svg").read_text()
-    assert all(label in drawing for label in ("oga", "same as last", "true drift"))
+    assert all(label in drawing for label in ("oga", "same as last", "true drift", "fall reported"))
+
+
+def test_drift_events_are_written_and_counted(tmp_path):
+    found = summary("stagger:drift_every=5000", "--rows", 9000, "--events", "e.jsonl")
+    events = lines((tmp_path / "e.jsonl").read_text())
+    assert [event["kind"] for event in events] == ["fell", "recovered"]
+    assert found["drift_episodes"] == 1
 
 
 @pytest.mark.parametrize(
@@ -165,6 +172,7 @@ def test_the_plot_names_learners_baselines_and_drifts(source, tmp_path):
         (["--holdout", "1500,5", "--curve", "c.csv"], "before the first test block"),
         (["--folds", "1490"], "too few for 1490 folds"),
         (["--folds", "3", "--plot", "c.png"], "leave out"),
+        (["--folds", "3", "--events", "e"], "no drift"),
         (["--passes", "3"], "need --folds"),
         (["--curve-rows", "3"], "goes with --curve"),
         (["--plot", "c.bmp"], "ends in .png"),

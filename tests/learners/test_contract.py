@@ -90,6 +90,22 @@ def test_late_labels_depend_on_neither_batches_nor_saving(learner, task, waiting
 
 
 @every_task
+def test_drift_events_depend_on_neither_batches_nor_saving(learner, task):
+    frame = mixed_stream(task, rows=17_000)
+    whole, model, answers = small_model(task, learner), small_model(task, learner), []
+    for number, piece in enumerate(pieces(frame, 1)):
+        model = Model.from_bytes(model.to_bytes()) if number % 3 == 0 else model
+        answers.append(model.learn(piece))
+    expected = whole.learn(frame)
+    assert [event for each in answers for event in each.drift_events] == expected.drift_events
+    assert [message for each in answers for message in messages(each)] == messages(expected)
+    assert model.to_bytes() == whole.to_bytes()
+    kinds = {event.kind for event in expected.drift_events}
+    assert "fell" in kinds
+    assert kinds & {"recovered", "settled"}
+
+
+@every_task
 def test_predicting_and_taking_snapshots_change_nothing(learner, task):
     frame = mixed_stream(task)
     left_alone, watched = small_model(task, learner), small_model(task, learner)

@@ -56,6 +56,7 @@ def evaluate(
     predictions: PredictionsOption = None,
     snapshot: Annotated[Path | None, Option(help="Write the final rules here.")] = None,
     save: Annotated[Path | None, Option(help="Write the final model here.")] = None,
+    events: Annotated[Path | None, Option(help="Write drift events here as JSON Lines.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Score learners on a file or generator. By default each row is predicted, then learned."""
@@ -67,6 +68,8 @@ def evaluate(
     from driftline.evaluation.job import Evaluation, Outputs
     from driftline.evaluation.setup import ID_COLUMN, ColumnChoices
 
+    if folds and events:
+        raise ConfigError("--folds shuffles the rows, so there is no drift for --events.")
     choices = ColumnChoices(target, task, *map(comma_separated, (nominal, ignore, classes)))
     service = load_config(config) if config else None
     if service and choices != ColumnChoices():
@@ -84,7 +87,7 @@ def evaluate(
         summaries = compare(
             jobs,
             asked.protocol(first.source),
-            Outputs(predictions, snapshot, save),
+            Outputs(predictions, snapshot, save, events),
             curve,
             plot,
             lambda job, done: show(done, job.source.expected_rows),

@@ -27,6 +27,7 @@ _FIGURES = {
     "mae": ("MAE", ".4g"),
     "rmse": ("RMSE", ".4g"),
     "rules": ("rules", ",.0f"),
+    "drift_episodes": ("falls", ","),
     "rows_per_second": ("rows/s", ",.0f"),
 }
 _BASELINES = {
@@ -53,6 +54,8 @@ def print_report(job: Evaluation, summaries: Sequence[Summary], inferred: bool) 
     speed = "{learner} at {rows_per_second:,.0f} a second".format_map(summary)
     console.print(f"{speed}, training in {passes} pass(es)" if passes else speed)
     console.print("", score_table(job.scores))
+    if falls := summary.get("drift_episodes"):
+        console.print(f"Quality fell {falls:,} time(s); --events and --plot say when.")
     if "spread" in summary:
         console.print("", _spread_table(summary))
     if job.scores.classes:

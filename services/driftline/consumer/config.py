@@ -18,8 +18,8 @@ from driftline.records.settings import Settings, validated
 MAX_SHARDS = 1024
 _TOPIC_NAME = r"^[A-Za-z0-9._-]+$"
 
-OwnTopic = Literal["predictions", "rules", "rejected", "log", "state"]
-OWN_TOPICS: tuple[OwnTopic, ...] = ("predictions", "rules", "rejected", "log", "state")
+OwnTopic = Literal["predictions", "rules", "drift", "rejected", "log", "state"]
+OWN_TOPICS: tuple[OwnTopic, ...] = ("predictions", "rules", "drift", "rejected", "log", "state")
 
 
 class InputConfig(Settings):

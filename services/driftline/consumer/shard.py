@@ -70,8 +70,8 @@ class Shard:
     def replaying(self) -> bool:
         return self._replay_to is not None
 
-    def apply(self, offset: int, events: Events) -> Parcel | None:
-        """Predict and learn one log record. None if its predictions were published before."""
+    def apply(self, offset: int, events: Events) -> list[Parcel]:
+        """Predict and learn one log record. Gives nothing that was published before."""
         started = time.perf_counter()
         predictions = self._model.process(events.batch)
         self._replay_seconds += time.perf_counter() - started
@@ -79,10 +79,16 @@ class Shard:
         self.position = offset + 1
         if self.replaying:
             self._go_live_if_caught_up()
-            return None
+            return []
         origin = events.partitions.tolist(), events.offsets.tolist()
         messages = predictions.to_messages(events.ids, self._config.name, self.number, *origin)
-        return Parcel(self._config.topic("predictions"), messages, events.keys)
+        parcels = [Parcel(self._config.topic("predictions"), messages, events.keys)]
+        for event in predictions.drift_events:
+            message = event.to_json(self._config.name, self.number)
+            parcels.append(
+                Parcel(self._config.topic("drift"), [message], [snapshot_key(self.number)])
+            )
+        return parcels
 
     def snapshot(self, forced: bool) -> Parcel | None:
         """The rules, if they have changed and the last ones are old enough."""
@@ -135,6 +141,8 @@ class Shard:
             scores=self._model.quality.recent(),
             checkpoint_time=self.manifest.written_at,
             checkpoint_bytes=self.manifest.size,
+            drift_episodes=self._model.drift.episodes,
+            drifting=self._model.drift.active,
         )
 
     def _go_live_if_caught_up(self) -> None:

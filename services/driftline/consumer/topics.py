@@ -27,6 +27,7 @@ def create_own_topics(cluster: Cluster, config: ServiceConfig) -> None:
         [
             Topic(config.topic("predictions"), cluster.partition_count(config.input.topic)),
             Topic(config.topic("rejected")),
+            Topic(config.topic("drift")),
             Topic(config.topic("rules"), 1, _RULES),
             Topic(config.topic("state"), config.shards, _STATE | _SMALL_SEGMENTS),
             Topic(config.topic("log"), config.shards, _LOG | _SMALL_SEGMENTS),
@@ -63,7 +64,7 @@ def snapshot_key(shard: int) -> bytes:
 
 
 def forget_model(cluster: Cluster, config: ServiceConfig) -> None:
-    """Delete all that a stopped model has learned. Predictions and rejections stay."""
+    """Delete all that a stopped model has learned. Predictions and other reports stay."""
     cluster.wait_until_up(timeout=REQUEST_SECONDS)
     # First, because this is the step that Kafka refuses while a worker runs.
     cluster.delete_group(config.name)

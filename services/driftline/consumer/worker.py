@@ -99,8 +99,8 @@ class Worker:
         deadline = time.monotonic() + TURN_SECONDS
         while self._log.backlog and time.monotonic() < deadline:
             entry = self._log.backlog.popleft()
-            if predictions := self._shards[entry.shard].apply(entry.offset, entry.events):
-                turn.parcels.append(predictions)
+            if parcels := self._shards[entry.shard].apply(entry.offset, entry.events):
+                turn.parcels += parcels
                 turn.predicted.append(entry)
                 turn.moved.add(entry.shard)
 

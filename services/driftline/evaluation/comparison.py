@@ -25,9 +25,11 @@ def compare(
 ) -> list[dict[str, Any]]:
     """Runs them in turn. Each summary names its learner by the key in `jobs`."""
     if len(jobs) > 1 and outputs != Outputs():
-        raise ConfigError("--predictions, --snapshot and --save need a single --learner.")
+        raise ConfigError("--predictions, --snapshot, --save and --events need a single --learner.")
     if plot:
         _check_plot(plot)
+        for job in jobs.values():
+            job.trial.keeps_events = True
     taken = [*next(iter(jobs.values())).source.paths, *outputs]
     with output_files([curve, plot], taken) as (curve_file, plot_file):
         summaries = [

@@ -30,6 +30,7 @@ class Outputs(NamedTuple):
     predictions: Path | None = None
     snapshot: Path | None = None
     model: Path | None = None
+    events: Path | None = None
 
 
 class Evaluation:
@@ -65,7 +66,8 @@ class Evaluation:
         """Returns the summary, whose timing covers reading and learning but not compiling."""
         protocol, trial = protocol or Prequential(), self.trial
         trial.on_progress = on_progress
-        with output_files(outputs, self.source.paths) as (predictions, snapshot, saved):
+        trial.keeps_events |= outputs.events is not None
+        with output_files(outputs, self.source.paths) as (predictions, snapshot, saved, events):
             warm_up()
             started = time.perf_counter()
             if predictions:
@@ -76,6 +78,8 @@ class Evaluation:
                 snapshot.write(self.model.snapshot(self._name).to_json() + b"\n")
             if saved:
                 saved.write(self.model.to_bytes())
+            if events:
+                events.writelines(event.to_json(self._name, 0) + b"\n" for _, event in trial.events)
         return summarise(trial, self.scores, protocol.describe(trial), seconds)
 
 

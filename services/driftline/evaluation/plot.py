@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -17,6 +18,7 @@ from driftline.sources.source import Drift
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _GREY = "#6B7280"
 _MOST_DRIFTS = 100
+_LANE = 0.04  # of the plot's height
 _BASELINES = {
     "accuracy": {"majority_accuracy": "always majority", "last_label_accuracy": "same as last"},
     "mae": {"mean_mae": "always mean", "last_label_mae": "same as last"},
@@ -50,11 +52,15 @@ def write_plot(
                 _label(summary["learner"], summary, score),
             )
             axes.plot(*_line(trial.points, score), color=colour, lw=1.6, label=label, zorder=3)
+            _mark_events(axes, trial, colour, lane=number)
         for (baseline, name), dashes in zip(_BASELINES[score].items(), ("--", ":"), strict=True):
             label = _label(name, summaries[0], baseline)
             axes.plot(*_line(first.points, baseline), dashes, color=_GREY, lw=0.9, label=label)
         _mark_drifts(axes, first.source.drifts(first.rows))
-        _finish(axes, first, score)
+        if any(trial.events for trial in trials.values()):
+            axes.plot([], "v", color=_GREY, ms=6, label="fall reported")
+            axes.plot([], "o", color=_GREY, mfc="white", ms=5, label="reported over")
+        _finish(axes, first, score, lanes=len(trials))
         figure.legend(loc="outside lower center", ncols=4)
         figure.savefig(file, format=kind)
 
@@ -70,6 +76,19 @@ def _label(name: str, summary: dict[str, Any], score: str) -> str:
     return f"{name}  {summary[score]:{'.4g' if score.endswith('mae') else '.1%'}}"
 
 
+def _mark_events(axes: Axes, trial: Trial, colour: str, lane: int) -> None:
+    """In a lane of the learner's own above the curves, each episode as a bar."""
+    style: dict[str, Any] = {"color": colour, "transform": axes.get_xaxis_transform()}
+    height = 1.03 + _LANE * lane
+    for _, episode in groupby(trial.events, lambda pair: pair[1].episode):
+        rows = [(row, event.kind == "fell") for row, event in episode]
+        end = trial.rows if rows[-1][1] else rows[-1][0]
+        axes.plot([rows[0][0], end], [height] * 2, lw=1, clip_on=False, **style)
+        for row, fell in rows:
+            marker, face = ("v", colour) if fell else ("o", "white")
+            axes.plot(row, height, marker, mfc=face, ms=6 if fell else 5, clip_on=False, **style)
+
+
 def _mark_drifts(axes: Axes, drifts: list[Drift]) -> None:
     if len(drifts) > _MOST_DRIFTS:
         return
@@ -80,10 +99,10 @@ def _mark_drifts(axes: Axes, drifts: list[Drift]) -> None:
         axes.axvspan(*edges, color=_GREY, alpha=0.12, lw=0, zorder=0)
 
 
-def _finish(axes: Axes, trial: Trial, score: str) -> None:
+def _finish(axes: Axes, trial: Trial, score: str, lanes: int) -> None:
     what = "Mean absolute error" if score == "mae" else "Accuracy"
     source = textwrap.shorten(trial.source.name.replace("+", " + "), 100)
-    axes.set_title(f"{what} on {source}", loc="left", fontsize=11)
+    axes.set_title(f"{what} on {source}", loc="left", fontsize=11, y=1.03 + _LANE * lanes)
     axes.set(xlim=(0, trial.rows), xlabel=f"rows, scored {len(trial.points[0].rows):,} at a time")
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.grid(axis="y", color="#E5E7EB", lw=0.7)

@@ -43,7 +43,7 @@ class Prequential(Protocol):
         return quality.overall()
 
     def describe(self, trial: Trial) -> dict[str, Any]:
-        return {"protocol": "test-then-train"}
+        return {"protocol": "test-then-train", "drift_episodes": trial.model.drift.episodes}
 
 
 class Holdout(Protocol):
@@ -72,4 +72,5 @@ class Holdout(Protocol):
 
     def describe(self, trial: Trial) -> dict[str, Any]:
         blocks = {"blocks": len(trial.points), "spread": spread(trial.points)}
+        blocks["drift_episodes"] = trial.model.drift.episodes
         return {"protocol": "holdout", **self.model_dump(), **blocks}

@@ -13,6 +13,7 @@ from driftline.model.model import Model
 from driftline.model.scores import Scores
 from driftline.records.batch import Batch
 from driftline.records.categories import category_text
+from driftline.records.drift import DriftEvent
 from driftline.records.frames import batch_from_frame
 from driftline.records.predictions import Predictions
 from driftline.records.schema import MAX_CLASSES, Schema
@@ -99,8 +100,10 @@ class Trial:
     model: Model
     writer: PredictionWriter | None = None
     on_progress: Callable[[int], object] = lambda rows: None
+    keeps_events: bool = False
     rows: int = 0
     points: list[Point] = field(default_factory=list)
+    events: list[tuple[int, DriftEvent]] = field(default_factory=list)  # with the rows done by then
 
     def answer(self, piece: Piece, *, learn: bool) -> Predictions:
         predictions = self.model.process(piece.batch if learn else piece.batch.unlabelled())
@@ -108,6 +111,9 @@ class Trial:
             raise too_many_classes(self.model.schema)
         if self.writer:
             self.writer.write(predictions, piece)
+        for event in predictions.drift_events if self.keeps_events else ():
+            rows = predictions.examples_learned.searchsorted(event.examples_learned)
+            self.events.append((piece.rows.start + int(rows), event))
         self.rows = piece.rows.stop
         self.on_progress(self.rows)
         return predictions

@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Integers = NDArray[np.int64]
 State = dict[str, NDArray[Any]]
+# Each rule's text, and the class that it favours or its weight; most important first.
+Outlines = list[tuple[str, str | float]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,9 @@ class Learner(Protocol):
 
     def describe(self, classes: list[str]) -> tuple[list[float], list[Rule]]:
         """A snapshot's default weights and rules."""
+
+    def outline_rules(self, classes: list[str]) -> Callable[[], Outlines]:
+        """The rules as they are now, for drift events. This must be cheap: word them lazily."""
 
     def state(self) -> State:
         """Everything that `restore` needs, and nothing that depends on batch boundaries."""

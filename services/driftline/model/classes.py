@@ -24,6 +24,8 @@ class Classes:
 
     def number(self, labels: Floats, names: dict[float, str]) -> tuple[Floats, int]:
         """Each label's class index, and how many labels were dropped for the limit on classes."""
+        if not self.names and len(labels) > MAX_CLASSES:
+            self.number(labels[:MAX_CLASSES], names)  # usually meets them all, at little cost
         indexes, unknown = self._look_up(labels)
         if unknown.any() and len(self.names) < MAX_CLASSES:
             arriving = dict.fromkeys(labels[unknown].tolist())

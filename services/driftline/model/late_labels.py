@@ -16,6 +16,7 @@ from driftline.model.model import Model
 from driftline.records.batch import Batch
 from driftline.records.columns import refuse
 from driftline.records.decoding import read_ids
+from driftline.records.drift import DriftEvent
 from driftline.records.labels import EVENT, LABEL, Arrivals, Label, LabelOptions
 from driftline.records.predictions import Predictions
 from driftline.records.settings import validated
@@ -54,14 +55,14 @@ class LateLabels:
         batch = unlabelled_batch(rows, self.model.schema)
         return self.model.process(batch, self._arrivals(ids, times, EVENT, len(batch)))
 
-    def learn(self, ids: Ids, labels: Labels, times: Times | None = None) -> None:
-        """Report labels. Bad input raises and changes nothing."""
+    def learn(self, ids: Ids, labels: Labels, times: Times | None = None) -> list[DriftEvent]:
+        """Report labels, and hear what they reveal. Bad input raises and changes nothing."""
         schema, count = self.model.schema, len(ids)
         batch = Batch(np.empty((len(schema.features), count)), np.empty(count), {})
         read_labels(labels, schema.target, batch)
         missing = np.flatnonzero(np.isnan(batch.targets))[:1].tolist()
         refuse(schema.target.name, dict.fromkeys(missing, "the label is missing"))
-        self.model.process(batch, self._arrivals(ids, times, LABEL, count))
+        return self.model.process(batch, self._arrivals(ids, times, LABEL, count)).drift_events
 
     def _arrivals(self, ids: Ids, times: Times | None, role: int, count: int) -> Arrivals:
         if times is None and self._timed:

@@ -14,6 +14,8 @@ from driftline.learners.oga.learner import Oga
 from driftline.learners.options import LearnerOptions
 from driftline.model import storage
 from driftline.model.classes import Classes
+from driftline.model.drift.cutting import all_answers, process_in_parts
+from driftline.model.drift.watch import DriftWatch
 from driftline.model.join.join import Join, Joined
 from driftline.model.join.keys import id_keys
 from driftline.model.join.status import JoinStatus
@@ -72,6 +74,7 @@ class Model:
         self._classes = Classes(schema.target, list(schema.target.classes or classes))
         self._learner: Learner = Oga(schema, options, len(self._classes.names))
         self.quality = Quality(schema.target.task, self._classes)
+        self.drift = DriftWatch(schema)
         self._join: Join | None = None
 
     @property
@@ -132,9 +135,12 @@ class Model:
         learned = labelled.cumsum() - labelled + self.examples_learned
         if joined:
             joined.delays(learned)
-        answers = self._learner.process(batch.values, labels, self._classes.ranking, batch.names)
+        numbered = Batch(batch.values, labels, batch.names)
+        parts = process_in_parts(self._learner, numbered, self._classes, self.examples_learned)
+        answers = all_answers(parts)
         served = joined.served(answers.predictions) if joined else answers.predictions
         self.quality.record(labels, served)
+        events = self.drift.follow(parts, served)
 
         self.examples_learned += int(np.count_nonzero(labelled))
         classes_known = np.full(len(labels), known)
@@ -147,6 +153,7 @@ class Model:
             classes_known,
             learned,
             answers.reasons,
+            events,
         )
 
     def snapshot(self, name: str = "model", shard: int = 0) -> Snapshot:
@@ -173,6 +180,7 @@ class Model:
             "labels_dropped": self.labels_dropped,
         }
         parts = {"learner": self._learner.state(), "quality": self.quality.state()}
+        parts["drift"] = self.drift.state()
         if self._join:
             settings["labels"] = self._join.options.model_dump(mode="json")
             parts["join"] = self._join.state()
@@ -190,6 +198,7 @@ class Model:
             model.labels_dropped = int(settings["labels_dropped"])
             model._learner.restore(parts["learner"])
             model.quality.restore(parts["quality"])
+            model.drift.restore(parts["drift"])
             if "labels" in settings:
                 model._join = Join(model.schema, LabelOptions.model_validate(settings["labels"]))
                 model._join.restore(parts["join"], len(model.classes))

@@ -33,6 +33,8 @@ _SHARD_GAUGES: dict[str, tuple[str, Callable[[ShardStatus], float | None]]] = {
     "kappa": ("Cohen's kappa of recent predictions.", lambda s: s.scores.kappa),
     "mean_absolute_error": ("Of recent predictions.", lambda s: s.scores.mae),
     "root_mean_squared_error": ("Of recent predictions.", lambda s: s.scores.rmse),
+    "drift_episodes_total": ("Falls in quality, ever.", lambda s: s.drift_episodes),
+    "drift_active": ("1 from a fall until it recovers or settles.", lambda s: s.drifting),
     "checkpoint_size_bytes": ("Size of the newest checkpoint.", lambda s: s.checkpoint_bytes),
     "checkpoint_age_seconds": (
         "Time since the newest checkpoint.",

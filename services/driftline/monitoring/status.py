@@ -26,3 +26,5 @@ class ShardStatus:
     scores: Scores
     checkpoint_time: float  # seconds since 1970
     checkpoint_bytes: int
+    drift_episodes: int = 0
+    drifting: bool = False

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from driftline.records.drift import DriftEvent, LazyEvent
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -62,6 +64,7 @@ class Predictions:
     classes_known: NDArray[np.int64]  # [row]: how many of `classes` the model had met
     examples_learned: NDArray[np.int64]  # [row]
     explain: Callable[[], list[str | None]]
+    raised: Sequence[LazyEvent] = ()
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -75,6 +78,7 @@ class Predictions:
             self.classes_known[rows],
             self.examples_learned[rows],
             lambda: list(map(self.reasons.__getitem__, rows.tolist())),
+            self.raised,
         )
 
     @cached_property
@@ -93,6 +97,11 @@ class Predictions:
     @cached_property
     def reasons(self) -> list[str | None]:
         return self.explain()
+
+    @cached_property
+    def drift_events(self) -> list[DriftEvent]:
+        """What these rows' labels revealed about the model's quality."""
+        return [event() for event in self.raised]
 
     def to_frame(self) -> "pl.DataFrame":
         """Columns `prediction`, `reason`, and `probability_CLASS` for each class."""

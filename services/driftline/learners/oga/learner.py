@@ -1,5 +1,6 @@
 """OGA, the online genetic algorithm of Padmalatha, Reddy and Padmaja Rani (IJCA 125:15, 2015)."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.contract import Answers, Floats, Integers, State, restored
+from driftline.learners.contract import Answers, Floats, Integers, Outlines, State, restored
 from driftline.learners.evolution.pace import new_pace
 from driftline.learners.evolution.randomness import new_generator
 from driftline.learners.evolution.saving import (
@@ -19,7 +20,7 @@ from driftline.learners.evolution.saving import (
 from driftline.learners.evolution.voting import TASK_CODES, new_ballot
 from driftline.learners.evolution.window import new_window, padded
 from driftline.learners.oga.genome import new_genomes
-from driftline.learners.oga.report import describe_rules
+from driftline.learners.oga.report import describe_rules, outline_rules
 from driftline.learners.oga.rule_set import new_rule_set
 from driftline.learners.oga.saving import categories_named, restore_rules, rule_state
 from driftline.learners.oga.stream import BLOCK, Engine, Replies, most_quotes, process_rows
@@ -108,6 +109,14 @@ class Oga:
 
     def describe(self, classes: list[str]) -> tuple[list[float], list[Rule]]:
         return describe_rules(self._engine, classes, self._wording)
+
+    def outline_rules(self, classes: list[str]) -> Callable[[], Outlines]:
+        rules, status = self._engine.rules, self._engine.rules.weights.status[0]
+        places = slice(1, status["rules"])
+        # As bytes: numpy copies a structured array field by field.
+        genomes = rules.genomes[places].view(np.uint8).copy().view(rules.genomes.dtype)
+        weights = rules.weights.steady[places, : status["outputs"]].copy()
+        return partial(outline_rules, genomes, weights, classes, self._wording)
 
     @classmethod
     def from_snapshot(cls, snapshot: Snapshot) -> Self:

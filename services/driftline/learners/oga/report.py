@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from driftline.learners.contract import Floats, Outlines
 from driftline.learners.evolution.voting import REGRESSION
+from driftline.learners.oga.genome import Genomes
 from driftline.learners.oga.stream import Engine
 from driftline.learners.oga.wording import Wording
 from driftline.learners.oga.workbench import survey_window
@@ -37,3 +39,12 @@ def describe_rules(
             )
         )
     return weights[0].tolist(), described
+
+
+def outline_rules(
+    genomes: Genomes, weights: Floats, classes: list[str], wording: Wording
+) -> Outlines:
+    return [
+        (wording.text(genome), classes[own.argmax()] if classes else float(own[0]))
+        for genome, own in zip(genomes, weights, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""Notices when quality falls, says what changed, and when it is back."""

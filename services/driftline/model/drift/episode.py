@@ -1,0 +1,81 @@
+"""A fall in quality: what the alarm's history says of it, and whether it is over."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from driftline.learners.contract import Floats
+from driftline.model.drift.alarm import BLOCK, HISTORY, Alarm
+
+# In blocks.
+_SHORT, _RECENT, _PLATEAU = 8, 16, 64
+# In standard deviations of a block's level. A fall of 1.2 is what the alarm is tuned to.
+_NEARLY_BACK = 0.4
+_STILL_IMPROVING = 0.2
+
+
+class Fall(msgspec.Struct, frozen=True):
+    onset: int  # a block
+    level: float  # before it
+    noise: float
+    loss: float  # before it
+    worst_loss: float
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    kind: Literal["recovered", "settled"]
+    block: int
+    loss: float
+
+
+def fall_at_alarm(alarm: Alarm) -> Fall:
+    status = alarm.status[0]
+    onset, now = int(status["onset"]), _blocks_done(alarm)
+    end = max(int(status["calibrated"]), now - HISTORY + _SHORT)
+    before = _span(alarm.losses, max(end - status["reference_blocks"], now - HISTORY), end)
+    level, noise = float(status["reference"]), float(status["noise"])
+    return Fall(onset, level, noise, float(before.mean()), float(_since(alarm, onset).mean()))
+
+
+def worst_loss(fall: Fall, alarm: Alarm) -> float:
+    losses = _since(alarm, fall.onset)
+    return max(fall.worst_loss, float(_running_means(losses).max()))
+
+
+def ending(fall: Fall, alarm: Alarm) -> Ending | None:
+    """Judged on what came after the last alarm, which chose the blocks before it for being bad."""
+    now = _blocks_done(alarm)
+    start = max(int(alarm.status[0]["restart"]), now - HISTORY)
+    if now - start < _RECENT:
+        return None
+    levels, losses = _span(alarm.levels, start, now), _span(alarm.losses, start, now)
+    good = fall.level + _NEARLY_BACK * fall.noise
+    recent = max(_RECENT, min(len(levels) // 2, _PLATEAU))
+    if levels[-recent:].mean() <= good:
+        first = int((_running_means(levels) <= good).argmax())
+        return Ending("recovered", start + first + _SHORT // 2, float(losses[-recent:].mean()))
+    if len(levels) >= 2 * _PLATEAU:
+        earlier, later = levels[-2 * _PLATEAU :].reshape(2, -1).mean(axis=1)
+        if earlier - later < _STILL_IMPROVING * fall.noise:
+            return Ending("settled", now - 2 * _PLATEAU, float(losses[-_PLATEAU:].mean()))
+    return None
+
+
+def _blocks_done(alarm: Alarm) -> int:
+    return int(alarm.status[0]["labels"]) // BLOCK
+
+
+def _since(alarm: Alarm, block: int) -> Floats:
+    now = _blocks_done(alarm)
+    return _span(alarm.losses, max(block, now - HISTORY), now)
+
+
+def _span(ring: Floats, start: int, stop: int) -> Floats:
+    return ring.take(np.arange(start, stop), mode="wrap")
+
+
+def _running_means(values: Floats) -> Floats:
+    return np.convolve(values, np.ones(_SHORT), "valid") / _SHORT
