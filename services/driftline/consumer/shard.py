@@ -16,6 +16,7 @@ from driftline.consumer.writer import Parcel
 from driftline.errors import ConfigError
 from driftline.model.model import Model
 from driftline.monitoring.status import ShardStatus
+from driftline.records.snapshot import Snapshot
 
 # Save once a replay would take this long, and this many times as long as saving does.
 MIN_REPLAY_SECONDS = 1.0
@@ -39,6 +40,7 @@ class Shard:
         self._config, self._model = config, model
         # What was committed before this process took over, until the model has caught up with it.
         self._replay_to: tuple[int, Bookmark] | None = None
+        self._published: Snapshot | None = None
         self._saved: Parcel | None = None
         self._events_since_save = 0
         self._replay_seconds = self._save_seconds = 0.0
@@ -97,7 +99,8 @@ class Shard:
         if examples == self._snapshot_examples or too_soon:
             return None
         self._snapshot_at, self._snapshot_examples = now, examples
-        message = self._model.snapshot(self._config.name, self.number).to_json(MAX_RECORD_BYTES)
+        self._published = self._model.snapshot(self._config.name, self.number)
+        message = self._published.to_json(MAX_RECORD_BYTES)
         return Parcel(self._config.topic("rules"), [message], [snapshot_key(self.number)])
 
     @property
@@ -138,6 +141,7 @@ class Shard:
             examples_learned=self._model.examples_learned,
             labels_dropped=self._model.labels_dropped,
             rules=self._model.rule_count,
+            snapshot=self._published,
             scores=self._model.quality.recent(),
             checkpoint_time=self.manifest.written_at,
             checkpoint_bytes=self.manifest.size,

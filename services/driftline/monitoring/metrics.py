@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 
 from driftline.monitoring.fields import FieldWatch
 from driftline.monitoring.histogram import Histogram
+from driftline.monitoring.phrases import RANKS, Phrasebook
 from driftline.monitoring.status import Lag, ShardStatus
 from driftline.records.batch import Batch
 from driftline.records.rejection import Rejection, RejectionCause
@@ -63,10 +64,15 @@ _SPLIT_SHARD_GAUGES: dict[str, tuple[str, str, Callable[[ShardStatus], Series]]]
         lambda s: {"mean": s.scores.mean_mae, "last": s.scores.last_label_mae},
     ),
 }
+_RULE_STATISTICS = {
+    "support": "Share of recent examples that a top rule covers.",
+    "confidence": "Share of those that have the class that the rule favours.",
+    "importance": "A top rule's share of the loss that all rules save.",
+}
 
 
 class Metrics(Collector):
-    """Every label is bounded by the config or by the class limit, never by the data."""
+    """Every label is bounded by the config or by a fixed limit, never by the data."""
 
     def __init__(self, model: str, schema: Schema) -> None:
         self.ready = False
@@ -76,6 +82,7 @@ class Metrics(Collector):
         self._model = model
         self._lock = Lock()
         self._fields = FieldWatch(schema)
+        self._phrasebook = Phrasebook()
         self._records = self._skipped = self._rollbacks = 0
         self._rejected = Counter(dict.fromkeys(get_args(RejectionCause), 0))
         self._predictions = Counter[int]()
@@ -127,7 +134,7 @@ class Metrics(Collector):
 
     def collect(self) -> list[Metric]:
         with self._lock:
-            return [*self._traffic(), *self._input_quality(), *self._models()]
+            return [*self._traffic(), *self._input_quality(), *self._models(), *self._top_rules()]
 
     def _traffic(self) -> Iterator[Metric]:
         yield self._family("ready", "1 while predicting or standing by.", {(): self.ready})
@@ -164,6 +171,23 @@ class Metrics(Collector):
         for name, (meaning, label, split) in _SPLIT_SHARD_GAUGES.items():
             series = {(n, k): value for n, status in shards for k, value in split(status).items()}
             yield self._family(name, meaning, series, "shard", label)
+
+    def _top_rules(self) -> Iterator[Metric]:
+        snapshots = {n: status.snapshot for n, status in self.shards.items() if status.snapshot}
+        phrases = {
+            (n, *place): number
+            for n, snapshot in snapshots.items()
+            for place, number in self._phrasebook.top_rules(snapshot).items()
+        }
+        meaning = "Words of a top rule, and the number that follows them."
+        yield self._family("rule_phrase", meaning, phrases, "shard", "rank", "position", "words")
+        for name, meaning in _RULE_STATISTICS.items():
+            series = {
+                (n, rank): getattr(rule, name, None)
+                for n, snapshot in snapshots.items()
+                for rank, rule in enumerate(snapshot.rules[:RANKS], 1)
+            }
+            yield self._family(f"rule_{name}_ratio", meaning, series, "shard", "rank")
 
     def _family(self, name: str, meaning: str, series: Series, *labels: str) -> Metric:
         kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from driftline.model.scores import Scores
+from driftline.records.snapshot import Snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,3 +29,4 @@ class ShardStatus:
     checkpoint_bytes: int
     drift_episodes: int = 0
     drifting: bool = False
+    snapshot: Snapshot | None = None  # the newest that was published
