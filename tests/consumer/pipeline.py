@@ -13,6 +13,7 @@ from uuid import uuid4
 import numpy as np
 import yaml
 from confluent_kafka import OFFSET_BEGINNING, Message, TopicPartition
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from driftline.broker.cluster import Cluster, Topic
 from driftline.broker.reading import read_to_end
@@ -121,6 +122,20 @@ class Pipeline:
             key, timestamp = keys and keys[row], timestamps[row] if timestamps else 0
             producer.produce(self.input, value, key, partition, timestamp=timestamp)
         assert producer.flush(PATIENCE_SECONDS) == 0
+
+    def configure(self, topic: str, key: str, value: str) -> None:
+        entry = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource("topic", topic, incremental_configs=[entry])
+        self.cluster.admin.incremental_alter_configs([resource])[resource].result()
+        wait_until(lambda: self.cluster.topic_settings(topic)[key] == value)
+
+    def delete_records(self, topic: str, below: int) -> None:
+        """As retention does, even on a compacted topic."""
+        policy = self.cluster.topic_settings(topic)["cleanup.policy"]
+        self.configure(topic, "cleanup.policy", "delete")
+        delete, where = self.cluster.admin.delete_records, TopicPartition(topic, 0, below)
+        wait_until(lambda: not delete([where])[where].exception())
+        self.configure(topic, "cleanup.policy", policy)
 
     def start_replica(self) -> Replica:
         config = self.config_file()

@@ -9,7 +9,7 @@ import pytest
 from driftline.consumer.checkpoints import Checkpoint
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.events import Events, from_log_record, to_log_records
-from driftline.consumer.formats import MAX_RECORD_BYTES, Bookmark, from_json
+from driftline.consumer.formats import MAX_RECORD_BYTES, Bookmark, InputOffsets, from_json
 from driftline.errors import ConfigError, InputError
 from driftline.records.categories import category_code
 from driftline.records.decoding import Decoder
@@ -52,9 +52,14 @@ def test_a_version_1_checkpoint_and_its_bookmark_open():
         (b"0/manifest", (GOLDEN / "v1-manifest.json").read_bytes()),
     ]
     checkpoint = Checkpoint.from_records(records, bookmark.checkpoint, "")
-    assert (bookmark.state_offset, bookmark.events_since) == (12, 4096)
+    assert (bookmark.state_offset, bookmark.log_offset, bookmark.events_since) == (12, 42, 4096)
     assert checkpoint.model == b"a saved model"
-    assert (checkpoint.manifest.log_offset, checkpoint.manifest.input_offsets) == (40, {0: 8, 2: 9})
+    assert checkpoint.manifest.log_offset == 40
+
+
+def test_version_1_input_offsets_open():
+    stored = from_json((GOLDEN / "v1-input-offsets.json").read_text(), InputOffsets, "")
+    assert (stored.topic, stored.offsets) == ("t", {0: 8, 2: 9})
 
 
 def test_an_added_key_is_ignored():
@@ -94,7 +99,7 @@ def test_long_categories_and_keys_are_split_into_records_that_fit():
 
 def test_a_large_checkpoint_is_found_among_another_writers_records():
     model = np.random.default_rng(0).bytes(2 * MAX_RECORD_BYTES + 1)
-    ours, theirs = Checkpoint.of(model, CONFIG, 5, {}), Checkpoint.of(model[::-1], CONFIG, 6, {})
+    ours, theirs = Checkpoint.of(model, CONFIG, 5), Checkpoint.of(model[::-1], CONFIG, 6)
     pairs = zip(theirs.to_records(0, 0), ours.to_records(0, 0), strict=True)
     records = [record for pair in pairs for record in pair]
 
@@ -106,5 +111,5 @@ def test_a_large_checkpoint_is_found_among_another_writers_records():
 
 
 def test_a_smaller_checkpoint_leaves_tombstones_for_the_surplus_chunks():
-    records = Checkpoint.of(b"small", CONFIG, 0, {}).to_records(3, previous_chunks=3)
+    records = Checkpoint.of(b"small", CONFIG, 0).to_records(3, previous_chunks=3)
     assert [key for key, value in records if value is None] == [b"3/chunk/1", b"3/chunk/2"]

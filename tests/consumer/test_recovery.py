@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from driftline.broker.cluster import BrokerError, Topic
+from driftline.broker.cluster import BrokerError
 from driftline.consumer import shard
 from driftline.consumer.service import Service
 from driftline.consumer.topics import create_own_topics
@@ -22,13 +22,7 @@ def unsaved_stops(monkeypatch):
     """A service in this process ends as in a crash: all but its first checkpoint is log."""
     monkeypatch.setattr(Worker, "finish", lambda worker: None)
     monkeypatch.setattr(shard, "MIN_REPLAY_SECONDS", float("inf"))
-
-
-def delete_records(pipeline, topic: str, below: int) -> None:
-    for deleted in pipeline.cluster.admin.delete_records(
-        [TopicPartition(topic, 0, below)]
-    ).values():
-        deleted.result()
+    monkeypatch.setattr(shard, "MAX_REPLAY_SECONDS", float("inf"))
 
 
 def test_restarts_after_sigterm_and_kill_give_the_results_of_an_undisturbed_run(pipeline):
@@ -108,7 +102,7 @@ def test_a_failed_commit_rolls_back_and_nothing_is_lost_or_doubled(
         calls.append(offsets)
         if len(calls) not in (1, 3, 6):
             return commit(writer, offsets)
-        commit(writer, offsets) if committed else writer.flush()
+        commit(writer, offsets) if committed else writer.wait_for([])
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
 
     monkeypatch.setattr(Writer, "commit", failing)
@@ -168,30 +162,35 @@ def test_reset_leaves_a_running_model_alone(pipeline):
 @pytest.mark.usefixtures("unsaved_stops")
 @pytest.mark.parametrize("role", ["log", "state"])
 def test_deleted_state_or_log_records_stop_the_service(pipeline, role):
-    # Not compacted, or Kafka would refuse to delete from it.
-    pipeline.cluster.create_topics([Topic(f"{pipeline.name}.state")])
     pipeline.send(payments(100))
     pipeline.serve(100)
-    delete_records(pipeline, f"{pipeline.name}.{role}", 1)
+    pipeline.delete_records(f"{pipeline.name}.{role}", 1)
 
     with pytest.raises(InputError, match=rf"{pipeline.name}\.{role} is damaged"):
         Service(pipeline.config).run()
 
 
-def test_a_model_whose_offsets_are_gone_is_not_silently_replaced(pipeline):
-    pipeline.send(payments(100))
-    pipeline.serve(100)
+@pytest.mark.usefixtures("unsaved_stops")
+@pytest.mark.parametrize("start", ["earliest", "latest"])
+def test_a_crashed_model_whose_offsets_have_expired_carries_on_exactly(pipeline, start):
+    pipeline.settings["input"]["start"] = start
+    events = payments(3000)
+    pipeline.create_input()
+    with Service(pipeline.config).running():
+        pipeline.send(events[:1000])
+        pipeline.wait_for_predictions(1000)
     pipeline.cluster.delete_group(pipeline.name)
+    pipeline.send(events[1000:])
 
-    with pytest.raises(BrokerError, match="holds a model"):
-        Service(pipeline.config).run()
+    pipeline.serve(3000)
+    assert answers(pipeline.read("predictions")) == pipeline.offline(events)
 
 
 def test_unread_input_that_was_deleted_stops_the_service_until_the_offset_is_moved(pipeline):
     pipeline.send(payments(100))
     pipeline.serve(100)
     pipeline.send(payments(100, first=100))
-    delete_records(pipeline, pipeline.input, 150)
+    pipeline.delete_records(pipeline.input, 150)
     with pytest.raises(BrokerError, match=r"does not hold offset 100\. Retention"):
         Service(pipeline.config).run()
 
@@ -208,5 +207,5 @@ def test_an_input_topic_that_was_created_again_stops_the_service(pipeline):
     wait_until(lambda: not pipeline.cluster.partition_count(pipeline.input))
     pipeline.send(payments(200))
 
-    with pytest.raises(BrokerError, match="lost its offset"):
+    with pytest.raises(BrokerError, match="deleted and created again"):
         Service(pipeline.config).run()

@@ -11,11 +11,10 @@ from jsonschema import validate
 
 from driftline.broker.cluster import BrokerError, Topic
 from driftline.broker.embedded import EmbeddedCluster
-from driftline.consumer import input_reader
+from driftline.consumer import input_reader, shard
 from driftline.consumer.back_pressure import MAX_OFFSETS_AHEAD
 from driftline.consumer.routing import shards_of
 from driftline.consumer.service import Service
-from driftline.consumer.shard import Shard
 from schemas.generate import FOLDER
 from tests.consumer.pipeline import Pipeline, answers, get, metric, payments, wait_until
 from tests.kafka.launcher import free_port
@@ -127,9 +126,9 @@ def test_each_shard_learns_only_the_ids_that_hash_to_it(pipeline):
 
     predictions = pipeline.read("predictions")
     owners = shards_of([str(row) for row in range(len(events))], 3)
-    for shard in range(3):
-        own = [event for event, owner in zip(events, owners, strict=True) if owner == shard]
-        assert answers(p for p in predictions if p["shard"] == shard) == pipeline.offline(own)
+    for number in range(3):
+        own = [event for event, owner in zip(events, owners, strict=True) if owner == number]
+        assert answers(p for p in predictions if p["shard"] == number) == pipeline.offline(own)
     snapshots = pipeline.command("rules", "--json").stdout.splitlines()
     assert [json.loads(line)["shard"] for line in snapshots] == [0, 1, 2]
 
@@ -154,13 +153,14 @@ def test_ingest_waits_for_a_slow_shard(pipeline, monkeypatch):
 
 
 def test_the_log_is_kept_until_a_checkpoint_makes_it_needless(pipeline, monkeypatch):
-    monkeypatch.setattr(Shard, "save_due", property(lambda shard: shard._saved_at < 0))
     log = TopicPartition(f"{pipeline.name}.log", 0)
     with closing(pipeline.cluster.consumer("tests")) as watcher:
         pipeline.send(payments(10))
         pipeline.serve(10)
         assert watcher.get_watermark_offsets(log, 30)[0] == 0
+        pipeline.send(payments(10, first=10))
         with Service(pipeline.config).running():
+            monkeypatch.setattr(shard, "MAX_CHECKPOINT_SECONDS", 0.5)
             wait_until(lambda: watcher.get_watermark_offsets(log, 30)[0] > 0)
 
     resource = ConfigResource("topic", log.topic)

@@ -10,8 +10,16 @@ from functools import cached_property
 from threading import Event
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType, TopicDescription
 from confluent_kafka.cimpl import NewTopic
 
 from driftline.broker.client_log import client_log
@@ -28,6 +36,7 @@ from driftline.errors import ConfigError, DriftlineError
 
 REQUEST_SECONDS = 10.0
 _PROBE_SECONDS = 1.0
+_SPREAD_SECONDS = 5.0
 _REMINDER_SECONDS = 15.0
 
 _NONE: ClientSettings = {}
@@ -46,6 +55,16 @@ class Topic:
     name: str
     partitions: int = 1
     config: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class TopicIdentity:
+    id: str  # differs for a topic that was deleted and created again
+    partitions: int
+
+    @classmethod
+    def of(cls, described: TopicDescription) -> "TopicIdentity":
+        return cls(str(described.topic_id), len(described.partitions))
 
 
 class Cluster:
@@ -91,6 +110,43 @@ class Cluster:
         if found.error is not None and found.error.code() in _TOPIC_REFUSALS:
             raise BrokerError(f"Cannot use topic {topic}: {found.error.str()}.")
         return len(found.partitions)
+
+    def require_topic(self, topic: str) -> None:
+        """Waits a little, since one broker can learn of a topic later than another."""
+        deadline = time.monotonic() + _SPREAD_SECONDS
+        while not self.partition_count(topic):
+            if time.monotonic() > deadline:
+                raise BrokerError(f"The topic {topic} was deleted while the model was using it.")
+            time.sleep(0.1)
+
+    def identify(self, topic: str) -> TopicIdentity:
+        self.require_topic(topic)
+        return TopicIdentity.of(self.ask_description(topic).result())
+
+    def ask_description(self, topic: str) -> Future[TopicDescription]:
+        wanted = TopicCollection([topic])
+        return self.admin.describe_topics(wanted, request_timeout=REQUEST_SECONDS)[topic]
+
+    def ask_offsets(
+        self, group: str, topic: str, partitions: Iterable[int]
+    ) -> Future[ConsumerGroupTopicPartitions]:
+        """What `group` last committed, whatever transactions are open."""
+        wanted = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, p) for p in partitions])
+        return self.admin.list_consumer_group_offsets([wanted], request_timeout=REQUEST_SECONDS)[
+            group
+        ]
+
+    def topic_settings(self, topic: str) -> Mapping[str, str]:
+        """Empty if this client may not see them."""
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        described = self.admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
+        try:
+            return {key: entry.value for key, entry in described[resource].result().items()}
+        except KafkaException as refusal:
+            if refusal.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise
+            log.warning("Cannot check the settings of %s: %s", topic, refusal.args[0].str())
+            return {}
 
     def create_topics(self, topics: Iterable[Topic]) -> None:
         """Create those that are missing. One that exists is left exactly as it is."""

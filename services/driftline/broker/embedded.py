@@ -1,9 +1,12 @@
 """librdkafka's mock cluster: the Kafka protocol on loopback, inside this process."""
 
 import ctypes
+from collections.abc import Mapping
+from concurrent.futures import Future
 from typing import Self
 
 from confluent_kafka import cimpl
+from confluent_kafka.admin import TopicDescription
 
 from driftline.broker.cluster import BrokerError, Cluster, Topic
 from driftline.broker.settings import ClientSettings
@@ -68,6 +71,16 @@ class EmbeddedCluster(Cluster):
     def partition_count(self, topic: str) -> int:
         # Asking the mock about a topic would create it.
         return self._partitions.get(topic, 0)
+
+    def ask_description(self, topic: str) -> Future[TopicDescription]:
+        """The mock answers no administrative request, and never deletes a topic."""
+        answer = Future[TopicDescription]()
+        partitions = [None] * self.partition_count(topic)
+        answer.set_result(TopicDescription(topic, topic, False, partitions))  # type: ignore[arg-type]
+        return answer
+
+    def topic_settings(self, topic: str) -> Mapping[str, str]:
+        return {}
 
     def trim(self, topic: str, partition: int, offset: int) -> None:
         """The mock cannot delete records, and bounds its partitions by itself."""

@@ -1,6 +1,7 @@
 """Taking records from a consumer without waiting for a batch to fill."""
 
 from collections.abc import Generator
+from contextlib import closing
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
@@ -8,6 +9,7 @@ from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster
 from driftline.broker.settings import ClientSettings
 
 REPORT_ENDS: ClientSettings = {"enable.partition.eof": True}
+UNCOMMITTED: ClientSettings = {"isolation.level": "read_uncommitted"}
 
 
 class OffsetGoneError(BrokerError):
@@ -42,16 +44,27 @@ def is_end(message: Message) -> bool:
 
 
 def read_to_end(
-    cluster: Cluster, group: str, start: TopicPartition, fixed: ClientSettings
+    cluster: Cluster, group: str, start: TopicPartition, fixed: ClientSettings, past: int = 0
 ) -> Generator[Message, None, None]:
-    """One partition's records from `start`. Neither joins `group` nor commits to it."""
-    consumer = cluster.consumer(group, fixed={**REPORT_ENDS, **fixed})
-    try:
+    """One partition's records from `start`. Neither joins `group` nor commits to it.
+
+    An open transaction looks like the end, so an end below `past` is waited out.
+    """
+    with closing(cluster.consumer(group, fixed={**REPORT_ENDS, **fixed})) as consumer:
         consumer.assign([start])
         while (message := consumer.poll(REQUEST_SECONDS)) is not None:
-            if is_end(message):
+            if not is_end(message):
+                yield message
+            elif (message.offset() or 0) >= past:
                 return
-            yield message
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"Timed out reading {start.topic}"))
-    finally:
-        consumer.close()
+
+
+def read_settled(
+    cluster: Cluster, group: str, topic: str, partition: int
+) -> Generator[Message, None, None]:
+    """Every committed record of a partition, even those that an open transaction now hides."""
+    with closing(cluster.consumer(group, fixed=UNCOMMITTED)) as prober:
+        first, end = prober.get_watermark_offsets(TopicPartition(topic, partition), REQUEST_SECONDS)
+    if first < end:
+        yield from read_to_end(cluster, group, TopicPartition(topic, partition, first), {}, end)

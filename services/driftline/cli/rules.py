@@ -19,7 +19,8 @@ def rules(
     from driftline.broker.cluster import Cluster
     from driftline.cli.rule_table import rule_table
     from driftline.consumer.config import load_config
-    from driftline.consumer.topics import newest_snapshots, parse_snapshot
+    from driftline.consumer.topics import newest_snapshots
+    from driftline.records.snapshot import parse_snapshot
 
     settings = load_config(config)
     for message in newest_snapshots(Cluster(settings.kafka), settings):

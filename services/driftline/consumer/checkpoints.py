@@ -8,10 +8,10 @@ from importlib.metadata import version
 from uuid import uuid4
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, TopicPartition
+from confluent_kafka import TopicPartition
 
 from driftline.broker.cluster import Cluster
-from driftline.broker.reading import OffsetGoneError, read_to_end
+from driftline.broker.reading import UNCOMMITTED, OffsetGoneError, read_to_end
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import (
     MAX_RECORD_BYTES,
@@ -34,9 +34,7 @@ class Checkpoint:
     model: bytes
 
     @classmethod
-    def of(
-        cls, model: bytes, config: ServiceConfig, log_offset: int, input_offsets: dict[int, int]
-    ) -> "Checkpoint":
+    def of(cls, model: bytes, config: ServiceConfig, log_offset: int) -> "Checkpoint":
         manifest = Manifest(
             checkpoint=uuid4().hex,
             chunks=-(-len(model) // MAX_RECORD_BYTES),
@@ -48,7 +46,6 @@ class Checkpoint:
             shards=config.shards,
             log_offset=log_offset,
             input_topic=config.input.topic,
-            input_offsets=input_offsets,
         )
         return cls(manifest, model)
 
@@ -92,7 +89,7 @@ def read_checkpoint(
     where = f"The checkpoint of shard {shard} on {start.topic}"
     # The bookmark proves that this checkpoint was committed. Reading uncommitted keeps anyone's
     # open transaction from hiding it.
-    messages = read_to_end(cluster, config.name, start, {"isolation.level": "read_uncommitted"})
+    messages = read_to_end(cluster, config.name, start, UNCOMMITTED)
     try:
         records = ((message.key() or b"", message.value()) for message in messages)
         return Checkpoint.from_records(records, bookmark.checkpoint, where)
@@ -100,8 +97,3 @@ def read_checkpoint(
         raise damaged(where, "its records were deleted") from None
     finally:
         messages.close()
-
-
-def has_checkpoint(cluster: Cluster, config: ServiceConfig, shard: int) -> bool:
-    start = TopicPartition(config.topic("state"), shard, OFFSET_BEGINNING)
-    return any(message.value() for message in read_to_end(cluster, config.name, start, {}))

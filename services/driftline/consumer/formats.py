@@ -56,15 +56,26 @@ class Manifest(Stored, kw_only=True, frozen=True):
     shards: int
     log_offset: int  # the first log record that the model has not seen
     input_topic: str
-    input_offsets: dict[int, int]  # the next record of each partition that this shard ingests
 
 
 class Bookmark(Stored, kw_only=True, frozen=True):
-    """JSON, in the metadata of a shard's committed log offset: how to rebuild its model."""
+    """JSON: how to rebuild a shard's model.
+
+    It is the metadata of the shard's committed log offset, and on NAME.state as `SHARD/bookmark`.
+    """
 
     checkpoint: str
     state_offset: int  # where the checkpoint's first chunk is
-    events_since: int  # how many events a replay from the checkpoint must find
+    log_offset: int  # where a replay from the checkpoint ends
+    events_since: int  # how many events it must find
+
+
+class InputOffsets(Stored, kw_only=True, frozen=True):
+    """JSON, on NAME.state under the key `SHARD/input/TOPIC`: what the shard's owner has read."""
+
+    topic: str
+    topic_id: str
+    offsets: dict[int, int]  # the next record of each partition
 
 
 AnyStored = TypeVar("AnyStored", bound=Stored)
@@ -86,7 +97,7 @@ def from_json(data: bytes | str, expected: type[AnyStored], where: str) -> AnySt
 def damaged(where: str, cause: object) -> InputError:
     return InputError(
         f"{where} is damaged ({cause}), so the model cannot be rebuilt. "
-        "`driftline reset` forgets the model and starts afresh."
+        "`driftline reset` forgets it, and `driftline model load` can then bring back an export."
     )
 
 

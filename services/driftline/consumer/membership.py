@@ -4,16 +4,17 @@ from typing import Any
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
-from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster
+from driftline.broker.cluster import BrokerError, Cluster
 from driftline.broker.settings import ClientSettings
 from driftline.consumer.config import ServiceConfig
+from driftline.consumer.group_offsets import GroupOffsets
 
 # Under the newer protocol the broker decides these, and librdkafka refuses them.
-_CLASSIC_DEFAULTS: ClientSettings = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
+_CLASSIC_DEFAULTS: ClientSettings = {"session.timeout.ms": 8000, "heartbeat.interval.ms": 500}
 _CLASSIC_FIXED: ClientSettings = {"partition.assignment.strategy": "cooperative-sticky"}
 
 
-class Membership:
+class Membership(GroupOffsets):
     """Subscribes to the log but fetches nothing from it.
 
     Records come through consumers that last for one assignment, so none can outlive a rebalance.
@@ -26,7 +27,7 @@ class Membership:
         self.changes = 0
         classic = cluster.settings.get("group.protocol", "classic") == "classic"
         settings = (_CLASSIC_DEFAULTS, _CLASSIC_FIXED) if classic else ()
-        self._consumer = cluster.consumer(config.name, *settings)
+        super().__init__(cluster.consumer(config.name, *settings))
         self._consumer.subscribe(
             [config.topic("log")], self._on_assign, self._on_revoke, self._on_lost
         )
@@ -40,30 +41,14 @@ class Membership:
 
     def credentials(self) -> Any:
         """What lets the broker refuse a transaction from a member that it has replaced."""
-        return self._consumer.consumer_group_metadata()
-
-    def committed(
-        self, topic: str, partitions: list[int], timeout: float = REQUEST_SECONDS
-    ) -> dict[int, TopicPartition]:
-        """The group's offsets, once no transaction is pending on them. Omits those never set."""
-        if not partitions:
-            return {}
-        found = self._consumer.committed([TopicPartition(topic, p) for p in partitions], timeout)
-        for offset in found:
-            if offset.error:
-                raise KafkaException(offset.error)
-        return {offset.partition: offset for offset in found if offset.offset >= 0}
-
-    def watermarks(self, topic: str, partition: int) -> tuple[int, int]:
-        """The offset of the first record, and the end of the committed ones."""
-        where = TopicPartition(topic, partition)
-        return self._consumer.get_watermark_offsets(where, REQUEST_SECONDS)
+        credentials = self._consumer.consumer_group_metadata()
+        # An expelled member can end up with blank ones, and those the broker does not check.
+        if not self._consumer.memberid():
+            raise KafkaException(KafkaError(KafkaError._ASSIGNMENT_LOST, "Expelled from the group"))
+        return credentials
 
     def commit(self, offsets: list[TopicPartition]) -> None:
         self._consumer.commit(offsets=offsets, asynchronous=False)
-
-    def close(self) -> None:
-        self._consumer.close()
 
     def _on_assign(self, consumer: Consumer, gained: list[TopicPartition]) -> None:
         consumer.incremental_assign(

@@ -1,60 +1,87 @@
 """Finding out from Kafka where a shard and its input partitions stand.
 
-Call these only after the previous owner has been fenced. Nothing here starts afresh or skips
-ahead on a doubt.
+Nothing here starts afresh or skips ahead on a doubt.
 """
 
+import logging
 from collections.abc import Mapping
 
 from driftline.broker.cluster import BrokerError, Cluster
-from driftline.consumer.checkpoints import has_checkpoint, read_checkpoint
+from driftline.consumer.checkpoints import read_checkpoint
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.formats import Bookmark, damaged, from_json
-from driftline.consumer.membership import Membership
+from driftline.consumer.formats import Bookmark, InputOffsets, damaged, from_json
+from driftline.consumer.group_offsets import GroupOffsets
+from driftline.consumer.input_ledger import InputLedger
+from driftline.consumer.progress import StoredProgress
 from driftline.consumer.shard import Shard
 from driftline.consumer.topics import rewind_command
 
+log = logging.getLogger(__name__)
 
-def recover_shard(
-    cluster: Cluster, membership: Membership, config: ServiceConfig, number: int
-) -> Shard:
-    committed = membership.committed(config.topic("log"), [number]).get(number)
-    if committed is None or not committed.metadata:
-        if has_checkpoint(cluster, config, number):
+
+class Recovery:
+    """Its answers hold for as long as nobody writes, so an owner fences the previous one first."""
+
+    def __init__(self, cluster: Cluster, group: GroupOffsets, config: ServiceConfig) -> None:
+        self._cluster, self._group, self._config = cluster, group, config
+        self._stored = StoredProgress(cluster, config)
+
+    def shard(self, number: int, in_memory: Shard | None = None) -> Shard:
+        """`in_memory` is taken as it is, if it stands exactly where Kafka says."""
+        topic = self._config.topic("log")
+        if (bookmark := self.bookmark(number)) is None:
+            return Shard.fresh(self._config, number)
+        if self._group.watermarks(topic, number)[1] < bookmark.log_offset:
+            raise damaged(topic, f"partition {number} ends before offset {bookmark.log_offset}")
+        if in_memory and in_memory.resume_at(bookmark):
+            return in_memory
+        checkpoint = read_checkpoint(self._cluster, self._config, number, bookmark)
+        return Shard.restored(self._config, number, checkpoint, bookmark)
+
+    def bookmark(self, number: int) -> Bookmark | None:
+        """None for a shard that has never committed."""
+        topic, state = self._config.topic("log"), self._config.topic("state")
+        committed = self._group.committed(topic, [number]).get(number)
+        if committed and committed.metadata:
+            where = f"The commit metadata of partition {number} of {topic}"
+            return from_json(committed.metadata, Bookmark, where)
+        if bookmark := self._stored.bookmark(number):
+            log.info("The group has lost its place; %s has it", state, extra={"shard": number})
+        elif not self._stored.is_empty(number) or self._group.watermarks(state, number)[0] > 0:
+            raise damaged(f"Partition {number} of {state}", "its bookmark is missing")
+        return bookmark
+
+    def input_ledger(self, shards: Mapping[int, Shard]) -> InputLedger:
+        """Where to read each input partition that comes with `shards`."""
+        config, topic = self._config, self._config.input.topic
+        identity = self._cluster.identify(topic)
+        owners = {p: p % config.shards for p in range(identity.partitions)}
+        owners = {partition: shard for partition, shard in owners.items() if shard in shards}
+        committed, starts = self._group.committed(topic, list(owners)), {}
+        for partition, shard in owners.items():
+            manifest = shards[shard].manifest
+            if found := committed.get(partition):
+                # An offset that an operator has set carries no id.
+                self._require_same_topic(topic, found.metadata or identity.id, identity.id)
+                starts[partition] = found.offset
+            elif manifest and (stored := self._stored_offsets(topic, partition, shard)):
+                self._require_same_topic(topic, stored.topic_id, identity.id)
+                starts[partition] = stored.offsets[partition]
+            else:
+                first, end = self._group.watermarks(topic, partition)
+                # A partition added to a topic that is being read is all new, whatever `start` says.
+                added = manifest is not None and manifest.input_topic == topic
+                starts[partition] = end if config.input.start == "latest" and not added else first
+        return InputLedger(topic, identity, owners, starts)
+
+    def _stored_offsets(self, topic: str, partition: int, shard: int) -> InputOffsets | None:
+        stored = self._stored.input_offsets(shard, topic)
+        return stored if stored and partition in stored.offsets else None
+
+    def _require_same_topic(self, topic: str, read_before: str, found: str) -> None:
+        if read_before != found:
             raise BrokerError(
-                f"{config.topic('state')} holds a model, but consumer group {config.name} no "
-                f"longer says where it stands in {config.topic('log')}: the offsets have expired "
-                "or were reset. `driftline reset` forgets the model and starts afresh."
+                f"{topic} was deleted and created again, so the model's place in it means nothing. "
+                f"To read the new topic from its start, run: "
+                f"{rewind_command(self._config.name, topic)}"
             )
-        return Shard.fresh(config, number)
-    if membership.watermarks(committed.topic, number)[1] < committed.offset:
-        raise damaged(committed.topic, f"partition {number} ends before offset {committed.offset}")
-    where = f"The commit metadata of partition {number} of {config.topic('log')}"
-    bookmark = from_json(committed.metadata, Bookmark, where)
-    checkpoint = read_checkpoint(cluster, config, number, bookmark)
-    return Shard.restored(config, checkpoint, committed, bookmark)
-
-
-def recover_input_offsets(
-    cluster: Cluster, membership: Membership, config: ServiceConfig, shards: Mapping[int, Shard]
-) -> dict[int, int]:
-    """Where to read each input partition that comes with `shards`."""
-    topic = config.input.topic
-    if not (count := cluster.partition_count(topic)):
-        raise BrokerError(f"The input topic {topic} no longer exists.")
-    partitions = [partition for partition in range(count) if partition % config.shards in shards]
-    starts = {p: found.offset for p, found in membership.committed(topic, partitions).items()}
-    for partition in set(partitions) - starts.keys():
-        manifest = shards[partition % config.shards].manifest
-        read_before = manifest.input_offsets if manifest and manifest.input_topic == topic else None
-        if read_before and partition in read_before:
-            raise BrokerError(
-                f"Consumer group {config.name} has lost its offset in partition {partition} of "
-                f"{topic}, as it does when a topic is deleted and created again. To read the "
-                f"topic from its start, run: {rewind_command(config.name, topic)}"
-            )
-        first, end = membership.watermarks(topic, partition)
-        # A partition added to a topic that is being read is all new, whatever `start` says.
-        skip = config.input.start == "latest" and read_before is None
-        starts[partition] = end if skip else first
-    return starts

@@ -13,7 +13,8 @@ from driftline.broker.cluster import BrokerError, Cluster
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.membership import Membership
 from driftline.consumer.routing import shards_of
-from driftline.consumer.topics import create_own_topics
+from driftline.consumer.shard import Shard
+from driftline.consumer.topics import create_own_topics, require_own_topics
 from driftline.consumer.worker import IDLE_SECONDS, Worker
 from driftline.model.model import warm_up
 from driftline.monitoring.metrics import Metrics
@@ -59,6 +60,7 @@ class Service:
         self._stop = stop or Event()
         self._unready: str | None = "starting"
         self._turned_at: float | None = None
+        self._in_memory: dict[int, Shard] = {}
 
     @property
     def ready(self) -> bool:
@@ -115,18 +117,24 @@ class Service:
         return False
 
     def _serve_assignment(self, membership: Membership) -> None:
-        """Returns when the group changes this replica's shards, or on `stop`."""
+        """Returns when this replica's shards or input partitions change, or on `stop`."""
         membership.poll(0)
         changes, owned = membership.changes, membership.shards
+        if owned is not None:
+            self._in_memory = {n: shard for n, shard in self._in_memory.items() if n in owned}
         if not owned:
             self._set_unready("joining the consumer group" if owned is None else None)
             self._attend(membership, 4 * IDLE_SECONDS)
             return
         self._set_unready("restoring")
         log.info("Taking over shards", extra={"shards": sorted(owned)})
-        worker = Worker(self._cluster, membership, self.config, self.metrics, owned)
+        require_own_topics(self._cluster, self.config)
+        worker = Worker(
+            self._cluster, membership, self.config, self.metrics, owned, self._in_memory
+        )
+        self._in_memory = worker.shards
         with closing(worker):
-            while self._attend(membership, 0) == changes:
+            while self._attend(membership, 0) == changes and not worker.input_has_changed():
                 if self._stop.is_set():
                     self._set_unready("stopping")
                     worker.finish()

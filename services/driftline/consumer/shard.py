@@ -4,9 +4,6 @@ import logging
 import math
 import time
 
-import msgspec
-from confluent_kafka import TopicPartition
-
 from driftline.consumer.checkpoints import RELEASE, Checkpoint
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.events import Events
@@ -21,7 +18,11 @@ from driftline.records.snapshot import Snapshot
 # Save once a replay would take this long, and this many times as long as saving does.
 MIN_REPLAY_SECONDS = 1.0
 REPLAY_TO_SAVE_RATIO = 10
-# Also when idle: each checkpoint renews the group's offsets, which Kafka would let expire.
+# However slow saving is, since a standby waits for the replay.
+MAX_REPLAY_SECONDS = 3.0
+# Fetching and unpacking a log record, which is most of a replay when events come one by one.
+_RECORD_SECONDS = 1e-4
+# Also when idle, so that the log gets trimmed and the group's offsets renewed.
 MAX_CHECKPOINT_SECONDS = 300.0
 SNAPSHOT_SECONDS = 1.0
 
@@ -39,14 +40,16 @@ class Shard:
         self.manifest: Manifest | None = None
         self._config, self._model = config, model
         # What was committed before this process took over, until the model has caught up with it.
-        self._replay_to: tuple[int, Bookmark] | None = None
-        self._published: Snapshot | None = None
-        self._saved: Parcel | None = None
+        self._replay_to: Bookmark | None = None
+        # Where the newest checkpoint starts, or the parcel that is taking it there.
+        self._saved: int | Parcel = 0
         self._events_since_save = 0
         self._replay_seconds = self._save_seconds = 0.0
-        # A shard is saved as soon as it is live. That pins its options and its input offsets.
-        self._saved_at = self._snapshot_at = -math.inf
+        # Whether a replay from the newest checkpoint would fail to rebuild this shard.
+        self._must_save = True
+        self._snapshot_at = -math.inf
         self._snapshot_examples: int | None = None
+        self._published: Snapshot | None = None
 
     @classmethod
     def fresh(cls, config: ServiceConfig, number: int) -> "Shard":
@@ -54,12 +57,13 @@ class Shard:
 
     @classmethod
     def restored(
-        cls, config: ServiceConfig, checkpoint: Checkpoint, committed: TopicPartition, at: Bookmark
+        cls, config: ServiceConfig, number: int, checkpoint: Checkpoint, at: Bookmark
     ) -> "Shard":
         manifest = checkpoint.manifest
-        shard = cls(config, committed.partition, _model_that_fits(config, checkpoint))
+        shard = cls(config, number, _model_that_fits(config, checkpoint))
         shard.position, shard.manifest = manifest.log_offset, manifest
-        shard._replay_to = committed.offset, at
+        shard._replay_to, shard._saved = at, at.state_offset
+        shard._must_save = (manifest.release, manifest.input_topic) != (RELEASE, config.input.topic)
         if at.events_since and manifest.release != RELEASE:
             log.warning(
                 "Replaying events that release %s processed; what is learned from them may differ",
@@ -72,11 +76,17 @@ class Shard:
     def replaying(self) -> bool:
         return self._replay_to is not None
 
+    def resume_at(self, committed: Bookmark) -> bool:
+        """Whether it can carry on under a new worker, having lost nothing in a failed turn."""
+        self._snapshot_examples = None
+        saved = isinstance(self._saved, int) or bool(self._saved.offsets)
+        return bool(self.manifest) and saved and (self._replay_to or self.bookmark()) == committed
+
     def apply(self, offset: int, events: Events) -> list[Parcel]:
         """Predict and learn one log record. Gives nothing that was published before."""
         started = time.perf_counter()
         predictions = self._model.process(events.batch)
-        self._replay_seconds += time.perf_counter() - started
+        self._replay_seconds += time.perf_counter() - started + _RECORD_SECONDS
         self._events_since_save += len(events)
         self.position = offset + 1
         if self.replaying:
@@ -103,37 +113,35 @@ class Shard:
         message = self._published.to_json(MAX_RECORD_BYTES)
         return Parcel(self._config.topic("rules"), [message], [snapshot_key(self.number)])
 
-    @property
-    def save_due(self) -> bool:
+    def save_due(self, stopping: bool) -> bool:
+        if self._must_save or self.manifest is None:
+            return True
+        if stopping:
+            return self.position > self.manifest.log_offset
         worthwhile = max(MIN_REPLAY_SECONDS, REPLAY_TO_SAVE_RATIO * self._save_seconds)
-        age = time.monotonic() - self._saved_at
-        return self._replay_seconds > worthwhile or age > MAX_CHECKPOINT_SECONDS
+        slow = self._replay_seconds > min(worthwhile, MAX_REPLAY_SECONDS)
+        return slow or time.time() - self.manifest.written_at > MAX_CHECKPOINT_SECONDS
 
-    def save(self, input_offsets: dict[int, int]) -> Parcel:
+    def save(self) -> Parcel:
         started = time.monotonic()
-        checkpoint = Checkpoint.of(
-            self._model.to_bytes(), self._config, self.position, input_offsets
-        )
+        checkpoint = Checkpoint.of(self._model.to_bytes(), self._config, self.position)
         records = checkpoint.to_records(self.number, self.manifest.chunks if self.manifest else 0)
         keys, values = zip(*records, strict=True)
         self.manifest = checkpoint.manifest
         self._saved = Parcel(self._config.topic("state"), values, keys, self.number)
-        self._events_since_save, self._replay_seconds = 0, 0.0
-        self._saved_at = time.monotonic()
-        self._save_seconds = self._saved_at - started
+        self._events_since_save, self._replay_seconds, self._must_save = 0, 0.0, False
+        self._save_seconds = time.monotonic() - started
         return self._saved
 
-    def offset_to_commit(self) -> TopicPartition:
+    def bookmark(self) -> Bookmark:
         """Valid once Kafka has acknowledged the parcel from the latest `save`."""
         assert self.manifest, "a shard is saved in its first transaction"
-        assert self._saved
-        bookmark = Bookmark(
+        return Bookmark(
             checkpoint=self.manifest.checkpoint,
-            state_offset=self._saved.offsets[0],
+            state_offset=self._saved if isinstance(self._saved, int) else self._saved.offsets[0],
+            log_offset=self.position,
             events_since=self._events_since_save,
         )
-        metadata = msgspec.json.encode(bookmark).decode()
-        return TopicPartition(self._config.topic("log"), self.number, self.position, metadata)
 
     def status(self) -> ShardStatus:
         assert self.manifest, "a shard is saved in its first transaction"
@@ -150,9 +158,10 @@ class Shard:
         )
 
     def _go_live_if_caught_up(self) -> None:
-        if self._replay_to is None or self.position < self._replay_to[0]:
+        if self._replay_to is None or self.position < self._replay_to.log_offset:
             return
-        (offset, bookmark), self._replay_to = self._replay_to, None
+        bookmark, self._replay_to = self._replay_to, None
+        offset = bookmark.log_offset
         if (self.position, self._events_since_save) != (offset, bookmark.events_since):
             raise damaged(
                 f"Partition {self.number} of {self._config.topic('log')}",
@@ -163,6 +172,7 @@ class Shard:
         # Only now: the replayed events were first learned under the stored options.
         if self._model.options != self._config.learner:
             self._model = Model.from_bytes(self._model.to_bytes(), self._config.learner)
+            self._must_save = True
             log.info("Applied new learner options", extra={"shard": self.number})
         facts = {"examples_learned": self._model.examples_learned, "shard": self.number}
         log.info("Restored the model", extra={**facts, "replayed": bookmark.events_since})

@@ -1,25 +1,34 @@
 """The turn: read the input and the log, run the models, and commit it all in one transaction."""
 
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
-from confluent_kafka import TopicPartition
+import msgspec
+from confluent_kafka import KafkaException, TopicPartition
 
-from driftline.broker.cluster import Cluster
+from driftline.broker.cluster import Cluster, TopicIdentity
+from driftline.broker.question import Question
 from driftline.consumer.back_pressure import BackPressure
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest import Ingest, Ingested
 from driftline.consumer.input_reader import InputReader
 from driftline.consumer.log_reader import LogEntry, LogReader
 from driftline.consumer.membership import Membership
-from driftline.consumer.recovery import recover_input_offsets, recover_shard
+from driftline.consumer.progress import progress_parcel
+from driftline.consumer.recovery import Recovery
+from driftline.consumer.shard import Shard
 from driftline.consumer.writer import Parcel, Writer
 from driftline.monitoring.metrics import Metrics
 
 IDLE_SECONDS = 0.05
 # A turn starts no further log record after this long.
 TURN_SECONDS = 0.2
+# How often to look for added input partitions.
+DISCOVERY_SECONDS = 2.0
+# A transaction that a rebalance overtook is sent again after each of these pauses.
+_RESEND_SECONDS = (0.0, 0.1, 0.5)
 
 
 @dataclass(slots=True)
@@ -37,7 +46,11 @@ class _Turn:
 
 
 class Worker:
-    """Serves one set of shards. To roll back, close it and build another from what Kafka holds."""
+    """Serves one set of shards. To roll back, close it and build another from what Kafka holds.
+
+    Args:
+        in_memory: the previous worker's shards. Only those that Kafka contradicts are read again.
+    """
 
     def __init__(
         self,
@@ -46,24 +59,36 @@ class Worker:
         config: ServiceConfig,
         metrics: Metrics,
         owned: frozenset[int],
+        in_memory: Mapping[int, Shard],
     ) -> None:
         self._cluster, self._config, self._metrics = cluster, config, metrics
         self._ingest = Ingest(config)
-        self._pressure = BackPressure(membership, config.topic("log"))
+        self._pressure = BackPressure(cluster, config)
+        self._input_description = Question(
+            lambda: cluster.ask_description(config.input.topic), DISCOVERY_SECONDS
+        )
         with ExitStack() as opened:
             opened.callback(metrics.forget_assignment)
             writer = Writer(cluster, membership, config.name, owned)
             self._writer = opened.enter_context(closing(writer))
-            self._shards = {n: recover_shard(cluster, membership, config, n) for n in sorted(owned)}
-            starts = recover_input_offsets(cluster, membership, config, self._shards)
-            self._committed_input = starts
+            recovery = Recovery(cluster, membership, config)
+            self.shards = {n: recovery.shard(n, in_memory.get(n)) for n in sorted(owned)}
+            self._ledger = recovery.input_ledger(self.shards)
+            starts = self._ledger.starts
             self._input = opened.enter_context(closing(InputReader(cluster, config, starts)))
             self._log = opened.enter_context(closing(LogReader(cluster, config, self._positions())))
             self.close = opened.pop_all().close
 
     @property
     def replaying(self) -> bool:
-        return any(shard.replaying for shard in self._shards.values())
+        return any(shard.replaying for shard in self.shards.values())
+
+    def input_has_changed(self) -> bool:
+        """Whether the topic has grown or been replaced, which takes a new worker."""
+        if (described := self._input_description.new_answer()) is None:
+            return False
+        was, now = self._ledger.identity, TopicIdentity.of(described)
+        return now.id != was.id or now.partitions > was.partitions
 
     def turn(self) -> None:
         turn = _Turn()
@@ -99,44 +124,57 @@ class Worker:
         deadline = time.monotonic() + TURN_SECONDS
         while self._log.backlog and time.monotonic() < deadline:
             entry = self._log.backlog.popleft()
-            if parcels := self._shards[entry.shard].apply(entry.offset, entry.events):
+            if parcels := self.shards[entry.shard].apply(entry.offset, entry.events):
                 turn.parcels += parcels
                 turn.predicted.append(entry)
                 turn.moved.add(entry.shard)
 
     def _publish_models(self, turn: _Turn, forced: bool) -> None:
-        for number, shard in self._shards.items():
+        for number, shard in self.shards.items():
             if shard.replaying:
                 continue
             if snapshot := shard.snapshot(forced):
                 turn.parcels.append(snapshot)
                 turn.reporting.add(number)
-            if forced or shard.save_due:
+            if shard.save_due(stopping=forced):
                 turn.saved[number] = shard.manifest.log_offset if shard.manifest else 0
-                positions = self._input.positions.items()
-                own = {p: offset for p, offset in positions if p % self._config.shards == number}
-                turn.parcels.append(shard.save(own))
+                turn.parcels.append(shard.save())
                 turn.reporting.add(number)
 
     def _commit(self, turn: _Turn) -> None:
-        input_offsets = [
-            TopicPartition(self._config.input.topic, partition, offset)
-            for partition, offset in self._input.positions.items()
-            if turn.saved or offset != self._committed_input[partition]
-        ]
+        positions = self._input.positions
+        input_offsets = self._ledger.due(positions, renewed=turn.saved)
         if not turn.parcels and not input_offsets:
             return
+        for shard, record in self._ledger.records(positions, input_offsets).items():
+            turn.parcels.append(progress_parcel(self._config, shard, record))
         started = time.monotonic()
+        for pause in (*_RESEND_SECONDS, None):
+            try:
+                self._transact(turn, input_offsets)
+                break
+            except KafkaException as failure:
+                # Nobody else can have these shards before this worker has polled and let them go.
+                if pause is None or not self._writer.take_back(failure):
+                    raise
+                time.sleep(pause)
+        self._metrics.count_transaction(time.monotonic() - started)
+        self._ledger.mark_committed(positions)
+        self._after_commit(turn)
+
+    def _transact(self, turn: _Turn, input_offsets: list[TopicPartition]) -> None:
         self._writer.begin()
         for parcel in turn.parcels:
             self._writer.write(parcel)
         if turn.saved:
-            self._writer.flush()  # A bookmark says at which offset its checkpoint landed.
-        shards = turn.moved | turn.reporting
-        self._writer.commit(input_offsets + [self._shards[n].offset_to_commit() for n in shards])
-        self._metrics.count_transaction(time.monotonic() - started)
-        self._committed_input = self._input.positions
-        self._after_commit(turn)
+            self._writer.wait_for(turn.parcels)  # A bookmark says where its checkpoint landed.
+        offsets, log = list(input_offsets), self._config.topic("log")
+        for number in turn.moved | turn.reporting:
+            bookmark = self.shards[number].bookmark()
+            self._writer.write(progress_parcel(self._config, number, bookmark))
+            metadata = msgspec.json.encode(bookmark).decode()
+            offsets.append(TopicPartition(log, number, bookmark.log_offset, metadata))
+        self._writer.commit(offsets)
 
     def _after_commit(self, turn: _Turn) -> None:
         """Counting only here keeps a rollback from counting anything twice."""
@@ -148,10 +186,10 @@ class Worker:
         for entry in turn.predicted:
             self._metrics.count_predictions(entry.shard, entry.events.timestamps)
         for number in turn.reporting:
-            self._metrics.set_shard(number, self._shards[number].status())
+            self._metrics.set_shard(number, self.shards[number].status())
         for number, previous_checkpoint in turn.saved.items():
             if previous_checkpoint:
                 self._cluster.trim(self._config.topic("log"), number, previous_checkpoint)
 
     def _positions(self) -> dict[int, int]:
-        return {number: shard.position for number, shard in self._shards.items()}
+        return {number: shard.position for number, shard in self.shards.items()}

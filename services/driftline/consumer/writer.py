@@ -13,7 +13,8 @@ from driftline.broker.settings import ClientSettings
 from driftline.consumer.membership import Membership
 
 _DEFAULTS: ClientSettings = {
-    "transaction.timeout.ms": 10_000,
+    # Time for a large checkpoint. A dead worker's transaction is fenced long before it runs out.
+    "transaction.timeout.ms": 30_000,
     # A commit flushes, so lingering costs no latency and makes for fewer, larger requests.
     "linger.ms": 100,
     # The broker is often still finishing one transaction when the next begins.
@@ -24,7 +25,11 @@ _FIXED: ClientSettings = {
     "queue.buffering.max.messages": 0,
     "queue.buffering.max.kbytes": 2**31 - 1,
     "enable.idempotence": True,
+    # A deleted topic would come back with the broker's retention.
+    "allow.auto.create.topics": False,
 }
+# The group went through a rebalance while the transaction was on its way.
+_OVERTAKEN = (KafkaError.ILLEGAL_GENERATION, KafkaError.STALE_MEMBER_EPOCH)
 
 
 @dataclass(slots=True)
@@ -36,10 +41,12 @@ class Parcel:
     keys: Sequence[bytes | None]
     partition: int | None = None
     offsets: list[int] = field(default_factory=list)
+    error: KafkaError | None = None
 
     def acknowledge(self, error: KafkaError | None, message: Message) -> None:
         if error is None:
             self.offsets.append(message.offset() or 0)
+        self.error = self.error or error
 
 
 class Writer:
@@ -64,6 +71,7 @@ class Writer:
                 # The loop runs in C: this is once per event.
                 deque(map(produce, repeat(topic), parcel.values, parcel.keys), maxlen=0)
             else:
+                parcel.offsets, parcel.error = [], None
                 for value, key in zip(parcel.values, parcel.keys, strict=True):
                     produce(topic, value, key, parcel.partition, parcel.acknowledge)
         except KafkaException as refusal:
@@ -72,9 +80,15 @@ class Writer:
                 self._producer.commit_transaction(REQUEST_SECONDS)
             raise
 
-    def flush(self) -> None:
-        if self._producer.flush(REQUEST_SECONDS):
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Timed out writing records"))
+    def wait_for(self, parcels: Sequence[Parcel]) -> None:
+        """Until their `offsets` are known. Gives up only when Kafka stops taking records."""
+        queued = len(self._producer)
+        while left := self._producer.flush(REQUEST_SECONDS):
+            if left == queued:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Timed out writing records"))
+            queued = left
+        if error := next((parcel.error for parcel in parcels if parcel.error), None):
+            raise KafkaException(error)
 
     def commit(self, offsets: list[TopicPartition]) -> None:
         """`offsets` may not be empty: the broker checks group membership only along with them."""
@@ -83,6 +97,14 @@ class Writer:
         self._producer.commit_transaction(REQUEST_SECONDS)
         if not self._cluster.commits_offsets_in_transactions:
             self._membership.commit(offsets)
+
+    def take_back(self, failure: KafkaException) -> bool:
+        """Abort, if `failure` is sure to have committed nothing and the same may be sent again."""
+        if failure.args[0].code() not in _OVERTAKEN:
+            return False
+        self._producer.abort_transaction(REQUEST_SECONDS)
+        self._producer.poll(0)  # The aborted records' receipts must not pass for the next ones'.
+        return True
 
     def close(self) -> None:
         self._producer.purge()

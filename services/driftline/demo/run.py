@@ -11,7 +11,7 @@ from driftline.broker.cluster import Topic
 from driftline.broker.embedded import EmbeddedCluster
 from driftline.consumer.config import InputConfig, MetricsConfig, ServiceConfig
 from driftline.consumer.service import Service
-from driftline.consumer.topics import newest_snapshots, parse_snapshot
+from driftline.consumer.topics import newest_snapshots
 from driftline.demo.pacing import Throttle, rate_for
 from driftline.demo.scoreboard import Scoreboard
 from driftline.demo.survey import survey_source
@@ -20,6 +20,7 @@ from driftline.evaluation.job import Evaluation
 from driftline.model.model import warm_up
 from driftline.producer.encoding import ID_FIELD
 from driftline.producer.replay import Sent, replay
+from driftline.records.snapshot import parse_snapshot
 
 DRIFT_EVERY = 8000
 DEFAULT_SOURCE = f"agrawal:drift_every={DRIFT_EVERY}"

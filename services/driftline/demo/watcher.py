@@ -11,10 +11,9 @@ from confluent_kafka import TopicPartition
 from driftline.broker.cluster import Cluster
 from driftline.broker.reading import is_end, take
 from driftline.consumer.config import OwnTopic, ServiceConfig
-from driftline.consumer.topics import parse_snapshot
 from driftline.demo.scoreboard import Scoreboard
 from driftline.records.rejection import Rejection
-from driftline.records.snapshot import Snapshot
+from driftline.records.snapshot import Snapshot, parse_snapshot
 
 _TOPICS: tuple[OwnTopic, ...] = ("predictions", "rules", "rejected")
 _MESSAGES_AT_ONCE = 8192

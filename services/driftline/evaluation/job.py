@@ -5,8 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-import msgspec
-
 from driftline.errors import InputError
 from driftline.evaluation.outputs import output_files
 from driftline.evaluation.protocols import Prequential, Protocol
@@ -18,8 +16,7 @@ from driftline.model.model import Model, warm_up
 from driftline.model.scorer import Scorer
 from driftline.model.scores import Scores
 from driftline.records.schema import Schema
-from driftline.records.settings import validated
-from driftline.records.snapshot import Snapshot
+from driftline.records.snapshot import parse_snapshot
 from driftline.sources.opening import open_source
 from driftline.sources.source import Source
 
@@ -85,23 +82,16 @@ class Evaluation:
 
 def score(snapshot_path: Path, spec: str, rows: int | None, out: BinaryIO) -> Source:
     """Write a prediction message for every row. Labels in the source are not looked at."""
-    snapshot = _read_snapshot(snapshot_path)
+    try:
+        snapshot = parse_snapshot(snapshot_path.read_bytes(), str(snapshot_path))
+    except OSError as error:
+        raise InputError(f"Cannot read {snapshot_path}: {error.strerror}.") from None
     scorer, schema = Scorer(snapshot), snapshot.to_schema()
     source = _open_for(schema, spec, rows)
     writer = PredictionWriter(out, snapshot.model, snapshot.shard, ID_COLUMN)
     for piece in pieces(source, schema, labelled=False):
         writer.write(scorer.predict(piece.batch), piece)
     return source
-
-
-def _read_snapshot(path: Path) -> Snapshot:
-    try:
-        document = msgspec.json.decode(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not one JSON snapshot: {error}.") from None
-    return validated(Snapshot, document, f"{path} is not a rule snapshot", InputError)
 
 
 def _open_for(schema: Schema, spec: str, rows: int | None) -> Source:

@@ -2,8 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
+import msgspec
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from driftline.errors import InputError
 from driftline.records.schema import MAX_CLASSES, FeatureType, Schema, Target
 from driftline.records.settings import validated
 
@@ -106,3 +108,11 @@ class Snapshot(_Part):
         omitted = self.rules_omitted + len(self.rules) - kept
         shorter = self.model_copy(update={"rules": self.rules[:kept], "rules_omitted": omitted})
         return shorter.to_json(max_bytes)
+
+
+def parse_snapshot(message: bytes, where: str = "The newest message of rules") -> Snapshot:
+    try:
+        document = msgspec.json.decode(message)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{where} is not one JSON snapshot: {error}.") from None
+    return validated(Snapshot, document, f"{where} is not a rule snapshot", InputError)
