@@ -21,7 +21,7 @@ from streams_moa import fetch_jar, time_tree, write_arff
 
 from driftline.evaluation.job import Evaluation, Outputs
 from driftline.evaluation.setup import ColumnChoices
-from driftline.learners.options import LearnerOptions
+from driftline.learners.options import OgaOptions
 from driftline.records.frames import batch_from_frame
 from driftline.sources.opening import open_source
 
@@ -68,7 +68,7 @@ def measure(table: dict, data: Path, scratch: Path, jar: Path) -> dict[str, floa
     choices = ColumnChoices(table["target"], "classification", nominal)
 
     def evaluation() -> Evaluation:
-        return Evaluation(str(path), choices, LearnerOptions())
+        return Evaluation(str(path), choices, OgaOptions())
 
     first = evaluation()
     summary = first.run(Outputs())

@@ -13,7 +13,7 @@ from driftline.records.labels import LabelOptions
 from tests.streams import arrivals_in, hit_rate, late_stream, messages, mixed_model, mixed_stream
 
 # Options small enough that a short stream fills the learner's memory several times.
-SMALL_LEARNERS = {"oga": {"window": 256, "max_rules": 8}}
+SMALL_LEARNERS = {"oga": {"window": 256, "max_rules": 8}, "iblstreams": {"max_cases": 256}}
 TASKS = ["classification", "ordinal", "regression"]
 
 pytestmark = pytest.mark.parametrize("learner", SMALL_LEARNERS)

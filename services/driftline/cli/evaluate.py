@@ -27,7 +27,7 @@ def evaluate(
         Option(
             "--learner",
             metavar="KIND[:KEY=VALUE,...]",
-            help="Default: oga. Repeat it to compare learners or settings.",
+            help="oga (the default) or iblstreams. Repeat it to compare learners or settings.",
         ),
     ] = None,
     config: Annotated[

@@ -5,12 +5,14 @@ from rich.table import Table
 from rich.text import Text
 
 from driftline.cli.terminal import printable
-from driftline.records.snapshot import Rule, Snapshot
+from driftline.records.snapshot import CaseBase, Rule, Snapshot
 
 
 def rule_table(snapshot: Snapshot, most: int | None = None) -> Table:
     """The `most` important rules, or all."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, caption_justify="left")
+    if snapshot.case_base:
+        return _with_cases(table, snapshot, snapshot.case_base, most)
     regression = snapshot.target.task == "regression"
     table.add_column("If", overflow="fold")
     table.add_column("adds" if regression else "favours", overflow="fold")
@@ -18,8 +20,12 @@ def rule_table(snapshot: Snapshot, most: int | None = None) -> Table:
         table.add_column(heading, justify="right", no_wrap=True)
     for rule in snapshot.rules[:most]:
         covers = f"{rule.support:.1%}"
-        if isinstance(rule.prediction, str):
-            cells = [Text(printable(rule.prediction)), Text(f"{_lead(rule):.2f}"), Text(covers)]
+        if isinstance(rule, Rule) and not regression:
+            cells = [
+                Text(printable(str(rule.prediction))),
+                Text(f"{_lead(rule):.2f}"),
+                Text(covers),
+            ]
         else:
             cells = [Text(f"{rule.prediction:+.4g}"), Text(covers)]
         table.add_row(Text(printable(rule.text)), *cells)
@@ -27,6 +33,21 @@ def rule_table(snapshot: Snapshot, most: int | None = None) -> Table:
         table.caption = f"and {hidden} more"
     elif not snapshot.rules:
         table.caption = "No rules yet: every answer is the default."
+    return table
+
+
+def _with_cases(table: Table, snapshot: Snapshot, base: CaseBase, most: int | None) -> Table:
+    table.add_column("Typical case", overflow="fold")
+    table.add_column("label", overflow="fold")
+    table.add_column("stands for", justify="right", no_wrap=True)
+    for case in snapshot.rules[:most]:
+        label = case.prediction if isinstance(case.prediction, str) else f"{case.prediction:.4g}"
+        table.add_row(Text(printable(case.text)), Text(printable(label)), f"{case.support:.1%}")
+    width = f", sigma {base.sigma:.3g}" if base.sigma else ""
+    weights = [f"{name} {share:.0%}" for name, share in base.feature_weights.items()][:most]
+    table.caption = Text(
+        printable(f"{base.cases:,} cases, k {base.k}{width}. Weights: {', '.join(weights)}")
+    )
     return table
 
 

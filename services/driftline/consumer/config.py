@@ -11,7 +11,8 @@ from pydantic import Field, model_validator
 
 from driftline.broker.settings import Setting
 from driftline.errors import ConfigError
-from driftline.learners.options import LearnerOptions, OgaOptions
+from driftline.learners.options import OgaOptions
+from driftline.learners.registry import LearnerOptions
 from driftline.records.schema import Schema
 from driftline.records.settings import Settings, validated
 
@@ -72,6 +73,11 @@ class ServiceConfig(Schema):
             raise ValueError("kafka needs bootstrap.servers")
         if self.input.topic in map(self.topic, OWN_TOPICS):
             raise ValueError(f"input.topic cannot be {self.input.topic}, which this model writes")
+        return self
+
+    @model_validator(mode="after")
+    def _check_learner(self) -> Self:
+        self.learner.check_fit(self)
         return self
 
     def topic(self, role: OwnTopic) -> str:

@@ -103,7 +103,7 @@ class Service:
         """False if stopped first. Everything slow happens here, before the group depends on us."""
         self._cluster.admin.poll(0)  # Reports a wrong setting before the wait for kernels.
         self._set_unready("compiling kernels")
-        warm_up()
+        warm_up(self.config.learner.kind)
         if self.config.shards > 1:
             shards_of(["any id"], self.config.shards)
         while not self._stop.is_set():

@@ -50,7 +50,7 @@ class Demo:
         )
         self.seconds = 0.0  # since the stream started
         self._stop_sending, self._stop_service = Event(), Event()
-        warm_up()
+        warm_up(self.config.learner.kind)
 
     @property
     def complete(self) -> bool:

@@ -8,7 +8,7 @@ from driftline.errors import ConfigError
 from driftline.evaluation.cross_validation import CrossValidation
 from driftline.evaluation.protocols import Holdout, Prequential, Protocol
 from driftline.evaluation.setup import learner_options
-from driftline.learners.options import LearnerOptions
+from driftline.learners.registry import LearnerOptions
 from driftline.records.settings import validated
 from driftline.sources.source import Source
 

@@ -11,7 +11,7 @@ from driftline.evaluation.protocols import Prequential, Protocol
 from driftline.evaluation.running import PredictionWriter, Trial, pieces
 from driftline.evaluation.setup import ID_COLUMN, ColumnChoices, infer_schema
 from driftline.evaluation.summary import summarise
-from driftline.learners.options import LearnerOptions
+from driftline.learners.registry import LearnerOptions
 from driftline.model.model import Model, warm_up
 from driftline.model.scorer import Scorer
 from driftline.model.scores import Scores
@@ -65,7 +65,7 @@ class Evaluation:
         trial.on_progress = on_progress
         trial.keeps_events |= outputs.events is not None
         with output_files(outputs, self.source.paths) as (predictions, snapshot, saved, events):
-            warm_up()
+            warm_up(self.model.options.kind)
             started = time.perf_counter()
             if predictions:
                 trial.writer = PredictionWriter(predictions, self._name, 0, self._id_column)

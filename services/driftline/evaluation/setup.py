@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from driftline.errors import ConfigError, InputError, suggestion
-from driftline.learners.options import LearnerOptions
+from driftline.learners.registry import DEFAULT_KIND, LearnerOptions, options_type, parse_options
 from driftline.records.schema import MAX_FEATURES, Schema, Task
 from driftline.records.settings import validated
 from driftline.sources.source import Source
@@ -55,16 +55,15 @@ def _infer_task(source: Source, target: str) -> Task:
 def learner_options(
     base: LearnerOptions | None, kind: str | None, assignments: Sequence[str]
 ) -> LearnerOptions:
-    """`base`, changed by `--learner` and each `--set KEY=VALUE`."""
-    options = base.model_dump() if base else {}
-    if kind:
-        options["kind"] = kind.lower()
+    """`base`, changed by each `--set KEY=VALUE`. Another `--learner` starts from its defaults."""
+    kind = kind.lower() if kind else base.kind if base else DEFAULT_KIND
+    keys = options_type(kind).model_fields.keys() - {"kind"}
+    options = base.model_dump() if base and base.kind == kind else {"kind": kind}
     for assignment in assignments:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise ConfigError(f"--set takes KEY=VALUE, such as window=4096, not {assignment!r}.")
-        if key not in LearnerOptions.model_fields:
-            hint = suggestion(key, LearnerOptions.model_fields)
-            raise ConfigError(f"The learner has no option {key!r}. {hint}")
+        if key not in keys:
+            raise ConfigError(f"{kind} has no option {key!r}. {suggestion(key, sorted(keys))}")
         options[key] = value
-    return validated(LearnerOptions, options, "Learner")
+    return parse_options(options, "Learner")

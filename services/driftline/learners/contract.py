@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.records.snapshot import Rule
+from driftline.records.snapshot import Description
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -25,10 +25,14 @@ class Answers:
 
 
 class Learner(Protocol):
-    """Predictions and state depend on the order of the rows and on nothing else."""
+    """Predictions and state depend on the order of the rows and on nothing else.
+
+    It is built from a Schema, its options and the number of classes known so far.
+    """
 
     @property
-    def rule_count(self) -> int: ...
+    def rule_count(self) -> int:
+        """The model's size, in rules or in cases."""
 
     def process(
         self, values: Floats, targets: Floats, ranking: Integers, names: dict[float, str]
@@ -39,8 +43,8 @@ class Learner(Protocol):
         `ranking` lists them all, lowest first if they are ordinal.
         """
 
-    def describe(self, classes: list[str]) -> tuple[list[float], list[Rule]]:
-        """A snapshot's default weights and rules."""
+    def describe(self, classes: list[str]) -> Description:
+        """The learner's part of a snapshot."""
 
     def outline_rules(self, classes: list[str]) -> Callable[[], Outlines]:
         """The rules as they are now, for drift events. This must be cheap: word them lazily."""

@@ -1,17 +1,33 @@
 """Each learner's options, importable without loading any kernel."""
 
-from typing import Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from driftline.errors import ConfigError
+from driftline.records.schema import Schema, Task
 from driftline.records.settings import Settings
 
 
-class OgaOptions(Settings):
+class Options(Settings):
+    """What every learner takes."""
+
+    # The learner's class, as `module:name`. It is imported only when it is chosen.
+    implementation: ClassVar[str]
+
+    kind: str
+    seed: int = Field(default=0, ge=0, lt=2**63, description="Same seed and records, same model.")
+
+    def check_fit(self, schema: Schema) -> None:
+        """Raises ConfigError if these options cannot serve these features and this target."""
+
+
+class OgaOptions(Options):
     """An online genetic algorithm that evolves a small set of weighted rules."""
 
+    implementation = "driftline.learners.oga.learner:Oga"
+
     kind: Literal["oga"] = "oga"
-    seed: int = Field(default=0, ge=0, lt=2**63, description="Same seed and records, same model.")
     window: int = Field(
         default=2048,
         ge=64,
@@ -23,4 +39,96 @@ class OgaOptions(Settings):
     )
 
 
-LearnerOptions = OgaOptions
+Strategy = Literal["weighted_mode", "weighted_median", "weighted_mean", "local_linear"]
+Adaptation = Literal["k", "sigma", "none"]
+Weighting = Literal["equal", "inverse_distance", "linear", "gaussian", "exponential"]
+Neighbours = Annotated[int, Field(ge=1, le=1024)]
+
+# The default comes first.
+_STRATEGIES: dict[Task, tuple[Strategy, ...]] = {
+    "classification": ("weighted_mode",),
+    "ordinal": ("weighted_median", "weighted_mode"),
+    "regression": ("local_linear", "weighted_mean"),
+}
+_KERNELS = ("gaussian", "exponential")
+MAX_STORED_VALUES = 50_000_000
+
+
+class IblStreamsOptions(Options):
+    """Answers from the nearest stored cases, and keeps those that are still true."""
+
+    implementation = "driftline.learners.iblstreams.learner:IblStreams"
+
+    kind: Literal["iblstreams"] = "iblstreams"
+    max_cases: int = Field(
+        default=5000, ge=64, le=1_000_000, description="Cases kept. Time grows in proportion."
+    )
+    prediction: Strategy | None = Field(
+        default=None,
+        description="Default: weighted_mode for classification, weighted_median for an ordinal "
+        "target, local_linear for regression.",
+    )
+    weighting: Weighting = Field(
+        default="gaussian", description="How a neighbour's vote falls with its distance."
+    )
+    adaptation: Adaptation | None = Field(
+        default=None,
+        description="What follows the stream. Default: sigma if the weighting has one, else k.",
+    )
+    k: Neighbours | Literal["auto"] = Field(
+        default=50, description="Neighbours that vote, at first. `auto` is 4 for each feature."
+    )
+    min_k: Neighbours = Field(default=4, description="Adaptation keeps k at or above this.")
+    max_k: Neighbours = Field(default=64, description="Adaptation keeps k at or below this.")
+    sigma: Annotated[float, Field(ge=1e-6, le=1e6)] | Literal["auto"] = Field(
+        default="auto",
+        description="The kernel's first width, where a feature's range is about 1. `auto` gives "
+        "each event a width in proportion to the distance of its nearest cases.",
+    )
+    initial_width: int = Field(
+        default=100,
+        ge=0,
+        lt=2**63,
+        description="Examples stored as they come, before editing and the drift test begin.",
+    )
+    relevance: bool = Field(
+        default=True,
+        description="Weigh features, and a case's age, by how well they predict. If false, every "
+        "feature counts alike and age not at all.",
+    )
+
+    @model_validator(mode="after")
+    def _check_agreement(self) -> Self:
+        if self.min_k > self.max_k:
+            raise ValueError("min_k is above max_k")
+        if self.adaptation == "sigma" and self.weighting not in _KERNELS:
+            raise ValueError("adaptation: sigma needs weighting: gaussian or exponential")
+        return self
+
+    @property
+    def adapted(self) -> Adaptation:
+        return self.adaptation or ("sigma" if self.weighting in _KERNELS else "k")
+
+    def strategy(self, task: Task) -> Strategy:
+        return self.prediction or _STRATEGIES[task][0]
+
+    def k_range(self, features: int) -> tuple[int, int, int]:
+        """The least k, the first and the most."""
+        k = min(4 * features, 1024) if self.k == "auto" else self.k
+        if self.adapted != "k":
+            return k, k, k
+        return self.min_k, min(max(k, self.min_k), self.max_k), self.max_k
+
+    def check_fit(self, schema: Schema) -> None:
+        task, features = schema.target.task, len(schema.features)
+        if self.strategy(task) not in _STRATEGIES[task]:
+            fitting = next(each for each, valid in _STRATEGIES.items() if self.prediction in valid)
+            raise ConfigError(
+                f"prediction: {self.prediction} is for the task {fitting}, and this one is {task}. "
+                f"Change the task, or use {' or '.join(_STRATEGIES[task])}."
+            )
+        if self.max_cases * features > MAX_STORED_VALUES:
+            raise ConfigError(
+                f"With {features:,} features, max_cases can be at most "
+                f"{MAX_STORED_VALUES // features:,}."
+            )

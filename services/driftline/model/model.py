@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from driftline.errors import DriftlineError, InputError
-from driftline.learners.contract import Learner
-from driftline.learners.oga.learner import Oga
-from driftline.learners.options import LearnerOptions
+from driftline.errors import ConfigError, DriftlineError, InputError
+from driftline.learners.registry import DEFAULT_KIND, LearnerOptions, new_learner, parse_options
 from driftline.model import storage
 from driftline.model.classes import Classes
 from driftline.model.drift.cutting import all_answers, process_in_parts
@@ -53,13 +51,13 @@ class Model:
         *,
         task: Task = "classification",
         classes: Iterable[str | int | bool] | None = None,
-        learner: str = "oga",
+        learner: str = DEFAULT_KIND,
         **options: Any,
     ) -> None:
         types = features if isinstance(features, Mapping) else dict.fromkeys(features, "numeric")
         labels = {"name": target, "task": task, "classes": classes and list(classes)}
         schema = validated(Schema, {"features": types, "target": labels}, "Model")
-        self._start(schema, validated(LearnerOptions, {"kind": learner, **options}, "Model"))
+        self._start(schema, parse_options({"kind": learner, **options}, "Model"))
 
     @classmethod
     def from_schema(cls, schema: Schema, options: LearnerOptions) -> Self:
@@ -72,7 +70,7 @@ class Model:
         self.examples_learned = 0
         self.labels_dropped = 0  # new classes past the limit: predicted, but not learned
         self._classes = Classes(schema.target, list(schema.target.classes or classes))
-        self._learner: Learner = Oga(schema, options, len(self._classes.names))
+        self._learner = new_learner(schema, options, len(self._classes.names))
         self.quality = Quality(schema.target.task, self._classes)
         self.drift = DriftWatch(schema)
         self._join: Join | None = None
@@ -157,8 +155,7 @@ class Model:
         )
 
     def snapshot(self, name: str = "model", shard: int = 0) -> Snapshot:
-        """The rules as they stand, complete enough for `driftline score`."""
-        default_weights, rules = self._learner.describe(self._classes.names)
+        """What is learned so far. A rule set is complete enough for `driftline score`."""
         return Snapshot(
             model=name,
             shard=shard,
@@ -167,8 +164,7 @@ class Model:
             features=self.schema.features,
             target=self.schema.target,
             classes=self._classes.names,
-            default_weights=default_weights,
-            rules=rules,
+            **self._learner.describe(self._classes.names),
         )
 
     def to_bytes(self) -> bytes:
@@ -192,7 +188,10 @@ class Model:
         model = cls.__new__(cls)
         try:
             settings, parts = storage.unpack(data)
-            options = options or LearnerOptions.model_validate(settings["options"])
+            saved = parse_options(dict(settings["options"]), "The saved model's learner")
+            options = options or saved
+            if options.kind != saved.kind:
+                raise ConfigError(f"learner.kind was {saved.kind} and is now {options.kind}")
             model._start(Schema.model_validate(settings["schema"]), options, settings["classes"])
             model.examples_learned = int(settings["examples_learned"])
             model.labels_dropped = int(settings["labels_dropped"])
@@ -219,9 +218,9 @@ class Model:
 
 
 @cache
-def warm_up(late_labels: bool = False) -> None:
-    """Compile or load every kernel now, rather than in the middle of a stream."""
-    model = Model(["x"], "y")
+def warm_up(kind: str, late_labels: bool = False) -> None:
+    """Compile or load a learner's kernels now, rather than in the middle of a stream."""
+    model = Model(["x"], "y", learner=kind)
     batch = Batch(np.zeros((1, 2)), np.arange(2.0), {})
     model.process(batch)
     if late_labels:

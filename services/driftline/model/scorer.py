@@ -14,6 +14,11 @@ class Scorer:
     """Answers as the model did at the moment of its snapshot, and learns nothing."""
 
     def __init__(self, snapshot: Snapshot) -> None:
+        if snapshot.case_base:
+            raise InputError(
+                f"A snapshot of {snapshot.learner} only summarises the cases that it answers from, "
+                "so it cannot give predictions. Save the whole model, and load it in Python."
+            )
         if snapshot.rules_omitted:
             raise InputError(
                 f"The snapshot lacks {snapshot.rules_omitted} rules that did not fit in a Kafka "

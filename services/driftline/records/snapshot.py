@@ -1,6 +1,7 @@
-"""The message on NAME.rules: a rule set complete enough to predict from."""
+"""The message on NAME.rules: what a model has learned, for people and for `driftline score`."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self, TypedDict
 
 import msgspec
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -57,8 +58,36 @@ class Rule(_Part):
     importance: float = Field(description="The rule's share of the loss that all rules save.")
 
 
+class TypicalCase(_Part):
+    """The middle of a group of like cases."""
+
+    text: str = Field(description="Its values of the features that weigh most.")
+    values: dict[str, float | str | None] = Field(description="The same, by feature.")
+    prediction: str | float = Field(description="Their class, or their median label.")
+    support: float = Field(description="Share of the cases that it stands for.")
+
+
+class CaseBase(_Part):
+    """What IBLStreams holds. The cases themselves are in its checkpoint only."""
+
+    cases: int
+    k: int = Field(description="How many neighbours vote.")
+    sigma: float | None = Field(description="The kernel's width, if the weighting has one.")
+    feature_weights: dict[str, float] = Field(
+        description="Each feature's share of the distance, heaviest first; at most 32."
+    )
+
+
+class Description(TypedDict, total=False):
+    """The fields of a Snapshot that a learner fills."""
+
+    default_weights: list[float]
+    rules: Sequence[Rule | TypicalCase]
+    case_base: CaseBase
+
+
 class Snapshot(_Part):
-    """Scores are `default_weights` plus the weights of every rule that holds.
+    """For a rule set, scores are `default_weights` plus the weights of each rule that holds.
 
     Their softmax gives the probabilities; for regression the one score is the prediction.
     """
@@ -73,8 +102,9 @@ class Snapshot(_Part):
     classes: list[str] = Field(
         max_length=MAX_CLASSES, description="The classes known so far. Empty for regression."
     )
-    default_weights: list[float]
-    rules: list[Rule] = Field(description="Most important first.")
+    default_weights: list[float] = Field(default=[], description="Empty for a case base.")
+    rules: Sequence[Rule | TypicalCase] = Field(description="Most important first.")
+    case_base: CaseBase | None = None
     rules_omitted: int = Field(
         default=0, description="Least important rules left out to fit Kafka's size limit."
     )
@@ -87,10 +117,14 @@ class Snapshot(_Part):
             raise ValueError("classes must be empty for regression, and only then")
         if fault := next(filter(None, map(self.target.label_fault, self.classes)), None):
             raise ValueError(fault)
-        for weights in (self.default_weights, *(rule.weights for rule in self.rules)):
+        rules = [rule for rule in self.rules if isinstance(rule, Rule)]
+        if self.case_base is None and len(rules) < len(self.rules):
+            raise ValueError("a typical case needs a case_base")
+        defaults = [] if self.case_base else [self.default_weights]
+        for weights in (*defaults, *(rule.weights for rule in rules)):
             if len(weights) != outputs:
                 raise ValueError(f"a rule has {len(weights)} weights where {outputs} belong")
-        for condition in (each for rule in self.rules for each in rule.conditions):
+        for condition in (each for rule in rules for each in rule.conditions):
             kind = self.features.get(condition.feature, "unknown")
             if condition.op not in _TESTS.get(kind, ()):
                 raise ValueError(f"{condition.op!r} cannot test {kind} {condition.feature!r}")

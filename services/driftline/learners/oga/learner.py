@@ -29,7 +29,7 @@ from driftline.learners.oga.workbench import new_workbench
 from driftline.learners.options import OgaOptions
 from driftline.records.categories import category_code
 from driftline.records.schema import Schema
-from driftline.records.snapshot import Rule, Snapshot
+from driftline.records.snapshot import Description, Rule, Snapshot
 
 
 class Oga:
@@ -107,7 +107,7 @@ class Oga:
         codes = np.append(window.rows[:, window.nominal], categories_named(self._engine.rules))
         return {code: names[code] for code in np.unique(codes).tolist() if code in names}
 
-    def describe(self, classes: list[str]) -> tuple[list[float], list[Rule]]:
+    def describe(self, classes: list[str]) -> Description:
         return describe_rules(self._engine, classes, self._wording)
 
     def outline_rules(self, classes: list[str]) -> Callable[[], Outlines]:
@@ -121,16 +121,17 @@ class Oga:
     @classmethod
     def from_snapshot(cls, snapshot: Snapshot) -> Self:
         """A learner that predicts as the snapshot's did. It has no window, and must not learn."""
-        options = OgaOptions.model_construct(max_rules=len(snapshot.rules), window=0)
+        rules = [rule for rule in snapshot.rules if isinstance(rule, Rule)]
+        options = OgaOptions.model_construct(max_rules=len(rules), window=0)
         learner = cls(snapshot.to_schema(), options, len(snapshot.classes))
         engine = learner._engine
         weights = engine.rules.weights
         weights.steady[0, : len(snapshot.default_weights)] = snapshot.default_weights
-        for place, rule in enumerate(snapshot.rules, start=1):
+        for place, rule in enumerate(rules, start=1):
             learner._wording.write_genome(engine.rules.genomes[place], rule.conditions)
             weights.steady[place] = rule.weights
         weights.quick[:] = weights.steady
-        weights.status["rules"] += len(snapshot.rules)
+        weights.status["rules"] += len(rules)
         engine.window.totals["seen"] = snapshot.examples_learned > 0
         engine.pace["due"] += BLOCK
         return learner

@@ -8,12 +8,10 @@ from driftline.learners.oga.genome import Genomes
 from driftline.learners.oga.stream import Engine
 from driftline.learners.oga.wording import Wording
 from driftline.learners.oga.workbench import survey_window
-from driftline.records.snapshot import Rule
+from driftline.records.snapshot import Description, Rule
 
 
-def describe_rules(
-    engine: Engine, classes: list[str], wording: Wording
-) -> tuple[list[float], list[Rule]]:
+def describe_rules(engine: Engine, classes: list[str], wording: Wording) -> Description:
     rules, window, bench = engine.rules, engine.window, engine.bench
     status, size = rules.weights.status[0], window.totals[0]["size"]
     weights = rules.weights.quick if status["quick_lead"] >= 0 else rules.weights.steady
@@ -38,7 +36,7 @@ def describe_rules(
                 importance=worth[place - 1] / (worth.sum() or 1),
             )
         )
-    return weights[0].tolist(), described
+    return Description(default_weights=weights[0].tolist(), rules=described)
 
 
 def outline_rules(

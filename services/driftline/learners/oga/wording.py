@@ -1,13 +1,11 @@
 """Genomes as text and as a snapshot's conditions, and back."""
 
-import json
-import re
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from driftline.errors import InputError
+from driftline.learners import quoting
 from driftline.learners.contract import Integers
 from driftline.learners.oga.genome import (
     ABOVE,
@@ -26,8 +24,6 @@ from driftline.records.snapshot import Absence, Comparison, Condition, Membershi
 _TEXTS_KEPT = 8192
 _OP_TEXT = {ABOVE: ">", AT_MOST: "<=", AMONG: "in", MISSING: "is missing"}
 _OP_CODES = {text: code for code, text in _OP_TEXT.items()}
-# Text that could be taken for a rule's own syntax is written as a JSON string.
-_CONFUSABLE = re.compile(r'[,{}"\\]|^ | $| (and|is missing|>|<=)( |$)')
 
 
 class Wording:
@@ -89,17 +85,10 @@ class Wording:
 
 def _phrase(feature: str, op: str, operand: Any) -> str:
     if op == "in":
-        return f"{_quoted(feature)} in {{{', '.join(map(_quoted, operand))}}}"
+        return f"{quoting.quoted(feature)} in {{{', '.join(map(quoting.quoted, operand))}}}"
     if op == "is missing":
-        return f"{_quoted(feature)} {op}"
-    return f"{_quoted(feature)} {op} {repr(operand).removesuffix('.0')}"
-
-
-@lru_cache(maxsize=4096)
-def _quoted(text: str) -> str:
-    if not text.isprintable():
-        return json.dumps(text)
-    return json.dumps(text, ensure_ascii=False) if _CONFUSABLE.search(text) else text
+        return f"{quoting.quoted(feature)} {op}"
+    return f"{quoting.quoted(feature)} {op} {repr(operand).removesuffix('.0')}"
 
 
 def _condition(feature: str, op: Any, operand: Any) -> Condition:

@@ -1,0 +1,1 @@
+"""IBLStreams: answers from the nearest stored cases."""

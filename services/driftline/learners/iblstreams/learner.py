@@ -1,0 +1,102 @@
+"""IBLStreams, the instance-based learner of Shaker, Hüllermeier and Beringer."""
+
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from driftline.learners.contract import Answers, Floats, Integers, Outlines, State
+from driftline.learners.iblstreams.concepts import Shelf
+from driftline.learners.iblstreams.engine import (
+    engine_state,
+    new_engine,
+    new_replies,
+    restore_engine,
+)
+from driftline.learners.iblstreams.reasons import reasons
+from driftline.learners.iblstreams.report import describe_cases
+from driftline.learners.iblstreams.stream import process_rows
+from driftline.learners.options import IblStreamsOptions
+from driftline.records.categories import category_code
+from driftline.records.schema import Schema
+from driftline.records.snapshot import Description
+
+
+class IblStreams:
+    """Owns the arrays that the kernels work on.
+
+    An answer costs time in proportion to cases x features that matter. It follows blobs and curves
+    that rules cannot, but needs many cases where many features matter.
+    """
+
+    def __init__(self, schema: Schema, options: IblStreamsOptions, class_count: int) -> None:
+        self._options, self._features = options, tuple(schema.feature_names)
+        self._regression = schema.target.task == "regression"
+        self._engine = new_engine(schema, options, class_count)
+        self._shelf = Shelf(
+            lambda room: new_engine(schema, options.model_copy(update={"max_cases": room}), 0)
+        )
+        self._names: dict[float, str] = {}
+        self._names_limit = options.max_cases
+
+    @property
+    def rule_count(self) -> int:
+        return int(self._engine.cases.totals[0]["size"])
+
+    def process(
+        self, values: Floats, targets: Floats, ranking: Integers, names: dict[float, str]
+    ) -> Answers:
+        replies, row = new_replies(len(targets), ranking), 0
+        values, targets = np.ascontiguousarray(values), np.ascontiguousarray(targets)
+        while row < len(targets):
+            row, stale_share = process_rows(self._engine, ranking, values, targets, replies, row)
+            if stale_share:
+                self._shelf.handle_drift(self._engine, stale_share, ranking)
+        self._names.update(names)
+        if len(self._names) > self._names_limit:
+            self._names = self._names_in_use()
+            self._names_limit = 2 * len(self._names) + self._options.max_cases
+        explain = partial(reasons, self._features, self._regression, replies.grounds)
+        return Answers(replies.predictions, replies.probabilities, explain)
+
+    def _names_in_use(self) -> dict[float, str]:
+        cases, nominal = self._engine.cases, self._engine.axes.tables >= 0
+        if not self._names:
+            return {}
+        tables = [cases.rows[cases.slots[: self.rule_count]]]
+        tables += [concept.rows for concept in self._shelf.concepts]
+        codes = np.unique(np.vstack([rows[:, nominal] for rows in tables])).tolist()
+        return {code: self._names[code] for code in codes if code in self._names}
+
+    def describe(self, classes: list[str]) -> Description:
+        return describe_cases(self._engine, self._features, classes, self._names)
+
+    def outline_rules(self, classes: list[str]) -> Callable[[], Outlines]:
+        """A case base has no rules to come and go."""
+        return list
+
+    def _starting_points(self) -> dict[str, str]:
+        """The options that adaptation starts from. If one changes, it starts again."""
+        options = self._options
+        return {
+            "k": f"{options.k} {options.adapted}",
+            "sigma": f"{options.sigma} {options.adapted} {options.weighting}",
+        }
+
+    def state(self) -> State:
+        texts = list(self._names_in_use().values()), self._starting_points()
+        return {
+            **engine_state(self._engine),
+            **self._shelf.state(),
+            "texts": np.frombuffer(msgspec.json.encode(texts), np.uint8),
+        }
+
+    def restore(self, state: State) -> None:
+        texts = state["texts"].tobytes()
+        names, before = msgspec.json.decode(texts, type=tuple[list[str], dict[str, str]])
+        retuned = {key for key, now in self._starting_points().items() if before[key] != now}
+        restore_engine(self._engine, state, retuned)
+        self._shelf.restore(state, self._engine, retuned)
+        for name in names:
+            category_code(name, self._names)

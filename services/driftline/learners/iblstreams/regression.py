@@ -1,0 +1,138 @@
+"""The neighbours' weighted mean, and a ridge regression through them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftline.learners.compiling import inline_subkernel, subkernel, summing_subkernel
+from driftline.learners.contract import Floats, Singles
+from driftline.learners.iblstreams.axes import tail
+from driftline.learners.iblstreams.tuning import RIDGE, Tuning, add_slope
+from driftline.learners.iblstreams.voting import Poll
+
+# A label this many deviations beyond all but two of its neighbours counts as if it were no further.
+WILD = 20.0
+
+
+class Fit(NamedTuple):
+    """Scratch space for one event."""
+
+    centred: Floats  # [regressor, neighbour]; the label is the last regressor
+    weighted: Floats  # [neighbour]
+    leverage: Floats  # [neighbour]
+    gram: Floats  # [regressor, regressor]
+    offsets: Floats  # [regressor]: from the neighbours' mean to the event
+    slopes: Floats  # [regressor]
+    pulls: Floats  # [regressor]: the offsets, through the inverse of `gram`
+
+
+def new_fit(capacity: int, regressors: int) -> Fit:
+    centred, gram = np.zeros((regressors + 1, capacity)), np.zeros((regressors, regressors))
+    return Fit(centred, np.zeros(capacity), np.zeros(capacity), gram, *np.zeros((3, regressors)))
+
+
+@subkernel
+def tame_labels(poll: Poll, count: int, spread: float, scratch: Floats) -> None:
+    """So that one absurd label does not spoil every answer near it."""
+    labels, summary = poll.labels[:count], poll.summary[0]
+    low = high = labels[0]
+    for label in labels:
+        low, high = min(low, label), max(high, label)
+    if high - low > WILD * spread and count > 4:
+        inner_low, inner_high = tail(labels, 2, 1.0, scratch), tail(labels, 2, -1.0, scratch)
+        margin = WILD * max(spread, inner_high - inner_low)
+        low, high = max(low, inner_low - margin), min(high, inner_high + margin)
+        for index in range(count):
+            labels[index] = min(max(labels[index], low), high)
+    summary["low"], summary["high"] = low, high
+
+
+@summing_subkernel
+def _dot(left: Floats, right: Floats, count: int) -> float:
+    total = 0.0
+    for index in range(count):
+        total += left[index] * right[index]
+    return total
+
+
+@summing_subkernel
+def _centre(values: Floats, weights: Singles, count: int) -> float:
+    total = weight = 0.0
+    for index in range(count):
+        total += weights[index] * values[index]
+        weight += weights[index]
+    for index in range(count):
+        values[index] -= total / weight
+    return total / weight
+
+
+@subkernel
+def estimate(
+    fit: Fit, poll: Poll, count: int, tuning: Tuning, scores: Singles, event: int, regressors: int
+) -> float:
+    """With no regressors, this is the weighted mean. `event` is where its scores start."""
+    centred, gram, labels = fit.centred, fit.gram, fit.centred[-1]
+    for index in range(count):
+        labels[index] = poll.labels[index] - poll.labels[0]
+    answer = poll.labels[0] + _centre(labels, poll.weights, count)
+    ridge = tuning.dials[RIDGE] * poll.summary[0]["yardstick"]
+    for row in range(regressors):
+        column, values = tuning.regressors[row], centred[row]
+        # In the distance's units, so that the ridge flattens most what matters least.
+        length, asked = np.sqrt(tuning.weights[column]), scores[event + column]
+        for index in range(count):
+            values[index] = length * (scores[np.uint64(poll.offsets[index] + column)] - asked)
+        fit.pulls[row] = fit.offsets[row] = -_centre(values, poll.weights, count)
+        for index in range(count):
+            fit.weighted[index] = poll.weights[index] * values[index]
+        fit.slopes[row] = _dot(fit.weighted, labels, count)
+        # The next row of the Cholesky factor.
+        for other in range(row + 1):
+            rest = _dot(fit.weighted, centred[other], count)
+            for earlier in range(other):
+                rest -= gram[row, earlier] * gram[other, earlier]
+            if other < row:
+                gram[row, other] = rest * gram[other, other]
+            else:
+                gram[row, row] = 1 / np.sqrt(max(rest, 0.0) + ridge)
+    _solve(gram, fit.slopes, regressors)
+    for row in range(regressors):
+        answer += fit.slopes[row] * fit.offsets[row]
+    low, high = poll.summary[0]["low"], poll.summary[0]["high"]
+    return float(min(max(answer, 2 * low - high), 2 * high - low))
+
+
+@inline_subkernel
+def _solve(factor: Floats, vector: Floats, size: int) -> None:
+    """`factor` is lower triangular, with its diagonal inverted."""
+    for row in range(size):
+        for earlier in range(row):
+            vector[row] -= factor[row, earlier] * vector[earlier]
+        vector[row] *= factor[row, row]
+    for row in range(size - 1, -1, -1):
+        vector[row] *= factor[row, row]
+        for earlier in range(row):
+            vector[earlier] -= factor[row, earlier] * vector[row]
+
+
+@summing_subkernel
+def blame_estimate(
+    fit: Fit, poll: Poll, count: int, tuning: Tuning, regressors: int, push: float
+) -> None:
+    """The slopes of a loss that grows by `push` with the answer. It uses up the fit."""
+    residuals, leverage = fit.centred[-1], fit.leverage
+    _solve(fit.gram, fit.pulls, regressors)
+    total = ridge_slope = 0.0
+    for index in range(count):
+        total += poll.weights[index]
+    for index in range(count):
+        leverage[index] = 1 / total
+    for row in range(regressors):
+        values, slope, pull = fit.centred[row], fit.slopes[row], fit.pulls[row]
+        ridge_slope -= slope * pull
+        for index in range(count):
+            residuals[index] -= slope * values[index]
+            leverage[index] += pull * values[index]
+    add_slope(tuning, RIDGE, push * ridge_slope * poll.summary[0]["yardstick"])
+    for index in range(count):
+        poll.blame[index] = push * poll.weights[index] * leverage[index] * residuals[index]

@@ -1,0 +1,168 @@
+"""The numbers that IBLStreams learns besides its cases: what matters, and how much.
+
+Each is kept as a logarithm. Every example adds to the slope of the loss along it, and a revision
+moves it by how many standard errors that slope is from zero, so that no scale needs choosing.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.learners.compiling import inline_subkernel, kernel, subkernel
+from driftline.learners.contract import Floats, Integers
+from driftline.learners.iblstreams.axes import PARTS, Axes
+
+# The dials. WIDTH is the kernel's; POWER and FLOOR turn votes into probabilities; RIDGE flattens a
+# local fit. From AGES on come the weights of the age curves, and from DIALS on those of the axes.
+WIDTH, POWER, FLOOR, RIDGE, AGES = range(5)
+DIALS = AGES + 3
+_LOWEST = (-7.0, -1.0, -7.0, -14.0)
+_HIGHEST = (7.0, 1.5, 2.0, 7.0)
+
+FIRST_RATE = 0.3
+LAST_RATE = 0.1
+RATE_SPAN = 1000.0
+DIAL_RATE = 0.4
+AGE_RATE = 1.5
+AGE_COST = 0.3
+MAX_STEP = 4.0
+# An axis is left out of the search if it adds less than this to a usual neighbour's distance.
+NEGLIGIBLE = 0.02
+LEAST_AGE = 0.02
+FIRST_AGE = 0.05
+SHRINK = 0.0
+# A light axis that proves itself this surely is given this share of the way back to the mean.
+CERTAIN = 2.75
+COMEBACK = 0.5
+AGE_COMEBACK = 0.5
+AGE_LEVEL = 2.0
+
+_STATUS = np.dtype(
+    [
+        ("k", "i8"),
+        ("reach", "f8"),  # the logarithm of a usual neighbour's squared distance
+        ("settled", "i8"),  # examples since the start, or the last drift
+        ("k_trials", "i8"),
+        ("k_losses", "f8", 3),  # with one neighbour fewer, as it is, and with one more
+    ]
+)
+
+
+class Tuning(NamedTuple):
+    logs: Floats  # [dial], then [axis]
+    slopes: Floats  # [dial], then [column]
+    squares: Floats  # the same, for the slopes' squares
+    status: NDArray[Any]
+    # The rest follows from those.
+    dials: Floats
+    age_weights: Floats
+    weights: Floats  # [column]: zero if left out
+    shares: Floats  # [feature]
+    leaders: Integers  # the features that weigh most, then -1
+    regressors: Integers  # the measured columns that weigh most, then -1
+
+
+def new_tuning(axes: Axes, k: int, width: float) -> Tuning:
+    logs = np.zeros(DIALS + len(axes.live))
+    logs[:AGES] = np.log([width, 1.0, 0.1, 0.1])
+    logs[AGES:DIALS] = np.log(FIRST_AGE * len(axes.tables))
+    slopes, squares = np.zeros((2, DIALS + len(axes.axis_of)))
+    return Tuning(
+        logs,
+        slopes,
+        squares,
+        status=np.array([(k, 0.0, 0, 0, 0.0)], _STATUS),
+        dials=np.zeros(AGES),
+        age_weights=np.zeros(DIALS - AGES),
+        weights=np.zeros(len(axes.axis_of)),
+        shares=np.zeros(len(axes.tables)),
+        leaders=np.full(3, -1),
+        regressors=np.full(12, -1),
+    )
+
+
+@inline_subkernel
+def add_slope(tuning: Tuning, index: int, slope: float | np.float32) -> None:
+    tuning.slopes[index] += slope
+    tuning.squares[index] += np.float64(slope) ** 2
+
+
+@subkernel
+def _evidence(tuning: Tuning, index: int) -> float:
+    """How surely the loss falls as this number rises. The slope then starts afresh."""
+    slope, square = tuning.slopes[index], tuning.squares[index]
+    tuning.slopes[index] = tuning.squares[index] = 0
+    return min(max(-slope / np.sqrt(square), -MAX_STEP), MAX_STEP) if 0 < square < np.inf else 0.0
+
+
+@subkernel
+def _total_weight(tuning: Tuning, axes: Axes) -> float:
+    total = 1e-30
+    for axis in axes.axis_of[: axes.counts[0]["columns"]]:
+        total += np.exp(tuning.logs[DIALS + axis])
+    return total
+
+
+@subkernel
+def descend(tuning: Tuning, axes: Axes, relevance: bool) -> None:
+    logs, status, columns = tuning.logs, tuning.status[0], axes.counts[0]["columns"]
+    rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * RATE_SPAN / (RATE_SPAN + status["settled"])
+    for dial in range(AGES):
+        moved = logs[dial] + DIAL_RATE * rate * _evidence(tuning, dial)
+        logs[dial] = min(
+            max(moved, min(_LOWEST[dial], logs[dial])), max(_HIGHEST[dial], logs[dial])
+        )
+    if not relevance or columns == 0:
+        return
+    for column in range(columns):
+        index = DIALS + axes.axis_of[column]
+        evidence = _evidence(tuning, DIALS + column)
+        logs[index] += rate * (evidence - SHRINK * logs[index])
+        if evidence > CERTAIN and logs[index] < 0:
+            logs[index] *= 1 - COMEBACK
+    # The mean weight stays 1, which is what an axis has when it first varies.
+    excess = np.log(_total_weight(tuning, axes) / columns)
+    usual = status["reach"] + np.log(columns)
+    least = min(np.log(NEGLIGIBLE) + usual, -2.0) - 1
+    for axis in axes.axis_of[:columns]:
+        logs[DIALS + axis] = max(logs[DIALS + axis] - excess, least)
+    for dial in range(AGES, DIALS):
+        evidence = _evidence(tuning, dial)
+        moved = logs[dial] + AGE_RATE * rate * (evidence - AGE_COST) - excess
+        if evidence > CERTAIN:
+            moved += AGE_COMEBACK * max(0.0, usual + AGE_LEVEL - moved)
+        logs[dial] = min(max(moved, usual + np.log(LEAST_AGE)), np.log(16.0 * columns))
+
+
+@kernel
+def apply(tuning: Tuning, axes: Axes, relevance: bool) -> None:
+    """Work out what follows from the logarithms. The weights of the live axes add up to 1."""
+    logs, weights, shares, counts = tuning.logs, tuning.weights, tuning.shares, axes.counts[0]
+    total, columns = _total_weight(tuning, axes), counts["columns"]
+    for dial in range(AGES):
+        tuning.dials[dial] = np.exp(logs[dial])
+    for curve in range(DIALS - AGES):
+        tuning.age_weights[curve] = np.exp(logs[AGES + curve]) / max(total, 1.0) * relevance
+    least = min(NEGLIGIBLE * np.exp(tuning.status[0]["reach"]), np.exp(-2.0) / max(1, columns))
+    for feature in range(len(shares)):
+        shares[feature] = 0
+    for column in range(columns):
+        weight = np.exp(logs[DIALS + axes.axis_of[column]]) / total
+        weights[column] = weight if weight > least else 0.0
+        shares[axes.axis_of[column] // PARTS] += weights[column]
+    _heaviest(shares, tuning.leaders)
+    _heaviest(weights[: counts["measured"]], tuning.regressors)
+
+
+@subkernel
+def _heaviest(weights: Floats, best: Integers) -> None:
+    for rank in range(len(best)):
+        best[rank] = -1
+    for index in range(len(weights)):
+        entering = index
+        for rank in range(len(best)):
+            if entering < 0 or weights[entering] == 0:
+                break
+            if best[rank] < 0 or weights[entering] > weights[best[rank]]:
+                best[rank], entering = entering, best[rank]
