@@ -65,6 +65,7 @@ def test_holdout_equals_learning_and_predicting_by_hand(task, tmp_path):
     found = summary("t.csv", "--nominal", "zone", "--holdout", "400,100", "--curve", "curve.csv")
     name = "mae" if task == "regression" else "accuracy"
     assert [float(point[name]) for point in read_curve(tmp_path)] == pytest.approx(scores)
+    assert np.isfinite(found["mean_mae" if task == "regression" else "majority_accuracy"])
     assert (found["blocks"], found["spread"][name]["mean"]) == (3, pytest.approx(np.mean(scores)))
 
 

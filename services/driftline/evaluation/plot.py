@@ -16,12 +16,17 @@ from driftline.sources.source import Drift
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-_GREY = "#6B7280"
+_GREY, _PALE = "#6B7280", "#9CA3AF"
 _MOST_DRIFTS = 100
 _LANE = 0.04  # of the plot's height
 _BASELINES = {
     "accuracy": {"majority_accuracy": "always majority", "last_label_accuracy": "same as last"},
     "mae": {"mean_mae": "always mean", "last_label_mae": "same as last"},
+}
+_EVENTS: dict[str, tuple[str, Any]] = {
+    "fell": ("fall reported", {"marker": "v", "ms": 6, "ls": ""}),
+    "recovered": ("recovered", {"marker": "o", "ms": 5, "mfc": "white", "ls": ""}),
+    "settled": ("settled", {"marker": "s", "ms": 4.5, "mfc": "white", "ls": ""}),
 }
 _STYLE: Any = {
     "font.size": 10,
@@ -51,15 +56,22 @@ def write_plot(
                 _COLOURS[number % len(_COLOURS)],
                 _label(summary["learner"], summary, score),
             )
-            axes.plot(*_line(trial.points, score), color=colour, lw=1.6, label=label, zorder=3)
+            axes.plot(
+                *_line(trial.points, score),
+                color=colour,
+                lw=1.6,
+                label=label,
+                zorder=3 - number / 100,
+            )
             _mark_events(axes, trial, colour, lane=number)
         for (baseline, name), dashes in zip(_BASELINES[score].items(), ("--", ":"), strict=True):
             label = _label(name, summaries[0], baseline)
-            axes.plot(*_line(first.points, baseline), dashes, color=_GREY, lw=0.9, label=label)
+            axes.plot(*_line(first.points, baseline), dashes, color=_PALE, lw=0.9, label=label)
         _mark_drifts(axes, first.source.drifts(first.rows))
-        if any(trial.events for trial in trials.values()):
-            axes.plot([], "v", color=_GREY, ms=6, label="fall reported")
-            axes.plot([], "o", color=_GREY, mfc="white", ms=5, label="reported over")
+        kinds = {event.kind for trial in trials.values() for _, event in trial.events}
+        for name, (label, marker) in _EVENTS.items():
+            if name in kinds:
+                axes.plot([], color=_GREY, label=label, **marker)
         _finish(axes, first, score, lanes=len(trials))
         figure.legend(loc="outside lower center", ncols=4)
         figure.savefig(file, format=kind)
@@ -80,13 +92,17 @@ def _mark_events(axes: Axes, trial: Trial, colour: str, lane: int) -> None:
     """In a lane of the learner's own above the curves, each episode as a bar."""
     style: dict[str, Any] = {"color": colour, "transform": axes.get_xaxis_transform()}
     height = 1.03 + _LANE * lane
+    learned = [0, *(point.examples_learned for point in trial.points)]
+    rows = [0, *(point.rows.stop for point in trial.points)]
     for _, episode in groupby(trial.events, lambda pair: pair[1].episode):
-        rows = [(row, event.kind == "fell") for row, event in episode]
-        end = trial.rows if rows[-1][1] else rows[-1][0]
-        axes.plot([rows[0][0], end], [height] * 2, lw=1, clip_on=False, **style)
-        for row, fell in rows:
-            marker, face = ("v", colour) if fell else ("o", "white")
-            axes.plot(row, height, marker, mfc=face, ms=6 if fell else 5, clip_on=False, **style)
+        marks = [
+            (float(np.interp(event.ended, learned, rows)) if event.ended else row, event.kind)
+            for row, event in episode
+        ]
+        end = trial.rows if marks[-1][1] == "fell" else marks[-1][0]
+        axes.plot([marks[0][0], end], [height] * 2, lw=1, clip_on=False, **style)
+        for row, kind in reversed(marks):
+            axes.plot(row, height, clip_on=False, **style, **_EVENTS[kind][1])
 
 
 def _mark_drifts(axes: Axes, drifts: list[Drift]) -> None:
@@ -101,8 +117,8 @@ def _mark_drifts(axes: Axes, drifts: list[Drift]) -> None:
 
 def _finish(axes: Axes, trial: Trial, score: str, lanes: int) -> None:
     what = "Mean absolute error" if score == "mae" else "Accuracy"
-    source = textwrap.shorten(trial.source.name.replace("+", " + "), 100)
-    axes.set_title(f"{what} on {source}", loc="left", fontsize=11, y=1.03 + _LANE * lanes)
+    title = textwrap.fill(f"{what} on {trial.source.name.replace('+', ' + ')}", 85, max_lines=3)
+    axes.set_title(title, loc="left", fontsize=11, y=1.03 + _LANE * lanes)
     axes.set(xlim=(0, trial.rows), xlabel=f"rows, scored {len(trial.points[0].rows):,} at a time")
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.grid(axis="y", color="#E5E7EB", lw=0.7)
@@ -111,4 +127,4 @@ def _finish(axes: Axes, trial: Trial, score: str, lanes: int) -> None:
         axes.set_ylim(bottom=0)
     else:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.set_ylim(max(0, axes.get_ylim()[0]), min(1.01, axes.get_ylim()[1]))
+        axes.set_ylim(max(0, axes.get_ylim()[0]), min(1.005, axes.get_ylim()[1] + 0.01))

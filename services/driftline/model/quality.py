@@ -151,5 +151,6 @@ def _tally(outcome: Floats, confusion: Integers, sums: Floats) -> None:
         sums[0] += 1
         sums[1] += abs(prediction - label)
         sums[2] += (prediction - label) ** 2
-        sums[3] += abs(outcome[_USUAL] - label)
-        sums[4] += abs(outcome[_LAST] - label)
+        if not np.isnan(outcome[_LAST]):  # held-out rows are answered from the first on
+            sums[3] += abs(outcome[_USUAL] - label)
+            sums[4] += abs(outcome[_LAST] - label)
