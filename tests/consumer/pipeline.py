@@ -116,11 +116,17 @@ class Pipeline:
         self.cluster.create_topics([Topic(self.input, partitions)])
 
     def send(self, values, keys=None, partition=0, timestamps=None) -> None:
-        self.create_input()
+        self._send(self.input, values, keys, partition, timestamps)
+
+    def send_labels(self, values, partition=0, timestamps=None) -> None:
+        self._send(self.settings["labels"]["topic"], values, None, partition, timestamps)
+
+    def _send(self, topic, values, keys, partition, timestamps) -> None:
+        self.cluster.create_topics([Topic(topic)])
         producer = self.cluster.producer({"queue.buffering.max.messages": 0})
         for row, value in enumerate(values):
             key, timestamp = keys and keys[row], timestamps[row] if timestamps else 0
-            producer.produce(self.input, value, key, partition, timestamp=timestamp)
+            producer.produce(topic, value, key, partition, timestamp=timestamp)
         assert producer.flush(PATIENCE_SECONDS) == 0
 
     def configure(self, topic: str, key: str, value: str) -> None:

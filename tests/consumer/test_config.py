@@ -7,6 +7,7 @@ from driftline.consumer.config import load_config
 from driftline.errors import ConfigError
 
 MINIMAL = "name: m\ninput: {topic: t}\nfeatures: {x: numeric}\ntarget: {name: y}\n"
+WITH_ID = MINIMAL.replace("topic: t", "topic: t, id: id")
 
 
 def load(tmp_path, text: str | bytes):
@@ -42,6 +43,15 @@ def test_names_and_classes_stay_as_typed(tmp_path):
         (MINIMAL.replace("topic: t", "topic: m.predictions"), "which this model writes"),
         (MINIMAL.replace("name: m", "name: a/b"), "name: "),
         (MINIMAL.replace("x:", "y:"), "cannot also be a feature"),
+        (MINIMAL + "labels: {topic: l}", "labels needs input.id"),
+        (WITH_ID + "labels: {topic: t}", "labels.topic cannot be t"),
+        (WITH_ID + "labels: {topic: l, default: 0}", "default needs a wait"),
+        (WITH_ID + "labels: {topic: l, wait: 30}", "labels.wait: .* with its unit"),
+        (WITH_ID + "labels: {topic: l, value: 1, default: '1', wait: 1d}", "must differ"),
+        (
+            WITH_ID.replace("y}", "y, classes: [a, b]}") + "labels: {topic: l, value: c}",
+            "'c' is not",
+        ),
         ("", "must hold keys"),
         (b"name: \xff\x00", "UTF-8"),
     ],

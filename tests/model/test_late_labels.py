@@ -49,7 +49,7 @@ def test_the_join_matches_its_naive_twin(wait, default, limit):
         np.testing.assert_array_equal(joined.batch.values, batch.values[:, records[rows]])
         np.testing.assert_array_equal(joined.batch.targets, targets[rows])
         assert (joined.late == late[rows]).all()
-        assert (joined.served(rows.astype(float)) == event_rows[rows]).all()
+        assert (joined.served(np.tile(rows.astype(float), (3, 1))) == event_rows[rows]).all()
         assert (joined.delays(learned[rows]) == (learned - learned[event_rows])[rows]).all()
     assert done == len(records)
     status = join.status(0)
@@ -92,6 +92,14 @@ def test_quality_scores_the_answer_that_was_served():
     assert after.accuracy * 3000 - before.accuracy * 1000 == pytest.approx(hits)
     assert hits < 100
     assert late.model.predict([[0.1], [0.9]]).values == ["true", "false"]
+
+
+def test_the_baselines_wait_for_labels_too():
+    late, labels = late_labels(), np.arange(1000) // 10 % 2
+    for ids in np.arange(1000).reshape(-1, 10):
+        late.predict(ROW * 10, ids)
+        late.learn(ids, labels[ids])
+    assert late.model.quality.overall().last_label_accuracy == 0
 
 
 def test_with_a_default_neither_class_is_learned_before_the_wait_ends():

@@ -20,7 +20,7 @@ class OffsetGoneError(BrokerError):
             f"Partition {notice.partition()} of {notice.topic()} does not hold offset "
             f"{notice.offset()}."
         )
-        self.partition = notice.partition()
+        self.topic, self.partition = notice.topic(), notice.partition()
 
 
 def take(consumer: Consumer, limit: int, wait: float) -> list[Message]:

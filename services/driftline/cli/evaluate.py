@@ -40,6 +40,9 @@ def evaluate(
     classes: ClassesOption = "",
     assignments: SetOption = None,
     rows: RowsOption = None,
+    label_delay: Annotated[
+        int | None, Option(min=0, help="Learn each label only this many rows after its event.")
+    ] = None,
     holdout: Annotated[
         str | None, Option(metavar="TRAIN,TEST", help="Learn and test blocks of rows in turn.")
     ] = None,
@@ -61,7 +64,7 @@ def evaluate(
 ) -> None:
     """Score learners on a file or generator. By default each row is predicted, then learned."""
     from driftline.cli.progress import row_progress
-    from driftline.cli.terminal import warn_of_unreadable_cells
+    from driftline.cli.terminal import warn_of_label_problems, warn_of_unreadable_cells
     from driftline.consumer.config import load_config
     from driftline.evaluation.choices import ProtocolChoices, choose_learners
     from driftline.evaluation.comparison import compare
@@ -82,7 +85,9 @@ def evaluate(
     chosen = choose_learners(service.learner if service else None, learners, assignments or [])
     jobs = {name: Evaluation(source, columns, each, rows, *naming) for name, each in chosen.items()}
     first = next(iter(jobs.values()))
-    asked = ProtocolChoices(holdout, folds, passes, fold_seed, bool(curve or plot), curve_rows)
+    late = label_delay, service.labels if service else None
+    curves = bool(curve or plot), curve_rows
+    asked = ProtocolChoices(holdout, folds, passes, fold_seed, *curves, *late)
     with row_progress() as show:
         summaries = compare(
             jobs,
@@ -93,6 +98,7 @@ def evaluate(
             lambda job, done: show(done, job.source.expected_rows),
         )
     warn_of_unreadable_cells(first.source)
+    warn_of_label_problems(first.model)
     if as_json:
         print(json.dumps({"learners": summaries} if len(jobs) > 1 else summaries[0]))
     else:

@@ -17,6 +17,7 @@ Summary = dict[str, Any]
 _RULES_SHOWN = 8
 _PROTOCOLS = {
     "test-then-train": "each predicted and then learned",
+    "late-labels": "each learned {label_delay:,} rows after it was predicted",
     "holdout": "{train_rows:,} learned and {test_rows:,} tested in turn",
     "cross-validation": "in {folds} stratified folds",
 }

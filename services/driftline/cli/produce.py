@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from driftline.cli.arguments import comma_separated
+from driftline.errors import ConfigError
 
 
 def produce(
@@ -29,6 +30,16 @@ def produce(
     nominal: Annotated[
         str, typer.Option(metavar="A,B", help="Columns to send as spelled: 1.50, not 1.5.")
     ] = "",
+    labels_topic: Annotated[
+        str | None, typer.Option(help="Send each row's id and target here, and not with its event.")
+    ] = None,
+    label_delay: Annotated[
+        int | None, typer.Option(min=0, help="Rows between an event and its label. Default: 0.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(help="Default: the last column.")] = None,
+    label_value: Annotated[
+        str | None, typer.Option(help="Report only this label, as with chargebacks.")
+    ] = None,
 ) -> None:
     """Send each row of SOURCE to a topic, as one JSON object."""
     from driftline.broker.cluster import Cluster
@@ -36,9 +47,13 @@ def produce(
     from driftline.cli.progress import row_progress
     from driftline.cli.signals import stop_on_signals
     from driftline.cli.terminal import warn_of_unreadable_cells
+    from driftline.producer.late_labels import LabelPlan
     from driftline.producer.replay import replay
     from driftline.sources.opening import open_source
 
+    if not labels_topic and (label_delay, target, label_value) != (None, None, None):
+        raise ConfigError("--label-delay, --target and --label-value need --labels-topic.")
+    plan = LabelPlan(labels_topic, label_delay or 0, target, label_value) if labels_topic else None
     text_columns = comma_separated(nominal)
     with stop_on_signals() as stop, row_progress() as show:
         opened = open_source(source, rows=rows, text_columns=text_columns)
@@ -50,8 +65,10 @@ def produce(
             rate=rate,
             rows=rows,
             loop=loop,
+            labels=plan,
             stop=stop,
             report=lambda sent: show(sent.rows, rows if loop else opened.expected_rows),
         )
     warn_of_unreadable_cells(opened)
-    print(f"Sent {sent.rows:,} rows to {topic}.")
+    apart = f", and their labels to {plan.topic}" if plan else ""
+    print(f"Sent {sent.rows:,} rows to {topic}{apart}.")

@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from driftline.model.join.status import ADVICE
+
 if TYPE_CHECKING:
+    from driftline.model.model import Model
     from driftline.sources.source import Source
 
 
@@ -25,3 +28,15 @@ def warn_of_unreadable_cells(source: "Source") -> None:
             f"Warning: column {column!r} has {cells:,} cell(s) with no number, read as missing."
         )
         print(notice, file=sys.stderr)
+
+
+def warn_of_label_problems(model: "Model") -> None:
+    if (status := model.join_status()) is None:
+        return
+    notices = [ADVICE[problem] for problem in status.problems]
+    if repeated := status.events["repeated"]:
+        notices.append(f"{repeated:,} row(s) had the id of an earlier row that was still waiting.")
+    if status.pending_events and not model.examples_learned:
+        notices.append("Nothing was learned. For labels.wait, each row takes one millisecond.")
+    for notice in notices:
+        print(f"Warning: {notice}", file=sys.stderr)

@@ -46,6 +46,7 @@ class Checkpoint:
             shards=config.shards,
             log_offset=log_offset,
             input_topic=config.input.topic,
+            labels_topic=config.labels.topic if config.labels else msgspec.UNSET,
         )
         return cls(manifest, model)
 

@@ -13,6 +13,7 @@ from driftline.broker.settings import Setting
 from driftline.errors import ConfigError
 from driftline.learners.options import OgaOptions
 from driftline.learners.registry import LearnerOptions
+from driftline.records.labels import LabelFeed, LabelOptions
 from driftline.records.schema import Schema
 from driftline.records.settings import Settings, validated
 
@@ -37,6 +38,17 @@ class InputConfig(Settings):
     )
 
 
+class LabelsConfig(LabelFeed):
+    """Where labels come from, when they come after their events."""
+
+    topic: str = Field(pattern=_TOPIC_NAME, max_length=249, description="Read, never written.")
+    id: str | None = Field(
+        default=None,
+        min_length=1,
+        description="The field that holds the event's id. By default, the same as `input.id`.",
+    )
+
+
 class MetricsConfig(Settings):
     """Where /metrics, /healthz and /readyz are served."""
 
@@ -58,6 +70,7 @@ class ServiceConfig(Schema):
         description="Any librdkafka settings. `${NAME}` is read from the environment.",
     )
     input: InputConfig
+    labels: LabelsConfig | None = None
     learner: LearnerOptions = Field(default_factory=OgaOptions)
     shards: int = Field(
         default=1,
@@ -79,6 +92,30 @@ class ServiceConfig(Schema):
     def _check_learner(self) -> Self:
         self.learner.check_fit(self)
         return self
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> Self:
+        if self.labels is None:
+            return self
+        if self.input.id is None:
+            raise ValueError("labels needs input.id, the field by which a label finds its event")
+        if self.labels.topic in (self.input.topic, *map(self.topic, OWN_TOPICS)):
+            raise ValueError(f"labels.topic cannot be {self.labels.topic}, which has another use")
+        self.labels.check_fits(self)
+        return self
+
+    @property
+    def source_topics(self) -> list[str]:
+        """In the order that decides a tie between timestamps."""
+        return [self.input.topic, *([self.labels.topic] if self.labels else [])]
+
+    @property
+    def label_options(self) -> LabelOptions | None:
+        return self.labels.to_options() if self.labels else None
+
+    def ingesting_shard(self, partition: int) -> int:
+        """Labels must be merged with every event, so with them one worker reads everything."""
+        return 0 if self.labels else partition % self.shards
 
     def topic(self, role: OwnTopic) -> str:
         return f"{self.name}.{role}"

@@ -1,4 +1,4 @@
-"""Decoded events with their origin, and their passage through the log."""
+"""Decoded events and labels with their origin, and their passage through the log."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from driftline.consumer.formats import MAX_RECORD_BYTES, LogEvents, damaged, from_msgpack
 from driftline.errors import ConfigError
+from driftline.model.join.keys import id_keys
 from driftline.records.batch import Batch
+from driftline.records.labels import EVENT, Arrivals
 from driftline.records.schema import Schema
 
 # A shard cannot pause inside a log record, so this bounds how long a slow learner holds the loop.
@@ -24,6 +26,7 @@ class Events:
     timestamps: NDArray[np.int64]
     partitions: NDArray[np.int32]
     offsets: NDArray[np.int64]
+    roles: NDArray[np.uint8] | None = None  # None if every row is an event
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -35,7 +38,19 @@ class Events:
             chosen = rows.tolist()
             ids, keys = [self.ids[i] for i in chosen], [self.keys[i] for i in chosen]
         origin = self.timestamps[rows], self.partitions[rows], self.offsets[rows]
-        return Events(self.batch[rows], ids, keys, *origin)
+        roles = None if self.roles is None else self.roles[rows]
+        return Events(self.batch[rows], ids, keys, *origin, roles)
+
+    @property
+    def event_rows(self) -> slice | NDArray[np.intp]:
+        return slice(None) if self.roles is None else np.flatnonzero(self.roles == EVENT)
+
+    def without_labels(self) -> "Events":
+        return self if self.roles is None else self[self.event_rows]
+
+    def arrivals(self) -> Arrivals:
+        roles = np.full(len(self), EVENT, np.uint8) if self.roles is None else self.roles
+        return Arrivals(id_keys(self.ids), self.timestamps, roles)
 
 
 def to_log_records(events: Events, fingerprint: str) -> Iterator[tuple[Events, bytes]]:
@@ -58,7 +73,8 @@ def from_log_record(data: bytes, fingerprint: str, schema: Schema, where: str) -
     if not rows or len(record.keys) != rows:
         raise damaged(where, f"{rows} ids for {len(record.keys)} keys")
     try:
-        values = np.frombuffer(record.values, "<f8").reshape(len(schema.features), rows)
+        roles = np.frombuffer(record.roles, np.uint8).reshape(rows) if record.roles else None
+        values = _spread_out(np.frombuffer(record.values, "<f8"), len(schema.features), rows, roles)
         targets = np.frombuffer(record.targets, "<f8").reshape(rows)
         timestamps = np.frombuffer(record.timestamps, "<i8").reshape(rows)
         partitions = np.frombuffer(record.partitions, "<i4").reshape(rows)
@@ -66,8 +82,18 @@ def from_log_record(data: bytes, fingerprint: str, schema: Schema, where: str) -
     except ValueError:
         raise damaged(where, "its columns differ in length") from None
     # Kernels are compiled for writable arrays, which views of `bytes` are not.
-    batch = Batch(values.copy(), targets.copy(), record.names)
-    return Events(batch, record.ids, record.keys, timestamps, partitions, offsets)
+    batch = Batch(values, targets.copy(), record.names)
+    return Events(batch, record.ids, record.keys, timestamps, partitions, offsets, roles)
+
+
+def _spread_out(
+    cells: NDArray[np.float64], features: int, rows: int, roles: NDArray[np.uint8] | None
+) -> NDArray[np.float64]:
+    if roles is None:
+        return cells.reshape(features, rows).copy()
+    values, events = np.full((features, rows), np.nan), np.flatnonzero(roles == EVENT)
+    values[:, events] = cells.reshape(features, len(events))
+    return values
 
 
 def _halved_to_fit(events: Events, fingerprint: str) -> Iterator[tuple[Events, bytes]]:
@@ -84,12 +110,13 @@ def _encode(events: Events, fingerprint: str) -> bytes:
         fingerprint=fingerprint,
         ids=events.ids,
         keys=events.keys,
-        values=np.asarray(events.batch.values, "<f8").tobytes(),
+        values=np.asarray(events.batch.values[:, events.event_rows], "<f8").tobytes(),
         targets=np.asarray(events.batch.targets, "<f8").tobytes(),
         names=_names_in_use(events.batch),
         timestamps=np.asarray(events.timestamps, "<i8").tobytes(),
         partitions=np.asarray(events.partitions, "<i4").tobytes(),
         offsets=np.asarray(events.offsets, "<i8").tobytes(),
+        roles=msgspec.UNSET if events.roles is None else events.roles.tobytes(),
     )
     return msgspec.msgpack.encode(record)
 

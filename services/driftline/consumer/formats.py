@@ -33,6 +33,9 @@ class LogEvents(Stored, tag_field="kind", tag="events", kw_only=True, frozen=Tru
     timestamps: bytes  # int64, Kafka's milliseconds
     partitions: bytes  # int32, in the input topic
     offsets: bytes  # int64, likewise
+    # uint8, if some rows are labels: 0 for an event, 1 for a label, 2 for one that every shard
+    # gets. A label's row is left out of `values`, and its position is in the labels topic.
+    roles: bytes | msgspec.UnsetType = msgspec.UNSET
 
 
 class Chunk(Stored, kw_only=True, frozen=True):
@@ -56,6 +59,11 @@ class Manifest(Stored, kw_only=True, frozen=True):
     shards: int
     log_offset: int  # the first log record that the model has not seen
     input_topic: str
+    labels_topic: str | msgspec.UnsetType = msgspec.UNSET
+
+    @property
+    def source_topics(self) -> list[str]:
+        return [self.input_topic, *([self.labels_topic] if self.labels_topic else [])]
 
 
 class Bookmark(Stored, kw_only=True, frozen=True):

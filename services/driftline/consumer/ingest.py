@@ -4,15 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.events import Events, to_log_records
 from driftline.consumer.formats import MAX_RECORD_BYTES
+from driftline.consumer.lanes import FIRST_LABEL_LANE, partition_of
 from driftline.consumer.merge import InputRecords
 from driftline.consumer.routing import shards_of
 from driftline.consumer.writer import Parcel
 from driftline.records.batch import Batch
-from driftline.records.decoding import Decoder
+from driftline.records.decoding import Decoded, Decoder
+from driftline.records.label_decoding import LabelDecoder, interleaved
+from driftline.records.labels import EVENT, LABEL
 from driftline.records.rejection import Rejection, RejectionCause
 
 
@@ -31,18 +35,22 @@ class Ingest:
         self._config = config
         self._fingerprint = config.fingerprint
         self._decoder = Decoder(config.to_schema(), config.input.id)
+        self._label_decoder = None
+        if (labels := config.labels) and (id_field := labels.id or config.input.id):
+            self._label_decoder = LabelDecoder(config.target, id_field, labels.value)
 
     def prepare(self, records: InputRecords) -> Ingested:
-        decoded = self._decoder.decode(records.payloads.tolist())
-        ingested = Ingested(len(records), decoded.skipped, decoded.batch)
-        for reject in decoded.rejects:
-            self._reject(ingested, records, reject.index, reject.cause, reject.detail)
+        decoded, roles = self._decode(records)
         good = records if len(decoded.kept) == len(records) else records[decoded.kept]
         ids = decoded.ids or _positional_ids(good)
-        origin = good.timestamps, good.partitions, good.offsets
-        for shard, events in self._by_shard(
-            Events(decoded.batch, ids, good.keys.tolist(), *origin)
-        ):
+        origin = good.timestamps, good.partitions % FIRST_LABEL_LANE, good.offsets
+        # Nothing is published under a label's key.
+        keys = good.keys if roles is None else np.where(roles == EVENT, good.keys, np.array(None))
+        rows = Events(decoded.batch, ids, keys.tolist(), *origin, roles)
+        ingested = Ingested(len(records), decoded.skipped, rows.batch[rows.event_rows])
+        for reject in decoded.rejects:
+            self._reject(ingested, records, reject.index, reject.cause, reject.detail)
+        for shard, events in self._by_shard(rows):
             values = []
             for piece, value in to_log_records(events, self._fingerprint):
                 if len(value) <= MAX_RECORD_BYTES:
@@ -56,6 +64,17 @@ class Ingest:
                 ingested.log.append(Parcel(topic, values, [None] * len(values), shard))
         return ingested
 
+    def _decode(self, records: InputRecords) -> tuple[Decoded, NDArray[np.uint8] | None]:
+        """Also each kept row's role, if there are labels among them."""
+        is_label = records.partitions >= FIRST_LABEL_LANE
+        if self._label_decoder is None or not is_label.any():
+            return self._decoder.decode(records.payloads.tolist()), None
+        at_events, at_labels = np.flatnonzero(~is_label), np.flatnonzero(is_label)
+        events = self._decoder.decode(records.payloads[at_events].tolist())
+        labels = self._label_decoder.decode(records.payloads[at_labels].tolist())
+        both = interleaved(events, at_events, labels, at_labels)
+        return both, np.where(is_label[both.kept], LABEL, EVENT).astype(np.uint8)
+
     def _by_shard(self, events: Events) -> Iterator[tuple[int, Events]]:
         if self._config.shards == 1:
             yield 0, events
@@ -67,11 +86,12 @@ class Ingest:
     def _reject(
         self, into: Ingested, records: InputRecords, row: int, cause: RejectionCause, detail: str
     ) -> None:
+        source = partition_of(self._config, int(records.partitions[row]))
         rejection = Rejection.quoting(
             records.payloads[row],
             model=self._config.name,
-            topic=self._config.input.topic,
-            partition=int(records.partitions[row]),
+            topic=source.topic,
+            partition=source.partition,
             offset=int(records.offsets[row]),
             cause=cause,
             detail=detail,

@@ -1,12 +1,14 @@
-"""Reading a worker's share of the input topic, in merged order."""
+"""Reading a worker's share of the events and labels, in merged order. Partitions go by lane."""
 
 import time
 
+import numpy as np
 from confluent_kafka import Message, TopicPartition
 
 from driftline.broker.cluster import BrokerError, Cluster
 from driftline.broker.reading import REPORT_ENDS, OffsetGoneError, is_end, take
 from driftline.consumer.config import ServiceConfig
+from driftline.consumer.lanes import FIRST_LABEL_LANE, lane_of, partition_of
 from driftline.consumer.merge import NO_RECORDS, InputRecords, Merge
 from driftline.consumer.topics import rewind_command
 from driftline.monitoring.status import Lag
@@ -20,7 +22,8 @@ MAX_WAITING_BYTES = 32 * 2**20
 
 class InputReader:
     def __init__(self, cluster: Cluster, config: ServiceConfig, starts: dict[int, int]) -> None:
-        self._topic, self._group = config.input.topic, config.name
+        self._config = config
+        self._places = {lane: partition_of(config, lane) for lane in starts}
         # For each partition, the offset of the first record that `read` has not returned.
         self.positions = dict(starts)
         self._fetched = dict(starts)
@@ -30,8 +33,10 @@ class InputReader:
         self._last_timestamp: int | None = None
         # The merge needs some of every partition, so whole fetches of each would pile up.
         share = {"max.partition.fetch.bytes": max(2**14, FETCH_BYTES // max(1, len(starts)))}
-        self._consumer = cluster.consumer(self._group, share, REPORT_ENDS)
-        self._consumer.assign([TopicPartition(self._topic, p, o) for p, o in starts.items()])
+        self._consumer = cluster.consumer(config.name, share, REPORT_ENDS)
+        self._consumer.assign(
+            [TopicPartition(p.topic, p.partition, starts[n]) for n, p in self._places.items()]
+        )
 
     def read(self, wait: float) -> InputRecords:
         messages = take(self._consumer, RECORDS_PER_READ, wait)
@@ -67,7 +72,11 @@ class InputReader:
         if any(map(Message.error, messages)):
             ends = self._ends(list(filter(Message.error, messages)))
             messages = [message for message in messages if message.error() is None]
-        for partition, records in InputRecords.from_messages(messages).by_partition().items():
+        arrived = InputRecords.from_messages(messages)
+        if labels := self._config.labels:
+            from_labels = map(labels.topic.__eq__, map(Message.topic, messages))
+            arrived.partitions[np.fromiter(from_labels, bool, len(messages))] += FIRST_LABEL_LANE
+        for partition, records in arrived.by_partition().items():
             self._merge.add(partition, records)
             self._fetched[partition] = int(records.offsets[-1]) + 1
             self._at_end.discard(partition)
@@ -80,13 +89,14 @@ class InputReader:
 
     def _ends(self, notices: list[Message]) -> dict[int, int]:
         try:
-            return {n.partition() or 0: n.offset() or 0 for n in notices if is_end(n)}
+            ends = list(filter(is_end, notices))
         except OffsetGoneError as gone:
-            command = rewind_command(self._group, f"{self._topic}:{gone.partition}")
+            command = rewind_command(self._config.name, f"{gone.topic}:{gone.partition}")
             raise BrokerError(
                 f"{gone} Retention or a deletion removed events that were never read. To go on "
                 f"without them, run: {command}"
             ) from None
+        return {lane_of(self._config, n.topic(), n.partition() or 0): n.offset() or 0 for n in ends}
 
     def _backlogged(self, drained: bool) -> list[int]:
         """Partitions known to hold records that have not been fetched.
@@ -103,15 +113,14 @@ class InputReader:
 
     def _known_end(self, partition: int) -> int:
         """The high watermark in the latest fetch response. Negative before the first."""
-        where = TopicPartition(self._topic, partition)
-        return self._consumer.get_watermark_offsets(where, cached=True)[1]
+        return self._consumer.get_watermark_offsets(self._places[partition], cached=True)[1]
 
     def _limit_waiting(self, ahead: set[int]) -> None:
         if caught_up := self._paused - ahead:
-            self._consumer.resume([TopicPartition(self._topic, p) for p in caught_up])
+            self._consumer.resume([self._places[p] for p in caught_up])
             self._paused -= caught_up
         if (running := ahead - self._paused) and self._too_much_waiting():
-            self._consumer.pause([TopicPartition(self._topic, p) for p in running])
+            self._consumer.pause([self._places[p] for p in running])
             self._paused |= running
             self._at_end -= running
 

@@ -17,7 +17,7 @@ class InputRecords:
     payloads: NDArray[np.object_]
     keys: NDArray[np.object_]
     timestamps: NDArray[np.int64]
-    partitions: NDArray[np.int32]
+    partitions: NDArray[np.int32]  # after the reader, their lanes
     offsets: NDArray[np.int64]
 
     @classmethod
@@ -42,7 +42,7 @@ class InputRecords:
         return InputRecords(*(column[rows] for column in self._columns()))
 
     def by_partition(self) -> dict[int, "InputRecords"]:
-        present = np.flatnonzero(np.bincount(self.partitions)).tolist()
+        present = np.unique(self.partitions).tolist()
         if len(present) == 1:
             return {present[0]: self}
         return {p: self[np.flatnonzero(self.partitions == p)] for p in present}

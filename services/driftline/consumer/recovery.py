@@ -51,11 +51,11 @@ class Recovery:
             raise damaged(f"Partition {number} of {state}", "its bookmark is missing")
         return bookmark
 
-    def input_ledger(self, shards: Mapping[int, Shard]) -> InputLedger:
-        """Where to read each input partition that comes with `shards`."""
-        config, topic = self._config, self._config.input.topic
+    def input_ledger(self, topic: str, shards: Mapping[int, Shard]) -> InputLedger:
+        """Where to read each partition of `topic` that comes with `shards`."""
+        config = self._config
         identity = self._cluster.identify(topic)
-        owners = {p: p % config.shards for p in range(identity.partitions)}
+        owners = {p: config.ingesting_shard(p) for p in range(identity.partitions)}
         owners = {partition: shard for partition, shard in owners.items() if shard in shards}
         committed, starts = self._group.committed(topic, list(owners)), {}
         for partition, shard in owners.items():
@@ -70,7 +70,7 @@ class Recovery:
             else:
                 first, end = self._group.watermarks(topic, partition)
                 # A partition added to a topic that is being read is all new, whatever `start` says.
-                added = manifest is not None and manifest.input_topic == topic
+                added = manifest is not None and topic in manifest.source_topics
                 starts[partition] = end if config.input.start == "latest" and not added else first
         return InputLedger(topic, identity, owners, starts)
 

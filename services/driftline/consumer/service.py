@@ -16,6 +16,7 @@ from driftline.consumer.routing import shards_of
 from driftline.consumer.shard import Shard
 from driftline.consumer.topics import create_own_topics, require_own_topics
 from driftline.consumer.worker import IDLE_SECONDS, Worker
+from driftline.model.join.status import ADVICE
 from driftline.model.model import warm_up
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.server import serving
@@ -53,7 +54,7 @@ class Service:
         self, config: ServiceConfig, cluster: Cluster | None = None, stop: Event | None = None
     ) -> None:
         self.config = config
-        self.metrics = Metrics(config.name, config.to_schema())
+        self.metrics = Metrics(config.name, config.to_schema(), config.labels is not None)
         # Where the HTTP endpoints are, once they are served.
         self.port: int | None = None
         self._cluster = cluster or Cluster(config.kafka)
@@ -103,7 +104,10 @@ class Service:
         """False if stopped first. Everything slow happens here, before the group depends on us."""
         self._cluster.admin.poll(0)  # Reports a wrong setting before the wait for kernels.
         self._set_unready("compiling kernels")
-        warm_up(self.config.learner.kind)
+        labels = self.config.labels
+        warm_up(self.config.learner.kind, late_labels=labels is not None)
+        if labels and labels.value is not None and labels.default is None:
+            log.warning(ADVICE["one_class"], extra={"problem": "one_class"})
         if self.config.shards > 1:
             shards_of(["any id"], self.config.shards)
         while not self._stop.is_set():
@@ -111,7 +115,8 @@ class Service:
                 self._set_unready("waiting for Kafka")
                 self._cluster.wait_until_up(self._stop)
                 self._set_unready("waiting for the input topic")
-                if self._cluster.wait_for_topic(self.config.input.topic, self._stop):
+                topics = self.config.source_topics
+                if all(self._cluster.wait_for_topic(topic, self._stop) for topic in topics):
                     create_own_topics(self._cluster, self.config)
                     return True
         return False

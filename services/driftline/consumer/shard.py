@@ -47,13 +47,16 @@ class Shard:
         self._replay_seconds = self._save_seconds = 0.0
         # Whether a replay from the newest checkpoint would fail to rebuild this shard.
         self._must_save = True
-        self._snapshot_at = -math.inf
+        self._snapshot_at = self._status_at = -math.inf
+        self._status_position = 0
         self._snapshot_examples: int | None = None
         self._published: Snapshot | None = None
 
     @classmethod
     def fresh(cls, config: ServiceConfig, number: int) -> "Shard":
-        return cls(config, number, Model.from_schema(config.to_schema(), config.learner))
+        model = Model.from_schema(config.to_schema(), config.learner)
+        model.expect_labels(config.label_options)
+        return cls(config, number, model)
 
     @classmethod
     def restored(
@@ -63,7 +66,9 @@ class Shard:
         shard = cls(config, number, _model_that_fits(config, checkpoint))
         shard.position, shard.manifest = manifest.log_offset, manifest
         shard._replay_to, shard._saved = at, at.state_offset
-        shard._must_save = (manifest.release, manifest.input_topic) != (RELEASE, config.input.topic)
+        shard._must_save = (
+            manifest.release != RELEASE or manifest.source_topics != config.source_topics
+        )
         if at.events_since and manifest.release != RELEASE:
             log.warning(
                 "Replaying events that release %s processed; what is learned from them may differ",
@@ -85,13 +90,15 @@ class Shard:
     def apply(self, offset: int, events: Events) -> list[Parcel]:
         """Predict and learn one log record. Gives nothing that was published before."""
         started = time.perf_counter()
-        predictions = self._model.process(events.batch)
+        joining = self._model.label_options is not None or events.roles is not None
+        predictions = self._model.process(events.batch, events.arrivals() if joining else None)
         self._replay_seconds += time.perf_counter() - started + _RECORD_SECONDS
         self._events_since_save += len(events)
         self.position = offset + 1
         if self.replaying:
             self._go_live_if_caught_up()
             return []
+        events = events.without_labels()
         origin = events.partitions.tolist(), events.offsets.tolist()
         messages = predictions.to_messages(events.ids, self._config.name, self.number, *origin)
         parcels = [Parcel(self._config.topic("predictions"), messages, events.keys)]
@@ -143,8 +150,15 @@ class Shard:
             events_since=self._events_since_save,
         )
 
+    @property
+    def status_is_stale(self) -> bool:
+        """Events can wait and labels go astray with nothing learned, and so with no snapshot."""
+        moved = self.position != self._status_position and self._config.labels is not None
+        return moved and time.monotonic() - self._status_at > SNAPSHOT_SECONDS
+
     def status(self) -> ShardStatus:
         assert self.manifest, "a shard is saved in its first transaction"
+        self._status_at, self._status_position = time.monotonic(), self.position
         return ShardStatus(
             examples_learned=self._model.examples_learned,
             labels_dropped=self._model.labels_dropped,
@@ -155,6 +169,7 @@ class Shard:
             checkpoint_bytes=self.manifest.size,
             drift_episodes=self._model.drift.episodes,
             drifting=self._model.drift.active,
+            join=self._model.join_status(),
         )
 
     def _go_live_if_caught_up(self) -> None:
@@ -174,6 +189,10 @@ class Shard:
             self._model = Model.from_bytes(self._model.to_bytes(), self._config.learner)
             self._must_save = True
             log.info("Applied new learner options", extra={"shard": self.number})
+        if self._model.label_options != self._config.label_options:
+            self._model.expect_labels(self._config.label_options)
+            self._must_save = True
+            log.info("Applied new labels settings", extra={"shard": self.number})
         facts = {"examples_learned": self._model.examples_learned, "shard": self.number}
         log.info("Restored the model", extra={**facts, "replayed": bookmark.events_since})
 

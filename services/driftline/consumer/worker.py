@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import partial
 
 import msgspec
 from confluent_kafka import KafkaException, TopicPartition
@@ -14,6 +15,7 @@ from driftline.consumer.back_pressure import BackPressure
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest import Ingest, Ingested
 from driftline.consumer.input_reader import InputReader
+from driftline.consumer.lanes import by_partition, lane_of
 from driftline.consumer.log_reader import LogEntry, LogReader
 from driftline.consumer.membership import Membership
 from driftline.consumer.progress import progress_parcel
@@ -64,17 +66,22 @@ class Worker:
         self._cluster, self._config, self._metrics = cluster, config, metrics
         self._ingest = Ingest(config)
         self._pressure = BackPressure(cluster, config)
-        self._input_description = Question(
-            lambda: cluster.ask_description(config.input.topic), DISCOVERY_SECONDS
-        )
+        self._descriptions = {
+            topic: Question(partial(cluster.ask_description, topic), DISCOVERY_SECONDS)
+            for topic in config.source_topics
+        }
         with ExitStack() as opened:
             opened.callback(metrics.forget_assignment)
             writer = Writer(cluster, membership, config.name, owned)
             self._writer = opened.enter_context(closing(writer))
             recovery = Recovery(cluster, membership, config)
             self.shards = {n: recovery.shard(n, in_memory.get(n)) for n in sorted(owned)}
-            self._ledger = recovery.input_ledger(self.shards)
-            starts = self._ledger.starts
+            self._ledgers = [recovery.input_ledger(t, self.shards) for t in config.source_topics]
+            starts = {
+                lane_of(config, ledger.topic, partition): offset
+                for ledger in self._ledgers
+                for partition, offset in ledger.starts.items()
+            }
             self._input = opened.enter_context(closing(InputReader(cluster, config, starts)))
             self._log = opened.enter_context(closing(LogReader(cluster, config, self._positions())))
             self.close = opened.pop_all().close
@@ -84,11 +91,13 @@ class Worker:
         return any(shard.replaying for shard in self.shards.values())
 
     def input_has_changed(self) -> bool:
-        """Whether the topic has grown or been replaced, which takes a new worker."""
-        if (described := self._input_description.new_answer()) is None:
-            return False
-        was, now = self._ledger.identity, TopicIdentity.of(described)
-        return now.id != was.id or now.partitions > was.partitions
+        """Whether a topic has grown or been replaced, which takes a new worker."""
+        for ledger in self._ledgers:
+            if (described := self._descriptions[ledger.topic].new_answer()) is not None:
+                was, now = ledger.identity, TopicIdentity.of(described)
+                if now.id != was.id or now.partitions > was.partitions:
+                    return True
+        return False
 
     def turn(self) -> None:
         turn = _Turn()
@@ -96,6 +105,9 @@ class Worker:
         self._predict(turn)
         self._publish_models(turn, forced=False)
         self._commit(turn)
+        for number, shard in self.shards.items():
+            if shard.status_is_stale and not shard.replaying:
+                self._metrics.set_shard(number, shard.status())
         self._metrics.set_lag(input=self._input.lag(), log=self._log.lag())
 
     def finish(self) -> None:
@@ -142,12 +154,14 @@ class Worker:
                 turn.reporting.add(number)
 
     def _commit(self, turn: _Turn) -> None:
-        positions = self._input.positions
-        input_offsets = self._ledger.due(positions, renewed=turn.saved)
-        if not turn.parcels and not input_offsets:
+        lanes, input_offsets = self._input.positions, []
+        read = {ledger: by_partition(self._config, ledger.topic, lanes) for ledger in self._ledgers}
+        for ledger, positions in read.items():
+            input_offsets += (due := ledger.due(positions, renewed=turn.saved))
+            for shard, record in ledger.records(positions, due).items():
+                turn.parcels.append(progress_parcel(self._config, shard, record))
+        if not turn.parcels:
             return
-        for shard, record in self._ledger.records(positions, input_offsets).items():
-            turn.parcels.append(progress_parcel(self._config, shard, record))
         started = time.monotonic()
         for pause in (*_RESEND_SECONDS, None):
             try:
@@ -159,7 +173,8 @@ class Worker:
                     raise
                 time.sleep(pause)
         self._metrics.count_transaction(time.monotonic() - started)
-        self._ledger.mark_committed(positions)
+        for ledger, positions in read.items():
+            ledger.mark_committed(positions)
         self._after_commit(turn)
 
     def _transact(self, turn: _Turn, input_offsets: list[TopicPartition]) -> None:
@@ -184,7 +199,8 @@ class Worker:
                 ingested.records, ingested.skipped, ingested.rejections, ingested.batch
             )
         for entry in turn.predicted:
-            self._metrics.count_predictions(entry.shard, entry.events.timestamps)
+            events = entry.events
+            self._metrics.count_predictions(entry.shard, events.timestamps[events.event_rows])
         for number in turn.reporting:
             self._metrics.set_shard(number, self.shards[number].status())
         for number, previous_checkpoint in turn.saved.items():

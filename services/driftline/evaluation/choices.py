@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from driftline.errors import ConfigError
 from driftline.evaluation.cross_validation import CrossValidation
+from driftline.evaluation.delay import Delayed
 from driftline.evaluation.protocols import Holdout, Prequential, Protocol
 from driftline.evaluation.setup import learner_options
 from driftline.learners.registry import LearnerOptions
+from driftline.records.labels import LabelFeed
 from driftline.records.settings import validated
 from driftline.sources.source import Source
 
@@ -42,8 +44,12 @@ class ProtocolChoices:
     fold_seed: int | None
     curve: bool
     curve_rows: int | None
+    label_delay: int | None = None
+    labels: LabelFeed | None = None  # from a config
 
     def protocol(self, source: Source) -> Protocol:
+        if self.label_delay is not None and (self.folds or self.holdout):
+            raise ConfigError("--label-delay goes with neither --folds nor --holdout.")
         if self.curve_rows and (self.holdout or not self.curve):
             raise ConfigError("--curve-rows goes with --curve or --plot, and not with --holdout.")
         if self.folds:
@@ -58,9 +64,11 @@ class ProtocolChoices:
             train, _, test = self.holdout.partition(",")
             blocks = {"train_rows": train, "test_rows": test}
             return validated(Holdout, blocks, "--holdout takes TRAIN,TEST, such as 5000,1000")
-        if not self.curve:
-            return Prequential()
-        return Prequential(curve_rows=self.curve_rows or _rows_per_point(source.expected_rows or 0))
+        rows = self.curve_rows or _rows_per_point(source.expected_rows or 0) if self.curve else None
+        if self.label_delay is None:
+            return Prequential(curve_rows=rows)
+        late = {"label_delay": self.label_delay, "labels": self.labels or LabelFeed()}
+        return validated(Delayed, {"curve_rows": rows, **late}, "--label-delay")
 
 
 def _rows_per_point(rows: int) -> int:

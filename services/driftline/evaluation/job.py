@@ -50,7 +50,7 @@ class Evaluation:
             self.source = _open(spec, rows, list(columns.nominal))
             schema = infer_schema(self.source, columns)
         self.model = Model.from_schema(schema, options)
-        self.trial, self.scores = Trial(self.source, self.model), Scores()
+        self.trial, self.scores = Trial(self.source, self.model, id_column), Scores()
         self._name, self._id_column = name, id_column
         self._opening_seconds = time.perf_counter() - started
 
@@ -65,7 +65,7 @@ class Evaluation:
         trial.on_progress = on_progress
         trial.keeps_events |= outputs.events is not None
         with output_files(outputs, self.source.paths) as (predictions, snapshot, saved, events):
-            warm_up(self.model.options.kind)
+            warm_up(self.model.options.kind, protocol.late_labels)
             started = time.perf_counter()
             if predictions:
                 trial.writer = PredictionWriter(predictions, self._name, 0, self._id_column)

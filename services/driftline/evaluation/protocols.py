@@ -17,6 +17,10 @@ from driftline.sources.source import MAX_ROW
 
 
 class Protocol(Settings):
+    @property
+    def late_labels(self) -> bool:
+        return False
+
     @abstractmethod
     def run(self, trial: Trial) -> Scores:
         """The scores of all tested rows together."""

@@ -62,18 +62,22 @@ class PredictionWriter:
         self.write_lines(self.messages(predictions, self.ids(piece), piece.rows))
 
     def ids(self, piece: Piece) -> list[str]:
-        if self.id_column is None:
-            return [f"0-{row}" for row in piece.rows]
-        if self.id_column not in piece.chunk.columns:
-            return list(map(str, piece.rows))
-        values = piece.chunk[self.id_column].slice(piece.offset, len(piece.rows))
-        return list(map(_id_text, values.to_list(), piece.rows))
+        return row_ids(piece, self.id_column)
 
     def messages(self, answers: Predictions, ids: list[str], rows: Sequence[int]) -> list[bytes]:
         return answers.to_messages(ids, self.model, self.shard, repeat(0), rows)
 
     def write_lines(self, messages: list[bytes]) -> None:
         self.file.write(b"\n".join([*messages, b""]))
+
+
+def row_ids(piece: Piece, id_column: str | None) -> list[str]:
+    if id_column is None:
+        return [f"0-{row}" for row in piece.rows]
+    if id_column not in piece.chunk.columns:
+        return list(map(str, piece.rows))
+    values = piece.chunk[id_column].slice(piece.offset, len(piece.rows))
+    return list(map(_id_text, values.to_list(), piece.rows))
 
 
 def _id_text(value: object, row: int) -> str:
@@ -98,6 +102,9 @@ class Trial:
 
     source: Source
     model: Model
+    id_column: str | None = None
+    # Takes the place of predicting each row and learning it at once.
+    teach: Callable[[Piece], Predictions] | None = None
     writer: PredictionWriter | None = None
     on_progress: Callable[[int], object] = lambda rows: None
     keeps_events: bool = False
@@ -106,17 +113,24 @@ class Trial:
     events: list[tuple[int, DriftEvent]] = field(default_factory=list)  # with the rows done by then
 
     def answer(self, piece: Piece, *, learn: bool) -> Predictions:
-        predictions = self.model.process(piece.batch if learn else piece.batch.unlabelled())
-        if self.model.labels_dropped:
-            raise too_many_classes(self.model.schema)
+        if learn and self.teach:
+            predictions = self.teach(piece)
+        else:
+            predictions = self.model.process(piece.batch if learn else piece.batch.unlabelled())
+        self.take_note(predictions)
         if self.writer:
             self.writer.write(predictions, piece)
-        for event in predictions.drift_events if self.keeps_events else ():
-            rows = predictions.examples_learned.searchsorted(event.examples_learned)
-            self.events.append((piece.rows.start + int(rows), event))
         self.rows = piece.rows.stop
         self.on_progress(self.rows)
         return predictions
+
+    def take_note(self, predictions: Predictions) -> None:
+        """Of what the model met while it gave these answers, which follow the rows done."""
+        if self.model.labels_dropped:
+            raise too_many_classes(self.model.schema)
+        for event in predictions.drift_events if self.keeps_events else ():
+            rows = predictions.examples_learned.searchsorted(event.examples_learned)
+            self.events.append((self.rows + int(rows), event))
 
     def add_point(self, first_row: int, scores: Scores) -> None:
         rows, model = range(first_row, self.rows), self.model

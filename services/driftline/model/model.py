@@ -136,8 +136,7 @@ class Model:
         numbered = Batch(batch.values, labels, batch.names)
         parts = process_in_parts(self._learner, numbered, self._classes, self.examples_learned)
         answers = all_answers(parts)
-        served = joined.served(answers.predictions) if joined else answers.predictions
-        self.quality.record(labels, served)
+        served = self.quality.record(labels, answers.predictions, joined.served if joined else None)
         events = self.drift.follow(parts, served)
 
         self.examples_learned += int(np.count_nonzero(labelled))

@@ -1,5 +1,6 @@
 """Keeps score of a model's predictions, beside two baselines that learn nothing."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,20 +33,25 @@ class Quality:
         self._sums = np.zeros(5)
         self._labels = 0
 
-    def record(self, labels: Floats, predictions: Floats) -> None:
+    def record(
+        self, labels: Floats, predictions: Floats, served: Callable[[Floats], Floats] | None = None
+    ) -> Floats:
+        """Returns the predictions that were scored.
+
+        For late labels, `served` exchanges each row's answers for those that its event was given.
+        The baselines' are among them, or they would know labels that the model could not.
+        """
         if new := len(self._classes.names) - len(self._class_counts):
             self._class_counts = np.pad(self._class_counts, (0, new))
             self._confusion = np.pad(self._confusion, (0, new))
-        self._labels = _record(
-            labels,
-            predictions,
-            self._labels,
-            self._outcomes,
-            self._baselines,
-            self._class_counts,
-            self._confusion,
-            self._sums,
-        )
+        answers = np.empty((3, len(labels)))
+        answers[0] = predictions
+        _guess(labels, self._labels, self._baselines, self._class_counts, answers[1:])
+        answers = served(answers) if served else answers
+        tallies = self._outcomes, self._confusion, self._sums
+        self._labels = _record(labels, answers, self._labels, *tallies)
+        scored: Floats = answers[0]
+        return scored
 
     @property
     def classes_seen(self) -> int:
@@ -101,25 +107,15 @@ class Quality:
 
 
 @kernel
-def _record(
-    labels: Floats,
-    predictions: Floats,
-    count: int,
-    outcomes: Floats,
-    baselines: Floats,
-    class_counts: Integers,
-    confusion: Integers,
-    sums: Floats,
-) -> int:
+def _guess(
+    labels: Floats, count: int, baselines: Floats, class_counts: Integers, guesses: Floats
+) -> None:
+    """What each baseline answers for each row."""
     usual, last = baselines
     for row in range(len(labels)):
-        label = labels[row]
+        guesses[0, row], guesses[1, row], label = usual, last, labels[row]
         if np.isnan(label):
             continue
-        outcome = outcomes[count % RECENT_LABELS]
-        outcome[_LABEL], outcome[_PREDICTION] = label, predictions[row]
-        outcome[_USUAL], outcome[_LAST] = usual, last
-        _tally(outcome, confusion, sums)
         count += 1
         last = label
         if len(class_counts):
@@ -131,6 +127,24 @@ def _record(
         elif class_counts[int(label)] > class_counts[int(usual)]:
             usual = label
     baselines[0], baselines[1] = usual, last
+
+
+@kernel
+def _record(
+    labels: Floats,
+    answers: Floats,
+    count: int,
+    outcomes: Floats,
+    confusion: Integers,
+    sums: Floats,
+) -> int:
+    for row in range(len(labels)):
+        if not np.isnan(labels[row]):
+            outcome = outcomes[count % RECENT_LABELS]
+            outcome[_LABEL], outcome[_PREDICTION] = labels[row], answers[0, row]
+            outcome[_USUAL], outcome[_LAST] = answers[1, row], answers[2, row]
+            _tally(outcome, confusion, sums)
+            count += 1
     return count
 
 

@@ -1,11 +1,11 @@
 """The saved form of a model: a signature, a format version, then zlib-compressed MessagePack.
 
-It holds numbers and text only, so loading runs no code. zlib's checksum catches damage.
+It holds numbers and text only, so loading runs no code. zlib's checksum catches damage. ISA-L
+writes the same format several times faster, which counts when a million events are pending.
 """
 
 import os
 import struct
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
+from isal import isal_zlib as zlib
 
 from driftline.errors import InputError
 from driftline.learners.contract import State
@@ -27,7 +28,7 @@ _HEADER = struct.Struct(f">{len(_SIGNATURE)}sH")
 class _Array(msgspec.Struct, array_like=True):
     dtype: str
     shape: list[int]
-    data: bytes
+    data: memoryview
 
 
 class _Contents(msgspec.Struct):
@@ -37,7 +38,10 @@ class _Contents(msgspec.Struct):
 
 def pack(settings: dict[str, Any], parts: dict[str, State]) -> bytes:
     arrays = {
-        part: {key: _Array(a.dtype.str, list(a.shape), a.tobytes()) for key, a in state.items()}
+        part: {
+            key: _Array(a.dtype.str, list(a.shape), np.ravel(a).view(np.uint8).data)
+            for key, a in state.items()
+        }
         for part, state in parts.items()
     }
     body = msgspec.msgpack.encode(_Contents(settings, arrays))
@@ -57,7 +61,7 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, State]]:
     inflater = zlib.decompressobj()
     try:
         body = inflater.decompress(data[_HEADER.size :], MAX_UNPACKED_BYTES)
-    except zlib.error as error:
+    except zlib.error as error:  # type: ignore[misc]  # isal's stubs call it an instance
         raise ValueError("its checksum or compression is wrong") from error
     if not inflater.eof:
         raise ValueError("it is cut short")

@@ -21,11 +21,12 @@ log = logging.getLogger(__name__)
 class FieldWatch:
     """Covers the features and then the target, over the events that this process ingests."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, late_labels: bool = False) -> None:
         self.fields = [*schema.feature_names, schema.target.name]
         self.missing = np.zeros(len(self.fields), np.int64)
         self.problems: frozenset[tuple[str, Problem]] = frozenset()
         self._events = 0
+        self._expected = len(self.fields) - late_labels
         self._identifiers: set[str] = set()
         self._samples = {
             column: np.empty(0)
@@ -41,7 +42,7 @@ class FieldWatch:
             self._sample(column, batch)
         problems: set[tuple[str, Problem]] = {(name, "identifier") for name in self._identifiers}
         if self._events >= EVENTS_BEFORE_ABSENT:
-            absent = np.flatnonzero(self.missing == self._events)
+            absent = np.flatnonzero(self.missing[: self._expected] == self._events)
             problems |= {(self.fields[column], "never_present") for column in absent}
         for name, problem in sorted(problems - self.problems):
             log.warning(_WARNINGS[problem], name, extra={"field": name, "problem": problem})

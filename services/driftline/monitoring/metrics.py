@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 
 from driftline.monitoring.fields import FieldWatch
 from driftline.monitoring.histogram import Histogram
+from driftline.monitoring.labels import JOIN_METRICS, warn_of_new_problems
 from driftline.monitoring.phrases import RANKS, Phrasebook
 from driftline.monitoring.status import Lag, ShardStatus
 from driftline.records.batch import Batch
@@ -74,15 +75,15 @@ _RULE_STATISTICS = {
 class Metrics(Collector):
     """Every label is bounded by the config or by a fixed limit, never by the data."""
 
-    def __init__(self, model: str, schema: Schema) -> None:
+    def __init__(self, model: str, schema: Schema, late_labels: bool = False) -> None:
         self.ready = False
         # Replaced whole, so any thread may read them.
         self.shards: Mapping[int, ShardStatus] = {}
         self.lag: Mapping[str, Lag] = {}
         self._model = model
         self._lock = Lock()
-        self._fields = FieldWatch(schema)
         self._phrasebook = Phrasebook()
+        self._fields = FieldWatch(schema, late_labels)
         self._records = self._skipped = self._rollbacks = 0
         self._rejected = Counter(dict.fromkeys(get_args(RejectionCause), 0))
         self._predictions = Counter[int]()
@@ -121,6 +122,8 @@ class Metrics(Collector):
         self._rollbacks += 1
 
     def set_shard(self, shard: int, status: ShardStatus) -> None:
+        before = self.shards.get(shard)
+        warn_of_new_problems(shard, before.join if before else None, status.join)
         self.shards = {**self.shards, shard: status}
         with self._lock:
             self._predictions.setdefault(shard, 0)
@@ -134,7 +137,8 @@ class Metrics(Collector):
 
     def collect(self) -> list[Metric]:
         with self._lock:
-            return [*self._traffic(), *self._input_quality(), *self._models(), *self._top_rules()]
+            of_shards = [*self._models(), *self._top_rules(), *self._joins()]
+            return [*self._traffic(), *self._input_quality(), *of_shards]
 
     def _traffic(self) -> Iterator[Metric]:
         yield self._family("ready", "1 while predicting or standing by.", {(): self.ready})
@@ -188,6 +192,13 @@ class Metrics(Collector):
                 for rank, rule in enumerate(snapshot.rules[:RANKS], 1)
             }
             yield self._family(f"rule_{name}_ratio", meaning, series, "shard", "rank")
+
+    def _joins(self) -> Iterator[Metric]:
+        joins = {shard: status.join for shard, status in self.shards.items() if status.join}
+        for name, (meaning, labels, read) in JOIN_METRICS.items():
+            found = [(n, key, value) for n in joins for key, value in read(joins[n]).items()]
+            series = {(n, *key) if key else n: value for n, key, value in found}
+            yield self._family(name, meaning, series, "shard", *labels)
 
     def _family(self, name: str, meaning: str, series: Series, *labels: str) -> Metric:
         kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from driftline.model.join.status import JoinStatus
 from driftline.model.scores import Scores
 from driftline.records.snapshot import Snapshot
 
@@ -30,3 +31,4 @@ class ShardStatus:
     drift_episodes: int = 0
     drifting: bool = False
     snapshot: Snapshot | None = None  # the newest that was published
+    join: JoinStatus | None = None

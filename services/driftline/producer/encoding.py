@@ -1,7 +1,7 @@
 """A source's rows as record values."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
@@ -10,7 +10,12 @@ from driftline.sources.source import Source
 ID_FIELD = "id"
 
 
-def encoded_rows(source: Source, *, loop: bool = False) -> Iterator[list[bytes]]:
+def encoded_rows(
+    source: Source,
+    *,
+    loop: bool = False,
+    withhold: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
+) -> Iterator[list[bytes]]:
     """One flat JSON object a row. Rows without an id get their number, which a loop keeps on."""
     done = 0
     while True:
@@ -18,9 +23,13 @@ def encoded_rows(source: Source, *, loop: bool = False) -> Iterator[list[bytes]]
             if ID_FIELD not in frame.columns:
                 numbers = pl.int_range(done, done + frame.height, eager=True).alias(ID_FIELD)
                 frame = pl.DataFrame([numbers, *frame.get_columns()])
-            lines = io.BytesIO()
-            frame.write_ndjson(lines)
             done += frame.height
-            yield lines.getvalue().split(b"\n")[:-1]
+            yield json_lines(withhold(frame) if withhold else frame)
         if not loop:
             return
+
+
+def json_lines(frame: pl.DataFrame) -> list[bytes]:
+    lines = io.BytesIO()
+    frame.write_ndjson(lines)
+    return lines.getvalue().split(b"\n")[:-1]

@@ -10,6 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, Message
 from driftline.broker.cluster import BrokerError, Cluster, Topic
 from driftline.errors import ConfigError
 from driftline.producer.encoding import encoded_rows
+from driftline.producer.late_labels import HeldLabels, LabelPlan
 from driftline.sources.source import Source
 
 BURST_BYTES = 2**16
@@ -39,6 +40,7 @@ def replay(
     rate: float | None = None,
     rows: int | None = None,
     loop: bool = False,
+    labels: LabelPlan | None = None,
     stop: Event | None = None,
     hold: Callable[[Sent], bool] = lambda sent: False,
     report: Callable[[Sent], None] = lambda sent: None,
@@ -51,29 +53,40 @@ def replay(
     Args:
         rate: rows a second. Time lost to `hold` or a slow broker is not made up.
         loop: start again when the source ends.
+        labels: sends the target apart from its row. Those still held at the end go then.
     """
     if rate is not None and not 0 < rate < float("inf"):
         raise ConfigError(f"rate must be a positive number of rows a second, not {rate:g}.")
     stop = stop or Event()
     sent = Sent()
+    if labels and labels.topic == topic:
+        raise ConfigError("Labels need a topic of their own.")
+    expected = rows if loop else source.expected_rows
+    held = labels and HeldLabels(labels, source, expected, paced=rate is not None)
     if not cluster.wait_until_up(stop):
         return sent
-    cluster.create_topics([Topic(topic)])
-    sender = _Sender(cluster, topic, stop)
+    cluster.create_topics([Topic(topic), *([Topic(labels.topic)] if labels else [])])
+    chunks = encoded_rows(source, loop=loop, withhold=held.withhold if held else None)
+    sender = _Sender(cluster, stop)
     due = time.monotonic()
     try:
-        for burst in _bursts(encoded_rows(source, loop=loop), rate, rows):
+        for burst in _bursts(chunks, rate, rows):
             while (early := due - time.monotonic()) > 0 and not stop.wait(min(early, 1.0)):
                 sender.check()
             while hold(sent) and not stop.wait(TICK_SECONDS):
                 sender.check()
             if stop.is_set():
                 break
-            queued = sender.send(burst)
+            stamps = held.stamps(len(burst)) if held else []
+            queued = sender.send(topic, burst, stamps)
+            if labels and held:
+                sender.send(labels.topic, *held.following(stamps[: len(queued)]))
             sent = Sent(sent.rows + len(queued), sent.bytes + sum(map(len, queued)))
             report(sent)
             if rate is not None:
                 due = max(due, time.monotonic() - 5 * TICK_SECONDS) + len(burst) / rate
+        if labels and held:
+            sender.send(labels.topic, *held.remaining())
     finally:
         sender.close()
     return sent
@@ -95,19 +108,22 @@ def _bursts(
 class _Sender:
     """A producer for which any undelivered record is an error."""
 
-    def __init__(self, cluster: Cluster, topic: str, stop: Event) -> None:
-        self._topic = topic
+    def __init__(self, cluster: Cluster, stop: Event) -> None:
+        self._topic = ""  # of the first failure, or else of the latest record
         self._stop = stop
         self._failures: list[KafkaError] = []
         self._producer = cluster.producer(_DEFAULTS, {"delivery.report.only.error": True})
 
-    def send(self, values: list[bytes]) -> list[bytes]:
+    def send(self, topic: str, values: list[bytes], stamps: list[int]) -> list[bytes]:
         """Queue the values, waiting for room. Returns those queued: fewer only after a stop."""
-        produce, topic, on_failure = self._producer.produce, self._topic, self._note_failure
+        produce, on_failure, self._topic = self._producer.produce, self._note_failure, topic
         for position, value in enumerate(values):
             while True:
                 try:
-                    produce(topic, value, None, _ANY_PARTITION, on_failure)  # Keywords are slower.
+                    if stamps:
+                        produce(topic, value, on_delivery=on_failure, timestamp=stamps[position])
+                    else:  # Keywords are slower.
+                        produce(topic, value, None, _ANY_PARTITION, on_failure)
                     break
                 except BufferError:
                     self.check(TICK_SECONDS)
@@ -141,6 +157,8 @@ class _Sender:
 
     def _note_failure(self, error: KafkaError | None, message: Message) -> None:
         if error is not None:
+            if not self._failures:
+                self._topic = message.topic() or self._topic
             self._failures.append(error)
 
     def _error(self, error: KafkaError) -> BrokerError:

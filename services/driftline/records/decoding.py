@@ -51,8 +51,8 @@ class Decoded:
 class Decoder:
     """Reads one JSON object per record. No bytes make `decode` raise."""
 
-    def __init__(self, schema: Schema, id_field: str | None) -> None:
-        self._schema = schema
+    def __init__(self, schema: Schema, id_field: str | None, labelled: bool = True) -> None:
+        self._schema, self._labelled = schema, labelled
         self._id_field = id_field
         wanted = [*schema.feature_names, schema.target.name]
         if id_field is not None:
@@ -125,7 +125,9 @@ class Decoder:
             else:
                 note("bad_feature", name, read_categories(column(name), out, names))
         targets = table[-1]
-        if target.task == "regression":
+        if not self._labelled:
+            targets[:] = np.nan
+        elif target.task == "regression":
             note("bad_label", target.name, read_numbers(column(target.name), targets))
         else:
             note("bad_label", target.name, read_categories(column(target.name), targets, names))

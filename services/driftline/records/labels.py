@@ -84,6 +84,23 @@ class LabelOptions(Settings):
         return self.max_pending or min(USUAL_PENDING, USUAL_PENDING_BYTES // event_bytes)
 
 
+class LabelFeed(LabelOptions):
+    value: Label | None = Field(
+        default=None,
+        description="The label that every record means, where only one class is reported. Without "
+        "it, each record holds the target.",
+    )
+
+    def to_options(self) -> LabelOptions:
+        return LabelOptions(**self.model_dump(include=set(LabelOptions.model_fields)))
+
+    def check_fits(self, schema: Schema) -> None:
+        self.pending_limit(schema)
+        value = label_code("value", self.value, schema.target, {})
+        if value == label_code("default", self.default, schema.target, {}):
+            raise ConfigError("labels.value and labels.default must differ")
+
+
 @dataclass(frozen=True, slots=True)
 class Arrivals:
     """Goes with a Batch of events and labels in their order. A label's row has only a target."""

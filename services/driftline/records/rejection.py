@@ -18,7 +18,7 @@ class Rejection(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     model: str
-    topic: str = Field(description="The input topic.")
+    topic: str = Field(description="The input topic, or the labels topic.")
     partition: int
     offset: int
     cause: RejectionCause

@@ -37,9 +37,9 @@ class Joined:
         """For each row, how many labels were learned since its event. 0 for an event's own row."""
         return learned - self._recall(LEARNED, learned.astype(np.float64)).astype(np.int64)
 
-    def served(self, predictions: Floats) -> Floats:
-        """For each row, the prediction that its event was given."""
-        return self._recall(SERVED, predictions)
+    def served(self, answers: Floats) -> Floats:
+        """[model or baseline, row]: the answers that each row's event was given."""
+        return np.array([self._recall(SERVED + at, each) for at, each in enumerate(answers)])
 
     def _recall(self, column: int, figures: Floats) -> Floats:
         """Also leaves the figures with the events that go on waiting."""
@@ -184,7 +184,7 @@ class Join:
             marks = restored(state[f"{name}_marks"], np.empty(size, np.uint8))
             cells = restored(state[f"{name}_cells"], np.empty((size, each.cells.shape[1])))
             if name == "events":
-                cells[:, SERIAL], served = -1, cells[:, SERVED].copy()
+                cells[:, SERIAL], served = -1, cells[:, SERVED:LEARNED].copy()
                 if class_count and ((served < 0) | (served >= class_count)).any():
                     raise ValueError("a pending event refers to an unknown class")
             self._set_table(name, table.new_table(keys, marks, cells))

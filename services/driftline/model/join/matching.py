@@ -10,9 +10,10 @@ from driftline.learners.contract import Floats, Integers
 from driftline.model.join.table import ABSENT, Table, add, find, has_room, oldest, remove
 from driftline.records.labels import EVENT, LABEL
 
-# The cells of a pending event. An early label has the first two. SERIAL numbers the event's row
-# among all that the learner has been given, which finds its answer; it is not saved.
-TIME, TARGET, SERVED, LEARNED, SERIAL, FEATURES = range(6)
+# The cells of a pending event. An early label has the first two. SERVED is three: the answers of
+# the model and its baselines. SERIAL numbers the event's row among all that the learner has been
+# given, which finds those answers; it is not saved.
+TIME, TARGET, SERVED, LEARNED, SERIAL, FEATURES = 0, 1, 2, 5, 6, 7
 # The marks of an id that no longer waits.
 LABELLED, EXPIRED = 1, 2
 # Why `match` returned.
