@@ -121,3 +121,10 @@ def test_a_late_label_judges_the_answer_that_was_served():
     assert 6000 < fell.examples_learned < 6200
     # The learner has long adapted, but all 3,000 answers were wrong.
     assert join.model.drift.active
+
+
+def test_a_rise_in_errors_that_stay_negligible_is_no_fall():
+    random, rows, late = threshold_stream(9, 20_000, drift=10_000)
+    labels, watch = rows[:, 0].copy(), DriftWatch(Model(["x"], "y", task="regression").schema)
+    answers = labels + random.normal(size=20_000) * np.where(late, 1e-5, 1e-8)
+    assert watch.record(Batch(labels[None], labels, {}), answers) == []

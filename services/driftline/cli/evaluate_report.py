@@ -15,6 +15,7 @@ from driftline.evaluation.job import Evaluation
 Summary = dict[str, Any]
 
 _RULES_SHOWN = 8
+_LONGEST_NAME = 20
 _PROTOCOLS = {
     "test-then-train": "each predicted and then learned",
     "late-labels": "each learned {label_delay:,} rows after it was predicted",
@@ -27,7 +28,7 @@ _FIGURES = {
     "kappa": ("kappa", ".3f"),
     "mae": ("MAE", ".4g"),
     "rmse": ("RMSE", ".4g"),
-    "rules": ("rules", ",.0f"),
+    "rules": ("size", ",.0f"),
     "drift_episodes": ("falls", ","),
     "rows_per_second": ("rows/s", ",.0f"),
 }
@@ -77,8 +78,15 @@ def _comparison_table(summaries: Sequence[Summary]) -> Table:
     first = summaries[0]
     names = [name for name in _FIGURES if name in first]
     table = _table("learner", [_FIGURES[name][0] for name in names])
+    notes: list[str] = []
     for summary in summaries:
-        table.add_row(Text(printable(summary["learner"])), *(_cell(summary, n) for n in names))
+        learner = printable(summary["learner"])
+        if len(learner) > _LONGEST_NAME:
+            kind, _, options = learner.partition(":")
+            notes.append(f"[{len(notes) + 1}] {options}")
+            learner = f"{kind} [{len(notes)}]"
+        table.add_row(Text(learner), *(_cell(summary, name) for name in names))
+    table.caption, table.caption_justify = Text("\n".join(notes), overflow="fold"), "left"
     for baseline, (title, score) in _BASELINES.items():
         if baseline in first:
             cells = (_figure(name, first[baseline]) if name == score else "" for name in names)
@@ -88,9 +96,10 @@ def _comparison_table(summaries: Sequence[Summary]) -> Table:
 
 def _cell(summary: Summary, name: str) -> str:
     spread = summary.get("spread", {}).get(name, {})
-    if "std" in spread:
-        return f"{_figure(name, spread['mean'])} ± {_figure(name, spread['std'])}"
-    return _figure(name, summary.get(name))
+    mean = _figure(name, spread.get("mean", summary.get(name)))
+    if "std" not in spread or name not in ("accuracy", "mae"):  # more would not fit the line
+        return mean
+    return f"{mean} ± {_figure(name, spread['std'])}"
 
 
 def _figure(name: str, value: float | None) -> str:

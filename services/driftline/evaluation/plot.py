@@ -18,6 +18,7 @@ from driftline.sources.source import Drift
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _GREY, _PALE = "#6B7280", "#9CA3AF"
 _MOST_DRIFTS = 100
+_LABEL_WIDTH = 32
 _LANE = 0.04  # of the plot's height
 _BASELINES = {
     "accuracy": {"majority_accuracy": "always majority", "last_label_accuracy": "same as last"},
@@ -73,6 +74,8 @@ def write_plot(
             if name in kinds:
                 axes.plot([], color=_GREY, label=label, **marker)
         _finish(axes, first, score, lanes=len(trials))
+        if score == "mae":
+            _keep_errors_readable(axes, trials)
         figure.legend(loc="outside lower center", ncols=4)
         figure.savefig(file, format=kind)
 
@@ -83,6 +86,7 @@ def _line(points: Sequence[Point], score: str) -> tuple[list[float], np.ndarray]
 
 
 def _label(name: str, summary: dict[str, Any], score: str) -> str:
+    name = textwrap.fill(name.replace(",", ", ").replace(":", ": "), _LABEL_WIDTH, max_lines=4)
     if score not in summary:
         return name
     return f"{name}  {summary[score]:{'.4g' if score.endswith('mae') else '.1%'}}"
@@ -115,6 +119,13 @@ def _mark_drifts(axes: Axes, drifts: list[Drift]) -> None:
         axes.axvspan(*edges, color=_GREY, alpha=0.12, lw=0, zorder=0)
 
 
+def _keep_errors_readable(axes: Axes, trials: Mapping[str, Trial]) -> None:
+    """Baselines that are far worse than every learner appear in the legend alone."""
+    worst = max(point.scores.mae or 0 for trial in trials.values() for point in trial.points)
+    top = axes.get_ylim()[1]
+    axes.set_ylim(0, 1.1 * worst if 0 < 3 * worst < top else top)
+
+
 def _finish(axes: Axes, trial: Trial, score: str, lanes: int) -> None:
     what = "Mean absolute error" if score == "mae" else "Accuracy"
     title = textwrap.fill(f"{what} on {trial.source.name.replace('+', ' + ')}", 85, max_lines=3)
@@ -123,8 +134,6 @@ def _finish(axes: Axes, trial: Trial, score: str, lanes: int) -> None:
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.grid(axis="y", color="#E5E7EB", lw=0.7)
     axes.set_axisbelow(True)
-    if score == "mae":
-        axes.set_ylim(bottom=0)
-    else:
+    if score == "accuracy":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.set_ylim(max(0, axes.get_ylim()[0]), min(1.005, axes.get_ylim()[1] + 0.01))

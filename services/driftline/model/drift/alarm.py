@@ -24,7 +24,7 @@ _THRESHOLD = 7.9  # a log likelihood ratio
 _MOST_DEVIATIONS = 4.0  # so that one wild block cannot raise the alarm
 _LEAST_NOISE_OF_CLASSES = 0.5 / math.sqrt(BLOCK + 0.5)
 _LEAST_NOISE_OF_NUMBERS = 0.2
-_ROUNDING = 1e-9  # smaller relative errors count as this much
+_NEGLIGIBLE = 0.01  # of the step between two labels: errors below it hardly count
 _MOST_LOG_STEP = 2.0  # so that one wild label cannot spoil the reference
 
 _SHORTEST_REFERENCE, _LONGEST_REFERENCE = 8, 256  # blocks
@@ -39,6 +39,7 @@ STATUS = np.dtype(
         ("labels", "i8"),
         ("loss", "f8"),  # summed over the unfinished block
         ("roots", "f8"),  # of its absolute errors, which have lighter tails than the errors do
+        ("last_label", "f8"),
         ("evidence", "f8"),
         ("onset", "i8"),  # the block where the evidence last started from zero
         ("restart", "i8"),  # the block after the last alarm: references reach no further back
@@ -96,7 +97,8 @@ def watch_rows(
         if regression:
             error = abs(label if np.isnan(prediction) else label - prediction)
             loss += error
-            roots += math.sqrt(error + _ROUNDING * abs(label) + 1e-30)
+            roots += math.sqrt(error + _NEGLIGIBLE * abs(label - status["last_label"]) + 1e-30)
+            status["last_label"] = label
         else:
             loss += prediction != label
         count += 1
