@@ -1,24 +1,30 @@
 """Late labels: what pending events cost, whether probabilities stay honest, and accuracy.
 
-    python benchmarks/late_labels.py cost [--pending 1000000] [--features 8]
-    python benchmarks/late_labels.py payments [--learner KIND]
-    python benchmarks/late_labels.py accuracy DATA_FOLDER [--learner KIND[:KEY=VALUE,...]]...
+    python -m benchmarks.late_labels cost [--pending 1000000] [--features 8]
+    python -m benchmarks.late_labels takeover [--pending 1000000] [--features 8]
+    python -m benchmarks.late_labels payments [--learner KIND]
+    python -m benchmarks.late_labels accuracy DATA_FOLDER [--learner KIND[:KEY=VALUE,...]]...
 
 The folder holds manifest.json, peers.csv and a NAME.csv.gz for each table. `cost` runs in this
-process and leaves out Kafka, which has to carry the checkpoint's bytes.
+process. `takeover` starts a real broker, and its times are by the wall clock. Both need Linux.
 """
 
 import argparse
 import json
+import re
 import resource
 import time
+from itertools import product
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from driftline import LateLabels, Model
+from driftline.broker.cluster import Cluster
 from driftline.evaluation.choices import choose_learners
 from driftline.evaluation.delay import Delayed
 from driftline.evaluation.job import Evaluation, Outputs
@@ -29,6 +35,8 @@ from driftline.model.model import warm_up
 from driftline.records.batch import Batch
 from driftline.records.labels import EVENT, LABEL, Arrivals, LabelOptions
 from driftline.records.schema import Schema
+from tests.consumer.pipeline import Pipeline, Replica, get, wait_until
+from tests.kafka.launcher import running_kafka
 
 DELAY, PEER = 500, "moa-arf100"
 STEP = 4000
@@ -38,8 +46,10 @@ PAYMENT_HOURS, WAIT_DAYS, FRAUD_RATE = 240, 2, 0.01
 PAYMENT_FEATURES = {"amount": "numeric", "hour": "numeric", "age": "numeric", "country": "nominal"}
 
 
-def resident_mib() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
+def resident_mib(process: int | str = "self") -> float:
+    return (
+        int(Path(f"/proc/{process}/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
+    )
 
 
 def peak_mib() -> float:
@@ -54,7 +64,7 @@ def timed(task):
 def cost(arguments: argparse.Namespace) -> None:
     """Features are random doubles, which is the worst case for a checkpoint."""
     pending, rng = arguments.pending, np.random.default_rng(0)
-    warm_up(late_labels=True)
+    warm_up("oga", late_labels=True)
     model = Model([f"x{n}" for n in range(arguments.features)], "y")
     late = LateLabels(model, max_pending=pending)
     rows = rng.random((STEP, arguments.features))
@@ -91,6 +101,55 @@ def join_seconds(schema: Schema, delay: int, limit: int) -> float:
     return seconds / events
 
 
+def takeover(arguments: argparse.Namespace) -> None:
+    """From a signal to the owner until its standby has committed a prediction."""
+    pending, names = arguments.pending, [f"x{n}" for n in range(arguments.features)]
+    rng = np.random.default_rng(0)
+
+    def events(first: int, count: int) -> list[bytes]:
+        rows = enumerate(rng.random((count, len(names))).tolist(), first)
+        return [msgspec.json.encode(dict(zip(names, row, strict=True), id=n)) for n, row in rows]
+
+    with running_kafka() as brokers, TemporaryDirectory() as folder:
+        pipeline = Pipeline(Cluster({"bootstrap.servers": brokers}), Path(folder))
+        pipeline.settings |= {
+            "kafka": pipeline.cluster.settings,
+            "features": dict.fromkeys(names, "numeric"),
+            "labels": {"topic": "labels", "max_pending": pending},
+        }
+        pipeline.send_labels([])
+        for first in range(0, pending, 25 * STEP):
+            pipeline.send(events(first, min(25 * STEP, pending - first)))
+        try:
+            owner = pipeline.start_replica()
+            wait_until(lambda: scraped(owner, "pending_events") == pending)
+            print(f"{pending:,} pending: {resident_mib(owner.process.pid):,.0f} MiB resident")
+            for number, (signal, stop) in enumerate(
+                {"SIGTERM": "terminate", "kill -9": "kill"}.items()
+            ):
+                standby = pipeline.start_replica()
+                standby.wait_for("Ready")
+                time.sleep(3)  # for the group to settle
+                start = time.monotonic()
+                getattr(owner.process, stop)()
+                owner.process.wait()
+                ended = time.monotonic() - start
+                pipeline.send(events(pending + number, 1))
+                wait_until(lambda replica=standby: scraped(replica, "predictions_total"))
+                size = scraped(owner := standby, "checkpoint_size_bytes") / 2**20
+                print(
+                    f"{signal}: ended after {ended:.1f} s, predicting again after "
+                    f"{time.monotonic() - start:.1f} s, from a checkpoint of {size:,.0f} MiB"
+                )
+        finally:
+            pipeline.kill_replicas()
+
+
+def scraped(replica: Replica, name: str) -> float:
+    page = get(replica.wait_for("Starting")["port"], "/metrics")[1]
+    return sum(map(float, re.findall(rf"^driftline_{name}{{.*}} (.*)$", page, re.MULTILINE)))
+
+
 def payment_stream(seed: int) -> tuple[pl.DataFrame, np.ndarray]:
     rng, count = np.random.default_rng(seed), STEP * PAYMENT_HOURS
     amount, age = rng.lognormal(3.5, 1.1, count).round(2), rng.exponential(400, count).round()
@@ -101,10 +160,12 @@ def payment_stream(seed: int) -> tuple[pl.DataFrame, np.ndarray]:
     return pl.DataFrame({"amount": amount, "hour": hour, "age": age, "country": countries}), fraud
 
 
-def settled_rates(options, max_pending: int | None, seed: int) -> tuple[float, float, float]:
+def settled_rates(
+    options, features: dict, max_pending: int | None, seed: int
+) -> tuple[float, float, float]:
     """Over the second half: the true rate, the mean predicted probability, and the share kept."""
     frame, fraud = payment_stream(seed)
-    schema = Schema(features=PAYMENT_FEATURES, target={"name": "fraud", "classes": ["0", "1"]})
+    schema = Schema(features=features, target={"name": "fraud", "classes": ["0", "1"]})
     model = Model.from_schema(schema, options)
     late = LateLabels(model, default=0, wait=f"{WAIT_DAYS}d", max_pending=max_pending)
     times, frauds = np.arange(len(frame)) * HOUR // STEP, np.flatnonzero(fraud)
@@ -122,14 +183,19 @@ def settled_rates(options, max_pending: int | None, seed: int) -> tuple[float, f
 def payments(arguments: argparse.Namespace) -> None:
     needed = STEP * 24 * WAIT_DAYS
     print(f"Only chargebacks are reported, and the wait holds {needed:,} payments.\n")
-    print("| Learner | max_pending | Seed | Kept | True rate | Mean probability | Ratio |")
-    print(f"|---|{'--:|' * 6}")
-    for name, options in choose_learners(None, arguments.learner, []).items():
-        for limit in (None, needed // 4, needed // 20):
-            for seed in range(arguments.seeds):
-                true, predicted, kept = settled_rates(options, limit, seed)
-                figures = f"{kept:.0%} | {true:.2%} | {predicted:.2%} | {predicted / true:.2f}"
-                print(f"| {name} | {limit or 'default'} | {seed} | {figures} |", flush=True)
+    print("| Learner | Features | max_pending | Seed | Kept | True rate | Predicted | Ratio |")
+    print(f"|---|---|{'--:|' * 6}")
+    # A feature that moves with time tempts a learner that keeps a rare class for longer.
+    timeless = {name: kind for name, kind in PAYMENT_FEATURES.items() if name != "hour"}
+    for (name, options), (title, features), limit, seed in product(
+        choose_learners(None, arguments.learner, []).items(),
+        {"all": PAYMENT_FEATURES, "no hour": timeless}.items(),
+        (None, needed // 4, needed // 20),
+        range(arguments.seeds),
+    ):
+        true, predicted, kept = settled_rates(options, features, limit, seed)
+        figures = f"{kept:.0%} | {true:.2%} | {predicted:.2%} | {predicted / true:.2f}"
+        print(f"| {name} | {title} | {limit or 'default'} | {seed} | {figures} |", flush=True)
 
 
 def accuracy(arguments: argparse.Namespace) -> None:
@@ -159,11 +225,14 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parts = parser.add_subparsers(required=True)
-    commands = {part: parts.add_parser(part.__name__) for part in (cost, payments, accuracy)}
+    commands = {
+        part: parts.add_parser(part.__name__) for part in (cost, takeover, payments, accuracy)
+    }
     for part, command in commands.items():
         command.set_defaults(run=part)
-    commands[cost].add_argument("--pending", type=int, default=1_000_000)
-    commands[cost].add_argument("--features", type=int, default=8)
+    for part in (cost, takeover):
+        commands[part].add_argument("--pending", type=int, default=1_000_000)
+        commands[part].add_argument("--features", type=int, default=8)
     commands[payments].add_argument("--learner", action="append")
     commands[payments].add_argument("--seeds", type=int, default=3)
     commands[accuracy].add_argument("--learner", action="append")

@@ -16,6 +16,14 @@ channels:
       event:
         summary: The config's features and, if it is known, the target. Other fields are ignored.
         payload: {type: object}
+  labels:
+    address: "{topic}"
+    parameters:
+      topic: {description: "The config's `labels.topic`, if it has one."}
+    messages:
+      label:
+        summary: An event's id and, unless `labels.value` is set, its target.
+        payload: {type: object}
   predictions:
     address: "{name}.predictions"
     parameters:
@@ -52,6 +60,7 @@ channels:
 
 operations:
   readEvents: {action: receive, channel: {$ref: "#/channels/events"}}
+  readLabels: {action: receive, channel: {$ref: "#/channels/labels"}}
   publishPredictions: {action: send, channel: {$ref: "#/channels/predictions"}}
   publishRejections: {action: send, channel: {$ref: "#/channels/rejected"}}
   publishRules: {action: send, channel: {$ref: "#/channels/rules"}}
