@@ -1,3 +1,7 @@
+import socket
+import struct
+import threading
+
 import pytest
 from prometheus_client import CollectorRegistry
 
@@ -21,3 +25,21 @@ def test_a_port_in_use_names_the_setting():
         serving("127.0.0.1", port, CollectorRegistry(), {}),
     ):
         pass
+
+
+def test_a_client_that_hangs_up_leaves_no_traceback_in_the_log(capfd):
+    asked, gone, answering = threading.Event(), threading.Event(), []
+
+    def slow_probe():
+        answering.append(threading.current_thread())
+        asked.set()
+        gone.wait()
+
+    with serving("127.0.0.1", 0, CollectorRegistry(), {"/healthz": slow_probe}) as port:
+        with socket.create_connection(("127.0.0.1", port)) as client:
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            client.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+            asked.wait()
+        gone.set()
+        answering[0].join()
+    assert capfd.readouterr().err == ""

@@ -1,7 +1,7 @@
 """The HTTP endpoints: /metrics, /healthz and /readyz."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import ThreadingHTTPServer
 from socket import AF_INET, AF_INET6
@@ -25,6 +25,10 @@ def serving(
     class Handler(MetricsHandler):
         registry = metrics
         timeout = 10
+
+        def handle(self) -> None:
+            with suppress(ConnectionError):  # A probe or a scraper that gave up is no fault.
+                super().handle()
 
         def do_GET(self) -> None:  # noqa: N802
             path = urlsplit(self.path).path
