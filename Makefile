@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo kafka schemas lint test
+.PHONY: dashboard demo kafka schemas lint test test-cluster test-image
 
 .venv/.installed: pyproject.toml
 	@echo 'Installing driftline and its dependencies into .venv, once.'
@@ -24,8 +24,19 @@ lint: .venv/.installed-dev
 test: lint
 	$(BIN)/pytest
 
+# Helm against a real kube-apiserver.
+test-cluster: .venv/.installed-dev
+	$(BIN)/pytest tests/deploy/slow_cluster.py
+
+# Builds and runs the Dockerfile. Needs root, buildah and debootstrap.
+test-image: .venv/.installed-dev
+	$(BIN)/pytest --capture=no tests/deploy/slow_image.py
+
 kafka: .venv/.installed
 	$(BIN)/python tests/kafka/launcher.py
 
 schemas: .venv/.installed
 	$(BIN)/python schemas/generate.py
+
+dashboard: .venv/.installed-dev
+	$(BIN)/python -m dashboard.generate

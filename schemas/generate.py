@@ -1,7 +1,9 @@
-"""Writes this folder's JSON Schemas from the pydantic models. Run it with `make schemas`."""
+"""Writes this folder's and the chart's JSON Schemas. Run it with `make schemas`."""
 
 import json
 from pathlib import Path
+
+import yaml
 
 from driftline.consumer.config import ServiceConfig
 from driftline.records.drift import DriftEvent
@@ -10,6 +12,7 @@ from driftline.records.rejection import Rejection
 from driftline.records.snapshot import Snapshot
 
 FOLDER = Path(__file__).parent
+CHART_SCHEMA = FOLDER.parent / "helm" / "driftline" / "values.schema.json"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 
@@ -27,6 +30,17 @@ def generated_files() -> dict[Path, str]:
     }
 
 
+def chart_schema() -> str:
+    """With the service's config inside, so that `helm install` refuses a mistake in one."""
+    values = yaml.safe_load((FOLDER.parent / "helm" / "values.schema.yaml").read_text())
+    config = ServiceConfig.model_json_schema()
+    config["required"].remove("name")  # The chart has a default.
+    del config["properties"]["metrics"]  # The chart's probes and Services depend on it.
+    values["$defs"] |= {**config.pop("$defs"), "ServiceConfig": config}
+    return json.dumps(values, indent=2) + "\n"
+
+
 if __name__ == "__main__":
     for path, text in generated_files().items():
         path.write_text(text)
+    CHART_SCHEMA.write_text(chart_schema())

@@ -1,0 +1,274 @@
+"""The dashboard's rows: the questions that it answers, and the panels that answer each."""
+
+from dashboard.panels import Panel, graph, listing, narrowed, number, timeline
+from dashboard.queries import (
+    MODEL,
+    RULE,
+    SHARD,
+    WINDOW,
+    by_shard,
+    growth,
+    of_model,
+    of_shard,
+    quantile,
+    rate,
+    rule_text,
+)
+
+EACH_SHARD = "{{model}} #{{shard}}"
+LAG_SECONDS = f"max by ({MODEL}) ({of_model('lag_seconds')})"
+PREDICTIONS = rate(of_shard("predictions_total"))
+RECORDS = rate(of_model("input_records_total"))
+
+
+def keeping_up() -> list[Panel]:
+    return [
+        number(
+            "Ready replicas",
+            "Replicas that are predicting or standing by.",
+            "none",
+            f"sum by ({MODEL}) ({of_model('ready')}) or 0 * group by ({MODEL}) "
+            '(up{job=~"$job", model=~"$model"})',
+            {None: "red", 1: "green"},
+        ),
+        number("Predictions", "Published each second.", "ops", PREDICTIONS, {None: "text"}),
+        number(
+            "Behind by",
+            "Age of the oldest event that has no prediction yet.",
+            "s",
+            LAG_SECONDS,
+            {None: "green", 10: "orange", 60: "red"},
+        ),
+        number(
+            "Last saved",
+            "Age of the oldest checkpoint. A healthy model is saved every five minutes or sooner.",
+            "s",
+            f"max by ({MODEL}) ({of_shard('checkpoint_age_seconds')})",
+            {None: "green", 900: "red"},
+        ),
+        graph(
+            "Throughput",
+            "Records read and predictions published. They differ by rejected and empty records.",
+            "ops",
+            {"{{model}} read": RECORDS, "{{model}} predicted": PREDICTIONS},
+        ),
+        graph(
+            "Events waiting",
+            "Not yet read (input), and read but not yet predicted (log).",
+            "short",
+            {"{{model}} {{hop}}": f"sum by ({MODEL}, hop) ({of_model('lag_events')})"},
+        ),
+        graph(
+            "Latency",
+            "From an event's Kafka timestamp to the commit of its prediction.",
+            "s",
+            {
+                "{{model}} median": quantile(0.5, "prediction_latency_seconds"),
+                "{{model}} p99": quantile(0.99, "prediction_latency_seconds"),
+            },
+        ),
+    ]
+
+
+def right() -> list[Panel]:
+    return [
+        graph(
+            "Accuracy against the baselines",
+            "Over each shard's last 5,000 labels. Dashed lines always answer the commonest class "
+            "(majority) or the previous label (last). A useful model stays above both.",
+            "percentunit",
+            {
+                EACH_SHARD: by_shard("accuracy_ratio"),
+                EACH_SHARD + " {{baseline}}": by_shard("baseline_accuracy_ratio", "baseline"),
+            },
+            width=12,
+        ).no_value("For classification"),
+        graph(
+            "Error against the baselines",
+            "Mean absolute error, in the target's unit. Dashed lines always answer the mean or "
+            "the previous label. A useful model stays below both.",
+            "short",
+            {
+                EACH_SHARD: by_shard("mean_absolute_error"),
+                EACH_SHARD + " {{baseline}}": by_shard("baseline_mean_absolute_error", "baseline"),
+            },
+            width=12,
+        ).no_value("For regression and ordinal targets"),
+        _worst_classes("Recall", "Share of a class's labels that were predicted."),
+        _worst_classes("Precision", "Share of a class's predictions that were right."),
+        graph(
+            "Labels learned",
+            "Each second. Without labels the scores stand still, and the model goes stale.",
+            "ops",
+            {"{{model}}": growth("examples_learned")},
+        ),
+    ]
+
+
+def drifted() -> list[Panel]:
+    gain = f"{by_shard('accuracy_ratio')} - {by_shard('baseline_accuracy_ratio')}"
+    return [
+        timeline(
+            "Drift",
+            "Marked from a fall in quality until it recovers or settles. The model's drift topic "
+            "says which features moved, and which rules came and went.",
+            EACH_SHARD,
+            # An episode can be shorter than a step of the graph, or than the scrape interval.
+            f"max by ({SHARD}) (max_over_time({of_shard('drift_active')}[{WINDOW}]) "
+            f"+ changes({of_shard('drift_episodes_total')}[{WINDOW}])) > bool 0",
+            off="steady",
+            on="drifting",
+        ),
+        graph(
+            "Lead over the best baseline",
+            "Accuracy less that of the better baseline. A drift shows as a dip, and relearning as "
+            "the climb out of it.",
+            "percentunit",
+            {EACH_SHARD: gain},
+            width=12,
+        ).no_value("For classification"),
+    ]
+
+
+def rules() -> list[Panel]:
+    shares = {
+        name.capitalize(): f"max by ({RULE}) ({of_shard(f'rule_{name}_ratio')})"
+        for name in ("support", "confidence", "importance")
+    }
+    top = listing(
+        "Top rules",
+        "The five that matter most at the end of the time range; for IBLStreams, typical cases. "
+        "Support is the share of examples that a rule covers, and confidence the share of those "
+        "that it gets right. `driftline rules` prints them all, and whatever … leaves out.",
+        rule_text(),
+        ["model", "shard", "rank", "rule"],
+        shares,
+    )
+    widths = {"Model": 160, "Shard": 70, "Rank": 70} | dict.fromkeys(shares, 110)
+    return [
+        narrowed(top, widths).height(12),
+        graph(
+            "Model size",
+            "Rules in the model, or cases for IBLStreams.",
+            "short",
+            {EACH_SHARD: by_shard("rules")},
+            width=12,
+        ),
+        graph(
+            "Importance of the top five",
+            "Their share of the loss that all rules save. When it is high, they tell the story.",
+            "percentunit",
+            {EACH_SHARD: f"sum by ({SHARD}) ({shares['Importance']})"},
+            width=12,
+        ),
+    ]
+
+
+def clean() -> list[Panel]:
+    rejected = rate(of_model("rejected_records_total"), "cause")
+    missing = rate(of_model("missing_values_total"), "field")
+    of_input = f"/ on ({MODEL}) group_left {RECORDS}"
+    return [
+        graph(
+            "Rejected records",
+            "Share of the input, by cause. The records are on the model's rejected topic.",
+            "percentunit",
+            {"{{model}} {{cause}}": f"{rejected} {of_input} > 0"},
+        ).no_value("None"),
+        graph(
+            "Missing values",
+            "Share of the input without a field, for each model's ten emptiest. With a labels "
+            "topic, it is normal for events to lack the target.",
+            "percentunit",
+            {"{{model}} {{field}}": f"topk by ({MODEL}) (10, {missing} {of_input} > 0)"},
+        ).no_value("None"),
+        listing(
+            "Suspected mistakes",
+            "A field that is never present or hardly repeats a value, or labels that look "
+            "misconfigured. The service's log explains each.",
+            f"group by ({MODEL}, field, problem) "
+            f"({of_model('field_problem')} or {of_shard('label_problem')})",
+            ["model", "field", "problem"],
+            {},
+        )
+        .no_value("None")
+        .span(8),
+    ]
+
+
+def late_labels() -> list[Panel]:
+    panels = [
+        graph(
+            "Labels",
+            "Each second, by what became of them. All but `joined` are lost to learning.",
+            "ops",
+            {"{{model}} {{outcome}}": f"{growth('labels_total', 'outcome')} > 0"},
+        ),
+        graph(
+            "Waiting to be joined",
+            "Events without a label so far, and labels that came before their event.",
+            "short",
+            {
+                "{{model}} events": f"sum by ({MODEL}) ({by_shard('pending_events')})",
+                "{{model}} labels": f"sum by ({MODEL}) ({by_shard('early_labels')})",
+            },
+        ),
+        graph(
+            "Events that got no label",
+            "Each second. `defaulted` ones are learned as the default. `evicted` and `unsampled` "
+            "mean that labels.max_pending is too small.",
+            "ops",
+            {"{{model}} {{outcome}}": growth("unlabelled_events_total", "outcome")},
+        ),
+    ]
+    return [panel.no_value("For a labels topic") for panel in panels]
+
+
+def cost() -> list[Panel]:
+    # Process metrics carry no model of their own, so they take that of the same target.
+    cpu = 'rate(driftline_process_cpu_seconds_total{job=~"$job"}[$__rate_interval])'
+    memory = 'driftline_process_resident_memory_bytes{job=~"$job"}'
+    of_replica = f"* on (job, instance) group_left (model) group without () ({of_model('ready')})"
+    replica = "{{model}} {{instance}}"
+    return [
+        graph(
+            "CPU",
+            "Share of one core. Near 100%, a replica is at its limit: add shards.",
+            "percentunit",
+            {replica: f"{cpu} {of_replica}"},
+            width=6,
+        ).min(0),
+        graph("Memory", "Resident.", "bytes", {replica: f"{memory} {of_replica}"}, width=6),
+        graph(
+            "Commit time",
+            "To write and commit one turn's outputs. It rises when the brokers struggle.",
+            "s",
+            {"{{model}} p99": quantile(0.99, "transaction_duration_seconds")},
+            width=6,
+        ),
+        graph(
+            "Rollbacks",
+            "Failed Kafka calls. After each, a replica goes back to its last commit.",
+            "ops",
+            {"{{model}}": rate(of_model("rollbacks_total"))},
+            width=6,
+        ),
+    ]
+
+
+def _worst_classes(score: str, meaning: str) -> Panel:
+    query = f"bottomk by ({SHARD}) (5, {by_shard(f'{score.lower()}_ratio', 'class')})"
+    description = f"{meaning} Shows the five worst classes, which accuracy hides if they are rare."
+    lines = {EACH_SHARD + " {{class}}": query}
+    return graph(score, description, "percentunit", lines).no_value("For classification")
+
+
+QUESTIONS = {
+    "Is it keeping up?": keeping_up,
+    "Is it right?": right,
+    "Has the world drifted?": drifted,
+    "What are the rules now?": rules,
+    "Is the input clean?": clean,
+    "Do labels find their events?": late_labels,
+    "What does it cost?": cost,
+}

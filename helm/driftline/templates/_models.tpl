@@ -1,0 +1,40 @@
+{{/* Every model by key, as JSON, each with its complete config, replicas and pod. */}}
+{{- define "driftline.models" -}}
+{{- $given := deepCopy .Values.models }}
+{{- if not $given }}
+  {{- $config := .Files.Get "files/example.yaml" | fromYaml }}
+  {{- $_ := set $config "name" (include "driftline.componentName" (list . "example")) }}
+  {{- $_ := set $config "input" (dict "topic" .Values.producer.topic) }}
+  {{- $given = dict "example" (dict "config" $config) }}
+{{- end }}
+{{- $models := dict }}
+{{- $keysByName := dict }}
+{{- range $key, $model := $given }}
+  {{- $config := $model.config }}
+  {{- include "driftline.refuseMisreadWords" (list $key $config) }}
+  {{- include "driftline.refuseSecrets" (list (printf "models.%s.config.kafka" $key) $config.kafka) }}
+  {{- $name := $config.name | default $key }}
+  {{- with get $keysByName $name }}
+    {{- fail (printf "models.%s and models.%s are both named %s, so they would share their state. Give each its own name." . $key $name) }}
+  {{- end }}
+  {{- $_ := set $keysByName $name $key }}
+  {{- $_ := set $config "name" $name }}
+  {{- $_ := set $config "kafka" (mergeOverwrite (include "driftline.kafkaSettings" $ | fromJson) ($config.kafka | default dict)) }}
+  {{- $_ := set $config "metrics" (dict "host" "0.0.0.0" "port" 9464) }}
+  {{- $replicas := dig "replicas" ($config.shards | default 1) $model }}
+  {{- $_ := set $models $key (dict "config" $config "replicas" $replicas "pod" ($model.pod | default dict)) }}
+{{- end }}
+{{- toJson $models }}
+{{- end }}
+
+{{/* Takes (list KEY CONFIG). Helm has turned y, no and on into booleans before the chart sees them. */}}
+{{- define "driftline.refuseMisreadWords" -}}
+{{- $config := last . }}
+{{- $misread := or (hasKey $config.features "true") (hasKey $config.features "false") }}
+{{- range $config.target.classes }}
+  {{- $misread = or $misread (kindIs "bool" .) }}
+{{- end }}
+{{- if $misread }}
+  {{- fail (printf "models.%s.config has a feature or class that Helm read as true or false, as it does y, n, yes, no, on and off. Put it in quotes." (first .)) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,41 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- $servers := list .Values.kafka.bootstrapServers }}
+{{- range include "driftline.models" . | fromJson }}
+  {{- $servers = append $servers (get .config.kafka "bootstrap.servers") }}
+{{- end }}
+{{- $kafkaPorts := list }}
+{{- range join "," $servers | nospace | splitList "," }}
+  {{- $port := regexFind ":[0-9]+$" . | trimPrefix ":" | default "9092" }}
+  {{- $kafkaPorts = append $kafkaPorts (dict "protocol" "TCP" "port" (atoi $port)) }}
+{{- end }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "driftline.metadata" (list . "") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "driftline.selectorLabels" (list . "") | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports:
+        - {protocol: TCP, port: metrics}
+      from:
+        # `helm test`
+        - podSelector:
+            matchLabels:
+              {{- include "driftline.selectorLabels" (list . "test") | nindent 14 }}
+        {{- .Values.networkPolicy.metricsFrom | default (list (dict "namespaceSelector" dict)) | toYaml | nindent 8 }}
+  egress:
+    - ports:
+        - {protocol: UDP, port: 53}
+        - {protocol: TCP, port: 53}
+    # `helm test`
+    - ports:
+        - {protocol: TCP, port: metrics}
+      to:
+        - podSelector:
+            matchLabels:
+              {{- include "driftline.selectorLabels" (list . "") | nindent 14 }}
+    {{- .Values.networkPolicy.egress | default (list (dict "ports" (uniq $kafkaPorts))) | toYaml | nindent 4 }}
+{{- end }}
