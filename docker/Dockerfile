@@ -20,7 +20,7 @@ RUN /opt/driftline/bin/pip install --no-deps . \
     && /opt/driftline/bin/pip uninstall --yes pip \
     && find /opt/driftline/lib -type d -name tests -prune -exec rm -r {} +
 
-COPY docker/image /opt/driftline/libexec
+COPY --chmod=755 docker/image /opt/driftline/libexec
 RUN /opt/driftline/bin/python /opt/driftline/libexec/compile_kernels.py /opt/driftline/kernels
 
 

@@ -43,7 +43,12 @@ SITUATIONS = {
     "crashing from the start": (dict.fromkeys(HEALTHY) | {"up{}": "0x150"}, {"Down": {}}),
     "waiting for Kafka": ({"ready{}": "1x140 0x9"}, {"Down": {}}),
     "restarting": ({"ready{}": "1x147 0x2"}, {}),
-    "one replica of two down": ({'up{instance="b"}': "0x150"}, {}),
+    "standby down": ({'up{instance="b"}': "0x150"}, {"ReplicaDown": {}}),
+    "standby starting": ({'up{instance="b"}': "_x147 0x3"}, {}),
+    "only the standby ready": (
+        {"ready{}": "1x140 0x9", 'up{instance="b"}': "1x150", 'ready{instance="b"}': "1x150"},
+        {"Down": {}},
+    ),
     "stuck": (
         {LAG: "0x139 60+60x10", PREDICTIONS: "0+600x139 83400x10"},
         {"Stalled": {}},
@@ -59,7 +64,11 @@ SITUATIONS = {
     "just after a drift": ({ACCURACY: "0.9x145 0.5x4"}, {}),
     "labels stopped": ({LEARNED: "0+600x60 36000x89"}, {"LabelsDriedUp": {}}),
     "labels stopped, then a new pod": (
-        {LEARNED: "9x120 stale", 'examples_learned{shard="0",instance="b"}': "_x121 9x29"},
+        {
+            LEARNED: "9x120 stale",
+            'examples_learned{shard="0",instance="b"}': "_x121 9x29",
+            'ready{instance="b"}': "_x121 1x29",
+        },
         {"LabelsDriedUp": {}},
     ),
     "labels paused": ({LEARNED: "0+600x120 72000x29"}, {}),

@@ -193,6 +193,7 @@ def test_the_network_policy_lets_every_model_reach_its_brokers():
         ({"kafka": {"settings": {"ssl.key.pem": "hunter2"}}}, "ssl.key.pem in plain sight"),
         (json.dumps(model()).replace('"x"', "y"), "Put it in quotes"),
         (json.dumps(model()).replace('"label"', '"label", classes: [no, yes]'), "classes|quotes"),
+        (model(labels={"topic": "l", "wait": "1d", "default": False}), "default|quotes"),
         ({"prometheusRule": {"enabled": True, "alerts": {"Lag": {}}}}, "Lag, which is none of"),
     ],
 )

@@ -3,15 +3,31 @@
 groups:
   - name: driftline
     rules:
+      # A standby is ready too, so look for a ready replica that reports on a shard.
       - alert: DriftlineDown
         expr: |
           group by (namespace, job, model) (up{job="driftline"})
-          unless group by (namespace, job, model) (driftline_ready{job="driftline"} == 1)
+          unless group by (namespace, job, model) (
+            driftline_ready{job="driftline"} == 1
+            and ignoring (shard) driftline_examples_learned{job="driftline"}
+          )
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: A model has no ready replica.
-          description: No replica of {{ $labels.model }} is predicting or standing by.
+          summary: A model is not running.
+          description: No replica of {{ $labels.model }} is able to predict.
+
+      - alert: DriftlineReplicaDown
+        expr: |
+          count by (namespace, job, model) (
+            up{job="driftline"} unless on (job, instance) driftline_ready{job="driftline"} == 1
+          )
+          and on (namespace, job, model) driftline_ready{job="driftline"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A model has lost some of its replicas.
+          description: "{{ $value }} of the replicas of {{ $labels.model }} cannot predict or stand by."
 
       # Transaction markers count as lag in events, so the age decides whether anything waits.
       - alert: DriftlineStalled

@@ -31,7 +31,7 @@
 {{- define "driftline.refuseMisreadWords" -}}
 {{- $config := last . }}
 {{- $misread := or (hasKey $config.features "true") (hasKey $config.features "false") }}
-{{- range $config.target.classes }}
+{{- range pick ($config.labels | default dict) "value" "default" | values | concat ($config.target.classes | default list) }}
   {{- $misread = or $misread (kindIs "bool" .) }}
 {{- end }}
 {{- if $misread }}

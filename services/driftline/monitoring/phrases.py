@@ -1,8 +1,8 @@
 """Rules as metrics, without a new series for every new rule.
 
-Rules change several times a second, mostly in their numbers. So a rule is cut into phrases, each
-of which ends at a number: the words go in a label, and the number is the value. The dashboard
-joins them again.
+Rules change several times a second, mostly in their numbers. So a rule is cut into short phrases:
+the words go in a label, and the number that follows them is the value. The dashboard joins them
+again.
 """
 
 import math
@@ -11,14 +11,15 @@ import re
 from driftline.records.snapshot import Snapshot
 
 RANKS = 5
-POSITIONS = 12
+POSITIONS = 16
 MAX_PHRASES = 1024
 MAX_PHRASE_LENGTH = 200
 OMITTED = " … "
 
 # Only spellings that mean the same once Prometheus prints them: not the category 007 or 1.50.
 _NUMBER = r"(?<![\w.])-?(?:0|[1-9]\d{0,14})(?:\.\d{0,20}[1-9])?(?:e[-+]\d\d)?(?![\w.])"
-_BREAK = re.compile(rf"({_NUMBER})|(?<=\}})|(?<= if )")
+# No phrase spans two conditions or two categories: their combinations would fill the phrasebook.
+_BREAK = re.compile(rf"({_NUMBER})|(?<= if )|(?=, | and | or )")
 
 Phrase = tuple[str, float]
 
