@@ -88,14 +88,14 @@ def cost(arguments: argparse.Namespace) -> None:
 
 def join_seconds(schema: Schema, delay: int, limit: int) -> float:
     """Hashing the ids included, and learning left out."""
-    join, seconds, events = Join(schema, LabelOptions(max_pending=limit)), 0.0, 250 * STEP
+    join, seconds, events = Join(schema, LabelOptions(max_pending=limit), 3), 0.0, 250 * STEP
     batch = Batch(np.zeros((len(schema.features), 2 * STEP)), np.tile([np.nan, 1.0], STEP), {})
     roles, times = np.tile(np.array([EVENT, LABEL], np.uint8), STEP), np.zeros(2 * STEP, np.int64)
     for first in range(0, delay + events, STEP):
         ids = [f"p{max(0, n - lag)}" for n in range(first, first + STEP) for lag in (0, delay)]
         start = time.process_time()
         joined = join.process(batch, Arrivals(id_keys(ids), times, roles))
-        joined.delays(np.zeros(len(joined.late), np.int64))
+        joined.keep_notes()
         joined.served(np.zeros((3, len(joined.late))))
         seconds += (time.process_time() - start) * (first >= delay)
     return seconds / events

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 from typer.testing import CliRunner
@@ -158,3 +159,18 @@ def test_help_loads_no_heavy_library():
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "numba", "polars", "pydantic", "confluent_kafka"}
+
+
+@pytest.mark.parametrize("learner", ["oga", "l2gp", "ensemble"])
+def test_late_labels_do_not_fool_a_learner_into_repeating_the_previous_one(learner, tmp_path):
+    rng = np.random.default_rng(0)
+    labels = np.repeat(rng.integers(0, 2, 400), 50)
+    frame = pl.DataFrame({"x": labels + rng.normal(0, 0.7, len(labels)), "y": labels})
+    frame.write_csv(tmp_path / "runs.csv")
+    prompt, late = (
+        summary(tmp_path / "runs.csv", "--learner", learner, *delay)
+        for delay in ([], ["--label-delay", 500])
+    )
+    assert prompt["accuracy"] > 0.9
+    assert late["accuracy"] > 0.68  # x alone can give 0.76
+    assert late["calibration_error"] < 0.08

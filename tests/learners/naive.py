@@ -4,9 +4,14 @@ import json
 import math
 import re
 
+import numpy as np
+
 _TEXT = r'"(?:[^"\\]|\\.)*"'
-_CONDITION = re.compile(
-    rf"({_TEXT}|.+?) (?:(>|<=) (\S+)|(is missing)|in \{{((?:{_TEXT}|[^}}])*)\}})(?: and |$)"
+_NAME = rf"{_TEXT}|[^\W\d][\w.]*"
+_TOKEN = re.compile(
+    rf"(?P<tested>{_NAME}) (?:is (?P<present>not )?missing"
+    rf"|(?P<out>not )?in \{{(?P<set>(?:{_TEXT}|[^}}])*)\}})"
+    rf"|(?P<syntax>[\d.]+(?:e[-+]?\d+)?|\b(?:and|or) |[-+*/()<>= ])|(?P<number>{_NAME})"
 )
 
 
@@ -14,22 +19,48 @@ def _unquoted(text):
     return json.loads(text) if text.startswith('"') else text
 
 
+def _number(value):
+    return np.float64(math.nan if value is None else value)
+
+
 def holds(text, event):
-    """Whether a rule, as printed, is true of an event."""
+    """Whether a rule, as printed, is true of an event: Python evaluates it."""
     if text == "default":
         return True
-    matches = list(_CONDITION.finditer(text))
-    assert "".join(match[0] for match in matches) == text
-    return all(_meets(event, *match.groups()) for match in matches)
+    tokens, values = list(_TOKEN.finditer(text)), []
+    assert "".join(token[0] for token in tokens) == text
+    for token in tokens:
+        value = token["syntax"] or event[_unquoted(token["tested"] or token["number"])]
+        if token["number"]:
+            value = _number(value)
+        elif token["set"] is not None:
+            members = map(_unquoted, re.findall(rf"({_TEXT}|[^,]+)(?:, |$)", token["set"]))
+            value = (value is not None and str(value) in members) != bool(token["out"])
+        elif token["tested"]:
+            value = (value is None) != bool(token["present"])
+        values.append(value)
+    code = "".join(token["syntax"] or f"values[{at}]" for at, token in enumerate(tokens))
+    with np.errstate(all="ignore"):
+        return bool(eval(code, {"values": values}))
 
 
-def _meets(event, name, comparison, threshold, missing, members):
-    value = event[_unquoted(name)]
-    if missing or value is None:
-        return bool(missing) and value is None
-    if comparison:
-        return value > float(threshold) if comparison == ">" else value <= float(threshold)
-    return str(value) in map(_unquoted, re.findall(rf"({_TEXT}|[^,]+)(?:, |$)", members))
+def tree_holds(branches, event):
+    return any(all(_leaf_holds(leaf, event) for leaf in branch) for branch in branches)
+
+
+def _leaf_holds(leaf, event):
+    if leaf["op"] != "sum above":
+        found = any(
+            str(event[test["feature"]]) in test.get("values", ["None"]) for test in leaf["tests"]
+        )
+        return found == (leaf["op"] == "any")
+    with np.errstate(all="ignore"):
+        terms = [
+            math.prod([term["constant"], *(_number(event[name]) for name in term["factors"])])
+            / (_number(event[term["divisor"]]) if term["divisor"] else 1)
+            for term in leaf["terms"]
+        ]
+        return sum(terms) > leaf["threshold"]
 
 
 def scores(snapshot, event):

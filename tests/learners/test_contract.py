@@ -13,7 +13,12 @@ from driftline.records.labels import LabelOptions
 from tests.streams import arrivals_in, hit_rate, late_stream, messages, mixed_model, mixed_stream
 
 # Options small enough that a short stream fills the learner's memory several times.
-SMALL_LEARNERS = {"oga": {"window": 256, "max_rules": 8}, "iblstreams": {"max_cases": 256}}
+SMALL_LEARNERS = {
+    "oga": {"window": 256, "max_rules": 8},
+    "l2gp": {"window": 256, "max_rules": 8},
+    "iblstreams": {"max_cases": 256},
+}
+SMALL_LEARNERS["ensemble"] = dict(SMALL_LEARNERS)
 TASKS = ["classification", "ordinal", "regression"]
 
 pytestmark = pytest.mark.parametrize("learner", SMALL_LEARNERS)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from driftline.learners.evolution import approximate, fit, fitting, sample, selection, window
+from driftline.learners.evolution.decimals import shortest_between
 from driftline.learners.evolution.randomness import new_generator
-from driftline.learners.oga.thresholds import shortest_between
 from tests.learners import naive
 
 

@@ -38,11 +38,10 @@ def test_the_join_matches_its_naive_twin(wait, default, limit):
         naive.take(record, key, record, arrivals.roles[record], targets[record])
     records, targets, late = map(np.array, zip(*naive.rows, strict=True))
     targets = targets.astype(float)
-    learned = np.cumsum(targets == targets) - (targets == targets)
     event_rows = np.flatnonzero(~late)[records[~late].searchsorted(records)]
 
     options = LabelOptions(wait=wait and f"{wait}ms", default=default, max_pending=limit)
-    join, done = Join(model.schema, options), 0
+    join, done = Join(model.schema, options, 1), 0
     for piece in np.array_split(np.arange(len(batch)), 7):
         joined = join.process(batch[piece], arrivals_in(arrivals, piece))
         rows = np.arange(done, done := done + len(joined.batch))
@@ -50,7 +49,11 @@ def test_the_join_matches_its_naive_twin(wait, default, limit):
         np.testing.assert_array_equal(joined.batch.targets, targets[rows])
         assert (joined.late == late[rows]).all()
         assert (joined.served(np.tile(rows.astype(float), (3, 1))) == event_rows[rows]).all()
-        assert (joined.delays(learned[rows]) == (learned - learned[event_rows])[rows]).all()
+        assert (joined.confidences(rows / 2) == event_rows[rows] / 2).all()
+        (notes,), sources, _ = joined.notes
+        notes[np.flatnonzero(sources < 0)] = rows[sources < 0]
+        assert (notes[sources[sources >= 0]] == event_rows[rows[late[rows]]]).all()
+        joined.keep_notes()
     assert done == len(records)
     status = join.status(0)
     counts = {f"labels_{outcome}": count for outcome, count in status.labels.items()}

@@ -62,3 +62,19 @@ def test_undefined_scores_are_none():
     scores = model.quality.recent()
     assert (scores.accuracy, scores.kappa) == (0.75, None)
     assert (scores.classes["b"].precision, scores.classes["b"].recall) == (None, None)
+
+
+def test_log_loss_and_calibration_error_match_plain_sums():
+    frame, model = (
+        mixed_stream("classification", 3000).drop_nulls("y"),
+        mixed_model("classification"),
+    )
+    predictions = model.learn(frame)
+    labels = [model.classes.index(label) for label in frame["y"]][1:]
+    shares = predictions.probabilities[1:]
+    likelihoods = np.maximum(shares[np.arange(len(labels)), labels], 1e-6)
+    confidences, hits = shares.max(axis=1), shares.argmax(axis=1) == labels
+    bins = np.minimum(confidences * 10, 9).astype(int)
+    gaps = [abs((confidences - hits)[bins == each].sum()) for each in range(10)]
+    assert model.calibration.log_loss == pytest.approx(-np.log(likelihoods).mean())
+    assert model.calibration.error == pytest.approx(sum(gaps) / len(labels))

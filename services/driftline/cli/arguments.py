@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-LearnerOption = Annotated[Literal["oga"] | None, Option(case_sensitive=False, help="Default: oga.")]
+LEARNER_KINDS = "oga (the default), iblstreams, l2gp or ensemble."
+LearnerOption = Annotated[str | None, Option(metavar="KIND", help=LEARNER_KINDS)]
 SetOption = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A learner option.")
 ]

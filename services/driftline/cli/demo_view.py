@@ -12,8 +12,7 @@ from rich.text import Text
 
 from driftline.cli.chart import Line, chart
 from driftline.cli.rule_table import rule_table
-from driftline.cli.score_table import percent
-from driftline.cli.terminal import printable
+from driftline.cli.terminal import percent, printable
 from driftline.demo.run import DEFAULT_SOURCE, DRIFT_EVERY, Demo
 from driftline.demo.scoreboard import Scoreboard
 from driftline.demo.watcher import Watcher

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from driftline.cli.arguments import (
+    LEARNER_KINDS,
     ClassesOption,
     IgnoreOption,
     NominalOption,
@@ -27,7 +28,7 @@ def evaluate(
         Option(
             "--learner",
             metavar="KIND[:KEY=VALUE,...]",
-            help="oga (the default) or iblstreams. Repeat it to compare learners or settings.",
+            help=f"{LEARNER_KINDS} Repeat it to compare learners or settings.",
         ),
     ] = None,
     config: Annotated[

@@ -56,6 +56,12 @@ def print_report(job: Evaluation, summaries: Sequence[Summary], inferred: bool) 
     speed = "{learner} at {rows_per_second:,.0f} a second".format_map(summary)
     console.print(f"{speed}, training in {passes} pass(es)" if passes else speed)
     console.print("", score_table(job.scores))
+    if "log_loss" in summary:
+        console.print(
+            "Log loss {log_loss:.3f}, calibration error {calibration_error:.1%}.".format_map(
+                summary
+            )
+        )
     if falls := summary.get("drift_episodes"):
         console.print(f"Quality fell {falls:,} time(s); --events and --plot say when.")
     if "spread" in summary:

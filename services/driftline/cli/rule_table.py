@@ -4,8 +4,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from driftline.cli.terminal import printable
-from driftline.records.snapshot import CaseBase, Rule, Snapshot
+from driftline.cli.terminal import percent, printable
+from driftline.records.snapshot import CaseBase, Member, Rule, Snapshot
 
 
 def rule_table(snapshot: Snapshot, most: int | None = None) -> Table:
@@ -32,8 +32,19 @@ def rule_table(snapshot: Snapshot, most: int | None = None) -> Table:
     if hidden := len(snapshot.rules) - table.row_count + snapshot.rules_omitted:
         table.caption = f"and {hidden} more"
     elif not snapshot.rules:
-        table.caption = "No rules yet: every answer is the default."
+        table.caption = (
+            "No rules yet." if snapshot.members else "No rules yet: every answer is the default."
+        )
+    if snapshot.members:
+        table.title, table.title_justify = Text(", ".join(map(_standing, snapshot.members))), "left"
     return table
+
+
+def _standing(member: Member) -> str:
+    quality = (
+        f"MAE {member.mae:.3g}" if member.mae is not None else f"{percent(member.accuracy)} right"
+    )
+    return f"{printable(member.learner)} {member.weight:.0%} ({quality})"
 
 
 def _with_cases(table: Table, snapshot: Snapshot, base: CaseBase, most: int | None) -> Table:

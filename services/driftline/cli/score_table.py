@@ -4,7 +4,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from driftline.cli.terminal import printable
+from driftline.cli.terminal import percent, printable
 from driftline.model.scores import Scores
 
 _MOST_CLASSES = 12
@@ -43,7 +43,3 @@ def class_table(scores: Scores) -> Table:
     if len(commonest) > _MOST_CLASSES:
         table.caption = f"and {len(commonest) - _MOST_CLASSES} more; --json lists all"
     return table
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"

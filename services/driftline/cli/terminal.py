@@ -22,6 +22,10 @@ def printable(text: str) -> str:
     return text if text.isprintable() else ascii(text)
 
 
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
 def warn_of_unreadable_cells(source: "Source") -> None:
     for column, cells in (+source.unreadable).items():
         notice = (

@@ -1,6 +1,7 @@
 """From `evaluate`'s options to its learners and its protocol."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,7 +31,7 @@ def choose_learners(
     for spec, own_keys in zip(specs, keys, strict=True):
         kind, colon, listed = spec.partition(":")
         foreign = set().union(*keys) - own_keys
-        shared = [each for each in assignments if each.partition("=")[0].strip() not in foreign]
+        shared = [each for each in assignments if re.split("[.=]", each)[0].strip() not in foreign]
         options = learner_options(base, kind, [*shared, *filter(None, listed.split(","))])
         chosen[options.kind + colon + listed] = options
     return chosen

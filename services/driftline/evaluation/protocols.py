@@ -10,7 +10,7 @@ from pydantic import Field
 from driftline.errors import InputError
 from driftline.evaluation.running import Trial, pieces
 from driftline.evaluation.scorekeeper import Scorekeeper
-from driftline.evaluation.summary import spread
+from driftline.evaluation.summary import defined, spread
 from driftline.model.scores import Scores
 from driftline.records.settings import Settings
 from driftline.sources.source import MAX_ROW
@@ -47,7 +47,16 @@ class Prequential(Protocol):
         return quality.overall()
 
     def describe(self, trial: Trial) -> dict[str, Any]:
-        return {"protocol": "test-then-train", "drift_episodes": trial.model.drift.episodes}
+        model = trial.model
+        calibration = {
+            "log_loss": model.calibration.log_loss,
+            "calibration_error": model.calibration.error,
+        }
+        return {
+            "protocol": "test-then-train",
+            "drift_episodes": model.drift.episodes,
+            **defined(calibration),
+        }
 
 
 class Holdout(Protocol):

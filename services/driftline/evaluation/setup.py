@@ -2,11 +2,18 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from driftline.errors import ConfigError, InputError, suggestion
-from driftline.learners.registry import DEFAULT_KIND, LearnerOptions, options_type, parse_options
+from driftline.learners.registry import (
+    DEFAULT_KIND,
+    OPTIONS_BY_KIND,
+    LearnerOptions,
+    options_type,
+    parse_options,
+)
 from driftline.records.schema import MAX_FEATURES, Schema, Task
 from driftline.records.settings import validated
 from driftline.sources.source import Source
@@ -58,11 +65,16 @@ def learner_options(
     """`base`, changed by each `--set KEY=VALUE`. Another `--learner` starts from its defaults."""
     kind = kind.lower() if kind else base.kind if base else DEFAULT_KIND
     keys = options_type(kind).model_fields.keys() - {"kind"}
-    options = base.model_dump() if base and base.kind == kind else {"kind": kind}
+    options: dict[str, Any] = base.model_dump() if base and base.kind == kind else {"kind": kind}
     for assignment in assignments:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise ConfigError(f"--set takes KEY=VALUE, such as window=4096, not {assignment!r}.")
+        member, dot, inner = key.partition(".")
+        if dot and member in keys & OPTIONS_BY_KIND.keys():
+            own = parse_options(options.get(member, {"kind": member}), "Learner")
+            options[member] = learner_options(own, None, [f"{inner}={value}"]).model_dump()
+            continue
         if key not in keys:
             raise ConfigError(f"{kind} has no option {key!r}. {suggestion(key, sorted(keys))}")
         options[key] = value

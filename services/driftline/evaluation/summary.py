@@ -14,7 +14,7 @@ def summarise(
 ) -> dict[str, Any]:
     """Scores that are undefined, or belong to another task, are left out."""
     model, scores = trial.model, asdict(overall)
-    scores["classes"] = {name: _defined(each) for name, each in scores["classes"].items()} or None
+    scores["classes"] = {name: defined(each) for name, each in scores["classes"].items()} or None
     return {
         "source": trial.source.name,
         "learner": model.options.kind,
@@ -23,7 +23,7 @@ def summarise(
         "features": len(model.schema.features),
         "rows": trial.rows,
         **protocol,
-        **_defined(scores),
+        **defined(scores),
         "rules": model.rule_count,
         "unreadable_cells": dict(+trial.source.unreadable),
         "seconds": seconds,
@@ -43,10 +43,10 @@ def spread(points: Sequence[Point]) -> dict[str, dict[str, float]]:
 
 def _statistics(values: list[float]) -> dict[str, float]:
     deviation = stdev(values) if len(values) > 1 else None
-    return _defined(
+    return defined(
         {"mean": fmean(values), "std": deviation, "min": min(values), "max": max(values)}
     )
 
 
-def _defined(scores: dict[str, Any]) -> dict[str, Any]:
+def defined(scores: dict[str, Any]) -> dict[str, Any]:
     return {name: score for name, score in scores.items() if score is not None}

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import overload
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,15 +18,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels may call those of their own package, and these.
 _SHARED = Path(__file__).parent / "evolution"
 
+# Without numba's runtime, passing an array costs no atomic reference count.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_IMPLEMENTATIONS: dict[object, dict[str, Any]] = {}
+
 log = logging.getLogger(__name__)
 
 
 def kernel(function: Function) -> Function:
     """A compiled function that Python calls. It may not allocate: callers pass its buffers."""
+    return kernel_for(Path(function.__code__.co_filename).parent, function)
+
+
+def kernel_for(package: Path, function: Function) -> Function:
+    """A kernel that calls into `package`, and is cached with that package's own."""
     configured = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename).parent))
+    numba.config.CACHE_DIR = str(_cache_folder(package))
     try:
-        return _compiled(function, cache=True, nogil=True)
+        return _compiled(getattr(function, "py_func", function), cache=True, nogil=True)
     finally:
         numba.config.CACHE_DIR = configured
 
@@ -40,6 +50,15 @@ def inline_subkernel(function: Function) -> Function:
     return _compiled(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
 
 
+def section(function: Function) -> Function:
+    """A step of a kernel that is compiled only as part of its caller.
+
+    numba optimises a subkernel again inside each of its callers, so a long chain of large ones
+    would take minutes to compile.
+    """
+    return _compiled(function, inline="always")
+
+
 def summing_subkernel(function: Function) -> Function:
     """A subkernel whose sums may be reordered, which lets them use SIMD. NaN stays NaN."""
     return _compiled(
@@ -50,9 +69,32 @@ def summing_subkernel(function: Function) -> Function:
     )
 
 
+def per_gene(declaration: Function) -> Function:
+    """A subkernel that stands for another, chosen by the dtype of its first argument.
+
+    Passing the implementations as arguments instead would keep numba from caching the caller.
+    """
+
+    def choose(genome: Any, *others: Any) -> Any:
+        return _IMPLEMENTATIONS[genome.dtype.dtype][declaration.__name__].py_func
+
+    overload(declaration, jit_options=_OPTIONS, strict=False)(choose)
+    return declaration
+
+
+def implement(gene: object, **implementations: Callable[..., Any]) -> None:
+    """Give the `per_gene` functions, by name, for genomes of this dtype."""
+    _IMPLEMENTATIONS[gene] = implementations
+
+
 def _compiled(function: Function, **options: object) -> Function:
-    # Without the runtime, passing an array costs no atomic reference count.
-    return cast(Function, numba.njit(function, error_model="numpy", _nrt=False, **options))
+    dispatcher = numba.njit(function, **_OPTIONS, **options)
+    # numba would compile a function again for each constant that is passed to it.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template(
+        [*map(numba.types.unliteral, args)], kws
+    )
+    return cast(Function, dispatcher)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,30 @@ class Answers:
     reasons: Callable[[], list[str | None]]  # lazy, since scoring a file needs no text
 
 
+class Notes(NamedTuple):
+    """What a learner jots down when it answers an event, and gets back with the late label.
+
+    By then it has learned from later events, so only notes can tell it how well it really did.
+    A late label is a row with its event's values; its answer is discarded.
+    """
+
+    table: Floats  # [note, column]: a column for each row
+    # [row]: for a late label, the column with its event's notes; else -1.
+    # Empty if labels are never late, and then there is nothing to write.
+    sources: Integers
+    first: int  # the column of row 0
+
+    def part(self, start: int, stop: int) -> "Notes":
+        """Some of the notes, for every row."""
+        return Notes(self.table[start:stop], self.sources, self.first)
+
+    def from_row(self, row: int) -> "Notes":
+        return Notes(self.table, self.sources[row:], self.first + row)
+
+
+NO_NOTES = Notes(np.zeros((0, 0)), np.zeros(0, np.int64), 0)
+
+
 class Learner(Protocol):
     """Predictions and state depend on the order of the rows and on nothing else.
 
@@ -31,11 +55,20 @@ class Learner(Protocol):
     """
 
     @property
+    def note_count(self) -> int:
+        """How many notes it takes for an event."""
+
+    @property
     def rule_count(self) -> int:
         """The model's size, in rules or in cases."""
 
     def process(
-        self, values: Floats, targets: Floats, ranking: Integers, names: dict[float, str]
+        self,
+        values: Floats,
+        targets: Floats,
+        ranking: Integers,
+        names: dict[float, str],
+        notes: Notes,
     ) -> Answers:
         """Predict each row, then learn it unless its target is NaN.
 

@@ -22,12 +22,7 @@ class Options(Settings):
         """Raises ConfigError if these options cannot serve these features and this target."""
 
 
-class OgaOptions(Options):
-    """An online genetic algorithm that evolves a small set of weighted rules."""
-
-    implementation = "driftline.learners.oga.learner:Oga"
-
-    kind: Literal["oga"] = "oga"
+class RuleOptions(Options):
     window: int = Field(
         default=2048,
         ge=64,
@@ -37,6 +32,22 @@ class OgaOptions(Options):
     max_rules: int = Field(
         default=32, ge=1, le=4096, description="More rules fit more detail and are harder to read."
     )
+
+
+class OgaOptions(RuleOptions):
+    """An online genetic algorithm that evolves a small set of weighted rules."""
+
+    implementation = "driftline.learners.oga.learner:Oga"
+
+    kind: Literal["oga"] = "oga"
+
+
+class L2gpOptions(RuleOptions):
+    """Genetic programming that evolves weighted trees of logic over arithmetic."""
+
+    implementation = "driftline.learners.l2gp.learner:L2gp"
+
+    kind: Literal["l2gp"] = "l2gp"
 
 
 Strategy = Literal["weighted_mode", "weighted_median", "weighted_mean", "local_linear"]
@@ -132,3 +143,19 @@ class IblStreamsOptions(Options):
                 f"With {features:,} features, max_cases can be at most "
                 f"{MAX_STORED_VALUES // features:,}."
             )
+
+
+class EnsembleOptions(Options):
+    """OGA, L2GP and IBLStreams in one model, combined by their recent loss."""
+
+    implementation = "driftline.learners.ensemble.learner:Ensemble"
+
+    kind: Literal["ensemble"] = "ensemble"
+    oga: OgaOptions = Field(default_factory=OgaOptions)
+    l2gp: L2gpOptions = Field(default_factory=L2gpOptions)
+    iblstreams: IblStreamsOptions = Field(default_factory=IblStreamsOptions)
+
+    def members(self) -> list[Options]:
+        """With this seed added to each one's own."""
+        members = self.oga, self.l2gp, self.iblstreams
+        return [each.model_copy(update={"seed": each.seed + self.seed}) for each in members]

@@ -13,3 +13,11 @@ def quoted(text: str) -> str:
     if not text.isprintable():
         return json.dumps(text)
     return json.dumps(text, ensure_ascii=False) if _CONFUSABLE.search(text) else text
+
+
+def listed(categories: list[str]) -> str:
+    return f"{{{', '.join(map(quoted, categories))}}}"
+
+
+def exact(number: float) -> str:
+    return repr(number).removesuffix(".0")

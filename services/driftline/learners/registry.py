@@ -7,14 +7,20 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 from pydantic import BeforeValidator
 
 from driftline.errors import ConfigError, suggestion
-from driftline.learners.options import IblStreamsOptions, OgaOptions, Options
+from driftline.learners.options import (
+    EnsembleOptions,
+    IblStreamsOptions,
+    L2gpOptions,
+    OgaOptions,
+    Options,
+)
 from driftline.records.schema import Schema
 from driftline.records.settings import validated
 
 if TYPE_CHECKING:
     from driftline.learners.contract import Learner
 
-AnyOptions = OgaOptions | IblStreamsOptions
+AnyOptions = OgaOptions | IblStreamsOptions | L2gpOptions | EnsembleOptions
 DEFAULT_KIND = "oga"
 OPTIONS_BY_KIND: dict[str, type[AnyOptions]] = {
     options.model_fields["kind"].default: options for options in get_args(AnyOptions)

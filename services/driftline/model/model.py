@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from driftline.errors import ConfigError, DriftlineError, InputError
+from driftline.learners.contract import NO_NOTES
 from driftline.learners.registry import DEFAULT_KIND, LearnerOptions, new_learner, parse_options
 from driftline.model import storage
+from driftline.model.calibration import Calibration, confidences_of
 from driftline.model.classes import Classes
 from driftline.model.drift.cutting import all_answers, process_in_parts
 from driftline.model.drift.watch import DriftWatch
@@ -72,6 +74,7 @@ class Model:
         self._classes = Classes(schema.target, list(schema.target.classes or classes))
         self._learner = new_learner(schema, options, len(self._classes.names))
         self.quality = Quality(schema.target.task, self._classes)
+        self.calibration = Calibration()
         self.drift = DriftWatch(schema)
         self._join: Join | None = None
 
@@ -110,7 +113,7 @@ class Model:
         if options and self._join:
             self._join.configure(options)
         else:
-            self._join = Join(self.schema, options) if options else None
+            self._join = Join(self.schema, options, self._learner.note_count) if options else None
 
     def join_status(self) -> JoinStatus | None:
         return self._join.status(self.quality.classes_seen) if self._join else None
@@ -131,10 +134,13 @@ class Model:
             self.labels_dropped += dropped
         labelled = labels == labels
         learned = labelled.cumsum() - labelled + self.examples_learned
-        if joined:
-            joined.delays(learned)
         numbered = Batch(batch.values, labels, batch.names)
-        parts = process_in_parts(self._learner, numbered, self._classes, self.examples_learned)
+        notes = joined.notes if joined else NO_NOTES
+        parts = process_in_parts(
+            self._learner, numbered, self._classes, self.examples_learned, notes
+        )
+        if joined:
+            joined.keep_notes()
         answers = all_answers(parts)
         served = self.quality.record(labels, answers.predictions, joined.served if joined else None)
         events = self.drift.follow(parts, served)
@@ -143,6 +149,11 @@ class Model:
         classes_known = np.full(len(labels), known)
         if len(self._classes.names) > known:
             classes_known[1:] = np.fmax.accumulate(np.fmax(labels[:-1] + 1, known))
+        if self._classes.names:
+            confidences, shares = confidences_of(answers), answers.probabilities
+            if joined:
+                confidences, shares = joined.confidences(confidences), shares[:0]
+            self.calibration.record(labels, served, confidences, shares, classes_known)
         return Predictions(
             self._classes.names,
             answers.probabilities,
@@ -174,7 +185,11 @@ class Model:
             "examples_learned": self.examples_learned,
             "labels_dropped": self.labels_dropped,
         }
-        parts = {"learner": self._learner.state(), "quality": self.quality.state()}
+        parts = {
+            "learner": self._learner.state(),
+            "quality": self.quality.state(),
+            "calibration": self.calibration.state(),
+        }
         parts["drift"] = self.drift.state()
         if self._join:
             settings["labels"] = self._join.options.model_dump(mode="json")
@@ -196,9 +211,11 @@ class Model:
             model.labels_dropped = int(settings["labels_dropped"])
             model._learner.restore(parts["learner"])
             model.quality.restore(parts["quality"])
+            model.calibration.restore(parts["calibration"])
             model.drift.restore(parts["drift"])
             if "labels" in settings:
-                model._join = Join(model.schema, LabelOptions.model_validate(settings["labels"]))
+                waiting = LabelOptions.model_validate(settings["labels"])
+                model._join = Join(model.schema, waiting, model._learner.note_count)
                 model._join.restore(parts["join"], len(model.classes))
         except DriftlineError:
             raise

@@ -1,9 +1,13 @@
 """Predictions from a rule snapshot alone."""
 
+from pkgutil import resolve_name
+
 import numpy as np
 
 from driftline.errors import InputError
-from driftline.learners.oga.learner import Oga
+from driftline.learners.contract import NO_NOTES
+from driftline.learners.evolution.learner import RuleLearner
+from driftline.learners.registry import options_type
 from driftline.model.classes import Classes
 from driftline.records.batch import Batch
 from driftline.records.predictions import Predictions
@@ -14,7 +18,8 @@ class Scorer:
     """Answers as the model did at the moment of its snapshot, and learns nothing."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        if snapshot.case_base:
+        implementation = resolve_name(options_type(snapshot.learner).implementation)
+        if not issubclass(implementation, RuleLearner):
             raise InputError(
                 f"A snapshot of {snapshot.learner} only summarises the cases that it answers from, "
                 "so it cannot give predictions. Save the whole model, and load it in Python."
@@ -26,11 +31,13 @@ class Scorer:
             )
         self._examples_learned = snapshot.examples_learned
         self._classes = Classes(snapshot.target, snapshot.classes)
-        self._learner = Oga.from_snapshot(snapshot)
+        self._learner = implementation.from_snapshot(snapshot)
 
     def predict(self, batch: Batch) -> Predictions:
         rows, classes = len(batch), self._classes
-        answers = self._learner.process(batch.values, np.full(rows, np.nan), classes.ranking, {})
+        answers = self._learner.process(
+            batch.values, np.full(rows, np.nan), classes.ranking, {}, NO_NOTES
+        )
         return Predictions(
             classes.names,
             answers.probabilities,

@@ -65,6 +65,11 @@ _SPLIT_SHARD_GAUGES: dict[str, tuple[str, str, Callable[[ShardStatus], Series]]]
         lambda s: {"mean": s.scores.mean_mae, "last": s.scores.last_label_mae},
     ),
 }
+_MEMBER_GAUGES = {
+    "member_weight_ratio": ("weight", "An ensemble member's share of the answers."),
+    "member_accuracy_ratio": ("accuracy", "Share of its own recent answers that were right."),
+    "member_mean_absolute_error": ("mae", "Of its own recent answers."),
+}
 _RULE_STATISTICS = {
     "support": "Share of recent examples that a top rule covers.",
     "confidence": "Share of those that have the class that the rule favours.",
@@ -185,6 +190,13 @@ class Metrics(Collector):
         }
         meaning = "Words of a top rule, and the number that follows them."
         yield self._family("rule_phrase", meaning, phrases, "shard", "rank", "position", "words")
+        for name, (field, meaning) in _MEMBER_GAUGES.items():
+            figures = {
+                (n, member.learner): getattr(member, field)
+                for n, snapshot in snapshots.items()
+                for member in snapshot.members
+            }
+            yield self._family(name, meaning, figures, "shard", "member")
         for name, meaning in _RULE_STATISTICS.items():
             series = {
                 (n, rank): getattr(rule, name, None)

@@ -1,48 +1,19 @@
 """The message on NAME.rules: what a model has learned, for people and for `driftline score`."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self, TypedDict
+from typing import Literal, Self, TypedDict
 
 import msgspec
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from driftline.errors import InputError
+from driftline.records.conditions import Condition, Part
 from driftline.records.schema import MAX_CLASSES, FeatureType, Schema, Target
 from driftline.records.settings import validated
 
-_TESTS = {"numeric": (">", "<=", "is missing"), "nominal": ("in", "is missing")}
 
-
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
-
-
-class Comparison(_Part):
-    """False when the feature is missing."""
-
-    feature: str
-    op: Literal[">", "<="]
-    value: float
-
-
-class Membership(_Part):
-    """False when the feature is missing."""
-
-    feature: str
-    op: Literal["in"]
-    values: list[str] = Field(min_length=1)
-
-
-class Absence(_Part):
-    feature: str
-    op: Literal["is missing"]
-
-
-Condition = Annotated[Comparison | Membership | Absence, Field(discriminator="op")]
-
-
-class Rule(_Part):
-    text: str = Field(description="The conditions joined by ` and `, as a `reason` quotes them.")
+class Rule(Part):
+    text: str = Field(description="As a `reason` quotes it.")
     conditions: list[Condition] = Field(min_length=1)
     weights: list[float] = Field(
         description="Added to the scores when every condition holds: one per class, in the order "
@@ -58,7 +29,7 @@ class Rule(_Part):
     importance: float = Field(description="The rule's share of the loss that all rules save.")
 
 
-class TypicalCase(_Part):
+class TypicalCase(Part):
     """The middle of a group of like cases."""
 
     text: str = Field(description="Its values of the features that weigh most.")
@@ -67,7 +38,7 @@ class TypicalCase(_Part):
     support: float = Field(description="Share of the cases that it stands for.")
 
 
-class CaseBase(_Part):
+class CaseBase(Part):
     """What IBLStreams holds. The cases themselves are in its checkpoint only."""
 
     cases: int
@@ -78,15 +49,27 @@ class CaseBase(_Part):
     )
 
 
+class Member(Part):
+    """One learner of an ensemble."""
+
+    learner: str
+    weight: float = Field(description="Its share of the ensemble's answers.")
+    accuracy: float | None = Field(description="Over about the last 1,000 labels.")
+    mae: float | None = Field(description="The same, for regression.")
+    rules: Sequence[Rule | TypicalCase] = Field(description="Its five most important.")
+    case_base: CaseBase | None
+
+
 class Description(TypedDict, total=False):
     """The fields of a Snapshot that a learner fills."""
 
     default_weights: list[float]
     rules: Sequence[Rule | TypicalCase]
     case_base: CaseBase
+    members: list[Member]
 
 
-class Snapshot(_Part):
+class Snapshot(Part):
     """For a rule set, scores are `default_weights` plus the weights of each rule that holds.
 
     Their softmax gives the probabilities; for regression the one score is the prediction.
@@ -102,9 +85,12 @@ class Snapshot(_Part):
     classes: list[str] = Field(
         max_length=MAX_CLASSES, description="The classes known so far. Empty for regression."
     )
-    default_weights: list[float] = Field(default=[], description="Empty for a case base.")
+    default_weights: list[float] = Field(default=[], description="Only a rule learner has them.")
     rules: Sequence[Rule | TypicalCase] = Field(description="Most important first.")
     case_base: CaseBase | None = None
+    members: list[Member] = Field(
+        default=[], description="An ensemble's. Its `rules` are the heavier rule learner's."
+    )
     rules_omitted: int = Field(
         default=0, description="Least important rules left out to fit Kafka's size limit."
     )
@@ -120,14 +106,17 @@ class Snapshot(_Part):
         rules = [rule for rule in self.rules if isinstance(rule, Rule)]
         if self.case_base is None and len(rules) < len(self.rules):
             raise ValueError("a typical case needs a case_base")
-        defaults = [] if self.case_base else [self.default_weights]
+        defaults = [] if self.case_base or self.members else [self.default_weights]
         for weights in (*defaults, *(rule.weights for rule in rules)):
             if len(weights) != outputs:
                 raise ValueError(f"a rule has {len(weights)} weights where {outputs} belong")
-        for condition in (each for rule in rules for each in rule.conditions):
-            kind = self.features.get(condition.feature, "unknown")
-            if condition.op not in _TESTS.get(kind, ()):
-                raise ValueError(f"{condition.op!r} cannot test {kind} {condition.feature!r}")
+        for name, needed in (
+            use for rule in rules for each in rule.conditions for use in each.uses()
+        ):
+            if name not in self.features or needed not in (None, self.features[name]):
+                raise ValueError(
+                    f"a rule cannot test {self.features.get(name, 'unknown')} {name!r} so"
+                )
         return self
 
     def to_schema(self) -> Schema:

@@ -166,6 +166,21 @@ def _nth_largest(values: Singles, n: int, largest: Singles) -> np.float32:
     return f32(largest[n - 1])
 
 
+@subkernel
+def total_loss(fit: Fit, scope: Scope) -> float:
+    """Of a lone output, with a rare class's examples counting in full."""
+    truth, fitted, loss = fit.truth[scope.first], fit.fitted[scope.first], 0.0
+    for slot in range(scope.size):
+        error = abs(truth[slot] - fitted[slot])
+        each = (
+            f32(0.5) * error * error
+            if scope.regression
+            else -np.log(max(f32(1) - error, f32(1e-7)))
+        )
+        loss += fit.example_weights[slot] * each
+    return float(loss / fit.rarity[scope.first])
+
+
 @summing_subkernel
 def apply_move(fit: Fit, scope: Scope, cover: Singles) -> None:
     """Update the fit for scores that move by `fit.inside` under `cover`, else by `fit.outside`."""

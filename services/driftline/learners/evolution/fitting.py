@@ -85,3 +85,10 @@ def make_move(fit: Fit, scope: Scope, cover: Singles, weights: Floats, rule: int
         weights[rule, output] += fit.inside[output] - fit.outside[output]
         weights[0, output] += fit.outside[output]
     apply_move(fit, scope, cover)
+
+
+@subkernel
+def penalty(fit: Fit, scope: Scope, weight: float) -> float:
+    """What the ridge charges for a weight of a lone output."""
+    relative = weight / scope.unit / RIDGE_REACH
+    return float(0.5 * fit.ridges[scope.first] * RIDGE_REACH**2 * np.log1p(relative**2))

@@ -1,4 +1,4 @@
-"""The saved form of a window and its pace, and rebuilding them at any capacity."""
+"""The saved form of a window, its rules and their pace, and rebuilding them at any capacity."""
 
 from typing import Any
 
@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.learners.contract import Integers, State, restored
+from driftline.learners.evolution.genomes import genes_in_use
 from driftline.learners.evolution.pace import MAX_INTERVAL, MIN_INTERVAL
+from driftline.learners.evolution.rule_set import RuleSet
 from driftline.learners.evolution.window import RESERVED_SHARE, Window
 
 
@@ -65,3 +67,37 @@ def restore_pace(pace: NDArray[Any], state: State, window: Window) -> None:
         pace["due"] > window.totals["seen"] and MIN_INTERVAL <= pace["interval"] <= MAX_INTERVAL
     ):
         raise ValueError("the next generation is not scheduled")
+
+
+def rule_state(rules: RuleSet) -> State:
+    """It does not depend on how long a genome may be."""
+    steady, quick, status = rules.weights
+    count = status[0]["rules"]
+    in_use = genes_in_use(rules.genomes[:count])
+    genes = rules.genomes[:count][in_use]
+    return {
+        **{f"genes.{field}": genes[field] for field in genes.dtype.names or ()},
+        "rules.lengths": in_use.sum(axis=1),
+        "rules.steady": steady[:count],
+        "rules.quick": quick[:count],
+        "rules.worth": rules.worth[:count],
+        "rules.unit": status["unit"],
+        "rules.quick_lead": status["quick_lead"],
+    }
+
+
+def restore_rules(rules: RuleSet, state: State) -> None:
+    """Fill a new rule set. If it is the smaller, it keeps the best rules."""
+    lengths, max_genes = state["rules.lengths"], rules.genomes.shape[1]
+    if lengths[0] != 0:
+        raise ValueError("the default rule is absent")
+    genomes = np.zeros((len(lengths), max_genes), rules.genomes.dtype)
+    for field in genomes.dtype.names or ():
+        genomes[field][np.arange(max_genes) < lengths[:, None]] = state[f"genes.{field}"]
+    count = min(len(lengths), len(rules.worth) - 1)
+    rules.genomes[:count], rules.worth[:count] = genomes[:count], state["rules.worth"][:count]
+    steady, quick, status = rules.weights
+    steady[:count] = restored(state["rules.steady"][:count], steady[:count])
+    quick[:count] = restored(state["rules.quick"][:count], quick[:count])
+    status["rules"] = count
+    status["unit"], status["quick_lead"] = state["rules.unit"], state["rules.quick_lead"]

@@ -49,6 +49,16 @@ def highest(scores: Floats) -> int:
 
 
 @inline_subkernel
+def runner_up(scores: Floats, answer: int) -> int:
+    """The highest other class, or `answer` itself if there is none."""
+    rival = 1 if answer == 0 and len(scores) > 1 else 0
+    for output in range(len(scores)):
+        if output != answer and scores[output] > scores[rival]:
+            rival = output
+    return rival
+
+
+@inline_subkernel
 def softmax(scores: Floats, probabilities: Floats) -> int:
     """Returns the likeliest class."""
     best, total = highest(scores), 0.0
@@ -73,10 +83,7 @@ def median_class(probabilities: Floats, ranking: Integers) -> int:
 @inline_subkernel
 def deciding_rule(weights: Floats, holding: Integers, scores: Floats, answer: int) -> int:
     """The rule that most favours `answer` over the runner-up; the default rule, 0, if none does."""
-    rival = 1 if answer == 0 and len(scores) > 1 else 0
-    for output in range(len(scores)):
-        if output != answer and scores[output] > scores[rival]:
-            rival = output
+    rival = runner_up(scores, answer)
     best, strongest = 0, 0.0
     for rule in holding[1:]:
         support = weights[np.uint64(rule), answer] - weights[np.uint64(rule), rival]

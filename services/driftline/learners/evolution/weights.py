@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from driftline.learners.compiling import inline_subkernel, subkernel
 from driftline.learners.contract import Floats, Integers
 from driftline.learners.evolution.pace import MIN_INTERVAL
-from driftline.learners.evolution.voting import Ballot, highest, softmax
+from driftline.learners.evolution.voting import Ballot, softmax
 
 CLASS_RATE = 3.0
 NUMBER_RATE = 0.3
@@ -61,12 +61,22 @@ def reapply_corrections(weights: Weights) -> None:
 
 
 @inline_subkernel
-def correct_for_class(weights: Weights, ballot: Ballot, holding: Integers, label: int) -> None:
+def compare_tables(
+    weights: Weights, steady: float, quick: float, target: float, regression: bool
+) -> None:
+    """Keep score between the answers that the two tables gave for an event."""
     status = weights.status[0]
-    outputs = status["outputs"]
-    quick_hit = softmax(ballot.quick[:outputs], ballot.errors) == label
-    steady_hit = highest(ballot.steady[:outputs]) == label
-    status["quick_lead"] = LEAD_MEMORY * status["quick_lead"] + int(quick_hit) - int(steady_hit)
+    lead = float(int(quick == target) - int(steady == target))
+    if regression and status["unit"]:
+        gained = (abs(target - steady) - abs(target - quick)) / (MAX_CORRECTION * status["unit"])
+        lead = max(-1.0, min(1.0, gained))
+    status["quick_lead"] = LEAD_MEMORY * status["quick_lead"] + lead
+
+
+@inline_subkernel
+def correct_for_class(weights: Weights, ballot: Ballot, holding: Integers, label: int) -> None:
+    outputs = weights.status[0]["outputs"]
+    softmax(ballot.quick[:outputs], ballot.errors)
     ballot.errors[label] -= 1
     rate = CLASS_RATE / len(holding)
     if outputs == 2:  # one score moves for both classes
@@ -86,10 +96,7 @@ def correct_for_number(
         weights.steady[0, 0] += (target - weights.steady[0, 0]) / (seen + 1)
         weights.quick[0, 0] = weights.steady[0, 0]
         return
-    status = weights.status[0]
-    limit, error = MAX_CORRECTION * status["unit"], target - ballot.quick[0]
-    lead = max(-limit, min(limit, abs(target - ballot.steady[0]) - abs(error)))
-    status["quick_lead"] = LEAD_MEMORY * status["quick_lead"] + (lead / limit if limit else 0.0)
+    limit, error = MAX_CORRECTION * weights.status[0]["unit"], target - ballot.quick[0]
     step = NUMBER_RATE * max(-limit, min(limit, error)) / len(holding)
     for rule in holding:
         weights.quick[np.uint64(rule), 0] += step

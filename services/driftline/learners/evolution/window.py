@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from driftline.learners.compiling import inline_subkernel, subkernel, summing_subkernel
 from driftline.learners.contract import Floats, Integers, Singles
 from driftline.learners.evolution.approximate import decay
+from driftline.learners.evolution.randomness import Generator, below
 
 # Together the classes' guaranteed shares fill this much of the window.
 RESERVED_SHARE = 0.25
@@ -126,6 +127,11 @@ def recentre(window: Window) -> None:
             window.origins[feature] = median
             for slot in range(size):
                 window.columns[feature, slot] = window.rows[slot, feature] - median
+
+
+@subkernel
+def any_value(window: Window, feature: int, generator: Generator) -> float:
+    return float(window.rows[below(generator, window.totals[0]["size"]), feature])
 
 
 @subkernel

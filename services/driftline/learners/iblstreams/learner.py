@@ -6,7 +6,7 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from driftline.learners.contract import Answers, Floats, Integers, Outlines, State
+from driftline.learners.contract import Answers, Floats, Integers, Notes, Outlines, State
 from driftline.learners.iblstreams.concepts import Shelf
 from driftline.learners.iblstreams.engine import (
     engine_state,
@@ -30,6 +30,8 @@ class IblStreams:
     that rules cannot, but needs many cases where many features matter.
     """
 
+    note_count = 0
+
     def __init__(self, schema: Schema, options: IblStreamsOptions, class_count: int) -> None:
         self._options, self._features = options, tuple(schema.feature_names)
         self._regression = schema.target.task == "regression"
@@ -45,7 +47,12 @@ class IblStreams:
         return int(self._engine.cases.totals[0]["size"])
 
     def process(
-        self, values: Floats, targets: Floats, ranking: Integers, names: dict[float, str]
+        self,
+        values: Floats,
+        targets: Floats,
+        ranking: Integers,
+        names: dict[float, str],
+        notes: Notes,
     ) -> Answers:
         replies, row = new_replies(len(targets), ranking), 0
         values, targets = np.ascontiguousarray(values), np.ascontiguousarray(targets)

@@ -1,162 +1,34 @@
 """OGA, the online genetic algorithm of Padmalatha, Reddy and Padmaja Rani (IJCA 125:15, 2015)."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, Self
+from pathlib import Path
 
-import msgspec
-import numpy as np
-from numpy.typing import NDArray
+from driftline.learners.compiling import implement
+from driftline.learners.evolution.learner import RuleLearner
+from driftline.learners.evolution.species import Species
+from driftline.learners.oga import genome, thresholds, variation
+from driftline.learners.oga.wording import OgaWording
 
-from driftline.learners.contract import Answers, Floats, Integers, Outlines, State, restored
-from driftline.learners.evolution.pace import new_pace
-from driftline.learners.evolution.randomness import new_generator
-from driftline.learners.evolution.saving import (
-    pace_state,
-    restore_pace,
-    restore_window,
-    window_state,
+implement(
+    genome.CONDITION,
+    cover_block=genome.cover_block,
+    cover_window=genome.cover_window,
+    cover_sample=genome.cover_sample,
+    price=genome.price,
+    grow=variation.grow,
+    mutate=variation.mutate,
+    cross=variation.cross,
+    polish=thresholds.round_thresholds,
 )
-from driftline.learners.evolution.voting import TASK_CODES, new_ballot
-from driftline.learners.evolution.window import new_window, padded
-from driftline.learners.oga.genome import new_genomes
-from driftline.learners.oga.report import describe_rules, outline_rules
-from driftline.learners.oga.rule_set import new_rule_set
-from driftline.learners.oga.saving import categories_named, restore_rules, rule_state
-from driftline.learners.oga.stream import BLOCK, Engine, Replies, most_quotes, process_rows
-from driftline.learners.oga.wording import Wording
-from driftline.learners.oga.workbench import new_workbench
-from driftline.learners.options import OgaOptions
-from driftline.records.categories import category_code
-from driftline.records.schema import Schema
-from driftline.records.snapshot import Description, Rule, Snapshot
 
 
-class Oga:
-    """Owns the arrays that the kernels work on.
+class Oga(RuleLearner):
+    """Rules are boxes, so an oblique or blob-shaped boundary takes many of them."""
 
-    A generation costs time in proportion to window x rules x classes. Rules are boxes, so an
-    oblique or blob-shaped boundary takes many of them.
-    """
-
-    def __init__(self, schema: Schema, options: OgaOptions, class_count: int) -> None:
-        self._options = options
-        self._wording = Wording(schema.feature_names, {})
-        self._names_limit = 0
-        outputs = max(1, class_count)
-        nominal = np.array([schema.features[name] == "nominal" for name in schema.feature_names])
-        rules = new_rule_set(options.max_rules, outputs)
-        window = new_window(options.window, nominal, outputs)
-        self._engine = Engine(
-            task=TASK_CODES[schema.target.task],
-            rules=rules,
-            window=window,
-            pace=new_pace(options.window),
-            generator=new_generator(options.seed),
-            bench=new_workbench(window, rules),
-            ballot=new_ballot(*rules.weights.steady.shape),
-            block_covers=padded(len(rules.worth), BLOCK),
-        )
-
-    @property
-    def rule_count(self) -> int:
-        return int(self._engine.rules.weights.status[0]["rules"]) - 1
-
-    def process(
-        self, values: Floats, targets: Floats, ranking: Integers, names: dict[float, str]
-    ) -> Answers:
-        if len(ranking) > len(self._engine.window.queues):
-            self._make_room_for_classes(len(ranking))
-        rows = len(targets)
-        replies = Replies(
-            predictions=np.empty(rows),
-            probabilities=np.zeros((rows, len(ranking))),
-            reasons=np.empty(rows, np.int64),
-            quoted=new_genomes(most_quotes(self._options.max_rules, rows)),
-        )
-        values, targets = np.ascontiguousarray(values), np.ascontiguousarray(targets)
-        quoted = process_rows(self._engine, ranking, values, targets, replies)
-        self._wording.names.update(names)
-        reasons = partial(self._wording.reasons, replies.quoted[:quoted], replies.reasons)
-        if len(self._wording.names) > self._names_limit:
-            # A new Wording, since reasons not yet asked for still need the old one's names.
-            self._wording = Wording(self._wording.features, self._names_in_use())
-            self._names_limit = 2 * len(self._wording.names) + 4 * self._options.window
-        return Answers(replies.predictions, replies.probabilities, reasons)
-
-    def _make_room_for_classes(self, count: int) -> None:
-        """The kernel takes a class into use only when its first label comes."""
-        window, weights = self._engine.window, self._engine.rules.weights
-        window = window._replace(queues=_widened(window.queues, count))
-        weights = weights._replace(
-            steady=_widened(weights.steady, count), quick=_widened(weights.quick, count)
-        )
-        rules = self._engine.rules._replace(weights=weights)
-        self._engine = self._engine._replace(
-            rules=rules,
-            window=window,
-            bench=new_workbench(window, rules),
-            ballot=new_ballot(*weights.steady.shape),
-        )
-
-    def _names_in_use(self) -> dict[float, str]:
-        """Only the window's categories can enter a rule, so memory stays bounded."""
-        window, names = self._engine.window, self._wording.names
-        if not names:
-            return {}
-        codes = np.append(window.rows[:, window.nominal], categories_named(self._engine.rules))
-        return {code: names[code] for code in np.unique(codes).tolist() if code in names}
-
-    def describe(self, classes: list[str]) -> Description:
-        return describe_rules(self._engine, classes, self._wording)
-
-    def outline_rules(self, classes: list[str]) -> Callable[[], Outlines]:
-        rules, status = self._engine.rules, self._engine.rules.weights.status[0]
-        places = slice(1, status["rules"])
-        # As bytes: numpy copies a structured array field by field.
-        genomes = rules.genomes[places].view(np.uint8).copy().view(rules.genomes.dtype)
-        weights = rules.weights.steady[places, : status["outputs"]].copy()
-        return partial(outline_rules, genomes, weights, classes, self._wording)
-
-    @classmethod
-    def from_snapshot(cls, snapshot: Snapshot) -> Self:
-        """A learner that predicts as the snapshot's did. It has no window, and must not learn."""
-        rules = [rule for rule in snapshot.rules if isinstance(rule, Rule)]
-        options = OgaOptions.model_construct(max_rules=len(rules), window=0)
-        learner = cls(snapshot.to_schema(), options, len(snapshot.classes))
-        engine = learner._engine
-        weights = engine.rules.weights
-        weights.steady[0, : len(snapshot.default_weights)] = snapshot.default_weights
-        for place, rule in enumerate(rules, start=1):
-            learner._wording.write_genome(engine.rules.genomes[place], rule.conditions)
-            weights.steady[place] = rule.weights
-        weights.quick[:] = weights.steady
-        weights.status["rules"] += len(rules)
-        engine.window.totals["seen"] = snapshot.examples_learned > 0
-        engine.pace["due"] += BLOCK
-        return learner
-
-    def state(self) -> State:
-        names = msgspec.json.encode(list(self._names_in_use().values()))
-        return {
-            **window_state(self._engine.window),
-            **rule_state(self._engine.rules),
-            **pace_state(self._engine.pace),
-            "generator": self._engine.generator,
-            "names": np.frombuffer(names, np.uint8),
-        }
-
-    def restore(self, state: State) -> None:
-        engine = self._engine
-        restore_window(engine.window, state)
-        restore_rules(engine.rules, state, len(engine.window.nominal))
-        restore_pace(engine.pace, state, engine.window)
-        engine.generator[:] = restored(state["generator"], engine.generator)
-        for name in msgspec.json.decode(state["names"].tobytes(), type=list[str]):
-            category_code(name, self._wording.names)
-
-
-def _widened(array: NDArray[Any], width: int) -> NDArray[Any]:
-    wider = np.zeros((*array.shape[:-1], width), array.dtype)
-    wider[..., : array.shape[-1]] = array
-    return wider
+    species = Species(
+        package=Path(__file__).parent,
+        gene=genome.CONDITION,
+        max_genes=genome.MAX_CONDITIONS,
+        wording=OgaWording,
+        new_scratch=lambda rows: 0,
+        is_sound=genome.is_sound,
+    )

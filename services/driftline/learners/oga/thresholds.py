@@ -3,15 +3,14 @@
 import numpy as np
 
 from driftline.learners.compiling import subkernel
+from driftline.learners.evolution.decimals import shortest_between
+from driftline.learners.evolution.genomes import Genome, Scratch, length
 from driftline.learners.evolution.window import Window
-from driftline.learners.oga.genome import ABOVE, AT_MOST, Genome, length
-
-# Up to here a power of ten is exact in float64, so a rounded threshold prints short.
-_MAX_DIGITS = 22
+from driftline.learners.oga.genome import ABOVE, AT_MOST
 
 
 @subkernel
-def round_thresholds(genome: Genome, window: Window) -> None:
+def round_thresholds(genome: Genome, window: Window, scratch: Scratch) -> None:
     """Move each threshold to a short decimal between the examples on either side of it."""
     for index in range(length(genome)):
         condition = genome[index]
@@ -26,17 +25,3 @@ def round_thresholds(genome: Genome, window: Window) -> None:
         if np.isfinite(high - low):
             margin = (high - low) / 4
             condition["values"][0] = shortest_between(low + margin, high - margin)
-
-
-@subkernel
-def shortest_between(low: float, high: float) -> float:
-    middle = (low + high) / 2
-    if low <= 0 <= high:
-        return 0.0
-    coarsest = max(-int(np.log10(abs(middle))) - 1, -_MAX_DIGITS)
-    for digits in range(coarsest, _MAX_DIGITS + 1):
-        power = 10.0 ** abs(digits)
-        rounded = np.rint(middle * power) / power if digits > 0 else np.rint(middle / power) * power
-        if low <= rounded <= high:
-            return float(rounded)
-    return middle

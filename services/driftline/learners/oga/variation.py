@@ -6,8 +6,9 @@ import numpy as np
 
 from driftline.learners.compiling import subkernel
 from driftline.learners.contract import Floats
+from driftline.learners.evolution.genomes import UNUSED, Genome, fill, length
 from driftline.learners.evolution.randomness import Generator, below, uniform
-from driftline.learners.evolution.window import Window
+from driftline.learners.evolution.window import Window, any_value
 from driftline.learners.oga.genome import (
     ABOVE,
     AMONG,
@@ -15,10 +16,7 @@ from driftline.learners.oga.genome import (
     MAX_CONDITIONS,
     MAX_SET,
     MISSING,
-    UNUSED,
-    Genome,
     drop_condition,
-    length,
 )
 from driftline.records.categories import OVERLONG
 
@@ -28,26 +26,22 @@ REPLACE_RATE = 0.15
 
 
 @subkernel
-def _any_value(window: Window, feature: int, generator: Generator) -> float:
-    return float(window.rows[below(generator, window.totals[0]["size"]), feature])
-
-
-@subkernel
-def add_condition(genome: Genome, window: Window, example: Floats, generator: Generator) -> None:
+def grow(genome: Genome, example: Floats, window: Window, generator: Generator) -> None:
     """Add a condition that `example` meets and another example does not."""
     size = length(genome)
     if size == MAX_CONDITIONS:
         return
     for _ in range(6):
         feature = below(generator, len(example))
-        own, other = example[feature], _any_value(window, feature, generator)
+        own, other = example[feature], any_value(window, feature, generator)
         nominal = window.nominal[feature]
         if own == other or (np.isnan(own) and np.isnan(other)) or (nominal and own == OVERLONG):
             continue
         condition = genome[size]
+        fill(condition["values"], MAX_SET, 0.0)
         condition["feature"], condition["count"] = feature, 1
         if np.isnan(own):
-            condition["op"], condition["values"][0] = MISSING, 0.0
+            condition["op"] = MISSING
         elif nominal:
             condition["op"], condition["values"][0] = AMONG, own
         elif np.isnan(other):
@@ -90,22 +84,22 @@ def cross(child: Genome, mate: Genome, generator: Generator) -> None:
 
 
 @subkernel
-def mutate(genome: Genome, window: Window, example: Floats, generator: Generator) -> None:
+def mutate(genome: Genome, example: Floats, window: Window, generator: Generator) -> None:
     size, choice = length(genome), uniform(generator)
     index = below(generator, size)
     if size == 0 or (choice < ADD_RATE and size < MAX_CONDITIONS):
-        add_condition(genome, window, example, generator)
+        grow(genome, example, window, generator)
     elif choice < ADD_RATE + DROP_RATE and size > 1:
         drop_condition(genome, index)
     elif choice < ADD_RATE + DROP_RATE + REPLACE_RATE or genome[index]["op"] == MISSING:
         drop_condition(genome, index)
-        add_condition(genome, window, example, generator)
+        grow(genome, example, window, generator)
     elif genome[index]["op"] == AMONG:
-        _toggle_category(genome[index], _any_value(window, genome[index]["feature"], generator))
+        _toggle_category(genome[index], any_value(window, genome[index]["feature"], generator))
     else:
         # Towards another example's value: usually a nudge, sometimes most of the way.
         condition = genome[index]
-        other = _any_value(window, condition["feature"], generator)
+        other = any_value(window, condition["feature"], generator)
         if not np.isnan(other):
             condition["values"][0] += (other - condition["values"][0]) * uniform(generator) ** 2
 
@@ -116,7 +110,7 @@ def _toggle_category(condition: Any, category: float) -> None:
     for index in range(count):
         if values[index] == category:
             if count > 1:
-                values[index] = values[count - 1]
+                values[index], values[count - 1] = values[count - 1], 0.0
                 condition["count"] -= 1
             return
     if count < MAX_SET and not np.isnan(category) and category != OVERLONG:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.learners.contract import Answers, Floats, Learner
+from driftline.learners.contract import Answers, Floats, Learner, Notes
 from driftline.model.classes import Classes
 from driftline.model.drift.rule_history import LazyRules
 from driftline.records.batch import Batch
@@ -23,12 +23,13 @@ class Part(NamedTuple):
 
 
 def process_in_parts(
-    learner: Learner, batch: Batch, classes: Classes, labels_before: int
+    learner: Learner, batch: Batch, classes: Classes, labels_before: int, notes: Notes
 ) -> list[Part]:
     """The targets of `batch` are numbers, or indexes into `classes`."""
     parts = []
     for rows, inspect in _cut(batch, INSPECT_EVERY - labels_before % INSPECT_EVERY):
-        answers = learner.process(rows.values, rows.targets, classes.ranking, rows.names)
+        answers = learner.process(rows.values, rows.targets, classes.ranking, rows.names, notes)
+        notes = notes.from_row(len(rows))
         parts.append(Part(rows, answers, learner.outline_rules(classes.names) if inspect else None))
     return parts
 

@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.contract import Floats, Integers, State, restored
+from driftline.learners.contract import Floats, Notes, State, restored
 from driftline.model.join import matching, table
-from driftline.model.join.matching import FEATURES, LEARNED, RANKS, SERIAL, SERVED, TARGET
+from driftline.model.join.matching import CONFIDENCE, FEATURES, RANKS, SERIAL, SERVED, TARGET
 from driftline.model.join.status import JoinStatus, Problem
 from driftline.records.batch import Batch
 from driftline.records.categories import category_code
@@ -30,12 +30,24 @@ class Joined:
     batch: Batch
     late: NDArray[np.bool_]  # [row]: whether it is such a label
     cells: Floats  # [column, row]
+    note_table: Floats  # the last of those columns, in one piece
     first_serial: int
     pending: table.Table
 
-    def delays(self, learned: Integers) -> Integers:
-        """For each row, how many labels were learned since its event. 0 for an event's own row."""
-        return learned - self._recall(LEARNED, learned.astype(np.float64)).astype(np.int64)
+    @property
+    def notes(self) -> Notes:
+        serials, first = self.cells[SERIAL], self.first_serial
+        columns = np.where(serials >= first, serials - first, np.arange(len(serials)))
+        return Notes(self.note_table, np.where(self.late, columns, -1).astype(np.int64), 0)
+
+    def keep_notes(self) -> None:
+        """Once the learner has written them."""
+        for column in range(len(self.cells) - len(self.note_table), len(self.cells)):
+            self._recall(column, self.cells[column])
+
+    def confidences(self, confidences: Floats) -> Floats:
+        """For each row, the probability that its event's prediction had."""
+        return self._recall(CONFIDENCE, confidences)
 
     def served(self, answers: Floats) -> Floats:
         """[model or baseline, row]: the answers that each row's event was given."""
@@ -52,7 +64,7 @@ class Joined:
 class Join:
     """What it returns and holds depends on the order of the records, and on nothing else."""
 
-    def __init__(self, schema: Schema, options: LabelOptions) -> None:
+    def __init__(self, schema: Schema, options: LabelOptions, note_count: int) -> None:
         self._schema = schema
         self._names: dict[float, str] = {}
         self._names_limit = self._serial = 0
@@ -60,7 +72,7 @@ class Join:
         self._coded = np.append(TARGET, FEATURES + np.flatnonzero(np.array(kinds) == "nominal"))
         totals = np.zeros(1, matching.TOTALS)
         totals["sampled_ranks"] = RANKS
-        tables = map(table.empty_table, (FEATURES + len(kinds), TARGET + 1, 0))
+        tables = map(table.empty_table, (FEATURES + len(kinds) + note_count, TARGET + 1, 0))
         self._store = matching.Store._make((*tables, totals, 0, np.inf, np.nan))
         self.configure(options)
 
@@ -76,7 +88,7 @@ class Join:
             self._store.totals["sampled_ranks"] = RANKS
 
     def process(self, batch: Batch, arrivals: Arrivals) -> Joined:
-        """Call the result's `delays` and `served` before the next batch."""
+        """Call each of the result's methods before the next batch."""
         clocks = np.empty(len(batch))
         matching.read_clock(_plain(arrivals.times), self._store.wait, self._store.totals, clocks)
         columns = _plain(batch.values), _plain(batch.targets), _plain(arrivals.keys)
@@ -92,13 +104,21 @@ class Join:
             self._names = self._names_in_use()
             spare = _SPARE_NAMES + table.table_size(self._store.events) // 4
             self._names_limit = 2 * len(self._names) + spare
-        assembled = Batch(cells[FEATURES:], cells[TARGET], names)
-        return Joined(assembled, rows.late[:count], cells, first_serial, self._store.events)
+        notes = FEATURES + len(batch.values)
+        assembled = Batch(cells[FEATURES:notes], cells[TARGET], names)
+        return Joined(
+            assembled,
+            rows.late[:count],
+            cells,
+            rows.cells[notes:],
+            first_serial,
+            self._store.events,
+        )
 
     def _match(self, records: matching.Records) -> matching.Rows:
         room = 2 * len(records.keys) + 2
         cursor = np.array([(0, 0, self._serial)], matching.CURSOR)
-        cells = np.empty((FEATURES + len(records.values), room))
+        cells = np.zeros((self._store.events.cells.shape[1], room))
         rows = matching.Rows(cells, np.empty(room, np.bool_), cursor)
         while (need := matching.match(self._store, records, rows)) != matching.DONE:
             if need == matching.NEEDS_THINNING:
@@ -184,7 +204,7 @@ class Join:
             marks = restored(state[f"{name}_marks"], np.empty(size, np.uint8))
             cells = restored(state[f"{name}_cells"], np.empty((size, each.cells.shape[1])))
             if name == "events":
-                cells[:, SERIAL], served = -1, cells[:, SERVED:LEARNED].copy()
+                cells[:, SERIAL], served = -1, cells[:, SERVED:CONFIDENCE].copy()
                 if class_count and ((served < 0) | (served >= class_count)).any():
                     raise ValueError("a pending event refers to an unknown class")
             self._set_table(name, table.new_table(keys, marks, cells))

@@ -12,8 +12,8 @@ from driftline.records.labels import EVENT, LABEL
 
 # The cells of a pending event. An early label has the first two. SERVED is three: the answers of
 # the model and its baselines. SERIAL numbers the event's row among all that the learner has been
-# given, which finds those answers; it is not saved.
-TIME, TARGET, SERVED, LEARNED, SERIAL, FEATURES = 0, 1, 2, 5, 6, 7
+# given, which finds those answers; it is not saved. The learner's notes follow the features.
+TIME, TARGET, SERVED, CONFIDENCE, SERIAL, FEATURES = 0, 1, 2, 5, 6, 7
 # The marks of an id that no longer waits.
 LABELLED, EXPIRED = 1, 2
 # Why `match` returned.

@@ -5,33 +5,37 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import inline_subkernel, kernel, subkernel
-from driftline.learners.contract import Floats, Integers, Singles
+from driftline.learners.compiling import inline_subkernel
+from driftline.learners.contract import Floats, Integers, Notes, Singles
+from driftline.learners.evolution.evaluator import run_generation
+from driftline.learners.evolution.genomes import Genomes, copy_genome, cover_block
 from driftline.learners.evolution.pace import MIN_INTERVAL, schedule_next
 from driftline.learners.evolution.randomness import Generator
+from driftline.learners.evolution.rule_set import RuleSet, rule_count
 from driftline.learners.evolution.voting import (
     ORDINAL,
     REGRESSION,
     Ballot,
     add_votes,
     deciding_rule,
+    highest,
     median_class,
     moving_rule,
     softmax,
 )
 from driftline.learners.evolution.weights import (
     Weights,
+    compare_tables,
     correct_for_class,
     correct_for_number,
 )
 from driftline.learners.evolution.window import Window, add_example
-from driftline.learners.oga.evaluator import run_generation
-from driftline.learners.oga.genome import Genomes, copy_genome, cover_all, length, narrow
-from driftline.learners.oga.rule_set import RuleSet, rule_count
-from driftline.learners.oga.workbench import Workbench
+from driftline.learners.evolution.workbench import Workbench
 
 # Rows whose covers are found together.
 BLOCK = 128
+# The answer served, and those by the steady and by the quick weights.
+NOTE_COUNT = 3
 
 
 class Engine(NamedTuple):
@@ -55,22 +59,28 @@ class Replies(NamedTuple):
 
 
 def most_quotes(max_rules: int, rows: int) -> int:
-    """A row quotes one rule, and a generation writes at most two."""
-    return min(rows, 1 + max_rules + 2 * (1 + rows // MIN_INTERVAL))
+    """A row quotes one rule, and a generation writes at most three."""
+    return min(rows, 1 + max_rules + 3 * (1 + rows // MIN_INTERVAL))
 
 
-@kernel
 def process_rows(
-    engine: Engine, ranking: Integers, values: Floats, targets: Floats, replies: Replies
+    engine: Engine,
+    ranking: Integers,
+    values: Floats,
+    targets: Floats,
+    notes: Notes,
+    replies: Replies,
 ) -> int:
-    """Returns how many rules were quoted."""
+    """Returns how many rules were quoted. Each Species compiles this for its own genes."""
     task, rules, window, ballot = engine.task, engine.rules, engine.window, engine.ballot
     pace, totals = engine.pace[0], window.totals[0]
-    start, quoted = 0, 0
+    start = quoted = 0
     while start < len(targets):
         # Rules change only in a generation, and none falls due inside a block.
         stop = min(len(targets), start + min(BLOCK, pace["due"] - totals["seen"]))
-        _cover_block(rules, values, start, stop, engine.block_covers)
+        for rule in range(rule_count(rules)):
+            cover = engine.block_covers[rule]
+            cover_block(rules.genomes[rule], values, start, stop, engine.bench.scratch, cover)
         for row in range(start, stop):
             count = 0
             for rule in range(rule_count(rules)):
@@ -87,8 +97,13 @@ def process_rows(
                 replies.reasons[row] = rules.quoted_as[rule]
             else:
                 replies.predictions[row], replies.reasons[row] = np.nan, -1
-            if not np.isnan(targets[row]):
-                _learn(engine, holding, values, row, targets[row], replies.predictions[row])
+            served, steady, quick = _answers_to_judge(engine, notes, row, replies.predictions[row])
+            target = targets[row]
+            if not np.isnan(target):
+                tolerance = rules.weights.status[0]["unit"] if task == REGRESSION else 0.0
+                pace["mistakes"] += not abs(served - target) <= tolerance
+                compare_tables(rules.weights, steady, quick, target, task == REGRESSION)
+                _learn(engine, holding, values, row, target)
         if totals["seen"] == pace["due"]:
             schedule_next(pace, len(window.targets))
             regression = task == REGRESSION
@@ -99,17 +114,6 @@ def process_rows(
     for rule in range(len(rules.quoted_as)):
         rules.quoted_as[rule] = -1
     return quoted
-
-
-@subkernel
-def _cover_block(rules: RuleSet, values: Floats, start: int, stop: int, covers: Singles) -> None:
-    """In float64, unlike the search, so that a reason is true of its event as printed."""
-    for rule in range(rule_count(rules)):
-        genome = rules.genomes[rule]
-        cover_all(covers[rule], stop - start)
-        for index in range(length(genome)):
-            column = values[genome[index]["feature"]][start:stop]
-            narrow(covers[rule], stop - start, column, genome[index], 0.0)
 
 
 @inline_subkernel
@@ -144,16 +148,29 @@ def _answer(
 
 
 @inline_subkernel
-def _learn(
-    engine: Engine, holding: Integers, values: Floats, row: int, target: float, prediction: float
-) -> None:
+def _answers_to_judge(
+    engine: Engine, notes: Notes, row: int, served: float
+) -> tuple[float, float, float]:
+    """This row's answers or, if it is a late label, those that its event got."""
+    table, sources, column = notes.table, notes.sources, notes.first + row
+    if len(sources) and sources[row] >= 0:
+        return table[0, sources[row]], table[1, sources[row]], table[2, sources[row]]
+    ballot, outputs = engine.ballot, engine.rules.weights.status[0]["outputs"]
+    steady, quick = ballot.steady[0], ballot.quick[0]
+    if engine.task != REGRESSION:
+        steady, quick = highest(ballot.steady[:outputs]), highest(ballot.quick[:outputs])
+    if len(sources):
+        table[0, column], table[1, column], table[2, column] = served, steady, quick
+    return served, steady, quick
+
+
+@inline_subkernel
+def _learn(engine: Engine, holding: Integers, values: Floats, row: int, target: float) -> None:
     weights, window = engine.rules.weights, engine.window
     status, queue = weights.status[0], np.int64(0)
     if engine.task == REGRESSION:
-        engine.pace[0]["mistakes"] += abs(prediction - target) > status["unit"]
         correct_for_number(weights, engine.ballot, holding, target, window.totals[0]["seen"])
     else:
-        engine.pace[0]["mistakes"] += prediction != target
         queue = np.int64(target)
         if queue == status["outputs"]:
             status["outputs"] += 1

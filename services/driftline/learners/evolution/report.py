@@ -3,20 +3,21 @@
 import numpy as np
 
 from driftline.learners.contract import Floats, Outlines
+from driftline.learners.evolution.genomes import Genomes
+from driftline.learners.evolution.species import Species, Wording
+from driftline.learners.evolution.stream import Engine
 from driftline.learners.evolution.voting import REGRESSION
-from driftline.learners.oga.genome import Genomes
-from driftline.learners.oga.stream import Engine
-from driftline.learners.oga.wording import Wording
-from driftline.learners.oga.workbench import survey_window
 from driftline.records.snapshot import Description, Rule
 
 
-def describe_rules(engine: Engine, classes: list[str], wording: Wording) -> Description:
+def describe_rules(
+    engine: Engine, species: Species, classes: list[str], wording: Wording
+) -> Description:
     rules, window, bench = engine.rules, engine.window, engine.bench
     status, size = rules.weights.status[0], window.totals[0]["size"]
     weights = rules.weights.quick if status["quick_lead"] >= 0 else rules.weights.steady
     weights = weights[:, : 1 if engine.task == REGRESSION else len(classes)]
-    survey_window(rules, window, engine.pace[0]["horizon"], bench)
+    species.survey_window(rules, window, engine.pace[0]["horizon"], bench)
     example_weights = bench.fit.example_weights[:size].astype(float)
     worth = np.maximum(rules.worth[1 : status["rules"]], 0)
     described = []

@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-from driftline.learners.compiling import kernel, subkernel, summing_subkernel
+from driftline.learners.compiling import subkernel, summing_subkernel
 from driftline.learners.contract import Singles
 from driftline.learners.evolution.approximate import f32
 from driftline.learners.evolution.fit import Fit, Scope, new_fit
 from driftline.learners.evolution.fitting import make_move, plan_newton_step, plan_removal
+from driftline.learners.evolution.genomes import Genomes, Scratch, cover_window, price
+from driftline.learners.evolution.rule_set import RuleSet, move_rule, rule_count, spare_place
 from driftline.learners.evolution.sample import Sample, new_sample
+from driftline.learners.evolution.search import Population
 from driftline.learners.evolution.window import Window, padded, weigh_examples
-from driftline.learners.oga.genome import Genome, cover_all, length, narrow
-from driftline.learners.oga.rule_set import RuleSet, move_rule, rule_count, spare_place
-from driftline.learners.oga.search import Population, new_population, price
 
 # Two rules are twins when this share of the examples that either covers is covered by both.
 TWIN_OVERLAP = 0.8
@@ -24,35 +24,32 @@ class Workbench(NamedTuple):
     fit: Fit
     sample: Sample
     population: Population
+    parents: Genomes  # of a merger: the default rule and two others
+    scratch: Scratch
 
 
-def new_workbench(window: Window, rules: RuleSet) -> Workbench:
+def new_workbench(
+    window: Window, rules: RuleSet, population: Population, scratch: Scratch
+) -> Workbench:
     capacity, features = window.rows.shape
     places, outputs = rules.weights.steady.shape
     return Workbench(
         padded(places, capacity),
         new_fit(capacity, outputs),
         new_sample(capacity, features),
-        new_population(),
+        population,
+        population.genomes[:3].copy(),
+        scratch,
     )
 
 
-@kernel
+@subkernel
 def survey_window(rules: RuleSet, window: Window, horizon: float, bench: Workbench) -> None:
     """Fill in the covers and the example weights."""
     outputs = rules.weights.status[0]["outputs"]
     weigh_examples(window, outputs, horizon, bench.fit.example_weights, bench.fit.rarity)
     for rule in range(rule_count(rules)):
-        cover_window(rules.genomes[rule], window, bench.covers[rule])
-
-
-@subkernel
-def cover_window(genome: Genome, window: Window, cover: Singles) -> None:
-    size = window.totals[0]["size"]
-    cover_all(cover, size)
-    for index in range(length(genome)):
-        feature = genome[index]["feature"]
-        narrow(cover, size, window.columns[feature], genome[index], window.origins[feature])
+        cover_window(rules.genomes[rule], window, bench.scratch, bench.covers[rule])
 
 
 @subkernel
@@ -82,7 +79,9 @@ def relocate(rules: RuleSet, bench: Workbench, scope: Scope, source: int, target
 
 
 @summing_subkernel
-def twin_of_spare(rules: RuleSet, bench: Workbench, scope: Scope, other_than: int) -> int:
+def twin_of_spare(
+    rules: RuleSet, bench: Workbench, scope: Scope, other_than: int, or_than: int
+) -> int:
     """A rule that covers nearly the same examples as the one on trial, or 0."""
     cover = bench.covers[spare_place(rules)]
     for rule in range(1, rule_count(rules)):
@@ -91,6 +90,6 @@ def twin_of_spare(rules: RuleSet, bench: Workbench, scope: Scope, other_than: in
         for slot in range(scope.size):
             both += cover[slot] * other[slot]
             total += cover[slot] + other[slot]
-        if rule != other_than and both > TWIN_OVERLAP * (total - both):
+        if rule != other_than and rule != or_than and both > TWIN_OVERLAP * (total - both):
             return rule
     return 0

@@ -2,28 +2,33 @@
 
 import numpy as np
 
-from driftline.learners.compiling import subkernel
-from driftline.learners.evolution.fit import Scope, measure_fit
-from driftline.learners.evolution.fitting import make_move, plan_reinstatement
+from driftline.learners.compiling import section, subkernel
+from driftline.learners.evolution.fit import Scope, measure_fit, total_loss
+from driftline.learners.evolution.fitting import make_move, penalty, plan_reinstatement
+from driftline.learners.evolution.genomes import (
+    Genomes,
+    copy_genome,
+    cover_window,
+    length,
+    polish,
+    price,
+)
 from driftline.learners.evolution.randomness import Generator, below, uniform
-from driftline.learners.evolution.sample import draw_sample, neediest_output
-from driftline.learners.evolution.voting import highest
-from driftline.learners.evolution.weights import reapply_corrections, set_corrections_aside
-from driftline.learners.evolution.window import Window, recentre
-from driftline.learners.oga.genome import Genomes, copy_genome, length
-from driftline.learners.oga.rule_set import (
+from driftline.learners.evolution.rule_set import (
     RuleSet,
     rule_count,
     sort_rules,
     spare_place,
     weakest_rule,
 )
-from driftline.learners.oga.search import evolve
-from driftline.learners.oga.thresholds import round_thresholds
-from driftline.learners.oga.workbench import (
+from driftline.learners.evolution.sample import draw_sample, neediest_output
+from driftline.learners.evolution.search import evolve
+from driftline.learners.evolution.voting import highest
+from driftline.learners.evolution.weights import reapply_corrections, set_corrections_aside
+from driftline.learners.evolution.window import Window, recentre
+from driftline.learners.evolution.workbench import (
     Workbench,
     appraise,
-    cover_window,
     refit,
     relocate,
     silence,
@@ -36,9 +41,13 @@ REVISION_RATE = 0.2
 # A revision must gain this much, so that rules do not change for nothing.
 REVISION_MARGIN = 0.1
 NEWCOMER_STEPS = 2
+LONE_AFRESH = 0.5
+# Of the generations that revise a rule, this share also try to merge two.
+MERGE_RATE = 0.4
+MERGER_STEPS = 8
 
 
-@subkernel
+@section
 def run_generation(
     rules: RuleSet,
     window: Window,
@@ -62,6 +71,13 @@ def run_generation(
         if revised:
             _revise_rule(rules, window, bench, scope, revised, generator)
         _drop_useless_rule(rules, bench, scope)
+        if (
+            revised
+            and scope.stop <= 2
+            and rule_count(rules) > 2
+            and uniform(generator) < MERGE_RATE
+        ):
+            _merge_rules(rules, window, bench, scope, generator)
     reapply_corrections(rules.weights)
     sort_rules(rules)
 
@@ -75,7 +91,7 @@ def _drop_useless_rule(rules: RuleSet, bench: Workbench, scope: Scope) -> None:
         relocate(rules, bench, scope, rule_count(rules), weakest)
 
 
-@subkernel
+@section
 def _add_rule(
     rules: RuleSet, window: Window, bench: Workbench, scope: Scope, generator: Generator
 ) -> int:
@@ -88,7 +104,7 @@ def _add_rule(
     place = weakest_rule(rules) if full else count
     if not worth > (max(0.0, rules.worth[place]) if full else 0.0):
         return any_rule
-    twin = twin_of_spare(rules, bench, scope, place)
+    twin = twin_of_spare(rules, bench, scope, place, place)
     if twin:
         return twin
     if full:
@@ -99,7 +115,7 @@ def _add_rule(
     return any_rule if uniform(generator) < REVISION_RATE else 0
 
 
-@subkernel
+@section
 def _revise_rule(
     rules: RuleSet, window: Window, bench: Workbench, scope: Scope, place: int, generator: Generator
 ) -> None:
@@ -108,8 +124,10 @@ def _revise_rule(
     output = scope.first + highest(steady[place][scope.first : scope.stop])
     silence(rules, bench, scope, place)
     incumbent = appraise(rules, bench, scope, place)
-    worth = _breed(rules, window, bench, scope, output, rules.genomes[place : place + 1], generator)
-    twin = twin_of_spare(rules, bench, scope, place)
+    # A lone rule has no others to bring in new ideas, so it also competes with newcomers.
+    first = 0 if spare_place(rules) == 2 and uniform(generator) < LONE_AFRESH else place
+    worth = _breed(rules, window, bench, scope, output, rules.genomes[first : place + 1], generator)
+    twin = twin_of_spare(rules, bench, scope, place, place)
     if twin:
         for _ in range(NEWCOMER_STEPS):
             refit(rules, bench, scope, twin)
@@ -123,7 +141,41 @@ def _revise_rule(
         make_move(bench.fit, scope, bench.covers[place], steady, place)
 
 
-@subkernel
+@section
+def _merge_rules(
+    rules: RuleSet, window: Window, bench: Workbench, scope: Scope, generator: Generator
+) -> None:
+    """Try one rule in place of two. This leaves the fit unusable, so it comes last.
+
+    Two weighted rules can stand in for their conjunction, and then neither alone can be improved.
+    """
+    count, spare, steady = rule_count(rules), spare_place(rules), rules.weights.steady
+    first = 1 + int((count - 2) * uniform(generator) ** 3)
+    second = first + 1 + int((count - 1 - first) * uniform(generator) ** 3)
+    output, fit = scope.first, bench.fit
+    kept = steady[0, output], steady[first, output], steady[second, output]
+    to_beat = total_loss(fit, scope)
+    for parent, rule in enumerate((0, first, second)):
+        copy_genome(rules.genomes[rule], bench.parents[parent])
+        if rule:
+            to_beat += penalty(fit, scope, steady[rule, output]) + price(rules.genomes[rule])
+            silence(rules, bench, scope, rule)
+    if _breed(rules, window, bench, scope, output, bench.parents, generator) > 0:
+        for _ in range(MERGER_STEPS):
+            refit(rules, bench, scope, spare)
+        cost = penalty(fit, scope, steady[spare, output]) + price(rules.genomes[spare])
+        if total_loss(fit, scope) + cost < to_beat and not twin_of_spare(
+            rules, bench, scope, first, second
+        ):
+            polish(rules.genomes[spare], window, bench.scratch)
+            relocate(rules, bench, scope, spare, first)
+            rules.weights.status[0]["rules"] -= 1
+            relocate(rules, bench, scope, count - 1, second)
+            return
+    steady[0, output], steady[first, output], steady[second, output] = kept
+
+
+@section
 def _breed(
     rules: RuleSet,
     window: Window,
@@ -136,9 +188,9 @@ def _breed(
     """Evolve a rule for the errors of `output`, into the spare place, and return its worth."""
     spare = spare_place(rules)
     draw_sample(bench.sample, bench.fit, scope, output, generator)
-    best = evolve(bench.population, parents, window, bench.sample, generator)
+    best = evolve(bench.population, parents, window, bench.sample, bench.scratch, generator)
     copy_genome(bench.population.genomes[best], rules.genomes[spare])
-    cover_window(rules.genomes[spare], window, bench.covers[spare])
+    cover_window(rules.genomes[spare], window, bench.scratch, bench.covers[spare])
     for each in range(scope.stop):
         rules.weights.steady[spare, each] = rules.weights.quick[spare, each] = 0
     rules.quoted_as[spare] = -1
@@ -148,6 +200,6 @@ def _breed(
 @subkernel
 def _install(rules: RuleSet, window: Window, bench: Workbench, scope: Scope, place: int) -> None:
     relocate(rules, bench, scope, spare_place(rules), place)
-    round_thresholds(rules.genomes[place], window)
+    polish(rules.genomes[place], window, bench.scratch)
     for _ in range(NEWCOMER_STEPS):
         refit(rules, bench, scope, place)

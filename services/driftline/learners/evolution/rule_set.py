@@ -6,8 +6,8 @@ import numpy as np
 
 from driftline.learners.compiling import subkernel
 from driftline.learners.contract import Floats, Integers
+from driftline.learners.evolution.genomes import Genomes, copy_genome
 from driftline.learners.evolution.weights import Weights, new_weights
-from driftline.learners.oga.genome import Genomes, copy_genome, new_genomes
 
 
 class RuleSet(NamedTuple):
@@ -19,10 +19,10 @@ class RuleSet(NamedTuple):
     quoted_as: Integers  # [rule]: its place among this batch's reasons, or -1
 
 
-def new_rule_set(max_rules: int, outputs: int) -> RuleSet:
-    places = max_rules + 2
+def new_rule_set(blank: Genomes, outputs: int) -> RuleSet:
+    places = len(blank)
     weights = new_weights(places, outputs)
-    return RuleSet(new_genomes(places), weights, np.zeros(places), np.full(places, -1))
+    return RuleSet(blank, weights, np.zeros(places), np.full(places, -1))
 
 
 @subkernel

@@ -1,12 +1,22 @@
 """The genetic engine: evolve a population of candidate rules and return the fittest."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
-from driftline.learners.compiling import inline_subkernel, subkernel
+from driftline.learners.compiling import subkernel
+from driftline.learners.evolution.genomes import (
+    Genomes,
+    Scratch,
+    copy_genome,
+    cover_sample,
+    cross,
+    grow,
+    length,
+    mutate,
+    price,
+)
 from driftline.learners.evolution.randomness import Generator, below, uniform
-from driftline.learners.evolution.sample import Sample, badly_predicted, gain, gather
+from driftline.learners.evolution.sample import Sample, badly_predicted, gain
 from driftline.learners.evolution.selection import (
     Standings,
     admit,
@@ -15,29 +25,16 @@ from driftline.learners.evolution.selection import (
     tournament,
 )
 from driftline.learners.evolution.window import Window
-from driftline.learners.oga.genome import (
-    UNUSED,
-    Genome,
-    Genomes,
-    copy_genome,
-    cover_all,
-    length,
-    narrow,
-    new_genomes,
-)
-from driftline.learners.oga.variation import add_condition, cross, mutate
 
 POPULATION = 8
 FOUNDERS = 48
 MAX_TRIALS = 200
 # The search ends after this many offspring without a new best.
 PATIENCE = 60
-REVISION_PATIENCE = 20
+REVISION_PATIENCE = 40
 CROSSOVER_RATE = 0.2
-MUTANT_FOUNDERS = 0.5  # the rest are built around a badly predicted example
-# The loss that a condition, and each further category in it, must save to be worth reading.
-CONDITION_PRICE = 0.5
-CATEGORY_PRICE = 0.2
+HEIR_FOUNDERS = 0.5  # from current rules; the rest are built around a badly predicted example
+CROSSED_FOUNDERS = 0.3  # of those heirs; the rest are mutants
 
 
 class Population(NamedTuple):
@@ -45,13 +42,18 @@ class Population(NamedTuple):
     standings: Standings
 
 
-def new_population() -> Population:
+def new_population(new_genomes: Callable[[int], Genomes]) -> Population:
     return Population(new_genomes(POPULATION + 1), new_standings(POPULATION))
 
 
 @subkernel
 def evolve(
-    population: Population, parents: Genomes, window: Window, sample: Sample, generator: Generator
+    population: Population,
+    parents: Genomes,
+    window: Window,
+    sample: Sample,
+    scratch: Scratch,
+    generator: Generator,
 ) -> int:
     """Returns the best member. Unless the default rule is among `parents`, all descend from one."""
     genomes, standings = population
@@ -59,7 +61,7 @@ def evolve(
     founders, patience = (FOUNDERS, PATIENCE) if afresh else (POPULATION, REVISION_PATIENCE)
     clear(standings)
     for member in range(POPULATION):
-        genomes[member, 0]["op"] = UNUSED
+        copy_genome(parents[0], genomes[member])
     last_gain, example = founders, window.rows[0]
     for trial in range(MAX_TRIALS):
         if trial % 4 == 0:
@@ -69,16 +71,21 @@ def evolve(
             if uniform(generator) < CROSSOVER_RATE:
                 cross(candidate, genomes[tournament(standings, generator)], generator)
             else:
-                mutate(candidate, window, example, generator)
-        elif afresh and uniform(generator) > MUTANT_FOUNDERS:
+                mutate(candidate, example, window, generator)
+        elif afresh and uniform(generator) > HEIR_FOUNDERS:
             copy_genome(parents[0], candidate)
             for _ in range(1 + int(uniform(generator) < 0.5)):
-                add_condition(candidate, window, example, generator)
+                grow(candidate, example, window, generator)
         else:
             copy_genome(parents[below(generator, len(parents))], candidate)
-            if trial:
-                mutate(candidate, window, example, generator)
-        member = admit(standings, _fitness(candidate, window, sample))
+            if len(parents) > 1 and uniform(generator) < CROSSED_FOUNDERS:
+                cross(candidate, parents[below(generator, len(parents))], generator)
+            elif trial:
+                mutate(candidate, example, window, generator)
+        if length(candidate) == 0:
+            continue
+        cover_sample(candidate, window, sample, scratch)
+        member = admit(standings, gain(sample) - price(candidate))
         if member >= 0:
             copy_genome(candidate, genomes[member])
         if member == standings.members[0]:
@@ -86,24 +93,3 @@ def evolve(
         if trial > last_gain + patience:
             break
     return int(standings.members[0])
-
-
-@inline_subkernel
-def _fitness(genome: Genome, window: Window, sample: Sample) -> float:
-    conditions, size = length(genome), sample.summary[0]["size"]
-    if conditions == 0:
-        return -np.inf
-    cover_all(sample.cover, size)
-    for index in range(conditions):
-        feature = genome[index]["feature"]
-        gather(sample, window, feature)
-        narrow(sample.cover, size, sample.columns[feature], genome[index], window.origins[feature])
-    return gain(sample) - price(genome)
-
-
-@subkernel
-def price(genome: Genome) -> float:
-    total = 0.0
-    for index in range(length(genome)):
-        total += CONDITION_PRICE + CATEGORY_PRICE * (genome[index]["count"] - 1)
-    return total

@@ -1,0 +1,194 @@
+"""Combining the members' answers, row by row.
+
+Classes: the scores are a weighted sum of the members' log probabilities. The weights are a logistic
+regression on recent labels, so they also set the overall confidence, which calibrates it.
+Numbers: a weighted mean, in which a member's weight falls steeply with its recent error.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftline.learners.compiling import inline_subkernel, kernel
+from driftline.learners.contract import Floats, Integers, Notes
+from driftline.learners.evolution.algebra import solve
+from driftline.learners.evolution.voting import (
+    ORDINAL,
+    REGRESSION,
+    median_class,
+    runner_up,
+    softmax,
+)
+
+MEMBERS = 3
+# The weights remember about this many labels.
+MEMORY = 1000.0
+# How hard they are pulled towards equal shares, in labels' worth of evidence.
+PRIOR = 8.0
+# No member's probability counts as lower than this, so that none has a veto.
+FLOOR = 1e-5
+ERROR_POWER = 6.0
+
+# An event's notes: each member's answer, the ensemble's two likeliest classes, and each member's
+# log odds between those two. Odds between two classes are all that a softmax needs to be fitted.
+_ANSWERS, _FIRST, _SECOND, _ODDS = 0, MEMBERS, MEMBERS + 1, MEMBERS + 2
+NOTE_COUNT = 2 * MEMBERS + 2
+
+
+class Blend(NamedTuple):
+    weights: Floats  # [member]
+    curvature: Floats  # [member, member]: of the recent log loss
+    errors: Floats  # [member]: recent share of wrong classes, or recent absolute error
+    counts: Integers  # classes met, and labels scored
+
+
+class Desk(NamedTuple):
+    """Scratch space for one row."""
+
+    jotted: Floats  # [note]
+    logs: Floats  # [member, class]
+    scores: Floats  # [class]
+    system: Floats  # [member, member + 1]
+
+
+def new_blend(class_count: int) -> Blend:
+    counts = np.array([class_count, 0])
+    return Blend(
+        np.full(MEMBERS, 1 / MEMBERS), np.zeros((MEMBERS, MEMBERS)), np.zeros(MEMBERS), counts
+    )
+
+
+def new_desk(class_count: int) -> Desk:
+    logs, system = np.zeros((MEMBERS, class_count)), np.zeros((MEMBERS, MEMBERS + 1))
+    return Desk(np.zeros(NOTE_COUNT), logs, np.zeros(class_count), system)
+
+
+@kernel
+def blend_rows(
+    blend: Blend,
+    desk: Desk,
+    task: int,
+    ranking: Integers,
+    answers: tuple[Floats, ...],
+    shares: tuple[Floats, ...],
+    targets: Floats,
+    notes: Notes,
+    predictions: Floats,
+    probabilities: Floats,
+    speakers: Integers,
+) -> None:
+    """`speakers` receives the member whose reason stands for each row, or -1."""
+    jotted, table, sources = desk.jotted, notes.table, notes.sources
+    for row in range(len(targets)):
+        for member in range(MEMBERS):
+            jotted[_ANSWERS + member] = answers[member][row]
+        predictions[row], speakers[row] = np.nan, -1
+        if len(sources) and sources[row] >= 0:
+            for note in range(NOTE_COUNT):
+                jotted[note] = table[note, sources[row]]
+        elif np.isnan(jotted[_ANSWERS]):
+            for note in range(_FIRST, NOTE_COUNT):
+                jotted[note] = 0
+        elif task == REGRESSION:
+            predictions[row], speakers[row] = _blend_numbers(blend, jotted)
+        else:
+            answer = _blend_classes(blend, desk, shares, row, probabilities[row])
+            if task == ORDINAL:
+                answer = median_class(probabilities[row], ranking)
+            predictions[row], speakers[row] = answer, _speaker(blend, desk, answer)
+        if len(sources) and sources[row] < 0:
+            for note in range(NOTE_COUNT):
+                table[note, notes.first + row] = jotted[note]
+        target = targets[row]
+        if np.isnan(target):
+            continue
+        if task != REGRESSION:
+            blend.counts[0] = max(blend.counts[0], int(target) + 1)
+        if not np.isnan(jotted[_ANSWERS]):
+            _score_members(blend, jotted, target, task == REGRESSION)
+            if task != REGRESSION:
+                _refit_weights(blend, desk, target)
+
+
+@inline_subkernel
+def _blend_numbers(blend: Blend, jotted: Floats) -> tuple[float, int]:
+    prediction, heaviest = 0.0, 0
+    for member in range(MEMBERS):
+        prediction += blend.weights[member] * jotted[_ANSWERS + member]
+        if blend.weights[member] > blend.weights[heaviest]:
+            heaviest = member
+    return prediction, heaviest
+
+
+@inline_subkernel
+def _blend_classes(
+    blend: Blend, desk: Desk, shares: tuple[Floats, ...], row: int, probabilities: Floats
+) -> int:
+    scores, logs, jotted = desk.scores[: blend.counts[0]], desk.logs, desk.jotted
+    for output in range(len(scores)):
+        scores[output] = 0
+        for member in range(MEMBERS):
+            logs[member, output] = np.log(shares[member][row, output] + FLOOR)
+            scores[output] += blend.weights[member] * logs[member, output]
+    first = softmax(scores, probabilities)
+    second = runner_up(scores, first)
+    jotted[_FIRST], jotted[_SECOND] = first, second
+    for member in range(MEMBERS):
+        jotted[_ODDS + member] = logs[member, first] - logs[member, second]
+    return first
+
+
+@inline_subkernel
+def _speaker(blend: Blend, desk: Desk, answer: int) -> int:
+    """Of the members that gave this answer, the one that put it furthest ahead."""
+    rival = runner_up(desk.scores[: blend.counts[0]], answer)
+    speaker, strongest = -1, -np.inf
+    for member in range(MEMBERS):
+        support = blend.weights[member] * (desk.logs[member, answer] - desk.logs[member, rival])
+        if desk.jotted[_ANSWERS + member] == answer and support > strongest:
+            speaker, strongest = member, support
+    return speaker
+
+
+@inline_subkernel
+def _score_members(blend: Blend, jotted: Floats, target: float, regression: bool) -> None:
+    blend.counts[1] += 1
+    rate, least = 1 / min(blend.counts[1], MEMORY), np.inf
+    for member in range(MEMBERS):
+        error = abs(jotted[_ANSWERS + member] - target)
+        blend.errors[member] += rate * ((error if regression else error > 0) - blend.errors[member])
+        least = min(least, blend.errors[member])
+    if regression:
+        total = 0.0
+        for member in range(MEMBERS):
+            error = blend.errors[member]
+            blend.weights[member] = (least / error) ** ERROR_POWER if error else 1.0
+            total += blend.weights[member]
+        for member in range(MEMBERS):
+            blend.weights[member] /= total
+
+
+@inline_subkernel
+def _refit_weights(blend: Blend, desk: Desk, label: float) -> None:
+    """One step of online Newton, if the label is one of the two classes that were noted."""
+    jotted, system, weights = desk.jotted, desk.system, blend.weights
+    if label != jotted[_FIRST] and label != jotted[_SECOND]:
+        return
+    odds, lead = jotted[_ODDS:], 0.0
+    for member in range(MEMBERS):
+        lead += weights[member] * odds[member]
+    expected = 1 / (1 + np.exp(-lead))
+    error = (label == jotted[_FIRST]) - expected
+    # A confident mistake has almost no curvature, and would otherwise take a huge step.
+    steepness = max(expected * (1 - expected), error * error / 2)
+    for member in range(MEMBERS):
+        for other in range(MEMBERS):
+            blend.curvature[member, other] *= 1 - 1 / MEMORY
+            blend.curvature[member, other] += steepness * odds[member] * odds[other]
+            system[member, other] = blend.curvature[member, other]
+        system[member, member] += PRIOR
+        pull = PRIOR / MEMORY * (weights[member] - 1 / MEMBERS)
+        system[member, MEMBERS] = error * odds[member] - pull
+    solve(system, MEMBERS)
+    for member in range(MEMBERS):
+        weights[member] = max(0.0, weights[member] + system[member, MEMBERS])
