@@ -3,6 +3,8 @@ from collections.abc import Iterator
 import pytest
 
 from driftline.broker.cluster import Cluster
+from driftline.consumer import shard
+from driftline.consumer.worker import Worker
 from tests.consumer.pipeline import Pipeline
 
 
@@ -11,3 +13,11 @@ def pipeline(kafka, tmp_path) -> Iterator[Pipeline]:
     pipeline = Pipeline(Cluster({"bootstrap.servers": kafka}), tmp_path)
     yield pipeline
     pipeline.kill_replicas()
+
+
+@pytest.fixture
+def unsaved_stops(monkeypatch):
+    """A service in this process ends as in a crash, with what it has learned still in the log."""
+    monkeypatch.setattr(Worker, "finish", lambda worker: None)
+    monkeypatch.setattr(shard, "MIN_REPLAY_SECONDS", float("inf"))
+    monkeypatch.setattr(shard, "MAX_REPLAY_SECONDS", float("inf"))

@@ -1,24 +1,31 @@
 """A model's topics and replicas, driven from outside as a user would."""
 
 import json
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import compress
 from pathlib import Path
+from threading import Event, Timer
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 from uuid import uuid4
 
 import numpy as np
 import yaml
-from confluent_kafka import OFFSET_BEGINNING, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Message, Producer, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from driftline.broker.cluster import Cluster, Topic
-from driftline.broker.reading import read_to_end
+from driftline.broker.reading import read_to_end, take
 from driftline.consumer.config import ServiceConfig
+from driftline.consumer.routing import shards_of
 from driftline.consumer.service import Service
+from driftline.errors import DriftlineError
 from driftline.model.model import Model
 from driftline.records.decoding import Decoder
 
@@ -40,11 +47,12 @@ def payments(count: int, first: int = 0) -> list[bytes]:
     return events
 
 
-def wait_until(condition: Callable[[], object]) -> None:
+def wait_until(condition: Callable[[], object]):
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
+    while not (found := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
+    return found
 
 
 def get(port: int, path: str) -> tuple[int, str]:
@@ -64,10 +72,10 @@ def metric(service: Service, name: str, **labels: str) -> float | None:
 class Replica:
     """A `driftline serve` process."""
 
-    def __init__(self, config: Path, log: Path) -> None:
+    def __init__(self, command: list, log: Path) -> None:
         self._log = log
         with log.open("wb") as errors:
-            self.process = subprocess.Popen([*DRIFTLINE, "serve", config], stderr=errors)
+            self.process = subprocess.Popen(command, stderr=errors)
 
     def logged(self, message: str) -> list[dict]:
         lines = self._log.read_text().split("\n")[:-1]
@@ -77,6 +85,13 @@ class Replica:
     def wait_for(self, message: str) -> dict:
         wait_until(lambda: self.logged(message))
         return self.logged(message)[0]
+
+    def shards(self) -> set[int]:
+        """Those that it is predicting for."""
+        if not (started := self.logged("Starting")):
+            return set()
+        metrics = get(started[0]["port"], "/metrics")[1]
+        return set(map(int, re.findall(r'driftline_examples_learned\{.*shard="(\d+)"', metrics)))
 
     def terminate(self) -> int:
         self.process.terminate()
@@ -101,7 +116,7 @@ class Pipeline:
             "target": {"name": "fraud"},
             "metrics": {"port": 0},
         }
-        self._replicas: list[Replica] = []
+        self.replicas: list[Replica] = []
 
     @property
     def config(self) -> ServiceConfig:
@@ -143,17 +158,33 @@ class Pipeline:
         wait_until(lambda: not delete([where])[where].exception())
         self.configure(topic, "cleanup.policy", policy)
 
-    def start_replica(self) -> Replica:
+    def committed(self, topic: str) -> TopicPartition:
+        with closing(self.cluster.consumer(self.name)) as operator:
+            return operator.committed([TopicPartition(topic, 0)], PATIENCE_SECONDS)[0]
+
+    def set_offset(self, offset: TopicPartition) -> None:
+        with closing(self.cluster.consumer(self.name)) as operator:
+            operator.commit(offsets=[offset], asynchronous=False)
+
+    def open_transaction(self, role: str) -> Producer:
+        """One that outlasts any test."""
+        fixed = {"transactional.id": f"{self.name}.{role}", "transaction.timeout.ms": 900_000}
+        producer = self.cluster.producer(fixed=fixed)
+        producer.init_transactions(PATIENCE_SECONDS)
+        producer.begin_transaction()
+        return producer
+
+    def start_replica(self, program: list = DRIFTLINE) -> Replica:
         config = self.config_file()
-        self._replicas.append(Replica(config, config.with_suffix(".log")))
-        return self._replicas[-1]
+        self.replicas.append(Replica([*program, "serve", config], config.with_suffix(".log")))
+        return self.replicas[-1]
 
     def kill_replicas(self) -> None:
-        for replica in self._replicas:
+        for replica in self.replicas:
             replica.kill()
 
     def command(self, name: str, *options: str, typed: str = "") -> subprocess.CompletedProcess:
-        command = [*DRIFTLINE, name, self.config_file(), *options]
+        command = [*DRIFTLINE, *name.split(), self.config_file(), *options]
         return subprocess.run(
             command, input=typed, capture_output=True, text=True, timeout=PATIENCE_SECONDS
         )
@@ -164,6 +195,31 @@ class Pipeline:
         with service.running():
             self.wait_for_predictions(predictions)
         return service
+
+    @contextmanager
+    def starting(self) -> Iterator[Service]:
+        """Run in this process, without waiting for the service to be ready."""
+        service = Service(self.config, stop=(stop := Event()))
+        with ThreadPoolExecutor(1) as thread:
+            outcome = thread.submit(service.run)
+            try:
+                yield service
+            finally:
+                stop.set()
+                outcome.result()
+
+    def refusal(self) -> DriftlineError:
+        """Run in this process until the service gives up."""
+        stop = Event()
+        deadline = Timer(PATIENCE_SECONDS, stop.set)
+        deadline.start()
+        try:
+            Service(self.config, stop=stop).run()
+        except DriftlineError as error:
+            return error
+        finally:
+            deadline.cancel()
+        raise AssertionError("the service carried on")
 
     def messages(self, role: str) -> list[Message]:
         """What a read_committed reader sees."""
@@ -182,6 +238,16 @@ class Pipeline:
     def wait_for_predictions(self, count: int) -> None:
         wait_until(lambda: len(self.messages("predictions")) >= count)
 
+    def answers_by_shard(self) -> list[list[dict]]:
+        predictions = sorted(self.read("predictions"), key=lambda p: p["examples_learned"])
+        shards = range(self.config.shards)
+        return [answers(p for p in predictions if p["shard"] == shard) for shard in shards]
+
+    def offline_by_shard(self, payloads: list[bytes], keys=None) -> list[list[dict]]:
+        keys = keys or [str(json.loads(payload)["id"]) for payload in payloads]
+        owners, shards = shards_of(keys, self.config.shards), range(self.config.shards)
+        return [self.offline(list(compress(payloads, owners == shard))) for shard in shards]
+
     def new_model(self) -> Model:
         return Model.from_schema(self.config.to_schema(), self.config.learner)
 
@@ -192,6 +258,36 @@ class Pipeline:
         origin = [0] * len(decoded.ids)
         messages = predictions.to_messages(decoded.ids, self.name, 0, origin, origin)
         return answers(map(json.loads, messages))
+
+
+class Tail:
+    """A read_committed reader that follows the first partition of the predictions."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.values: list[bytes] = []
+        self._pipeline, self._topic, self._next = pipeline, f"{pipeline.name}.predictions", 0
+        pipeline.cluster.wait_for_topic(self._topic, timeout=PATIENCE_SECONDS)
+        self._consumer = pipeline.cluster.consumer("tests")
+        self._consumer.assign([TopicPartition(self._topic, 0, 0)])
+
+    def wait_for(self, count: int) -> int:
+        """Gives up only when nothing at all comes."""
+        while len(self.values) < count:
+            self._keep(wait_until(lambda: take(self._consumer, 50_000, 1)))
+        return len(self.values)
+
+    def drain(self) -> None:
+        start = TopicPartition(self._topic, 0, self._next)
+        self._keep(read_to_end(self._pipeline.cluster, "tests", start, {}))
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _keep(self, messages) -> None:
+        for message in messages:
+            if message.error() is None:
+                self.values.append(message.value())
+                self._next = message.offset() + 1
 
 
 def answers(predictions) -> list[dict]:

@@ -8,8 +8,16 @@ import pytest
 
 from driftline.consumer.checkpoints import Checkpoint
 from driftline.consumer.config import ServiceConfig
+from driftline.consumer.controls import Control
 from driftline.consumer.events import Events, from_log_record, to_log_records
-from driftline.consumer.formats import MAX_RECORD_BYTES, Bookmark, InputOffsets, from_json
+from driftline.consumer.formats import (
+    MAX_RECORD_BYTES,
+    Bookmark,
+    InputOffsets,
+    LogControl,
+    from_json,
+    from_msgpack,
+)
 from driftline.errors import ConfigError, InputError
 from driftline.records.categories import category_code
 from driftline.records.decoding import Decoder
@@ -55,6 +63,11 @@ def test_a_version_1_checkpoint_and_its_bookmark_open():
     assert (bookmark.state_offset, bookmark.log_offset, bookmark.events_since) == (12, 42, 4096)
     assert checkpoint.model == b"a saved model"
     assert checkpoint.manifest.log_offset == 40
+
+
+def test_a_version_1_control_opens():
+    part = from_msgpack((GOLDEN / "v1-log-control.msgpack").read_bytes(), LogControl, "")
+    assert Control.from_parts([part]) == Control("load", b"a saved model")
 
 
 def test_version_1_input_offsets_open():

@@ -1,28 +1,19 @@
 """Stops, crashes, aborts and changed configs, on real Kafka."""
 
 import signal
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from driftline.broker.cluster import BrokerError
-from driftline.consumer import shard
+from driftline.broker.cluster import Topic
+from driftline.consumer.checkpoints import Checkpoint
 from driftline.consumer.service import Service
-from driftline.consumer.topics import create_own_topics
-from driftline.consumer.worker import Worker
 from driftline.consumer.writer import Writer
 from driftline.errors import ConfigError, InputError
 from driftline.model.model import Model
 from tests.consumer.pipeline import answers, metric, payments, wait_until
-
-
-@pytest.fixture
-def unsaved_stops(monkeypatch):
-    """A service in this process ends as in a crash: all but its first checkpoint is log."""
-    monkeypatch.setattr(Worker, "finish", lambda worker: None)
-    monkeypatch.setattr(shard, "MIN_REPLAY_SECONDS", float("inf"))
-    monkeypatch.setattr(shard, "MAX_REPLAY_SECONDS", float("inf"))
 
 
 def test_restarts_after_sigterm_and_kill_give_the_results_of_an_undisturbed_run(pipeline):
@@ -73,23 +64,21 @@ def test_a_frozen_replica_that_wakes_after_a_takeover_adds_nothing(pipeline):
         assert learned == list(range(len(learned)))
 
 
-@pytest.mark.parametrize("dead_owners_shard", [0, 1])
-def test_a_dead_owners_open_transaction_is_fenced_not_waited_out(pipeline, dead_owners_shard):
-    pipeline.settings["shards"] = 2
-    pipeline.send(payments(100))
-    create_own_topics(pipeline.cluster, pipeline.config)
-    identity = f"{pipeline.name}.shard-{dead_owners_shard}"
-    dead = pipeline.cluster.producer(
-        fixed={"transactional.id": identity, "transaction.timeout.ms": 900_000}
-    )
-    dead.init_transactions(30)
-    dead.begin_transaction()
-    for role in ("log", "state", "predictions"):
-        dead.produce(f"{pipeline.name}.{role}", b"never committed", partition=0)
-    dead.flush()
+def test_a_writer_that_is_fenced_with_records_in_flight_rolls_back(pipeline, monkeypatch):
+    begin, calls = Writer.begin, []
 
-    pipeline.serve(100)
-    assert len(pipeline.read("predictions")) == 100
+    def fenced_at_times(writer):
+        calls.append(begin(writer))
+        if len(calls) in (1, 4):
+            pipeline.open_transaction("shard-0")
+
+    monkeypatch.setattr(Writer, "begin", fenced_at_times)
+    monkeypatch.setattr("driftline.consumer.input_reader.RECORDS_PER_READ", 500)
+    pipeline.send(events := payments(3000))
+    service = pipeline.serve(len(events))
+
+    assert answers(pipeline.read("predictions")) == pipeline.offline(events)
+    assert metric(service, "rollbacks_total") >= 2
 
 
 @pytest.mark.parametrize("committed", [False, True], ids=["aborted", "acknowledgement lost"])
@@ -166,46 +155,92 @@ def test_deleted_state_or_log_records_stop_the_service(pipeline, role):
     pipeline.serve(100)
     pipeline.delete_records(f"{pipeline.name}.{role}", 1)
 
-    with pytest.raises(InputError, match=rf"{pipeline.name}\.{role} is damaged"):
-        Service(pipeline.config).run()
+    assert f"{pipeline.name}.{role} is damaged" in str(pipeline.refusal())
 
 
 @pytest.mark.usefixtures("unsaved_stops")
-@pytest.mark.parametrize("start", ["earliest", "latest"])
-def test_a_crashed_model_whose_offsets_have_expired_carries_on_exactly(pipeline, start):
-    pipeline.settings["input"]["start"] = start
+@pytest.mark.parametrize("expired", ["all", "the input's"])
+def test_a_crashed_model_whose_offsets_have_expired_carries_on_exactly(pipeline, expired):
     events = payments(3000)
-    pipeline.create_input()
-    with Service(pipeline.config).running():
-        pipeline.send(events[:1000])
-        pipeline.wait_for_predictions(1000)
+    pipeline.send(events[:1000])
+    pipeline.serve(1000)
+    in_log = pipeline.committed(f"{pipeline.name}.log")
     pipeline.cluster.delete_group(pipeline.name)
+    if expired != "all":
+        pipeline.set_offset(in_log)
     pipeline.send(events[1000:])
 
     pipeline.serve(3000)
     assert answers(pipeline.read("predictions")) == pipeline.offline(events)
 
 
-def test_unread_input_that_was_deleted_stops_the_service_until_the_offset_is_moved(pipeline):
+def test_an_open_transaction_cannot_hide_the_newest_bookmark(pipeline):
+    pipeline.send((events := payments(300))[:100])
+    pipeline.serve(100)
+    stranger = pipeline.open_transaction("stranger")
+    stranger.produce(f"{pipeline.name}.state", b"", b"0/bookmark")
+    stranger.flush()
+    pipeline.send(events[100:200])
+    pipeline.serve(200)
+    pipeline.cluster.delete_group(pipeline.name)
+
+    pipeline.send(events[200:])
+    with pipeline.starting() as service:
+        wait_until(lambda: metric(service, "rollbacks_total"))
+        stranger.abort_transaction(60)
+        pipeline.wait_for_predictions(300)
+    assert answers(pipeline.read("predictions")) == pipeline.offline(events)
+
+
+def test_a_corrupt_checkpoint_stops_the_service(pipeline, monkeypatch):
+    to_records = Checkpoint.to_records
+    monkeypatch.setattr(
+        Checkpoint,
+        "to_records",
+        lambda saved, *rest: to_records(replace(saved, model=saved.model[::-1]), *rest),
+    )
     pipeline.send(payments(100))
     pipeline.serve(100)
-    pipeline.send(payments(100, first=100))
-    pipeline.delete_records(pipeline.input, 150)
-    with pytest.raises(BrokerError, match=r"does not hold offset 100\. Retention"):
-        Service(pipeline.config).run()
 
-    with closing(pipeline.cluster.consumer(pipeline.name)) as operator:
-        operator.commit(offsets=[TopicPartition(pipeline.input, 0, 150)], asynchronous=False)
-    pipeline.serve(150)
-    assert [int(p["id"]) for p in pipeline.read("predictions")] == [*range(100), *range(150, 200)]
+    refusal = pipeline.refusal()
+    assert isinstance(refusal, InputError)
+    assert "do not match its hash" in str(refusal)
+    assert "driftline reset" in str(refusal)
 
 
-def test_an_input_topic_that_was_created_again_stops_the_service(pipeline):
+def test_a_checkpoint_that_the_broker_refuses_stops_the_service_with_the_cause(pipeline):
+    small = {"cleanup.policy": "compact", "max.message.bytes": "100"}
+    pipeline.cluster.create_topics([Topic(f"{pipeline.name}.state", config=small)])
+    pipeline.create_input()
+    assert "too large" in str(pipeline.refusal())
+
+
+@pytest.mark.parametrize(
+    ("role", "cure"), [("log", "retention.ms=-1"), ("state", "cleanup.policy=compact")]
+)
+def test_a_topic_that_would_delete_the_model_is_refused(pipeline, role, cure):
+    pipeline.cluster.create_topics([Topic(f"{pipeline.name}.{role}")])
+    pipeline.create_input()
+    assert str(pipeline.refusal()).endswith(f"--add-config {cure}")
+
+
+def test_an_input_topic_that_was_created_again_stops_the_service_until_it_is_rewound(pipeline):
     pipeline.send(payments(100))
     pipeline.serve(100)
     pipeline.cluster.delete_topics([pipeline.input])
     wait_until(lambda: not pipeline.cluster.partition_count(pipeline.input))
-    pipeline.send(payments(200))
+    pipeline.send(payments(200, first=100))
+    assert "deleted and created again" in str(pipeline.refusal())
 
-    with pytest.raises(BrokerError, match="deleted and created again"):
-        Service(pipeline.config).run()
+    pipeline.set_offset(TopicPartition(pipeline.input, 0, 0))
+    pipeline.serve(300)
+    assert [int(p["id"]) for p in pipeline.read("predictions")] == list(range(300))
+
+
+def test_deleting_a_topic_under_a_running_service_stops_it(pipeline):
+    pipeline.send(payments(100))
+    with ThreadPoolExecutor(1) as thread:
+        refusal = thread.submit(pipeline.refusal)
+        pipeline.wait_for_predictions(100)
+        pipeline.cluster.delete_topics([pipeline.input])
+        assert f"{pipeline.input} was deleted" in str(refusal.result())

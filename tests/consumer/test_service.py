@@ -13,7 +13,6 @@ from driftline.broker.cluster import BrokerError, Topic
 from driftline.broker.embedded import EmbeddedCluster
 from driftline.consumer import input_reader, shard
 from driftline.consumer.back_pressure import MAX_OFFSETS_AHEAD
-from driftline.consumer.routing import shards_of
 from driftline.consumer.service import Service
 from schemas.generate import FOLDER
 from tests.consumer.pipeline import Pipeline, answers, get, metric, payments, wait_until
@@ -124,11 +123,7 @@ def test_each_shard_learns_only_the_ids_that_hash_to_it(pipeline):
     pipeline.send(events)
     pipeline.serve(len(events))
 
-    predictions = pipeline.read("predictions")
-    owners = shards_of([str(row) for row in range(len(events))], 3)
-    for number in range(3):
-        own = [event for event, owner in zip(events, owners, strict=True) if owner == number]
-        assert answers(p for p in predictions if p["shard"] == number) == pipeline.offline(own)
+    assert pipeline.answers_by_shard() == pipeline.offline_by_shard(events)
     snapshots = pipeline.command("rules", "--json").stdout.splitlines()
     assert [json.loads(line)["shard"] for line in snapshots] == [0, 1, 2]
 

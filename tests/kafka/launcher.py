@@ -1,4 +1,4 @@
-"""Real Apache Kafka on loopback: one KRaft node, run from jars that Maven resolves.
+"""Real Apache Kafka on loopback: KRaft nodes, run from jars that Maven resolves.
 
 `make kafka` runs this file. Tests get their own broker from the `kafka` fixture.
 """
@@ -15,7 +15,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from confluent_kafka import KafkaException, Producer
@@ -25,21 +25,28 @@ STARTUP_SECONDS = 180
 
 PROPERTIES = """\
 process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:{controller_port}
+node.id={number}
+controller.quorum.voters={voters}
 listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
 advertised.listeners=PLAINTEXT://127.0.0.1:{port}
 controller.listener.names=CONTROLLER
 log.dirs={folder}/data
 auto.create.topics.enable=false
-offsets.topic.replication.factor=1
-offsets.topic.num.partitions=1
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
-transaction.state.log.num.partitions=1
+offsets.topic.replication.factor={nodes}
+offsets.topic.num.partitions={nodes}
+transaction.state.log.replication.factor={nodes}
+transaction.state.log.min.isr={majority}
+transaction.state.log.num.partitions={nodes}
+log.cleaner.dedupe.buffer.size=8388608
+"""
+QUICK_TIMERS = """\
 group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
-log.cleaner.dedupe.buffer.size=8388608
+group.consumer.min.heartbeat.interval.ms=200
+group.consumer.heartbeat.interval.ms=500
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=4000
+log.cleaner.backoff.ms=500
 """
 
 
@@ -48,37 +55,77 @@ class LaunchError(Exception):
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    return _available([None])[0]
+
+
+class Node:
+    """A broker and controller that can be stopped, and started again on its data."""
+
+    def __init__(self, folder: Path, port: int, properties: str, java: list[str]) -> None:
+        self.address, self.log = f"127.0.0.1:{port}", folder / "kafka.log"
+        self._folder, self._java = folder, java
+        (folder / "server.properties").write_text(properties)
+
+    def format(self, cluster_id: str) -> None:
+        options = f"--cluster-id={cluster_id}", f"--config={self._folder}/server.properties"
+        _run([*self._java, "kafka.tools.StorageTool", "format", *options])
+
+    def start(self) -> None:
+        command = [*self._java, "-Dlog4j2.level=WARN", "kafka.Kafka", "server.properties"]
+        with self.log.open("ab") as output:
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, cwd=self._folder)
+
+    def stop(self, how: signal.Signals = signal.SIGKILL) -> None:
+        self.process.send_signal(how)
+        self.process.wait()
+
+
+def bootstrap_servers(nodes: list[Node]) -> str:
+    return ",".join(node.address for node in nodes)
 
 
 @contextmanager
-def running_kafka(port: int | None = None) -> Iterator[str]:
-    """Yields the bootstrap address. The broker and its data are gone afterwards."""
-    port = port or free_port()
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError as error:
-        raise LaunchError(f"Cannot listen on 127.0.0.1:{port}: {error.strerror}") from None
-    java = [_program("java"), "-Xmx768m", "-XX:+UseSerialGC", "-cp", f"{_jars()}/*"]
-    with tempfile.TemporaryDirectory(prefix="driftline-kafka-") as folder:
-        properties, log = Path(folder, "server.properties"), Path(folder, "kafka.log")
-        properties.write_text(
-            PROPERTIES.format(port=port, controller_port=free_port(), folder=folder)
-        )
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        storage_tool = [*java, "kafka.tools.StorageTool"]
-        _run([*storage_tool, "format", f"--cluster-id={cluster_id}", f"--config={properties}"])
-        with log.open("wb") as output:
-            command = [*java, "-Dlog4j2.level=WARN", "kafka.Kafka", properties]
-            broker = subprocess.Popen(command, stdout=output, stderr=output, cwd=folder)
-        try:
-            address = f"127.0.0.1:{port}"
-            _wait_for_transactions(address, broker, log)
-            yield address
-        finally:
-            broker.kill()
-            broker.wait()
+def running_kafka(port: int | None = None, timers: str = QUICK_TIMERS) -> Iterator[str]:
+    """Yields the address of one broker. With `timers=""`, they are all Kafka's own."""
+    with running_nodes([port], timers) as nodes:
+        yield bootstrap_servers(nodes)
+
+
+@contextmanager
+def running_nodes(ports: list[int | None], timers: str = QUICK_TIMERS) -> Iterator[list[Node]]:
+    """A node on each port, where None is any. They and their data are gone afterwards."""
+    count, java = len(ports), [_program("java"), "-Xmx768m", "-XX:+UseSerialGC"]
+    # Several nodes would keep a small machine busy optimising their code.
+    java += ["-XX:TieredStopAtLevel=1"] * (count > 1) + ["-cp", f"{_jars()}/*"]
+    ports = _available([*ports, *[None] * count])
+    voters = ",".join(f"{n}@127.0.0.1:{port}" for n, port in enumerate(ports[count:]))
+    shared = {"voters": voters, "nodes": count, "majority": count // 2 + 1}
+    cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+    with ExitStack() as stack:
+        nodes = []
+        for number, port in enumerate(ports[:count]):
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="driftline-kafka-"))
+            own = {"number": number, "port": port, "controller_port": ports[count + number]}
+            properties = PROPERTIES.format(folder=folder, **own, **shared) + timers
+            nodes.append(Node(Path(folder), port, properties, java))
+            nodes[-1].format(cluster_id)
+        for node in nodes:
+            node.start()
+            stack.callback(node.stop)
+        _wait_for_transactions(nodes)
+        yield nodes
+
+
+def _available(ports: list[int | None]) -> list[int]:
+    """Holds them all at once, so that none is chosen twice."""
+    with ExitStack() as held:
+        listeners = []
+        for port in ports:
+            try:
+                listeners.append(held.enter_context(socket.create_server(("127.0.0.1", port or 0))))
+            except OSError as error:
+                raise LaunchError(f"Cannot listen on 127.0.0.1:{port}: {error.strerror}") from None
+        return [listener.getsockname()[1] for listener in listeners]
 
 
 def _jars() -> Path:
@@ -108,14 +155,15 @@ def _run(command: list[str]) -> None:
         raise LaunchError(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
 
 
-def _wait_for_transactions(address: str, broker: subprocess.Popen, log: Path) -> None:
+def _wait_for_transactions(nodes: list[Node]) -> None:
     settings = {"transactional.id": "launcher", "log_level": 0, "reconnect.backoff.max.ms": 200}
-    probe = Producer({"bootstrap.servers": address, **settings})
+    probe = Producer({"bootstrap.servers": bootstrap_servers(nodes), **settings})
     deadline = time.monotonic() + STARTUP_SECONDS
-    while broker.poll() is None and time.monotonic() < deadline:
+    while all(node.process.poll() is None for node in nodes) and time.monotonic() < deadline:
         with suppress(KafkaException):
             return probe.init_transactions(1)
-    raise LaunchError(f"Kafka did not start:\n{log.read_text()[-4000:]}")
+    logs = "\n".join(node.log.read_text()[-4000:] for node in nodes)
+    raise LaunchError(f"Kafka did not start:\n{logs}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
+    ConsumerGroupState,
     KafkaError,
     KafkaException,
     Producer,
@@ -127,14 +127,10 @@ class Cluster:
         wanted = TopicCollection([topic])
         return self.admin.describe_topics(wanted, request_timeout=REQUEST_SECONDS)[topic]
 
-    def ask_offsets(
-        self, group: str, topic: str, partitions: Iterable[int]
-    ) -> Future[ConsumerGroupTopicPartitions]:
-        """What `group` last committed, whatever transactions are open."""
-        wanted = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, p) for p in partitions])
-        return self.admin.list_consumer_group_offsets([wanted], request_timeout=REQUEST_SECONDS)[
-            group
-        ]
+    def has_members(self, group: str) -> bool:
+        groups = self.admin.list_consumer_groups(request_timeout=REQUEST_SECONDS).result().valid
+        idle = (ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD)
+        return any(each.group_id == group and each.state not in idle for each in groups)
 
     def topic_settings(self, topic: str) -> Mapping[str, str]:
         """Empty if this client may not see them."""

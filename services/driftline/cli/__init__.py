@@ -7,6 +7,7 @@ import typer
 from driftline.cli.demo import demo
 from driftline.cli.evaluate import evaluate
 from driftline.cli.generators import generators
+from driftline.cli.model import model
 from driftline.cli.produce import produce
 from driftline.cli.reset import reset
 from driftline.cli.rules import rules
@@ -36,6 +37,7 @@ app.command()(produce)
 app.command()(serve)
 app.command()(rules)
 app.command()(score)
+app.add_typer(model, name="model")
 app.command()(reset)
 
 

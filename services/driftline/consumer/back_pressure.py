@@ -1,37 +1,37 @@
 """Holding ingest back while a shard has too much of the log still to read."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
-from driftline.broker.cluster import Cluster
-from driftline.broker.question import Question
-from driftline.consumer.config import ServiceConfig
+from confluent_kafka import KafkaException
+
+from driftline.consumer.group_offsets import GroupOffsets
 
 # Log records and transaction markers: at most 16 MiB, and one more turn's writes.
 MAX_OFFSETS_AHEAD = 32
-_ASK_EVERY_SECONDS = 0.02
+_ASK_SECONDS = 0.2
 
 
 class BackPressure:
-    def __init__(self, cluster: Cluster, config: ServiceConfig) -> None:
+    def __init__(self, group: GroupOffsets, log_topic: str) -> None:
         # For each shard, the offset after the last log record that this worker committed.
         self.written: dict[int, int] = {}
+        self._group, self._log_topic = group, log_topic
         self._elsewhere: dict[int, int] = {}
-        self._group_offsets = Question(
-            lambda: cluster.ask_offsets(config.name, config.topic("log"), self.written),
-            _ASK_EVERY_SECONDS,
-        )
 
     def holds(self, own_positions: Mapping[int, int]) -> bool:
-        # Asking early brings other workers' positions in before the last ones cause a hold.
-        doubtful = self._behind(own_positions, MAX_OFFSETS_AHEAD // 2) - own_positions.keys()
-        if doubtful and (answer := self._group_offsets.new_answer()):
-            self._elsewhere |= {at.partition: at.offset for at in answer.topic_partitions or ()}
-        return bool(self._behind(own_positions, MAX_OFFSETS_AHEAD))
+        """Other workers' positions cost a request, made only when the last answer is too old."""
+        if remote := [shard for shard in self._behind(own_positions) if shard not in own_positions]:
+            # No answer leaves the hold in place.
+            with suppress(KafkaException):
+                committed = self._group.committed(self._log_topic, remote, _ASK_SECONDS)
+                self._elsewhere |= {shard: found.offset for shard, found in committed.items()}
+        return bool(self._behind(own_positions))
 
-    def _behind(self, own_positions: Mapping[int, int], offsets: int) -> set[int]:
+    def _behind(self, own_positions: Mapping[int, int]) -> list[int]:
         positions = {**self._elsewhere, **own_positions}
-        return {
+        return [
             shard
             for shard, written in self.written.items()
-            if written - max(0, positions.get(shard, 0)) > offsets
-        }
+            if written - positions.get(shard, 0) > MAX_OFFSETS_AHEAD
+        ]

@@ -34,7 +34,9 @@ class Checkpoint:
     model: bytes
 
     @classmethod
-    def of(cls, model: bytes, config: ServiceConfig, log_offset: int) -> "Checkpoint":
+    def of(
+        cls, model: bytes, config: ServiceConfig, log_offset: int, frozen: bool = False
+    ) -> "Checkpoint":
         manifest = Manifest(
             checkpoint=uuid4().hex,
             chunks=-(-len(model) // MAX_RECORD_BYTES),
@@ -47,6 +49,8 @@ class Checkpoint:
             log_offset=log_offset,
             input_topic=config.input.topic,
             labels_topic=config.labels.topic if config.labels else msgspec.UNSET,
+            shard_by=config.shard_by,
+            frozen=frozen,
         )
         return cls(manifest, model)
 

@@ -76,7 +76,12 @@ class ServiceConfig(Schema):
         default=1,
         ge=1,
         le=MAX_SHARDS,
-        description="Independent models, each of which sees the events whose id hashes to it.",
+        description="Independent models, each of which sees the events that hash to it.",
+    )
+    shard_by: str | None = Field(
+        default=None,
+        min_length=1,
+        description="The field that chooses an event's shard, such as a customer. Default: the id.",
     )
     metrics: MetricsConfig = Field(default_factory=MetricsConfig)
 
@@ -116,6 +121,14 @@ class ServiceConfig(Schema):
     def ingesting_shard(self, partition: int) -> int:
         """Labels must be merged with every event, so with them one worker reads everything."""
         return 0 if self.labels else partition % self.shards
+
+    def chosen_shards(self, shard: int | None) -> list[int]:
+        """What an option `--shard` means."""
+        if shard is not None and shard >= self.shards:
+            raise ConfigError(
+                f"There is no shard {shard}: they are numbered 0 to {self.shards - 1}."
+            )
+        return list(range(self.shards)) if shard is None else [shard]
 
     def topic(self, role: OwnTopic) -> str:
         return f"{self.name}.{role}"

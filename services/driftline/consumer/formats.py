@@ -6,7 +6,7 @@ or for the log a new `kind`; the older reader then stops instead of guessing.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -38,6 +38,18 @@ class LogEvents(Stored, tag_field="kind", tag="events", kw_only=True, frozen=Tru
     roles: bytes | msgspec.UnsetType = msgspec.UNSET
 
 
+Action = Literal["freeze", "thaw", "load"]
+
+
+class LogControl(Stored, tag_field="kind", tag="control", kw_only=True, frozen=True):
+    """MessagePack, on NAME.log under the key `control`: a part of a `driftline model` command."""
+
+    action: Action
+    index: int
+    count: int
+    data: bytes  # a piece of the model to load
+
+
 class Chunk(Stored, kw_only=True, frozen=True):
     """MessagePack, on NAME.state under the key `SHARD/chunk/INDEX`: a piece of a saved model."""
 
@@ -60,6 +72,8 @@ class Manifest(Stored, kw_only=True, frozen=True):
     log_offset: int  # the first log record that the model has not seen
     input_topic: str
     labels_topic: str | msgspec.UnsetType = msgspec.UNSET
+    shard_by: str | None = None
+    frozen: bool = False
 
     @property
     def source_topics(self) -> list[str]:
@@ -76,6 +90,7 @@ class Bookmark(Stored, kw_only=True, frozen=True):
     state_offset: int  # where the checkpoint's first chunk is
     log_offset: int  # where a replay from the checkpoint ends
     events_since: int  # how many events it must find
+    refusal: str | None = None  # why the latest control was not obeyed
 
 
 class InputOffsets(Stored, kw_only=True, frozen=True):
@@ -105,7 +120,8 @@ def from_json(data: bytes | str, expected: type[AnyStored], where: str) -> AnySt
 def damaged(where: str, cause: object) -> InputError:
     return InputError(
         f"{where} is damaged ({cause}), so the model cannot be rebuilt. "
-        "`driftline reset` forgets it, and `driftline model load` can then bring back an export."
+        "If its checkpoint is whole, `driftline model export --checkpoint` rescues that. Then "
+        "`driftline reset` forgets the model, and `driftline model load` brings back any export."
     )
 
 

@@ -2,28 +2,38 @@
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from driftline.broker.cluster import REQUEST_SECONDS
+from driftline.broker.cluster import REQUEST_SECONDS, Cluster
+from driftline.broker.reading import UNCOMMITTED
 
 
 class GroupOffsets:
+    """A read_committed consumer answers only once no transaction is pending on the offsets."""
+
     def __init__(self, consumer: Consumer) -> None:
         self._consumer = consumer
 
-    def committed(self, topic: str, partitions: list[int]) -> dict[int, TopicPartition]:
-        """The group's offsets, once no transaction is pending on them. Omits those it lacks."""
+    def committed(
+        self, topic: str, partitions: list[int], timeout: float = REQUEST_SECONDS
+    ) -> dict[int, TopicPartition]:
+        """Omits the partitions in which the group has no offset."""
         if not partitions:
             return {}
         wanted = [TopicPartition(topic, partition) for partition in partitions]
-        found = self._consumer.committed(wanted, REQUEST_SECONDS)
+        found = self._consumer.committed(wanted, timeout)
         for offset in found:
             if offset.error:
                 raise KafkaException(offset.error)
         return {offset.partition: offset for offset in found if offset.offset >= 0}
 
     def watermarks(self, topic: str, partition: int) -> tuple[int, int]:
-        """The offset of the first record, and the end of the committed ones."""
+        """The offsets of the first record and of the end."""
         where = TopicPartition(topic, partition)
         return self._consumer.get_watermark_offsets(where, REQUEST_SECONDS)
 
     def close(self) -> None:
         self._consumer.close()
+
+
+def onlooker(cluster: Cluster, group: str) -> GroupOffsets:
+    """Answers at once with the last commit. A busy worker nearly always has another pending."""
+    return GroupOffsets(cluster.consumer(group, fixed=UNCOMMITTED))

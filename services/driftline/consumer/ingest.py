@@ -1,6 +1,5 @@
 """Turning input records into log records and rejections. Keeps no state."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +10,7 @@ from driftline.consumer.events import Events, to_log_records
 from driftline.consumer.formats import MAX_RECORD_BYTES
 from driftline.consumer.lanes import FIRST_LABEL_LANE, partition_of
 from driftline.consumer.merge import InputRecords
-from driftline.consumer.routing import shards_of
+from driftline.consumer.sharding import Sharding
 from driftline.consumer.writer import Parcel
 from driftline.records.batch import Batch
 from driftline.records.decoding import Decoded, Decoder
@@ -35,6 +34,7 @@ class Ingest:
         self._config = config
         self._fingerprint = config.fingerprint
         self._decoder = Decoder(config.to_schema(), config.input.id)
+        self._sharding = Sharding(config)
         self._label_decoder = None
         if (labels := config.labels) and (id_field := labels.id or config.input.id):
             self._label_decoder = LabelDecoder(config.target, id_field, labels.value)
@@ -48,9 +48,12 @@ class Ingest:
         keys = good.keys if roles is None else np.where(roles == EVENT, good.keys, np.array(None))
         rows = Events(decoded.batch, ids, keys.tolist(), *origin, roles)
         ingested = Ingested(len(records), decoded.skipped, rows.batch[rows.event_rows])
+        shares, strays = self._sharding.split(rows, good.payloads)
         for reject in decoded.rejects:
             self._reject(ingested, records, reject.index, reject.cause, reject.detail)
-        for shard, events in self._by_shard(rows):
+        for stray in strays:
+            self._reject(ingested, good, stray.index, "bad_shard_key", stray.detail)
+        for shard, events in shares.items():
             values = []
             for piece, value in to_log_records(events, self._fingerprint):
                 if len(value) <= MAX_RECORD_BYTES:
@@ -74,14 +77,6 @@ class Ingest:
         labels = self._label_decoder.decode(records.payloads[at_labels].tolist())
         both = interleaved(events, at_events, labels, at_labels)
         return both, np.where(is_label[both.kept], LABEL, EVENT).astype(np.uint8)
-
-    def _by_shard(self, events: Events) -> Iterator[tuple[int, Events]]:
-        if self._config.shards == 1:
-            yield 0, events
-            return
-        shards = shards_of(events.ids, self._config.shards)
-        for shard in np.unique(shards).tolist():
-            yield shard, events[np.flatnonzero(shards == shard)]
 
     def _reject(
         self, into: Ingested, records: InputRecords, row: int, cause: RejectionCause, detail: str

@@ -20,9 +20,16 @@ log = logging.getLogger(__name__)
 
 
 class Recovery:
-    """Its answers hold for as long as nobody writes, so an owner fences the previous one first."""
+    """Its answers hold for as long as nobody writes, so an owner fences the previous one first.
 
-    def __init__(self, cluster: Cluster, group: GroupOffsets, config: ServiceConfig) -> None:
+    Args:
+        fresh: for watermarks. An older client may not know of partitions added since.
+    """
+
+    def __init__(
+        self, cluster: Cluster, group: GroupOffsets, fresh: GroupOffsets, config: ServiceConfig
+    ) -> None:
+        self._watermarks = fresh.watermarks
         self._cluster, self._group, self._config = cluster, group, config
         self._stored = StoredProgress(cluster, config)
 
@@ -31,7 +38,7 @@ class Recovery:
         topic = self._config.topic("log")
         if (bookmark := self.bookmark(number)) is None:
             return Shard.fresh(self._config, number)
-        if self._group.watermarks(topic, number)[1] < bookmark.log_offset:
+        if self._watermarks(topic, number)[1] < bookmark.log_offset:
             raise damaged(topic, f"partition {number} ends before offset {bookmark.log_offset}")
         if in_memory and in_memory.resume_at(bookmark):
             return in_memory
@@ -47,7 +54,7 @@ class Recovery:
             return from_json(committed.metadata, Bookmark, where)
         if bookmark := self._stored.bookmark(number):
             log.info("The group has lost its place; %s has it", state, extra={"shard": number})
-        elif not self._stored.is_empty(number) or self._group.watermarks(state, number)[0] > 0:
+        elif not self._stored.is_empty(number) or self._watermarks(state, number)[0] > 0:
             raise damaged(f"Partition {number} of {state}", "its bookmark is missing")
         return bookmark
 
@@ -64,19 +71,22 @@ class Recovery:
                 # An offset that an operator has set carries no id.
                 self._require_same_topic(topic, found.metadata or identity.id, identity.id)
                 starts[partition] = found.offset
-            elif manifest and (stored := self._stored_offsets(topic, partition, shard)):
+            elif manifest and (stored := self._stored_offsets(topic, partition)):
                 self._require_same_topic(topic, stored.topic_id, identity.id)
                 starts[partition] = stored.offsets[partition]
             else:
-                first, end = self._group.watermarks(topic, partition)
+                first, end = self._watermarks(topic, partition)
                 # A partition added to a topic that is being read is all new, whatever `start` says.
                 added = manifest is not None and topic in manifest.source_topics
                 starts[partition] = end if config.input.start == "latest" and not added else first
         return InputLedger(topic, identity, owners, starts)
 
-    def _stored_offsets(self, topic: str, partition: int, shard: int) -> InputOffsets | None:
-        stored = self._stored.input_offsets(shard, topic)
-        return stored if stored and partition in stored.offsets else None
+    def _stored_offsets(self, topic: str, partition: int) -> InputOffsets | None:
+        """Adding or removing `labels` moves a partition between these two shards."""
+        shards = {0, partition % self._config.shards}
+        stored = filter(None, (self._stored.input_offsets(shard, topic) for shard in shards))
+        holding = [each for each in stored if partition in each.offsets]
+        return max(holding, key=lambda each: each.offsets[partition], default=None)
 
     def _require_same_topic(self, topic: str, read_before: str, found: str) -> None:
         if read_before != found:

@@ -6,11 +6,13 @@ import time
 
 from driftline.consumer.checkpoints import RELEASE, Checkpoint
 from driftline.consumer.config import ServiceConfig
+from driftline.consumer.controls import Control
 from driftline.consumer.events import Events
+from driftline.consumer.fit import model_of_checkpoint, model_to_load
 from driftline.consumer.formats import MAX_RECORD_BYTES, Bookmark, Manifest, damaged
 from driftline.consumer.topics import snapshot_key
 from driftline.consumer.writer import Parcel
-from driftline.errors import ConfigError
+from driftline.errors import DriftlineError
 from driftline.model.model import Model
 from driftline.monitoring.status import ShardStatus
 from driftline.records.snapshot import Snapshot
@@ -25,6 +27,8 @@ _RECORD_SECONDS = 1e-4
 # Also when idle, so that the log gets trimmed and the group's offsets renewed.
 MAX_CHECKPOINT_SECONDS = 300.0
 SNAPSHOT_SECONDS = 1.0
+# Kafka allows 4 KiB for a bookmark.
+_MAX_REFUSAL_LENGTH = 500
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +42,7 @@ class Shard:
         self.position = 0
         # That of the newest checkpoint.
         self.manifest: Manifest | None = None
-        self._config, self._model = config, model
+        self._config, self.model = config, model
         # What was committed before this process took over, until the model has caught up with it.
         self._replay_to: Bookmark | None = None
         # Where the newest checkpoint starts, or the parcel that is taking it there.
@@ -47,6 +51,7 @@ class Shard:
         self._replay_seconds = self._save_seconds = 0.0
         # Whether a replay from the newest checkpoint would fail to rebuild this shard.
         self._must_save = True
+        self._refusal: str | None = None
         self._snapshot_at = self._status_at = -math.inf
         self._status_position = 0
         self._snapshot_examples: int | None = None
@@ -63,9 +68,9 @@ class Shard:
         cls, config: ServiceConfig, number: int, checkpoint: Checkpoint, at: Bookmark
     ) -> "Shard":
         manifest = checkpoint.manifest
-        shard = cls(config, number, _model_that_fits(config, checkpoint))
+        shard = cls(config, number, model_of_checkpoint(config, checkpoint))
         shard.position, shard.manifest = manifest.log_offset, manifest
-        shard._replay_to, shard._saved = at, at.state_offset
+        shard._replay_to, shard._saved, shard._refusal = at, at.state_offset, at.refusal
         shard._must_save = (
             manifest.release != RELEASE or manifest.source_topics != config.source_topics
         )
@@ -87,14 +92,39 @@ class Shard:
         saved = isinstance(self._saved, int) or bool(self._saved.offsets)
         return bool(self.manifest) and saved and (self._replay_to or self.bookmark()) == committed
 
-    def apply(self, offset: int, events: Events) -> list[Parcel]:
-        """Predict and learn one log record. Gives nothing that was published before."""
+    def apply(self, offset: int, content: Events | Control) -> list[Parcel]:
+        """Take in one log entry. Gives nothing that was published before."""
+        self.position = offset + 1
+        if isinstance(content, Events):
+            return self._answer(content)
+        self._obey(content)
+        return []
+
+    def _obey(self, control: Control) -> None:
+        """The checkpoint that follows in the same turn means that no control is ever replayed."""
+        self._must_save, self._refusal = True, None
+        self._snapshot_at, self._snapshot_examples = -math.inf, None
+        facts = {"action": control.action, "shard": self.number}
+        if control.action == "load":
+            try:
+                loaded = model_to_load(self._config, control.model)
+            except DriftlineError as error:
+                # Stopping would not help: the record stays in the log for the next owner.
+                self._refusal = str(error)[:_MAX_REFUSAL_LENGTH]
+                log.error("Refused a command: %s", error, extra=facts)
+                return
+            loaded.take_over_from(self.model)
+            self.model = loaded
+        else:
+            self.model.frozen = control.action == "freeze"
+        log.info("Obeyed a command", extra=facts)
+
+    def _answer(self, events: Events) -> list[Parcel]:
         started = time.perf_counter()
-        joining = self._model.label_options is not None or events.roles is not None
-        predictions = self._model.process(events.batch, events.arrivals() if joining else None)
+        joining = self.model.label_options is not None or events.roles is not None
+        predictions = self.model.process(events.batch, events.arrivals() if joining else None)
         self._replay_seconds += time.perf_counter() - started + _RECORD_SECONDS
         self._events_since_save += len(events)
-        self.position = offset + 1
         if self.replaying:
             self._go_live_if_caught_up()
             return []
@@ -111,12 +141,12 @@ class Shard:
 
     def snapshot(self, forced: bool) -> Parcel | None:
         """The rules, if they have changed and the last ones are old enough."""
-        now, examples = time.monotonic(), self._model.examples_learned
+        now, examples = time.monotonic(), self.model.examples_learned
         too_soon = now - self._snapshot_at < SNAPSHOT_SECONDS and not forced
         if examples == self._snapshot_examples or too_soon:
             return None
         self._snapshot_at, self._snapshot_examples = now, examples
-        self._published = self._model.snapshot(self._config.name, self.number)
+        self._published = self.model.snapshot(self._config.name, self.number)
         message = self._published.to_json(MAX_RECORD_BYTES)
         return Parcel(self._config.topic("rules"), [message], [snapshot_key(self.number)])
 
@@ -131,7 +161,9 @@ class Shard:
 
     def save(self) -> Parcel:
         started = time.monotonic()
-        checkpoint = Checkpoint.of(self._model.to_bytes(), self._config, self.position)
+        checkpoint = Checkpoint.of(
+            self.model.to_bytes(), self._config, self.position, self.model.frozen
+        )
         records = checkpoint.to_records(self.number, self.manifest.chunks if self.manifest else 0)
         keys, values = zip(*records, strict=True)
         self.manifest = checkpoint.manifest
@@ -148,28 +180,30 @@ class Shard:
             state_offset=self._saved if isinstance(self._saved, int) else self._saved.offsets[0],
             log_offset=self.position,
             events_since=self._events_since_save,
+            refusal=self._refusal,
         )
 
     @property
     def status_is_stale(self) -> bool:
-        """Events can wait and labels go astray with nothing learned, and so with no snapshot."""
-        moved = self.position != self._status_position and self._config.labels is not None
+        """Events can wait and labels be scored with nothing learned, and so with no snapshot."""
+        moved = self.position != self._status_position
         return moved and time.monotonic() - self._status_at > SNAPSHOT_SECONDS
 
     def status(self) -> ShardStatus:
         assert self.manifest, "a shard is saved in its first transaction"
         self._status_at, self._status_position = time.monotonic(), self.position
         return ShardStatus(
-            examples_learned=self._model.examples_learned,
-            labels_dropped=self._model.labels_dropped,
-            rules=self._model.rule_count,
+            examples_learned=self.model.examples_learned,
+            labels_dropped=self.model.labels_dropped,
+            rules=self.model.rule_count,
             snapshot=self._published,
-            scores=self._model.quality.recent(),
+            scores=self.model.quality.recent(),
             checkpoint_time=self.manifest.written_at,
             checkpoint_bytes=self.manifest.size,
-            drift_episodes=self._model.drift.episodes,
-            drifting=self._model.drift.active,
-            join=self._model.join_status(),
+            drift_episodes=self.model.drift.episodes,
+            drifting=self.model.drift.active,
+            frozen=self.model.frozen,
+            join=self.model.join_status(),
         )
 
     def _go_live_if_caught_up(self) -> None:
@@ -185,32 +219,14 @@ class Shard:
                 f"{self.position}",
             )
         # Only now: the replayed events were first learned under the stored options.
-        if self._model.options != self._config.learner:
-            self._model = Model.from_bytes(self._model.to_bytes(), self._config.learner)
+        if self.model.options != self._config.learner:
+            retuned = Model.from_bytes(self.model.to_bytes(), self._config.learner)
+            retuned.frozen, self.model = self.model.frozen, retuned
             self._must_save = True
             log.info("Applied new learner options", extra={"shard": self.number})
-        if self._model.label_options != self._config.label_options:
-            self._model.expect_labels(self._config.label_options)
+        if self.model.label_options != self._config.label_options:
+            self.model.expect_labels(self._config.label_options)
             self._must_save = True
             log.info("Applied new labels settings", extra={"shard": self.number})
-        facts = {"examples_learned": self._model.examples_learned, "shard": self.number}
+        facts = {"examples_learned": self.model.examples_learned, "shard": self.number}
         log.info("Restored the model", extra={**facts, "replayed": bookmark.events_since})
-
-
-def _model_that_fits(config: ServiceConfig, checkpoint: Checkpoint) -> Model:
-    stored = checkpoint.manifest
-    if stored.learner != config.learner.kind:
-        raise _misfit(f"learner.kind was {stored.learner} and is now {config.learner.kind}")
-    if stored.shards != config.shards:
-        raise _misfit(f"shards was {stored.shards} and is now {config.shards}")
-    model = Model.from_bytes(checkpoint.model)
-    if difference := config.difference_from(model.schema):
-        raise _misfit(difference)
-    return model
-
-
-def _misfit(difference: str) -> ConfigError:
-    return ConfigError(
-        f"The saved model does not fit this config: {difference}. Undo the change, or choose "
-        "another name, or start afresh with `driftline reset`."
-    )

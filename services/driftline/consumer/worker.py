@@ -4,19 +4,20 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from functools import partial
 
 import msgspec
 from confluent_kafka import KafkaException, TopicPartition
 
-from driftline.broker.cluster import Cluster, TopicIdentity
-from driftline.broker.question import Question
+from driftline.broker.cluster import Cluster
+from driftline.broker.topic_watch import TopicWatch
 from driftline.consumer.back_pressure import BackPressure
 from driftline.consumer.config import ServiceConfig
+from driftline.consumer.events import Events
+from driftline.consumer.group_offsets import onlooker
 from driftline.consumer.ingest import Ingest, Ingested
 from driftline.consumer.input_reader import InputReader
 from driftline.consumer.lanes import by_partition, lane_of
-from driftline.consumer.log_reader import LogEntry, LogReader
+from driftline.consumer.log_reader import LogReader
 from driftline.consumer.membership import Membership
 from driftline.consumer.progress import progress_parcel
 from driftline.consumer.recovery import Recovery
@@ -27,8 +28,6 @@ from driftline.monitoring.metrics import Metrics
 IDLE_SECONDS = 0.05
 # A turn starts no further log record after this long.
 TURN_SECONDS = 0.2
-# How often to look for added input partitions.
-DISCOVERY_SECONDS = 2.0
 # A transaction that a rebalance overtook is sent again after each of these pauses.
 _RESEND_SECONDS = (0.0, 0.1, 0.5)
 
@@ -39,7 +38,7 @@ class _Turn:
 
     parcels: list[Parcel] = field(default_factory=list)
     ingested: Ingested | None = None
-    predicted: list[LogEntry] = field(default_factory=list)
+    predicted: list[tuple[int, Events]] = field(default_factory=list)
     # The shards whose log offset is to be committed, and those with a new status to report.
     moved: set[int] = field(default_factory=set)
     reporting: set[int] = field(default_factory=set)
@@ -65,18 +64,18 @@ class Worker:
     ) -> None:
         self._cluster, self._config, self._metrics = cluster, config, metrics
         self._ingest = Ingest(config)
-        self._pressure = BackPressure(cluster, config)
-        self._descriptions = {
-            topic: Question(partial(cluster.ask_description, topic), DISCOVERY_SECONDS)
-            for topic in config.source_topics
-        }
         with ExitStack() as opened:
             opened.callback(metrics.forget_assignment)
             writer = Writer(cluster, membership, config.name, owned)
             self._writer = opened.enter_context(closing(writer))
-            recovery = Recovery(cluster, membership, config)
+            others = opened.enter_context(closing(onlooker(cluster, config.name)))
+            self._pressure = BackPressure(others, config.topic("log"))
+            recovery = Recovery(cluster, membership, others, config)
             self.shards = {n: recovery.shard(n, in_memory.get(n)) for n in sorted(owned)}
             self._ledgers = [recovery.input_ledger(t, self.shards) for t in config.source_topics]
+            self._watches = [
+                TopicWatch(cluster, each.topic, each.identity) for each in self._ledgers
+            ]
             starts = {
                 lane_of(config, ledger.topic, partition): offset
                 for ledger in self._ledgers
@@ -91,13 +90,8 @@ class Worker:
         return any(shard.replaying for shard in self.shards.values())
 
     def input_has_changed(self) -> bool:
-        """Whether a topic has grown or been replaced, which takes a new worker."""
-        for ledger in self._ledgers:
-            if (described := self._descriptions[ledger.topic].new_answer()) is not None:
-                was, now = ledger.identity, TopicIdentity.of(described)
-                if now.id != was.id or now.partitions > was.partitions:
-                    return True
-        return False
+        """Whether a topic has grown, gone or been replaced, which takes a new worker."""
+        return any(watch.has_changed() for watch in self._watches)
 
     def turn(self) -> None:
         turn = _Turn()
@@ -135,11 +129,12 @@ class Worker:
     def _predict(self, turn: _Turn) -> None:
         deadline = time.monotonic() + TURN_SECONDS
         while self._log.backlog and time.monotonic() < deadline:
-            entry = self._log.backlog.popleft()
-            if parcels := self.shards[entry.shard].apply(entry.offset, entry.events):
+            number, offset, content = self._log.backlog.popleft()
+            parcels = self.shards[number].apply(offset, content)
+            if parcels and isinstance(content, Events):
                 turn.parcels += parcels
-                turn.predicted.append(entry)
-                turn.moved.add(entry.shard)
+                turn.predicted.append((number, content))
+                turn.moved.add(number)
 
     def _publish_models(self, turn: _Turn, forced: bool) -> None:
         for number, shard in self.shards.items():
@@ -198,9 +193,8 @@ class Worker:
             self._metrics.count_input(
                 ingested.records, ingested.skipped, ingested.rejections, ingested.batch
             )
-        for entry in turn.predicted:
-            events = entry.events
-            self._metrics.count_predictions(entry.shard, events.timestamps[events.event_rows])
+        for number, events in turn.predicted:
+            self._metrics.count_predictions(number, events.timestamps[events.event_rows])
         for number in turn.reporting:
             self._metrics.set_shard(number, self.shards[number].status())
         for number, previous_checkpoint in turn.saved.items():

@@ -1,8 +1,8 @@
 """Writing a turn's outputs and offsets as one transaction."""
 
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import repeat
 
@@ -43,10 +43,30 @@ class Parcel:
     offsets: list[int] = field(default_factory=list)
     error: KafkaError | None = None
 
-    def acknowledge(self, error: KafkaError | None, message: Message) -> None:
+    def send(self, producer: Producer) -> None:
+        if self.partition is None:
+            # The loop runs in C: this is once per event.
+            deque(map(producer.produce, repeat(self.topic), self.values, self.keys), maxlen=0)
+        else:
+            self.offsets, self.error = [], None
+            for value, key in zip(self.values, self.keys, strict=True):
+                producer.produce(self.topic, value, key, self.partition, self._acknowledge)
+
+    def _acknowledge(self, error: KafkaError | None, message: Message) -> None:
         if error is None:
             self.offsets.append(message.offset() or 0)
         self.error = self.error or error
+
+
+@contextmanager
+def unmasking_fatal_errors() -> Iterator[None]:
+    """The client runs callbacks on after a fatal error, which Python reports as a SystemError."""
+    try:
+        yield
+    except SystemError as masked:
+        if isinstance(masked.__cause__, KafkaException):
+            raise masked.__cause__ from None
+        raise KafkaException(KafkaError(KafkaError._FATAL, str(masked))) from masked
 
 
 class Writer:
@@ -64,22 +84,17 @@ class Writer:
     def begin(self) -> None:
         self._producer.begin_transaction()
 
+    @unmasking_fatal_errors()
     def write(self, parcel: Parcel) -> None:
-        produce, topic = self._producer.produce, parcel.topic
         try:
-            if parcel.partition is None:
-                # The loop runs in C: this is once per event.
-                deque(map(produce, repeat(topic), parcel.values, parcel.keys), maxlen=0)
-            else:
-                parcel.offsets, parcel.error = [], None
-                for value, key in zip(parcel.values, parcel.keys, strict=True):
-                    produce(topic, value, key, parcel.partition, parcel.acknowledge)
+            parcel.send(self._producer)
         except KafkaException as refusal:
             if refusal.args[0].code() == KafkaError._STATE:
                 # An earlier record has doomed the transaction, and only this call says why.
                 self._producer.commit_transaction(REQUEST_SECONDS)
             raise
 
+    @unmasking_fatal_errors()
     def wait_for(self, parcels: Sequence[Parcel]) -> None:
         """Until their `offsets` are known. Gives up only when Kafka stops taking records."""
         queued = len(self._producer)
@@ -90,6 +105,7 @@ class Writer:
         if error := next((parcel.error for parcel in parcels if parcel.error), None):
             raise KafkaException(error)
 
+    @unmasking_fatal_errors()
     def commit(self, offsets: list[TopicPartition]) -> None:
         """`offsets` may not be empty: the broker checks group membership only along with them."""
         credentials = self._membership.credentials()
@@ -98,6 +114,7 @@ class Writer:
         if not self._cluster.commits_offsets_in_transactions:
             self._membership.commit(offsets)
 
+    @unmasking_fatal_errors()
     def take_back(self, failure: KafkaException) -> bool:
         """Abort, if `failure` is sure to have committed nothing and the same may be sent again."""
         if failure.args[0].code() not in _OVERTAKEN:
@@ -107,9 +124,9 @@ class Writer:
         return True
 
     def close(self) -> None:
-        self._producer.purge()
         # Fails if nothing is open, or if the broker is away; the next owner's claim then aborts.
-        with suppress(KafkaException):
+        with suppress(KafkaException), unmasking_fatal_errors():
+            self._producer.purge()
             self._producer.abort_transaction(2)
 
     def _claim(self, transactional_id: str) -> Producer:

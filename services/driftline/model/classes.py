@@ -22,12 +22,14 @@ class Classes:
         order = [float(name) for name in names] if self._ranked_by_value else range(len(names))
         self.ranking: Integers = np.argsort(order, kind="stable")
 
-    def number(self, labels: Floats, names: dict[float, str]) -> tuple[Floats, int]:
-        """Each label's class index, and how many labels were dropped for the limit on classes."""
+    def number(
+        self, labels: Floats, names: dict[float, str], closed: bool = False
+    ) -> tuple[Floats, int]:
+        """Each label's class index, and how many labels were of a class that cannot be added."""
         if not self.names and len(labels) > MAX_CLASSES:
             self.number(labels[:MAX_CLASSES], names)  # usually meets them all, at little cost
         indexes, unknown = self._look_up(labels)
-        if unknown.any() and len(self.names) < MAX_CLASSES:
+        if unknown.any() and len(self.names) < MAX_CLASSES and not closed:
             arriving = dict.fromkeys(labels[unknown].tolist())
             self._rename([*self.names, *(category_name(c, names) for c in arriving)][:MAX_CLASSES])
             indexes, unknown = self._look_up(labels)

@@ -77,6 +77,8 @@ class Model:
         self.calibration = Calibration()
         self.drift = DriftWatch(schema)
         self._join: Join | None = None
+        # While set, labels are scored but not learned. It is not saved.
+        self.frozen = False
 
     @property
     def classes(self) -> list[str]:
@@ -115,6 +117,14 @@ class Model:
         else:
             self._join = Join(self.schema, options, self._learner.note_count) if options else None
 
+    def take_over_from(self, previous: "Model") -> None:
+        """Stand in for `previous`: frozen if it was, and with its events that wait for labels."""
+        self.frozen, self._join = previous.frozen, previous._join
+        if self._join:
+            index = {name: number for number, name in enumerate(self.classes)}
+            renumbered = np.array([index.get(name, np.nan) for name in previous.classes], float)
+            self._join.hand_over(renumbered)
+
     def join_status(self) -> JoinStatus | None:
         return self._join.status(self.quality.classes_seen) if self._join else None
 
@@ -130,14 +140,14 @@ class Model:
     def _answer(self, batch: Batch, joined: Joined | None = None) -> Predictions:
         known, labels = len(self._classes.names), batch.targets
         if self.schema.target.task != "regression":
-            labels, dropped = self._classes.number(labels, batch.names)
+            labels, dropped = self._classes.number(labels, batch.names, self.frozen)
             self.labels_dropped += dropped
-        labelled = labels == labels
+        labelled = (labels == labels) & (not self.frozen)
         learned = labelled.cumsum() - labelled + self.examples_learned
         numbered = Batch(batch.values, labels, batch.names)
         notes = joined.notes if joined else NO_NOTES
         parts = process_in_parts(
-            self._learner, numbered, self._classes, self.examples_learned, notes
+            self._learner, numbered, self._classes, self.drift.labels, notes, self.frozen
         )
         if joined:
             joined.keep_notes()

@@ -28,7 +28,8 @@ Series = Mapping[Any, float | None]
 
 _SHARD_GAUGES: dict[str, tuple[str, Callable[[ShardStatus], float | None]]] = {
     "examples_learned": ("Labelled events learned, ever.", lambda s: s.examples_learned),
-    "labels_dropped": ("Labels not learned, past the class limit.", lambda s: s.labels_dropped),
+    "labels_dropped": ("Labels of a class that could not be added.", lambda s: s.labels_dropped),
+    "frozen": ("1 while learning is switched off.", lambda s: s.frozen),
     "rules": ("Rules in the model, or cases for IBLStreams.", lambda s: s.rules),
     "scored_labels": ("Recent labels that the scores cover.", lambda s: s.scores.labels),
     "accuracy_ratio": ("Share of recent predictions that were right.", lambda s: s.scores.accuracy),

@@ -30,5 +30,6 @@ class ShardStatus:
     checkpoint_bytes: int
     drift_episodes: int = 0
     drifting: bool = False
+    frozen: bool = False
     snapshot: Snapshot | None = None  # the newest that was published
     join: JoinStatus | None = None

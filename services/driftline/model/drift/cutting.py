@@ -23,12 +23,13 @@ class Part(NamedTuple):
 
 
 def process_in_parts(
-    learner: Learner, batch: Batch, classes: Classes, labels_before: int, notes: Notes
+    learner: Learner, batch: Batch, classes: Classes, labels_before: int, notes: Notes, frozen: bool
 ) -> list[Part]:
     """The targets of `batch` are numbers, or indexes into `classes`."""
     parts = []
     for rows, inspect in _cut(batch, INSPECT_EVERY - labels_before % INSPECT_EVERY):
-        answers = learner.process(rows.values, rows.targets, classes.ranking, rows.names, notes)
+        targets = np.full(len(rows), np.nan) if frozen else rows.targets
+        answers = learner.process(rows.values, targets, classes.ranking, rows.names, notes)
         notes = notes.from_row(len(rows))
         parts.append(Part(rows, answers, learner.outline_rules(classes.names) if inspect else None))
     return parts

@@ -38,7 +38,9 @@ class Joined:
     def notes(self) -> Notes:
         serials, first = self.cells[SERIAL], self.first_serial
         columns = np.where(serials >= first, serials - first, np.arange(len(serials)))
-        return Notes(self.note_table, np.where(self.late, columns, -1).astype(np.int64), 0)
+        # An event that was handed over has none, so its label judges the answer that it gets now.
+        blank = (serials < first) & np.isnan(self.note_table[:, : len(serials)]).all(axis=0)
+        return Notes(self.note_table, np.where(self.late & ~blank, columns, -1).astype(np.int64), 0)
 
     def keep_notes(self) -> None:
         """Once the learner has written them."""
@@ -86,6 +88,14 @@ class Join:
         self.options = options
         if options.wait is None:
             self._store.totals["sampled_ranks"] = RANKS
+
+    def hand_over(self, renumbered: Floats) -> None:
+        """To another model, which has `renumbered` for each old class, or NaN if it lacks it."""
+        cells, places = self._store.events.cells, table.places(self._store.events)
+        cells[places, FEATURES + len(self._schema.features) :] = np.nan
+        if self._schema.target.task != "regression":
+            served = np.nan_to_num(cells[places, SERVED:CONFIDENCE], nan=-1).astype(np.intp)
+            cells[places, SERVED:CONFIDENCE] = np.append(renumbered, np.nan)[served]
 
     def process(self, batch: Batch, arrivals: Arrivals) -> Joined:
         """Call each of the result's methods before the next batch."""

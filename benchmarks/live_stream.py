@@ -1,0 +1,89 @@
+"""A steady stream into a model with default settings, timed as a read_committed reader sees it."""
+
+import json
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import count
+from pathlib import Path
+from threading import Event
+
+import msgspec
+import numpy as np
+from confluent_kafka import TopicPartition
+
+from driftline.broker.cluster import Cluster
+from driftline.broker.reading import take
+from tests.consumer.pipeline import Pipeline, payments
+from tests.kafka.launcher import running_kafka
+
+TICK_SECONDS = 0.002
+
+
+class _Prediction(msgspec.Struct):
+    id: str
+
+
+@contextmanager
+def stock_pipeline() -> Iterator[Pipeline]:
+    """Neither the broker nor the service has a timer changed."""
+    with running_kafka(timers="") as brokers, tempfile.TemporaryDirectory() as folder:
+        pipeline = Pipeline(Cluster({"bootstrap.servers": brokers}), Path(folder))
+        pipeline.settings["kafka"] = pipeline.cluster.settings
+        pipeline.create_input()
+        try:
+            yield pipeline
+        finally:
+            pipeline.kill_replicas()
+
+
+class LiveStream:
+    """Event n is due at `started + n / rate`, and is timed from then, however late it is sent."""
+
+    def __init__(self, pipeline: Pipeline, rate: int) -> None:
+        self.rate, self._pipeline, self._stop = rate, pipeline, Event()
+        # For each event, when its prediction was read.
+        self.answered: list[float] = []
+
+    @contextmanager
+    def flowing(self) -> Iterator[None]:
+        topic = self._pipeline.config.topic("predictions")
+        reader = self._pipeline.cluster.consumer("benchmark")
+        with closing(reader), ThreadPoolExecutor(2) as threads:
+            end = reader.get_watermark_offsets(TopicPartition(topic, 0), 60)[1]
+            reader.assign([TopicPartition(topic, 0, end)])
+            events = list(map(json.loads, payments(50_000)))
+            self.started = time.monotonic()
+            running = [threads.submit(self._send, events), threads.submit(self._read, reader)]
+            try:
+                yield
+            finally:
+                self._stop.set()
+                for thread in running:
+                    thread.result()
+
+    def first_due_after(self, moment: float) -> int:
+        return int((moment - self.started) * self.rate) + 1
+
+    def latencies(self) -> np.ndarray:
+        answered = np.array(self.answered)
+        return answered - self.started - np.arange(len(answered)) / self.rate
+
+    def _send(self, events: list[dict]) -> None:
+        producer, sent = self._pipeline.cluster.producer(), 0
+        while not self._stop.wait(TICK_SECONDS):
+            for number in range(sent, sent := self.first_due_after(time.monotonic())):
+                event = {**events[number % len(events)], "id": f"live-{number}"}
+                producer.produce(self._pipeline.input, msgspec.json.encode(event))
+            producer.poll(0)
+
+    def _read(self, reader) -> None:
+        decode, numbers = msgspec.json.Decoder(_Prediction).decode, count()
+        while not self._stop.is_set():
+            messages = take(reader, 10_000, 0.1)
+            now = time.monotonic()
+            for message in messages:
+                assert decode(message.value()).id == f"live-{next(numbers)}", "lost or doubled"
+            self.answered += [now] * len(messages)

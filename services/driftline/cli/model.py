@@ -1,0 +1,81 @@
+"""driftline model"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from driftline.cli.serve import ConfigFile
+
+if TYPE_CHECKING:
+    from driftline.consumer.config import ServiceConfig
+    from driftline.consumer.controls import Control
+
+model = typer.Typer(
+    help="Export, load, freeze or thaw a served model.", no_args_is_help=True, rich_markup_mode=None
+)
+
+ModelFile = Annotated[Path, typer.Argument(metavar="FILE", help="A saved model.")]
+ShardOption = Annotated[int | None, typer.Option(min=0, help="Default: every shard.")]
+
+
+@model.command()
+def export(
+    config: ConfigFile,
+    file: ModelFile,
+    shard: Annotated[int | None, typer.Option(min=0, help="Needed if there are several.")] = None,
+    checkpoint: Annotated[
+        bool, typer.Option("--checkpoint", help="As last saved, for when the log is damaged.")
+    ] = False,
+) -> None:
+    """Write the model to a file, as of its last committed prediction."""
+    from driftline.broker.cluster import Cluster
+    from driftline.consumer.config import load_config
+    from driftline.consumer.exporting import export_model
+    from driftline.evaluation.outputs import output_files
+
+    settings = load_config(config)
+    with output_files([file], [config]) as (output,):
+        assert output
+        exported = export_model(Cluster(settings.kafka), settings, shard, replay=not checkpoint)
+        output.write(exported.to_bytes())
+    typer.echo(f"Wrote {file}: {exported.examples_learned:,} examples learned.", err=True)
+
+
+@model.command()
+def load(config: ConfigFile, file: ModelFile, shard: ShardOption = None) -> None:
+    """Replace the model by one from `export` or `evaluate --save`, or seed a new one."""
+    from driftline.consumer.config import load_config
+    from driftline.consumer.steering import load_control
+
+    settings = load_config(config)
+    _steer(settings, load_control(settings, file), shard, f"has loaded {file}")
+
+
+@model.command()
+def freeze(config: ConfigFile, shard: ShardOption = None) -> None:
+    """Stop learning. Events are still predicted, and labels still scored."""
+    from driftline.consumer.config import load_config
+    from driftline.consumer.controls import Control
+
+    _steer(load_config(config), Control("freeze"), shard, "is frozen")
+
+
+@model.command()
+def thaw(config: ConfigFile, shard: ShardOption = None) -> None:
+    """Learn again, from the labels that come from now on."""
+    from driftline.consumer.config import load_config
+    from driftline.consumer.controls import Control
+
+    _steer(load_config(config), Control("thaw"), shard, "is learning")
+
+
+def _steer(settings: "ServiceConfig", control: "Control", shard: int | None, done: str) -> None:
+    from driftline.broker.cluster import Cluster
+    from driftline.consumer.steering import steer
+
+    who = settings.name if shard is None else f"Shard {shard} of {settings.name}"
+    if steer(Cluster(settings.kafka), settings, control, shard):
+        typer.echo(f"{who} {done}.")
+    else:
+        typer.echo(f"{who} is not running. The {control.action} takes effect when it starts.")

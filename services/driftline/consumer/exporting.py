@@ -1,0 +1,74 @@
+"""Copying a model out of Kafka. This only reads, so the service may be running or stopped."""
+
+import time
+from contextlib import closing
+
+from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster, attempting
+from driftline.consumer.checkpoints import read_checkpoint
+from driftline.consumer.config import ServiceConfig
+from driftline.consumer.formats import Bookmark
+from driftline.consumer.group_offsets import onlooker
+from driftline.consumer.log_reader import LogReader
+from driftline.consumer.recovery import Recovery
+from driftline.consumer.shard import Shard
+from driftline.errors import ConfigError, DriftlineError, InputError
+from driftline.model.model import Model
+
+
+def export_model(
+    cluster: Cluster, config: ServiceConfig, shard: int | None, replay: bool = True
+) -> Model:
+    """Without the events that wait for labels, which belong to the stream and not to the model."""
+    if shard is None and config.shards > 1:
+        raise ConfigError(f"{config.name} is {config.shards} models. Choose one with --shard.")
+    (number,) = config.chosen_shards(shard)
+    model = committed_model(cluster, config, number, replay)
+    model.expect_labels(None)
+    return model
+
+
+def committed_model(
+    cluster: Cluster, config: ServiceConfig, shard: int, replay: bool = True
+) -> Model:
+    """As of the shard's last committed prediction, or without `replay` of its last checkpoint."""
+    cluster.wait_until_up(timeout=REQUEST_SECONDS)
+    group = onlooker(cluster, config.name)
+
+    def place() -> Bookmark:
+        exists = cluster.partition_count(config.topic("state")) > shard
+        if not (bookmark := exists and Recovery(cluster, group, group, config).bookmark(shard)):
+            raise DriftlineError(f"There is no model named {config.name} yet.")
+        return bookmark
+
+    with closing(group), attempting(f"read the model {config.name}"):
+        while True:
+            bookmark = place()
+            try:
+                checkpoint = read_checkpoint(cluster, config, shard, bookmark)
+                if not replay:
+                    return Model.from_bytes(checkpoint.model)
+                return _replayed(
+                    cluster, config, Shard.restored(config, shard, checkpoint, bookmark)
+                )
+            except InputError:
+                # A running service deletes what its newer checkpoints have made needless.
+                if place().checkpoint == bookmark.checkpoint:
+                    raise
+
+
+def _replayed(cluster: Cluster, config: ServiceConfig, shard: Shard) -> Model:
+    with closing(LogReader(cluster, config, {shard.number: shard.position})) as log:
+        heard_at = time.monotonic()
+        while shard.replaying:
+            if log.backlog:
+                entry = log.backlog.popleft()
+                shard.apply(entry.offset, entry.content)
+                heard_at = time.monotonic()
+            elif time.monotonic() - heard_at > REQUEST_SECONDS:
+                raise BrokerError(
+                    f"{config.topic('log')} ends before the model's place in it. --checkpoint "
+                    "exports the model as it was last saved."
+                )
+            else:
+                log.fetch(1)
+    return shard.model

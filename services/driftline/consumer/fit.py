@@ -1,0 +1,40 @@
+"""Whether a saved model can go on under a config."""
+
+from driftline.consumer.checkpoints import Checkpoint
+from driftline.consumer.config import ServiceConfig
+from driftline.errors import ConfigError
+from driftline.model.model import Model
+
+
+def model_of_checkpoint(config: ServiceConfig, checkpoint: Checkpoint) -> Model:
+    stored, model = checkpoint.manifest, Model.from_bytes(checkpoint.model)
+    difference = _difference(config, model)
+    if stored.shards != config.shards:
+        difference = f"shards was {stored.shards} and is now {config.shards}"
+    elif stored.shards > 1 and stored.shard_by != config.shard_by:
+        was, now = (field or "the id" for field in (stored.shard_by, config.shard_by))
+        difference = f"shard_by was {was} and is now {now}"
+    if difference:
+        raise ConfigError(
+            f"The saved model does not fit this config: {difference}. Undo the change, or choose "
+            "another name, or start afresh with `driftline reset`."
+        )
+    model.frozen = stored.frozen
+    return model
+
+
+def model_to_load(config: ServiceConfig, saved: bytes) -> Model:
+    """With the config's learner options, whichever it was trained under."""
+    model = Model.from_bytes(saved)
+    if difference := _difference(config, model):
+        raise ConfigError(
+            f"The file's model does not fit this config: {difference}. `driftline evaluate "
+            "--config CONFIG.yaml --save FILE` trains one that does."
+        )
+    return model if model.options == config.learner else Model.from_bytes(saved, config.learner)
+
+
+def _difference(config: ServiceConfig, model: Model) -> str | None:
+    if model.options.kind != config.learner.kind:
+        return f"learner.kind was {model.options.kind} and is now {config.learner.kind}"
+    return config.difference_from(model.schema)

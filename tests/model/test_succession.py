@@ -1,0 +1,49 @@
+"""Freezing a model, and putting one in another's place."""
+
+import numpy as np
+import pytest
+
+from driftline.model.join.keys import id_keys
+from driftline.model.model import Model
+from driftline.records.batch import Batch
+from driftline.records.labels import EVENT, LABEL, Arrivals, LabelOptions
+
+VALUES = np.random.default_rng(0).random((1, 3000))
+LABELS = (VALUES[0] > 0.5).astype(float)
+
+
+def arriving(role: int, count: int) -> Arrivals:
+    roles = np.full(count, role, np.uint8)
+    return Arrivals(id_keys(list(map(str, range(count)))), np.arange(count), roles)
+
+
+def test_a_frozen_model_reports_its_fall_and_learns_neither_labels_nor_classes():
+    model = Model(["x"], "y")
+    model.process(Batch(VALUES, LABELS, {}))
+    rules, model.frozen = model.snapshot(), True
+    answers = model.process(Batch(VALUES, np.append(1 - LABELS[:-1], 7), {}))
+
+    assert model.snapshot() == rules
+    assert set(answers.examples_learned) == {3000}
+    assert [event.kind for event in answers.drift_events] == ["fell"]
+    assert (model.quality.overall().labels, model.labels_dropped) == (5999, 1)
+
+
+@pytest.mark.parametrize("learner", ["oga", "ensemble"])
+def test_a_successor_that_numbers_classes_otherwise_scores_what_was_served(learner):
+    old, new = (Model(["x"], "y", learner=learner) for _ in range(2))
+    for model, first in ((old, 0.0), (new, 1.0)):
+        model.process(Batch(np.array([[first]]), np.array([first]), {}))
+        model.process(Batch(VALUES, LABELS, {}))
+    old.expect_labels(LabelOptions())
+    served = old.process(Batch(VALUES, np.full(3000, np.nan), {}), arriving(EVENT, 3000))
+
+    new.take_over_from(old)
+    new = Model.from_bytes(new.to_bytes())
+    before = new.quality.tally()
+    new.process(Batch(VALUES * np.nan, LABELS, {}), arriving(LABEL, 3000))
+
+    assert new.examples_learned == 6001
+    right = np.array(served.values, float) == LABELS
+    assert new.quality.since(before).accuracy == pytest.approx(right.mean())
+    assert np.mean(np.array(new.predict(VALUES.T).values, float) == LABELS) > 0.95
