@@ -22,9 +22,12 @@ def filled_window(labels, capacity, regression=False):
     queues = 1 if regression else max(labels) + 1
     filled = window.new_window(capacity, np.array([False]), queues)
     values = np.arange(len(labels), dtype=float)[None]
+    generator = new_generator(0)
     for row, label in enumerate(labels):
         met = 1 if regression else max(labels[: row + 1]) + 1
-        add_example(filled, values, row, float(label), 0 if regression else label, met)
+        add_example(
+            filled, values, row, float(label), 0 if regression else label, met, 0.0, generator
+        )
     return filled
 
 
@@ -47,7 +50,7 @@ def test_the_window_evicts_as_a_naive_list_does(seed):
 
 def test_weights_give_each_class_its_true_share():
     labels = [0, 1, 2] + (([0] * 15 + [1]) * 3 + [2, 0, 0, 0] + ([0] * 15 + [1]) * 3) * 40
-    filled, weights = filled_window(labels, 200), np.zeros(200, np.float32)
+    filled, weights = filled_window(labels, 400), np.zeros(400, np.float32)
     jit(window.weigh_examples)(filled, 3, 400.0, weights, np.ones(3))
     assert np.bincount(filled.queue_of)[2] >= 16
     shares = np.bincount(filled.queue_of, weights) / weights.sum()

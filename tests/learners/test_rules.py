@@ -144,3 +144,14 @@ def test_new_limits_keep_the_model(learner, window, max_rules):
     rest = frame.tail(500).drop_nulls("y")
     assert hit_rate(tuned.learn(rest), rest["y"], last=400) > 0.8
     assert tuned.rule_count <= max_rules
+
+
+@pytest.mark.parametrize("period", [24, 10_000], ids=["hour of the day", "ever later"])
+def test_a_clock_feature_does_not_make_a_rare_class_seem_a_thing_of_the_past(learner, period):
+    rng = np.random.default_rng(8)
+    risk = rng.random(200_000)
+    labels = rng.random(200_000) < 0.02 * risk
+    rows = np.column_stack([risk, np.arange(200_000) // 1000 % period])
+    model = Model(["risk", "hour"], "y", classes=[False, True], learner=learner)
+    said = model.learn(rows, labels).probabilities[50_000:, 1]
+    assert said.mean() == pytest.approx(0.01, rel=0.2)

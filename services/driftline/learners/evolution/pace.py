@@ -17,7 +17,6 @@ MAX_INTERVAL = 256
 INTERVAL_GROWTH = 0.05
 
 MIN_HORIZON = 128.0
-MAX_HORIZON_WINDOWS = 2.0
 HORIZON_GROWTH = 0.5
 
 USUAL_MEMORY = 2000.0
@@ -34,6 +33,7 @@ PACE = np.dtype(
         ("usual_rate", "f8"),  # of mistakes
         ("alarm", "f8"),
         ("run", "f8"),  # examples since the alarm began to rise
+        ("drifted_at", "i8"),  # where the last run that set it off began
     ]
 )
 
@@ -41,7 +41,7 @@ PACE = np.dtype(
 def new_pace(window: int) -> NDArray[Any]:
     pace = np.zeros(1, PACE)
     pace["due"] = pace["interval"] = MIN_INTERVAL
-    pace["horizon"] = MAX_HORIZON_WINDOWS * window
+    pace["horizon"] = window
     return pace
 
 
@@ -57,10 +57,10 @@ def schedule_next(pace: Any, window: int) -> None:
         pace["alarm"] = max(0.0, pace["alarm"] + surprise - SLACK)
         pace["interval"] = min(pace["interval"] + examples * INTERVAL_GROWTH, MAX_INTERVAL)
     pace["run"] = pace["run"] + examples if pace["alarm"] else 0
-    pace["horizon"] = min(pace["horizon"] + examples * HORIZON_GROWTH, MAX_HORIZON_WINDOWS * window)
+    pace["horizon"] = min(pace["horizon"] + examples * HORIZON_GROWTH, window)
     if pace["alarm"] > ALARM:
         pace["horizon"] = min(pace["horizon"], max(MIN_HORIZON, pace["run"] / 2))
         pace["interval"] = min(pace["interval"], DRIFT_INTERVAL)
-        pace["usual_rate"] = rate
+        pace["usual_rate"], pace["drifted_at"] = rate, pace["due"] - pace["run"]
         pace["alarm"] = pace["run"] = 0
     pace["due"] += int(pace["interval"])

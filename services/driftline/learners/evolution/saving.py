@@ -11,6 +11,8 @@ from driftline.learners.evolution.pace import MAX_INTERVAL, MIN_INTERVAL
 from driftline.learners.evolution.rule_set import RuleSet
 from driftline.learners.evolution.window import RESERVED_SHARE, Window
 
+_SAVED_TOTALS = ("seen", "centred_at", "thinned", "left_out")
+
 
 def window_state(window: Window) -> State:
     size = window.totals[0]["size"]
@@ -20,15 +22,19 @@ def window_state(window: Window) -> State:
         "window.arrivals": window.arrivals[:size],
         "window.queue_of": window.queue_of[:size],
         "window.origins": window.origins,
-        "window.seen": window.totals["seen"],
-        "window.centred_at": window.totals["centred_at"],
+        "window.stands_for": window.stands_for[:size],
+        **{f"window.{field}": window.totals[field] for field in _SAVED_TOTALS},
     }
 
 
 def restore_window(window: Window, state: State) -> None:
     """Fill a new `window`. If it is the smaller, it keeps what eviction would have kept."""
     arrivals, queue_of = state["window.arrivals"], state["window.queue_of"]
-    (seen,), (centred_at,) = state["window.seen"], state["window.centred_at"]
+    for field in _SAVED_TOTALS:
+        window.totals[field] = state[f"window.{field}"]
+    totals, seen = window.totals[0], window.totals[0]["seen"]
+    if not (0 <= totals["thinned"] < len(window.queues) and 0 <= totals["left_out"] < 1):
+        raise ValueError("the window's sampling is impossible")
     if ((arrivals < 0) | (arrivals >= seen) | (queue_of < 0)).any() or (seen and not len(arrivals)):
         raise ValueError("the window's examples are out of order")
     capacity = len(window.targets)
@@ -44,7 +50,7 @@ def restore_window(window: Window, state: State) -> None:
     window.arrivals[:size], window.queue_of[:size] = arrivals[kept], queue_of[kept]
     window.origins[:] = state["window.origins"]
     window.columns[:, :size] = (window.rows[:size] - window.origins).T
-    window.totals[0] = size, seen, centred_at
+    window.stands_for[:size], totals["size"] = state["window.stands_for"][kept], size
     for queue in np.unique(queue_of[kept]):
         slots = _oldest_first(arrivals[kept], queue_of[kept], queue)
         window.successors[slots[:-1]] = slots[1:]

@@ -29,7 +29,7 @@ from driftline.learners.evolution.weights import (
     correct_for_class,
     correct_for_number,
 )
-from driftline.learners.evolution.window import Window, add_example
+from driftline.learners.evolution.window import Window, add_example, plan_thinning
 from driftline.learners.evolution.workbench import Workbench
 
 # Rows whose covers are found together.
@@ -106,6 +106,7 @@ def process_rows(
                 _learn(engine, holding, values, row, target)
         if totals["seen"] == pace["due"]:
             schedule_next(pace, len(window.targets))
+            plan_thinning(window, rules.weights.status[0]["outputs"], pace["drifted_at"])
             regression = task == REGRESSION
             run_generation(
                 rules, window, pace["horizon"], engine.bench, regression, engine.generator
@@ -167,13 +168,14 @@ def _answers_to_judge(
 @inline_subkernel
 def _learn(engine: Engine, holding: Integers, values: Floats, row: int, target: float) -> None:
     weights, window = engine.rules.weights, engine.window
-    status, queue = weights.status[0], np.int64(0)
+    status, queue, error = weights.status[0], 0, 0.0
     if engine.task == REGRESSION:
         correct_for_number(weights, engine.ballot, holding, target, window.totals[0]["seen"])
     else:
-        queue = np.int64(target)
+        queue = int(target)
         if queue == status["outputs"]:
             status["outputs"] += 1
             _count_votes(weights, engine.ballot, holding)
-        correct_for_class(weights, engine.ballot, holding, int(queue))
-    add_example(window, values, row, target, int(queue), status["outputs"])
+        correct_for_class(weights, engine.ballot, holding, queue)
+        error = -engine.ballot.errors[queue]
+    add_example(window, values, row, target, queue, status["outputs"], error, engine.generator)

@@ -1,7 +1,9 @@
 """The sliding window of examples, in which every class keeps a share.
 
 Each class is a queue. A new example replaces the oldest one of any class that is above its share,
-so a rare class reaches further back. Weights undo that bias, which keeps probabilities honest.
+so a rare class reaches further back. A class that dominates is sampled so as to reach as far, or
+anything that changes with time would seem to tell the two apart. Weights undo both biases, which
+keeps probabilities honest.
 """
 
 from typing import Any, NamedTuple
@@ -12,21 +14,33 @@ from numpy.typing import NDArray
 from driftline.learners.compiling import inline_subkernel, subkernel, summing_subkernel
 from driftline.learners.contract import Floats, Integers, Singles
 from driftline.learners.evolution.approximate import decay
-from driftline.learners.evolution.randomness import Generator, below
+from driftline.learners.evolution.randomness import Generator, below, uniform
 
 # Together the classes' guaranteed shares fill this much of the window.
-RESERVED_SHARE = 0.25
+RESERVED_SHARE = 0.125
+# A sampled class fills about this much of the window over the next class's reach, or since the
+# last drift if that is later.
+THINNED_ROOM = 0.7
 # Searchable columns are centred again after this many examples.
 RECENTRE_EVERY = 1024
 
 QUEUE = np.dtype([("oldest", "i8"), ("newest", "i8"), ("size", "i8")])
-TOTALS = np.dtype([("size", "i8"), ("seen", "i8"), ("centred_at", "i8")])
+TOTALS = np.dtype(
+    [
+        ("size", "i8"),
+        ("seen", "i8"),
+        ("centred_at", "i8"),
+        ("thinned", "i8"),  # the dominant class
+        ("left_out", "f8"),  # the chance that a well-predicted example of it is not kept
+    ]
+)
 
 
 class Window(NamedTuple):
     rows: Floats  # [slot, feature], exactly as they came
     targets: Floats  # [slot]
     arrivals: Integers  # [slot]: how many examples came before it
+    stands_for: Singles  # [slot]: how many examples, itself included
     queue_of: Integers  # [slot]
     successors: Integers  # [slot]: the next younger example in its queue
     queues: NDArray[Any]  # [class] of QUEUE; regression has one
@@ -42,6 +56,7 @@ def new_window(capacity: int, nominal: NDArray[np.bool_], queue_count: int) -> W
         rows=np.zeros((capacity, features)),
         targets=np.zeros(capacity),
         arrivals=np.zeros(capacity, np.int64),
+        stands_for=np.ones(capacity, np.float32),
         queue_of=np.zeros(capacity, np.int64),
         successors=np.zeros(capacity, np.int64),
         queues=np.zeros(queue_count, QUEUE),
@@ -59,9 +74,22 @@ def padded(rows: int, width: int) -> Singles:
 
 @inline_subkernel
 def add_example(
-    window: Window, values: Floats, row: int, target: float, queue_index: int, queue_count: int
+    window: Window,
+    values: Floats,
+    row: int,
+    target: float,
+    queue_index: int,
+    queue_count: int,
+    error: float,
+    generator: Generator,
 ) -> None:
-    totals = window.totals[0]
+    """`error` is the probability that the rules gave to other classes."""
+    totals, chance = window.totals[0], 1.0
+    totals["seen"] += 1
+    if totals["left_out"] > 0 and queue_index == totals["thinned"]:
+        chance = min(1.0, 1 - totals["left_out"] + error)
+        if uniform(generator) >= chance:
+            return
     if totals["size"] < len(window.targets):
         slot = totals["size"]
         totals["size"] += 1
@@ -72,9 +100,8 @@ def add_example(
         window.rows[slot, feature] = value
         window.columns[feature, slot] = value - window.origins[feature]
     window.targets[slot] = target
-    window.arrivals[slot] = totals["seen"]
+    window.arrivals[slot], window.stands_for[slot] = totals["seen"] - 1, 1 / chance
     window.queue_of[slot] = queue_index
-    totals["seen"] += 1
     queue = window.queues[queue_index]
     if queue["size"] == 0:
         queue["oldest"] = slot
@@ -97,6 +124,24 @@ def _evict(window: Window, queue_count: int) -> int:
     queue["oldest"] = window.successors[slot]
     queue["size"] -= 1
     return slot
+
+
+@subkernel
+def plan_thinning(window: Window, queue_count: int, drifted_at: int) -> None:
+    """Sample the largest class if even the second largest is about down to its share."""
+    totals, queues, capacity = window.totals[0], window.queues, len(window.targets)
+    largest = second = 0
+    for index in range(1, queue_count):
+        if queues[index]["size"] > queues[largest]["size"]:
+            largest, second = index, largest
+        elif second == largest or queues[index]["size"] > queues[second]["size"]:
+            second = index
+    share, size = RESERVED_SHARE * capacity / queue_count, queues[second]["size"]
+    totals["thinned"], totals["left_out"] = largest, 0.0
+    if second != largest and 0 < size < 2 * share:
+        reach = totals["seen"] - max(window.arrivals[queues[second]["oldest"]], drifted_at)
+        kept = THINNED_ROOM * capacity * max(1.0, size / share) ** 2
+        totals["left_out"] = max(0.0, 1 - kept / reach) if reach > capacity else 0.0
 
 
 @subkernel
@@ -158,4 +203,6 @@ def weigh_examples(
     rate = np.float32(1 / horizon)
     for slot in range(size):
         age = np.float32(np.int32(min(seen - window.arrivals[slot], 2**30)))
-        weights[slot] *= decay(-age * weights[slot] * rate)
+        weights[slot] *= window.stands_for[slot] * decay(-age * weights[slot] * rate)
+    totals = window.totals[0]
+    rarity[totals["thinned"]] = min(1.0, rarity[totals["thinned"]] / (1 - totals["left_out"]))
