@@ -30,8 +30,8 @@ class Prediction(BaseModel):
         description="One per class known so far. Null for regression, or with a null prediction."
     )
     reason: str | None = Field(
-        description="The rule that counted most, true of this event; `default` if no rule speaks "
-        "for the answer. Null with a null prediction."
+        description="The rule or the neighbours that counted most, true of this event; `default` "
+        "if no rule speaks for the answer. Null with a null prediction."
     )
     model: str
     shard: int

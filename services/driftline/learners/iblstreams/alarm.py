@@ -12,9 +12,13 @@ ERRORS = 100
 # The test runs after every so many errors, and those few tell how bad things are now.
 LATEST = 10
 DEVIATIONS = 4.0
+# Besides being that significant, a drift adds this much to the error rate, or multiplies a
+# regression's error by this much.
 RISE = 0.15
-GROWTH = 2.0
-CREEP = 0.01
+GROWTH = 2.5
+# At each test the least error creeps towards the present one, or one lucky stretch would be the
+# standard for ever.
+CREEP = 0.05
 
 _STATUS = np.dtype([("count", "i8"), ("least", "f8"), ("least_deviation", "f8")])
 
@@ -45,7 +49,6 @@ def stale_share(alarm: Alarm, error: float, classes: int) -> float:
     if status["count"] == ERRORS or mean + deviation < least + status["least_deviation"]:
         status["least"], status["least_deviation"] = mean, deviation
         return 0.0
-    # One lucky stretch is not the standard for ever.
     status["least"] += CREEP * (mean - least)
     status["least_deviation"] += CREEP * (deviation - status["least_deviation"])
     if mean - least <= DEVIATIONS * max(deviation, status["least_deviation"]):

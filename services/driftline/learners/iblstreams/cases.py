@@ -14,7 +14,15 @@ USEFUL, REDUNDANT, CONTRADICTED = range(3)
 # This share of the base is divided among the classes, and no class is pushed out of its part.
 RESERVED_SHARE = 0.125
 
-_TOTALS = np.dtype([("size", "i8"), ("seen", "i8"), ("classes", "i8")])
+_TOTALS = np.dtype(
+    [
+        ("size", "i8"),
+        ("seen", "i8"),
+        ("classes", "i8"),  # how many are known; 0 for regression
+        ("lowest", "f8"),  # of all the labels seen
+        ("highest", "f8"),
+    ]
+)
 
 
 class Cases(NamedTuple):
@@ -25,7 +33,7 @@ class Cases(NamedTuple):
     labels: Floats  # [place]
     marks: NDArray[np.uint8]  # [place]
     class_counts: Integers
-    totals: NDArray[Any]  # `classes` is how many are known; 0 for regression
+    totals: NDArray[Any]
 
 
 def new_cases(capacity: int, features: int, classes: int) -> Cases:
@@ -35,7 +43,7 @@ def new_cases(capacity: int, features: int, classes: int) -> Cases:
         labels=np.zeros(capacity),
         marks=np.zeros(capacity, np.uint8),
         class_counts=np.zeros(MAX_CLASSES, np.int64),
-        totals=np.array([(0, 0, classes)], _TOTALS),
+        totals=np.array([(0, 0, classes, np.inf, -np.inf)], _TOTALS),
     )
 
 
@@ -46,6 +54,8 @@ def admit(cases: Cases, label: float, regression: bool) -> None:
     cases.labels[totals["size"]], cases.marks[totals["size"]] = label, USEFUL
     totals["size"] += 1
     totals["seen"] += 1
+    totals["lowest"] = min(totals["lowest"], label)
+    totals["highest"] = max(totals["highest"], label)
     if not regression:
         cases.class_counts[int(label)] += 1
         totals["classes"] = max(totals["classes"], int(label) + 1)
@@ -84,3 +94,18 @@ def thin_out(cases: Cases, most: int) -> None:
         if classified:
             counts[int(label)] -= 1
     totals["size"] = kept
+
+
+def stored(cases: Cases, places: slice = slice(None)) -> tuple[Floats, Floats]:
+    """The values and labels of some cases, oldest first."""
+    size = cases.totals[0]["size"]
+    return cases.rows[cases.slots[:size][places]], cases.labels[:size][places].copy()
+
+
+def fill(cases: Cases, rows: Floats, labels: Floats) -> None:
+    """Replace all the cases."""
+    size = cases.totals["size"] = len(labels)
+    cases.slots[:] = np.arange(len(cases.slots))
+    cases.rows[:size], cases.labels[:size], cases.marks[:size] = rows, labels, 0
+    if cases.totals["classes"]:
+        cases.class_counts[:] = np.bincount(labels.astype(int), minlength=len(cases.class_counts))

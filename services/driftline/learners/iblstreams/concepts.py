@@ -7,9 +7,11 @@ import numpy as np
 
 from driftline.learners.contract import Floats, Integers, State, restored
 from driftline.learners.iblstreams.alarm import ERRORS
-from driftline.learners.iblstreams.cases import thin_out
-from driftline.learners.iblstreams.engine import check_cases, fill, new_replies, start_over, stored
-from driftline.learners.iblstreams.stream import Engine, process_rows
+from driftline.learners.iblstreams.cases import fill, stored, thin_out
+from driftline.learners.iblstreams.editing import REGION
+from driftline.learners.iblstreams.engine import Engine, new_replies
+from driftline.learners.iblstreams.saving import check_cases
+from driftline.learners.iblstreams.stream import process_rows, start_over
 from driftline.learners.iblstreams.tuning import AGES, DIALS
 
 # Each shelved concept keeps a sample, and together they are as large as the case base.
@@ -18,8 +20,8 @@ SHELVES = 4
 # the errors that were made on them.
 TRIAL_CASES = 30
 RECALL_ERRORS = 0.5
-DOUBT = 0.5
-KEEP = 50
+# If none has returned, the logarithms of the feature weights shrink by this share.
+DOUBT = 0.25
 
 
 class Concept(NamedTuple):
@@ -47,7 +49,7 @@ class Shelf:
             fill(cases, np.vstack([returned.rows, rows]), np.append(returned.labels, labels))
             tuning.logs[:] = returned.logs
         else:
-            thin_out(cases, max(KEEP, int(size * (1 - stale_share))))
+            thin_out(cases, max(REGION, int(size * (1 - stale_share))))
             tuning.logs[DIALS:] *= 1 - DOUBT
         tuning.status["settled"] = engine.alarm.status["count"] = 0
         start_over(engine)

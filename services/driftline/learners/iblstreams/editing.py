@@ -6,67 +6,70 @@ from driftline.learners.compiling import inline_subkernel, subkernel
 from driftline.learners.contract import Floats, Integers
 from driftline.learners.iblstreams.cases import CONTRADICTED, REDUNDANT, Cases, reserve
 
-# The test region is this many nearest cases. Only the nearest few of its older half may go, and
-# its youngest few speak for the present.
+# The test region is this many nearest cases. Only the nearest few may go, if they are in its older
+# half, and its youngest few speak for the present.
 REGION = 50
 CANDIDATES = 5
 WITNESSES = 5
-EDIT = 3
+# A number is contradicted if it is this many of the witnesses' deviations from their mean.
 BAND = 4.0
 
 
 @subkernel
-def edit(cases: Cases, places: Integers, labels: Floats, label: float, dense: bool) -> None:
-    """`places` and `labels` are the test region's, nearest first."""
-    classified = cases.totals[0]["classes"] > 0
+def mark_redundant(
+    cases: Cases, places: Integers, labels: Floats, label: float, tolerance: float
+) -> None:
+    """If all but one of the region agree with `label`, the example can take a candidate's place."""
     agreeing = 0
     for index in range(REGION):
-        agreeing += labels[index] == label
-    if agreeing >= REGION - 1 and dense and EDIT & 2:
-        for place in places[:CANDIDATES]:
-            if cases.labels[place] == label and _older(places, place) < REGION // 2:
-                cases.marks[place] = max(cases.marks[place], REDUNDANT)
-                break
-    if not EDIT & 1:
+        agreeing += abs(labels[index] - label) <= tolerance
+    if agreeing < REGION - 1:
         return
+    for index in range(CANDIDATES):
+        if abs(labels[index] - label) <= tolerance and _is_old(places, places[index]):
+            cases.marks[places[index]] = max(cases.marks[places[index]], REDUNDANT)
+            return
+
+
+@subkernel
+def mark_contradicted(cases: Cases, places: Integers, labels: Floats, label: float) -> None:
+    """If the witnesses bear `label` out, old candidates that disagree with them are wrong."""
     suspects = 0
     for index in range(CANDIDATES):
         suspects += labels[index] != label
     if suspects == 0:
         return
-
-    youngest = _youngest(places)
+    classified, first_witness = cases.totals[0]["classes"] > 0, _first_witness(places)
     total = squares = 0.0
     for index in range(REGION):
         gap = (labels[index] != label) if classified else labels[index] - label
-        total += gap * (places[index] >= youngest)
-        squares += gap * gap * (places[index] >= youngest)
+        total += gap * (places[index] >= first_witness)
+        squares += gap * gap * (places[index] >= first_witness)
     mean = total / WITNESSES
     deviation = np.sqrt(max(squares / WITNESSES - mean * mean, 0.0))
-    if total > 0 if classified else abs(mean) > 1.645 * deviation / np.sqrt(WITNESSES):
+    if abs(mean) > (0.0 if classified else 1.645 * deviation / np.sqrt(WITNESSES)):
         return
     reserved = reserve(cases, len(cases.slots))
     for index in range(CANDIDATES):
-        place, other = places[index], labels[index]
+        other = labels[index]
         if classified:
             wrong = other != label and cases.class_counts[int(other)] > reserved
         else:
             wrong = abs(other - label - mean) > BAND * deviation
-        if wrong and _older(places, place) < REGION // 2:
-            cases.marks[place] = CONTRADICTED
+        if wrong and _is_old(places, places[index]):
+            cases.marks[places[index]] = CONTRADICTED
 
 
 @inline_subkernel
-def _older(places: Integers, place: int) -> int:
-    count = 0
+def _is_old(places: Integers, place: int) -> bool:
+    older = 0
     for index in range(REGION):
-        count += places[index] < place
-    return count
+        older += places[index] < place
+    return older < REGION // 2
 
 
 @inline_subkernel
-def _youngest(places: Integers) -> int:
-    """The place of the oldest witness."""
+def _first_witness(places: Integers) -> int:
     last = 2**62
     for _ in range(WITNESSES):
         newest = -1

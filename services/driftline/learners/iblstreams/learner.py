@@ -8,14 +8,10 @@ import numpy as np
 
 from driftline.learners.contract import Answers, Floats, Integers, Notes, Outlines, State
 from driftline.learners.iblstreams.concepts import Shelf
-from driftline.learners.iblstreams.engine import (
-    engine_state,
-    new_engine,
-    new_replies,
-    restore_engine,
-)
+from driftline.learners.iblstreams.engine import new_engine, new_replies
 from driftline.learners.iblstreams.reasons import reasons
 from driftline.learners.iblstreams.report import describe_cases
+from driftline.learners.iblstreams.saving import engine_state, restore_engine
 from driftline.learners.iblstreams.stream import process_rows
 from driftline.learners.options import IblStreamsOptions
 from driftline.records.categories import category_code

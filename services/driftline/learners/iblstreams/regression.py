@@ -48,7 +48,7 @@ def tame_labels(poll: Poll, count: int, spread: float, scratch: Floats) -> None:
 
 
 @summing_subkernel
-def _dot(left: Floats, right: Floats, count: int) -> float:
+def dot(left: Floats | Singles, right: Floats | Singles, count: int) -> float:
     total = 0.0
     for index in range(count):
         total += left[index] * right[index]
@@ -85,10 +85,10 @@ def estimate(
         fit.pulls[row] = fit.offsets[row] = -_centre(values, poll.weights, count)
         for index in range(count):
             fit.weighted[index] = poll.weights[index] * values[index]
-        fit.slopes[row] = _dot(fit.weighted, labels, count)
+        fit.slopes[row] = dot(fit.weighted, labels, count)
         # The next row of the Cholesky factor.
         for other in range(row + 1):
-            rest = _dot(fit.weighted, centred[other], count)
+            rest = dot(fit.weighted, centred[other], count)
             for earlier in range(other):
                 rest -= gram[row, earlier] * gram[other, earlier]
             if other < row:

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.learners.contract import Floats, Integers
-from driftline.learners.iblstreams.engine import stored
-from driftline.learners.iblstreams.stream import Engine
+from driftline.learners.iblstreams.cases import stored
+from driftline.learners.iblstreams.engine import Engine
 from driftline.learners.iblstreams.tuning import WIDTH
 from driftline.learners.iblstreams.voting import GAUSSIAN
 from driftline.learners.quoting import quoted

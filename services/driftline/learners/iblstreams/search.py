@@ -11,12 +11,12 @@ from driftline.learners.iblstreams.simd import (
     WORD,
     Distances,
     bit_count,
+    count_within_each,
     lowest_bit,
     measure_block,
     within,
 )
 from driftline.learners.iblstreams.space import FAR, Space
-
 
 class Search(NamedTuple):
     """The result, nearest first and newest first among equals, and scratch space."""
@@ -27,6 +27,7 @@ class Search(NamedTuple):
     minima: Distances  # [place % len(minima)]
     candidates: Integers
     candidate_distances: Distances
+    ranks: Distances
     ties: Integers
 
 
@@ -34,9 +35,9 @@ def new_search(capacity: int, most: int) -> Search:
     room = capacity + 2 * WORD
     lanes = max(WORD, 1 << (2 * most).bit_length())
     places, candidates, ties = np.zeros((3, room), np.int64)
-    distances, measured, candidate_distances = np.zeros((3, room), np.int32)
+    distances, measured, candidate_distances, ranks = np.zeros((4, room), np.int32)
     minima = np.zeros(lanes, np.int32)
-    return Search(places, distances, measured, minima, candidates, candidate_distances, ties)
+    return Search(places, distances, measured, minima, candidates, candidate_distances, ranks, ties)
 
 
 @subkernel
@@ -154,9 +155,10 @@ def _sort(search: Search, count: int) -> None:
     distances, ties = search.candidate_distances, search.ties
     for index in range(count):
         ties[index] = 0
+    for start in range(0, count, BLOCK):
+        count_within_each(distances, count, distances[start:], search.ranks[start:])
     for index in range(count):
-        distance = distances[index]
-        last = np.uint64(_count_within(distances, count, distance) - 1)
+        distance, last = distances[index], np.uint64(search.ranks[index] - 1)
         rank = last - np.uint64(ties[last])
         ties[last] += 1
         search.places[rank], search.distances[rank] = search.candidates[index], distance

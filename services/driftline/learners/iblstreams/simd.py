@@ -59,6 +59,11 @@ def _pick(builder: Any, vector: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, len(lanes))(lanes))
 
 
+def _repeated(builder: Any, number: Any, count: int) -> Any:
+    one = builder.bitcast(builder.trunc(number, _INT), ir.VectorType(_INT, 1))
+    return _pick(builder, one, [0] * count)
+
+
 def _offset(builder: Any, index: Any, stride: int, start: int = 0) -> Any:
     return builder.add(builder.mul(index, _LONG(stride)), _LONG(start))
 
@@ -86,13 +91,13 @@ def measure_block(
         for start in starts
     ]
 
-    def repeated(array: Any, pair: Any) -> Any:
+    def in_every_lane(array: Any, pair: Any) -> Any:
         both = _load(builder, array, _offset(builder, pair, 2), _INT, 1)
         return builder.bitcast(_pick(builder, both, [0] * LANES), ir.VectorType(_SHORT, 2 * LANES))
 
     for first, stop, matching in ((_LONG(0), measured, False), (measured, pairs, True)):
         with cgutils.for_range(builder, stop, start=first) as loop:
-            asked, gap = repeated(query, loop.index), repeated(gaps, loop.index)
+            asked, gap = in_every_lane(query, loop.index), in_every_lane(gaps, loop.index)
             for part, total in enumerate(sums):
                 start = _offset(builder, loop.index, 2 * BLOCK, 2 * LANES * part)
                 stored = _load(builder, points, start, _SHORT, 2 * LANES)
@@ -115,9 +120,21 @@ def measure_block(
 @_emitting(types.uint64)
 def within(builder: Any, distances: Any, start: Any, limit: Any) -> Any:
     """A bit for each of the WORD distances from `start`, set if it is at most `limit`."""
-    one = builder.bitcast(builder.trunc(limit, _INT), ir.VectorType(_INT, 1))
     found = _load(builder, distances, start, _INT, WORD)
-    return builder.bitcast(builder.icmp_signed("<=", found, _pick(builder, one, [0] * WORD)), _LONG)
+    return builder.bitcast(builder.icmp_signed("<=", found, _repeated(builder, limit, WORD)), _LONG)
+
+
+@_emitting(types.void)
+def count_within_each(builder: Any, distances: Any, count: Any, limits: Any, counts: Any) -> None:
+    """For each of BLOCK `limits`, how many of `count` distances are at most that."""
+    bounds = _load(builder, limits, _LONG(0), _INT, BLOCK)
+    beyond = cgutils.alloca_once_value(builder, bounds.type(None))
+    with cgutils.for_range(builder, count) as loop:
+        distance = _pick(builder, _load(builder, distances, loop.index, _INT, 1), [0] * BLOCK)
+        minus_one = builder.sext(builder.icmp_signed(">", distance, bounds), bounds.type)
+        builder.store(builder.add(builder.load(beyond), minus_one), beyond)
+    total = _repeated(builder, count, BLOCK)
+    _store(builder, builder.add(total, builder.load(beyond)), counts, _LONG(0))
 
 
 @_emitting(types.int64)

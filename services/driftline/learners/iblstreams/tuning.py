@@ -20,23 +20,22 @@ DIALS = AGES + 3
 _LOWEST = (-7.0, -1.0, -7.0, -14.0)
 _HIGHEST = (7.0, 1.5, 2.0, 7.0)
 
+# A step is the rate times the standard errors, up to MAX_STEP of them. The rate is halfway from
+# the first to the last after RATE_SPAN examples, and starts again at a drift.
 FIRST_RATE = 0.3
 LAST_RATE = 0.1
 RATE_SPAN = 1000.0
-DIAL_RATE = 0.4
-AGE_RATE = 1.5
-AGE_COST = 0.3
 MAX_STEP = 4.0
-# An axis is left out of the search if it adds less than this to a usual neighbour's distance.
+DIAL_RATE = 0.25
+AGE_RATE = 1.5
+# Age is held against a case only on evidence: this much is taken off its own.
+AGE_COST = 0.15
+FIRST_AGE_WEIGHT = 0.05
+# An axis is left out of the search if it would add less than this share to a usual neighbour's
+# squared distance. No weight sinks much below that, so that it can return.
 NEGLIGIBLE = 0.02
-LEAST_AGE = 0.02
-FIRST_AGE = 0.05
-SHRINK = 0.0
-# A light axis that proves itself this surely is given this share of the way back to the mean.
+# A light weight that proves itself this surely comes half of the way back at once.
 CERTAIN = 2.75
-COMEBACK = 0.5
-AGE_COMEBACK = 0.5
-AGE_LEVEL = 2.0
 
 _STATUS = np.dtype(
     [
@@ -66,7 +65,7 @@ class Tuning(NamedTuple):
 def new_tuning(axes: Axes, k: int, width: float) -> Tuning:
     logs = np.zeros(DIALS + len(axes.live))
     logs[:AGES] = np.log([width, 1.0, 0.1, 0.1])
-    logs[AGES:DIALS] = np.log(FIRST_AGE * len(axes.tables))
+    logs[AGES:DIALS] = np.log(FIRST_AGE_WEIGHT * len(axes.tables))
     slopes, squares = np.zeros((2, DIALS + len(axes.axis_of)))
     return Tuning(
         logs,
@@ -118,9 +117,9 @@ def descend(tuning: Tuning, axes: Axes, relevance: bool) -> None:
     for column in range(columns):
         index = DIALS + axes.axis_of[column]
         evidence = _evidence(tuning, DIALS + column)
-        logs[index] += rate * (evidence - SHRINK * logs[index])
+        logs[index] += rate * evidence
         if evidence > CERTAIN and logs[index] < 0:
-            logs[index] *= 1 - COMEBACK
+            logs[index] /= 2
     # The mean weight stays 1, which is what an axis has when it first varies.
     excess = np.log(_total_weight(tuning, axes) / columns)
     usual = status["reach"] + np.log(columns)
@@ -131,8 +130,8 @@ def descend(tuning: Tuning, axes: Axes, relevance: bool) -> None:
         evidence = _evidence(tuning, dial)
         moved = logs[dial] + AGE_RATE * rate * (evidence - AGE_COST) - excess
         if evidence > CERTAIN:
-            moved += AGE_COMEBACK * max(0.0, usual + AGE_LEVEL - moved)
-        logs[dial] = min(max(moved, usual + np.log(LEAST_AGE)), np.log(16.0 * columns))
+            moved += max(0.0, usual + 1 - moved) / 2
+        logs[dial] = min(max(moved, usual + np.log(NEGLIGIBLE)), np.log(16.0 * columns))
 
 
 @kernel

@@ -15,7 +15,7 @@ from driftline.records.schema import MAX_CLASSES
 
 EQUAL, INVERSE_DISTANCE, LINEAR, GAUSSIAN, EXPONENTIAL = range(5)
 # `sigma: auto` is in units of the distance to this many nearest cases, as a root mean square.
-YARDSTICK = 8
+YARDSTICK = 12
 
 f32 = np.float32
 
