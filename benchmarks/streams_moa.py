@@ -11,6 +11,8 @@ import polars as pl
 
 CAPYMOA = "capymoa==0.15.1"
 WARM_UP_SECONDS = 8.0
+# These learners spend nearly all their time in one loop, which the JIT finds at once.
+STEADY_WARM_UP_SECONDS = 1.5
 
 
 def fetch_jar(folder: Path) -> Path:
@@ -37,14 +39,22 @@ def write_arff(table: Path, nominal: list[str]) -> Path:
 
 
 def time_tree(jar: Path, arff: Path, windows: int, seconds: float) -> tuple[float, np.ndarray]:
-    """CPU seconds a pass, and the confusion matrix [label, prediction].
-
-    Each table gets its own JVM, so that the JIT tunes for it, and the collector that costs the
-    least CPU time.
-    """
-    driver = Path(__file__).with_name("MoaTiming.java")
-    arguments = map(str, (driver, arff, WARM_UP_SECONDS, windows, seconds))
-    command = ["java", "-XX:+UseSerialGC", "-cp", str(jar), *arguments]
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    result = json.loads(output.splitlines()[-1])
+    """CPU seconds a pass, and the confusion matrix [label, prediction]."""
+    result = _run(jar, "MoaTiming.java", arff, WARM_UP_SECONDS, windows, seconds)
     return result["seconds"], np.array(result["confusion"])
+
+
+def steady_rate(
+    jar: Path, learner: str, arff: Path, filling: int, windows: int, seconds: float
+) -> float:
+    """Rows per CPU-second of a slow learner, after it has learned `filling` rows and warmed up."""
+    arguments = learner, arff, filling, STEADY_WARM_UP_SECONDS, windows, seconds
+    return _run(jar, "MoaSteady.java", *arguments)["rows_per_second"]
+
+
+def _run(jar: Path, driver: str, *arguments: object) -> dict:
+    """Each table gets its own JVM, so that the JIT tunes for it, and the cheapest collector."""
+    program = map(str, (Path(__file__).with_name(driver), *arguments))
+    command = ["java", "-XX:+UseSerialGC", "-cp", str(jar), *program]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return json.loads(output.splitlines()[-1])

@@ -30,7 +30,10 @@ def test_what_a_release_stored_still_opens_and_answers_the_same(path):
     model = Model.load(path)
     answers = [model.predict(events)]
     snapshot = Snapshot.model_validate_json(path.with_suffix(".snapshot.json").read_bytes())
-    answers.append(Scorer(snapshot).predict(unlabelled_batch(events, model.schema)))
+    if snapshot.case_base:
+        assert snapshot.case_base.cases == model.rule_count
+    else:
+        answers.append(Scorer(snapshot).predict(unlabelled_batch(events, model.schema)))
     for each in answers:
         assert each.values == pytest.approx(expected["values"])
         assert each.reasons == expected["reasons"]
@@ -72,7 +75,12 @@ def test_flipped_and_missing_bytes_are_noticed(model):
                 Model.from_bytes(damaged)
 
 
-def test_arrays_that_make_no_sense_give_an_error_or_a_working_model(model):
+@pytest.mark.parametrize(
+    "options", [{"window": 64}, {"learner": "iblstreams", "max_cases": 64}], ids=["oga", "cases"]
+)
+def test_arrays_that_make_no_sense_give_an_error_or_a_working_model(options):
+    model = mixed_model("classification", **options)
+    model.learn(mixed_stream("classification", rows=400))
     settings, parts = storage.unpack(model.to_bytes())
     frame, refused = mixed_stream("classification", rows=300), 0
     for part, arrays in parts.items():

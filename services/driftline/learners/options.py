@@ -2,7 +2,14 @@
 
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from driftline.errors import ConfigError
 from driftline.records.schema import Schema, Task
@@ -107,6 +114,18 @@ class IblStreamsOptions(Options):
         description="Weigh features, and a case's age, by how well they predict. If false, every "
         "feature counts alike and age not at all.",
     )
+
+    @field_validator("k", "sigma", mode="wrap")
+    @classmethod
+    def _name_both_choices(
+        cls, value: object, read: ValidatorFunctionWrapHandler, field: ValidationInfo
+    ) -> object:
+        """In one error, where pydantic gives one for each member of the union."""
+        try:
+            return read(value)
+        except ValidationError:
+            valid = {"k": "a whole number from 1 to 1024", "sigma": "a number from 1e-6 to 1e6"}
+            raise ValueError(f"must be auto or {valid[str(field.field_name)]}") from None
 
     @model_validator(mode="after")
     def _check_agreement(self) -> Self:

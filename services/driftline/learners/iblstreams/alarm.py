@@ -13,9 +13,10 @@ ERRORS = 100
 LATEST = 10
 DEVIATIONS = 4.0
 # Besides being that significant, a drift adds this much to the error rate, or multiplies a
-# regression's error by this much.
+# regression's error by this much and makes it this share of the labels' deviation.
 RISE = 0.15
 GROWTH = 2.5
+NOTICEABLE = 0.05
 # At each test the least error creeps towards the present one, or one lucky stretch would be the
 # standard for ever.
 CREEP = 0.05
@@ -33,7 +34,7 @@ def new_alarm() -> Alarm:
 
 
 @subkernel
-def stale_share(alarm: Alarm, error: float, classes: int) -> float:
+def stale_share(alarm: Alarm, error: float, classes: int, spread: float) -> float:
     """Note an error. Returns the share of the cases that should go: zero unless there is drift."""
     status, errors = alarm.status[0], alarm.errors
     errors[status["count"] % ERRORS] = error
@@ -56,7 +57,7 @@ def stale_share(alarm: Alarm, error: float, classes: int) -> float:
     for back in range(1, LATEST + 1):
         latest += errors[(status["count"] - back) % ERRORS] / LATEST
     if classes == 0:
-        return 0.5 if min(mean, latest) > GROWTH * least else 0.0
+        return 0.5 if min(mean, latest) > max(GROWTH * least, NOTICEABLE * spread) else 0.0
     if min(mean, latest) - least <= RISE:
         return 0.0
     return 1.0 if 1 - max(mean, latest) <= 1 / classes else float(latest - least)

@@ -4,7 +4,6 @@ import numpy as np
 
 from driftline.learners.compiling import inline_subkernel
 from driftline.learners.contract import Floats, Integers
-from driftline.learners.evolution.voting import median_class
 from driftline.learners.iblstreams.editing import (
     REGION,
 )
@@ -29,6 +28,7 @@ from driftline.learners.iblstreams.voting import (
     take_distances,
     vote,
     weigh,
+    weighted_median,
 )
 
 
@@ -76,7 +76,7 @@ def answer_from(engine: Engine, voters: int, ranking: Integers, probabilities: F
         number = estimate(engine.fit, poll, voters, tuning, scores, event, count_regressors(engine))
         return float(min(max(number, totals["lowest"]), totals["highest"]))
     mode = vote(poll, voters, tuning.dials, probabilities[: totals["classes"]])
-    return mode if plan["prediction"] == WEIGHTED_MODE else median_class(probabilities, ranking)
+    return mode if plan["prediction"] == WEIGHTED_MODE else weighted_median(poll, ranking)
 
 
 @inline_subkernel

@@ -82,7 +82,7 @@ def learn(
         tolerance = ALIKE * engine.axes.spreads[-1] * regression
         mark_redundant(engine.cases, engine.search.places, poll.labels, label, tolerance)
     error = abs(answer - label) if regression else 1.0 * (answer != label)
-    return stale_share(engine.alarm, error, totals["classes"])
+    return stale_share(engine.alarm, error, totals["classes"], engine.axes.spreads[-1])
 
 
 @inline_subkernel

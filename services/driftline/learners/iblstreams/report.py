@@ -33,7 +33,7 @@ def describe_cases(
         sigma=np.exp(engine.tuning.logs[WIDTH]) if kernel else None,
         feature_weights={features[f]: shares[f] / shares.sum() for f in heaviest},
     )
-    shown = heaviest[:FEATURES_SHOWN]
+    shown = [f for f in heaviest[:FEATURES_SHOWN] if shares[f] > shares.max() / 50]
     rows, labels = stored(engine.cases, slice(None, None, size // _SAMPLE + 1))
     rows, nominal = rows[:, shown], engine.axes.tables[shown] >= 0
     lengths = np.sqrt(shares[shown]) / engine.axes.spreads[shown]

@@ -18,6 +18,7 @@ from driftline.learners.iblstreams.simd import (
 )
 from driftline.learners.iblstreams.space import FAR, Space
 
+
 class Search(NamedTuple):
     """The result, nearest first and newest first among equals, and scratch space."""
 

@@ -114,6 +114,19 @@ def vote(poll: Poll, count: int, dials: Floats, probabilities: Floats) -> int:
 
 
 @subkernel
+def weighted_median(poll: Poll, ranking: Integers) -> int:
+    """The first class at which the votes reach half of their total."""
+    total = reached = 0.0
+    for label in ranking:
+        total += poll.votes[label]
+    for label in ranking:
+        reached += poll.votes[label]
+        if 2 * reached >= total:
+            return int(label)
+    return 0
+
+
+@subkernel
 def blame_votes(poll: Poll, count: int, tuning: Tuning, probabilities: Floats, truth: int) -> None:
     """The slopes of the log loss. It uses up the votes."""
     votes, classes = poll.votes, len(probabilities)

@@ -1,0 +1,49 @@
+import com.sun.management.OperatingSystemMXBean;
+import com.yahoo.labs.samoa.instances.Instance;
+import java.lang.management.ManagementFactory;
+import moa.classifiers.Classifier;
+import moa.options.ClassOption;
+import moa.streams.ArffFileStream;
+
+/**
+ * Times a slow MOA learner, test-then-train from an ARFF file, once its memory is full.
+ *
+ * <p>Arguments: the learner, the file, rows to learn first, warm-up seconds, the number of timing
+ * windows, and seconds a window. Prints one JSON object: rows per CPU-second in the best window.
+ */
+public class MoaSteady {
+    public static void main(String[] args) throws Exception {
+        var learner = (Classifier) ClassOption.cliStringToObject(args[0], Classifier.class, null);
+        var stream = new ArffFileStream(args[1], -1);
+        learner.prepareForUse();
+        learner.setModelContext(stream.getHeader());
+        for (int row = 0; row < Integer.parseInt(args[2]); row++) {
+            learner.trainOnInstance(stream.nextInstance().getData());
+        }
+        rowsPerSecond(learner, stream, Double.parseDouble(args[3]));
+        double best = 0;
+        for (int window = 0; window < Integer.parseInt(args[4]); window++) {
+            best = Math.max(best, rowsPerSecond(learner, stream, Double.parseDouble(args[5])));
+        }
+        System.out.println("{\"rows_per_second\": " + best + "}");
+    }
+
+    static double rowsPerSecond(Classifier learner, ArffFileStream stream, double atLeast) {
+        var system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
+        long start = system.getProcessCpuTime();
+        int rows = 0;
+        double spent;
+        do {
+            for (int step = 0; step < 50; step++, rows++) {
+                if (!stream.hasMoreInstances()) {
+                    stream.restart();
+                }
+                Instance row = stream.nextInstance().getData();
+                learner.getVotesForInstance(row);
+                learner.trainOnInstance(row);
+            }
+            spent = (system.getProcessCpuTime() - start) / 1e9;
+        } while (spent < atLeast);
+        return rows / spent;
+    }
+}
