@@ -26,6 +26,9 @@ _TAG_BITS, _BUCKETS = 14, 256
 _SAMPLE = 512
 # A category's effect counts as if it had this many more cases with the usual label.
 EFFECT_PRIOR = 8.0
+# In learning weights, no squared difference counts for more than this. Uncapped, the slope is blind
+# to a feature whose effect is U-shaped.
+DIFFERENCE_CAP = 2.0
 
 _COUNTS = np.dtype([("measured", "i8"), ("columns", "i8"), ("stride", "i8")])
 
@@ -37,7 +40,7 @@ class Axes(NamedTuple):
     effects: Singles  # [nominal feature, part - 1, bucket]
     live: NDArray[np.bool_]  # [axis], which is feature * PARTS + part
     axis_of: Integers  # [column]: the measured ones first
-    caps: Singles  # [column]: the most that a squared difference can be
+    caps: Singles  # [column]: the most that a squared difference counts for
     counts: NDArray[Any]
     scores: Singles  # [slot * stride + column]
     sample: Floats  # scratch
@@ -112,7 +115,7 @@ def encode_all(axes: Axes, cases: Cases) -> None:
         for axis in range(len(axes.live)):
             if axes.live[axis] and (axis % PARTS == 0) == matched:
                 axes.axis_of[columns] = axis
-                axes.caps[columns] = 1.0 if matched else np.inf
+                axes.caps[columns] = 1.0 if matched else DIFFERENCE_CAP
                 columns += 1
     counts["columns"], counts["stride"] = columns, -(-columns // LANES) * LANES
     for slot in cases.slots[: cases.totals[0]["size"]]:
