@@ -8,8 +8,8 @@ import moa.streams.ArffFileStream;
 /**
  * Times a slow MOA learner, test-then-train from an ARFF file, once its memory is full.
  *
- * <p>Arguments: the learner, the file, rows to learn first, warm-up seconds, the number of timing
- * windows, and seconds a window. Prints one JSON object: rows per CPU-second in the best window.
+ * <p>Arguments: the learner, the file, rows that fill its memory and warm the JIT, the number of
+ * timing windows, and seconds a window. Prints one JSON object: the best rows per CPU-second.
  */
 public class MoaSteady {
     public static void main(String[] args) throws Exception {
@@ -18,12 +18,11 @@ public class MoaSteady {
         learner.prepareForUse();
         learner.setModelContext(stream.getHeader());
         for (int row = 0; row < Integer.parseInt(args[2]); row++) {
-            learner.trainOnInstance(stream.nextInstance().getData());
+            testThenTrain(learner, stream);
         }
-        rowsPerSecond(learner, stream, Double.parseDouble(args[3]));
         double best = 0;
-        for (int window = 0; window < Integer.parseInt(args[4]); window++) {
-            best = Math.max(best, rowsPerSecond(learner, stream, Double.parseDouble(args[5])));
+        for (int window = 0; window < Integer.parseInt(args[3]); window++) {
+            best = Math.max(best, rowsPerSecond(learner, stream, Double.parseDouble(args[4])));
         }
         System.out.println("{\"rows_per_second\": " + best + "}");
     }
@@ -35,15 +34,19 @@ public class MoaSteady {
         double spent;
         do {
             for (int step = 0; step < 50; step++, rows++) {
-                if (!stream.hasMoreInstances()) {
-                    stream.restart();
-                }
-                Instance row = stream.nextInstance().getData();
-                learner.getVotesForInstance(row);
-                learner.trainOnInstance(row);
+                testThenTrain(learner, stream);
             }
             spent = (system.getProcessCpuTime() - start) / 1e9;
         } while (spent < atLeast);
         return rows / spent;
+    }
+
+    static void testThenTrain(Classifier learner, ArffFileStream stream) {
+        if (!stream.hasMoreInstances()) {
+            stream.restart();
+        }
+        Instance row = stream.nextInstance().getData();
+        learner.getVotesForInstance(row);
+        learner.trainOnInstance(row);
     }
 }

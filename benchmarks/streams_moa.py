@@ -11,8 +11,6 @@ import polars as pl
 
 CAPYMOA = "capymoa==0.15.1"
 WARM_UP_SECONDS = 8.0
-# These learners spend nearly all their time in one loop, which the JIT finds at once.
-STEADY_WARM_UP_SECONDS = 1.5
 
 
 def fetch_jar(folder: Path) -> Path:
@@ -47,9 +45,8 @@ def time_tree(jar: Path, arff: Path, windows: int, seconds: float) -> tuple[floa
 def steady_rate(
     jar: Path, learner: str, arff: Path, filling: int, windows: int, seconds: float
 ) -> float:
-    """Rows per CPU-second of a slow learner, after it has learned `filling` rows and warmed up."""
-    arguments = learner, arff, filling, STEADY_WARM_UP_SECONDS, windows, seconds
-    return _run(jar, "MoaSteady.java", *arguments)["rows_per_second"]
+    """Rows per CPU-second of a slow learner, after it has learned `filling` rows."""
+    return _run(jar, "MoaSteady.java", learner, arff, filling, windows, seconds)["rows_per_second"]
 
 
 def _run(jar: Path, driver: str, *arguments: object) -> dict:

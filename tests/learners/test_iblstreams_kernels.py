@@ -121,7 +121,8 @@ def test_a_reason_is_true_of_the_events_nearest_cases(task):
     for row in rows[800:]:
         answers = model.predict(row[None])
         words = answers.reasons[0].split()
-        labels = engine.cases.labels[np.argsort(all_distances(engine))]
+        measured = engine.search.measured[: model.rule_count]
+        labels = engine.cases.labels[np.lexsort((-np.arange(len(measured)), measured))]
         assert "(by a" in answers.reasons[0]
         if task == "regression":
             deciding, low, high = labels[: int(words[1])], float(words[-3]), float(words[-1])
