@@ -1,6 +1,8 @@
+import errno
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -65,6 +67,7 @@ def test_score_needs_no_labels_and_answers_as_the_saved_model_does(table, tmp_pa
     [
         (["a", "b"] * 30, "classification"),
         ([0, 1, 2] * 20, "classification"),
+        ([0.0, 1.0, float("inf")] * 20, "classification"),
         (list(range(60)), "regression"),
         ([0.5, 1.5] * 30, "regression"),
     ],
@@ -92,6 +95,55 @@ def test_ordinal_classes_ignored_columns_and_a_row_limit(tmp_path):
     assert (found["rows"], found["features"]) == (700, 2)
     assert list(found["classes"]) == ["low", "mid", "high"]
     assert 0 < found["mae"] < 0.3
+
+
+@pytest.mark.parametrize("classes", [["1.1", "1.10"], ["1", "-"]])
+@pytest.mark.parametrize("configured", [False, True])
+def test_declared_classes_keep_their_spelling(classes, configured, tmp_path):
+    pl.DataFrame({"x": range(60), "y": classes * 30}).write_csv(tmp_path / "t.csv")
+    (tmp_path / "c.yaml").write_text(
+        "name: m\ninput: {topic: t}\nfeatures: {x: numeric}\n"
+        f"target: {{name: y, classes: {classes}}}\n"
+    )
+    options = ["--config", tmp_path / "c.yaml"] if configured else ["--classes", ",".join(classes)]
+    found = summary(tmp_path / "t.csv", *options)["classes"]
+    assert {name: each["labels"] for name, each in found.items()} == dict.fromkeys(classes, 30)
+
+
+def test_ids_come_back_as_spelled(tmp_path):
+    ids = [*map(str, range(100, 150)), "C17", "1.10", "1e3", "007"]
+    table, out, snapshot = tmp_path / "t.csv", tmp_path / "p.jsonl", tmp_path / "s.json"
+    pl.DataFrame({"id": ids, "x": 1, "y": "a"}).write_csv(table)
+    summary(table, "--predictions", out, "--snapshot", snapshot)
+    for written in (out.read_text(), run("score", snapshot, table)):
+        assert [each["id"] for each in lines(written)] == ids
+
+
+def test_an_identifier_and_an_empty_column_are_each_named_once(tmp_path, caplog):
+    users = [f"u{row}" for row in range(2500)]
+    pl.DataFrame({"user": users, "note": None, "x": 1, "y": "a"}).write_csv(tmp_path / "t.csv")
+    summary(tmp_path / "t.csv", "--learner", "oga", "--learner", "oga:seed=1")
+    warned = [(each.field, each.problem) for each in caplog.records if hasattr(each, "field")]
+    assert warned == [("note", "never_present"), ("user", "identifier")]
+
+
+@pytest.mark.parametrize("option", ["--predictions", "--snapshot", "--curve"])
+def test_a_full_disk_is_named(option, table, monkeypatch):
+    def full(*paths):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "replace", full)
+    with pytest.raises(DriftlineError, match="Cannot write the results: No space left"):
+        run("evaluate", table, option, table.with_name("out"))
+    assert list(table.parent.iterdir()) == [table]
+
+
+def test_numpy_scalars_are_the_labels_that_they_print_as():
+    model = Model(["x"], "y")
+    model.learn([[0]] * 4, [np.float64(1.5), 1.5, np.float32("nan"), np.float32(2)])
+    model.learn([[0]] * 2, [np.True_, 1])
+    assert model.classes == ["1.5", "2", "true", "1"]
+    assert Model(["x"], "y", classes=list(np.arange(2))).classes == ["0", "1"]
 
 
 def test_users_text_reaches_the_terminal_as_text(tmp_path):

@@ -65,7 +65,11 @@ def evaluate(
 ) -> None:
     """Score learners on a file or generator. By default each row is predicted, then learned."""
     from driftline.cli.progress import row_progress
-    from driftline.cli.terminal import warn_of_label_problems, warn_of_unreadable_cells
+    from driftline.cli.terminal import (
+        warn_of_label_problems,
+        warn_of_unreadable_cells,
+        warn_of_useless_columns,
+    )
     from driftline.consumer.config import load_config
     from driftline.evaluation.choices import ProtocolChoices, choose_learners
     from driftline.evaluation.comparison import compare
@@ -89,6 +93,7 @@ def evaluate(
     late = label_delay, service.labels if service else None
     curves = bool(curve or plot), curve_rows
     asked = ProtocolChoices(holdout, folds, passes, fold_seed, *curves, *late)
+    warn_of_useless_columns(first.source, first.model.schema)
     with row_progress() as show:
         summaries = compare(
             jobs,

@@ -9,6 +9,7 @@ from driftline.model.join.status import ADVICE
 
 if TYPE_CHECKING:
     from driftline.model.model import Model
+    from driftline.records.schema import Schema
     from driftline.sources.source import Source
 
 
@@ -32,6 +33,14 @@ def warn_of_unreadable_cells(source: "Source") -> None:
             f"Warning: column {column!r} has {cells:,} cell(s) with no number, read as missing."
         )
         print(notice, file=sys.stderr)
+
+
+def warn_of_useless_columns(source: "Source", schema: "Schema") -> None:
+    """As `serve` does, but from the source's first piece alone."""
+    from driftline.evaluation.running import pieces
+    from driftline.monitoring.fields import FieldWatch
+
+    FieldWatch(schema).observe(next(pieces(source, schema)).batch)
 
 
 def warn_of_label_problems(model: "Model") -> None:

@@ -15,8 +15,10 @@ from driftline.learners.registry import LearnerOptions
 from driftline.model.model import Model, warm_up
 from driftline.model.scorer import Scorer
 from driftline.model.scores import Scores
-from driftline.records.schema import Schema
+from driftline.records.categories import category_text
+from driftline.records.schema import Schema, Target
 from driftline.records.snapshot import parse_snapshot
+from driftline.sources.cells import read_number
 from driftline.sources.opening import open_source
 from driftline.sources.source import Source
 
@@ -44,11 +46,14 @@ class Evaluation:
     ) -> None:
         started = time.perf_counter()
         if isinstance(columns, Schema):
-            self.source, schema = _open_for(columns, spec, rows), columns
+            self.source, schema = _open_for(columns, spec, rows, id_column), columns
             self.source.require_columns([schema.target.name])
         else:
-            self.source = _open(spec, rows, list(columns.nominal))
+            text = [*columns.nominal, *{ID_COLUMN} - {columns.target}]
+            self.source = _open(spec, rows, text)
             schema = infer_schema(self.source, columns)
+            if _has_text_classes(schema.target):
+                self.source = _open(spec, rows, [*text, schema.target.name])
         self.model = Model.from_schema(schema, options)
         self.trial, self.scores = Trial(self.source, self.model, id_column), Scores()
         self._name, self._id_column = name, id_column
@@ -87,19 +92,27 @@ def score(snapshot_path: Path, spec: str, rows: int | None, out: BinaryIO) -> So
     except OSError as error:
         raise InputError(f"Cannot read {snapshot_path}: {error.strerror}.") from None
     scorer, schema = Scorer(snapshot), snapshot.to_schema()
-    source = _open_for(schema, spec, rows)
+    source = _open_for(schema, spec, rows, ID_COLUMN)
     writer = PredictionWriter(out, snapshot.model, snapshot.shard, ID_COLUMN)
     for piece in pieces(source, schema, labelled=False):
         writer.write(scorer.predict(piece.batch), piece)
     return source
 
 
-def _open_for(schema: Schema, spec: str, rows: int | None) -> Source:
-    source = _open(
-        spec, rows, [name for name, kind in schema.features.items() if kind == "nominal"]
-    )
+def _open_for(schema: Schema, spec: str, rows: int | None, id_column: str | None) -> Source:
+    text = [name for name, kind in schema.features.items() if kind == "nominal"]
+    if id_column and id_column not in {*schema.features, schema.target.name}:
+        text.append(id_column)
+    if _has_text_classes(schema.target):
+        text.append(schema.target.name)
+    source = _open(spec, rows, text)
     source.require_columns(schema.features)
     return source
+
+
+def _has_text_classes(target: Target) -> bool:
+    """Whether reading labels as numbers would lose a declared class, such as `1.10` or `-`."""
+    return any(category_text(read_number(name, ".")) != name for name in target.classes or ())
 
 
 def _open(spec: str, rows: int | None, nominal: list[str]) -> Source:

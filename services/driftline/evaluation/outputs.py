@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from driftline.errors import ConfigError
+from driftline.errors import ConfigError, DriftlineError
 from driftline.model.storage import replacing
 
 
@@ -16,7 +16,7 @@ def output_files(
 ) -> Iterator[list[BinaryIO | None]]:
     """Opens them before the run, so that a bad path costs no time. A failed run writes none."""
     taken = {os.path.realpath(path) for path in inputs if path}
-    with ExitStack() as stack:
+    with _naming_write_failures(), ExitStack() as stack:
         files: list[BinaryIO | None] = []
         for path in paths:
             if path is None:
@@ -30,3 +30,13 @@ def output_files(
             except OSError as error:
                 raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
         yield files
+
+
+@contextmanager
+def _naming_write_failures() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # a reader such as `head` has had enough
+        raise
+    except OSError as error:
+        raise DriftlineError(f"Cannot write the results: {error.strerror}.") from None

@@ -53,8 +53,8 @@ def infer_schema(source: Source, choices: ColumnChoices) -> Schema:
 def _infer_task(source: Source, target: str) -> Task:
     if source.columns[target] == "nominal":
         return "classification"
-    labels = next(source.frames())[target].cast(pl.Float64, strict=False).drop_nulls().drop_nans()
-    distinct = labels.unique().to_list()
+    labels = next(source.frames())[target].cast(pl.Float64, strict=False)
+    distinct = labels.filter(labels.is_finite()).unique().to_list()
     few = len(distinct) <= FEW_WHOLE_NUMBERS and all(label.is_integer() for label in distinct)
     return "classification" if few else "regression"
 

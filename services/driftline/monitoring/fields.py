@@ -62,7 +62,7 @@ class FieldWatch:
 
 
 _WARNINGS: dict[Problem, str] = {
-    "never_present": "No event so far has had a value for %r. Check its spelling in the config.",
+    "never_present": "No event so far has had a value for %r. Check its spelling and source.",
     "identifier": "The nominal feature %r hardly ever repeats a value, like an identifier or "
     "free text. No rule can use it; leave it out.",
 }

@@ -8,6 +8,8 @@ import math
 import re
 from hashlib import blake2b
 
+import numpy as np
+
 MAX_CATEGORY_LENGTH = 200
 # Whole numbers up to here are their own code, and exact in float32.
 MAX_PLAIN_CODE = 2**24
@@ -24,10 +26,10 @@ def category_text(value: Scalar) -> str | None:
     """One spelling for `1`, `1.0` and `"1"`, or for `true` and `"True"`. None if missing."""
     if value is None or value == "":
         return None
-    if isinstance(value, float):
+    if isinstance(value, float | np.floating):
         if not math.isfinite(value):
             return None
-        return str(int(value)) if value.is_integer() else repr(value)
+        return str(int(value)) if value.is_integer() else str(value)
     text = str(value)
     if text in ("True", "TRUE", "False", "FALSE"):
         return text.lower()

@@ -22,6 +22,7 @@ from driftline.records.schema import Target
 Faults = dict[int, str]
 
 _WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
+_BOOLEANS = {bool, np.bool_}
 _SHOWN_LENGTH = 60
 
 
@@ -77,8 +78,8 @@ def read_categories(
         nested = (row for row, value in enumerate(values) if isinstance(value, list | dict))
         faults = {row: f"{shown(values[row])} is not a category" for row in nested}
         values = [None if row in faults else value for row, value in enumerate(values)]
-    if bool in kinds:  # As dictionary keys, True and 1 would be one category.
-        values = [category_text(value) if type(value) is bool else value for value in values]
+    if kinds & _BOOLEANS:  # As dictionary keys, True and 1 would be one category.
+        values = [category_text(value) if type(value) in _BOOLEANS else value for value in values]
     codes = {}
     broken = set()
     for value in dict.fromkeys(values):

@@ -4,6 +4,7 @@ import math
 from hashlib import blake2b
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text
@@ -37,7 +38,8 @@ class Target(Settings):
     def _spell_classes_as_labels(cls, classes: object) -> object:
         if not isinstance(classes, list | tuple):
             return classes
-        return [category_text(c) if isinstance(c, str | int | float) else c for c in classes]
+        plain = (c.item() if isinstance(c, np.generic) else c for c in classes)
+        return [category_text(c) if isinstance(c, str | int | float) else c for c in plain]
 
     @model_validator(mode="after")
     def _check_classes(self) -> Self:
