@@ -16,6 +16,7 @@ from dashboard.queries import (
 )
 
 EACH_SHARD = "{{model}} #{{shard}}"
+EACH_MEMBER = EACH_SHARD + " {{member}} alone"
 LAG_SECONDS = f"max by ({MODEL}) ({of_model('lag_seconds')})"
 PREDICTIONS = rate(of_shard("predictions_total"))
 RECORDS = rate(of_model("input_records_total"))
@@ -80,6 +81,7 @@ def right() -> list[Panel]:
             {
                 EACH_SHARD: by_shard("accuracy_ratio"),
                 EACH_SHARD + " {{baseline}}": by_shard("baseline_accuracy_ratio", "baseline"),
+                EACH_MEMBER: by_shard("member_accuracy_ratio", "member"),
             },
             width=12,
         ).no_value("For classification"),
@@ -91,6 +93,7 @@ def right() -> list[Panel]:
             {
                 EACH_SHARD: by_shard("mean_absolute_error"),
                 EACH_SHARD + " {{baseline}}": by_shard("baseline_mean_absolute_error", "baseline"),
+                EACH_MEMBER: by_shard("member_mean_absolute_error", "member"),
             },
             width=12,
         ).no_value("For regression and ordinal targets"),
@@ -155,12 +158,12 @@ def rules() -> list[Panel]:
             width=12,
         ),
         graph(
-            "Importance of the top five",
-            "Their share of the loss that all rules save. When it is high, they tell the story.",
+            "Ensemble weights",
+            "Each member's share of the answers. It follows their recent quality.",
             "percentunit",
-            {EACH_SHARD: f"sum by ({SHARD}) ({shares['Importance']})"},
+            {EACH_SHARD + " {{member}}": by_shard("member_weight_ratio", "member")},
             width=12,
-        ),
+        ).no_value("For the ensemble"),
     ]
 
 

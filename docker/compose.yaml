@@ -66,6 +66,10 @@ services:
     <<: *model
     command: [serve, /etc/driftline/iblstreams.yaml]
 
+  l2gp:
+    <<: *model
+    command: [serve, /etc/driftline/l2gp.yaml]
+
   prometheus:
     image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]

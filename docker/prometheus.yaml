@@ -11,3 +11,4 @@ scrape_configs:
     static_configs:
       - {targets: ["oga:9464"], labels: {model: loans-oga}}
       - {targets: ["iblstreams:9464"], labels: {model: loans-iblstreams}}
+      - {targets: ["l2gp:9464"], labels: {model: loans-l2gp}}

@@ -35,7 +35,14 @@ UNTIDY = {
     "labels": {"topic": "untidy-labels", "wait": "1h"},
     "features": {"x1": "numeric", "x4": "numeric", "misspelled": "numeric"},
     "target": {"name": "y", "task": "regression"},
+    "learner": {"kind": "ensemble"},
     "shards": 2,
+}
+BLENDED = {
+    "input": {"topic": "driftline-example"},
+    "features": {"age": "numeric", "salary": "numeric"},
+    "target": {"name": "decision"},
+    "learner": {"kind": "ensemble"},
 }
 
 
@@ -48,7 +55,8 @@ def stack(kafka, tmp_path_factory):
     example = render(connection)
     producer = {"enabled": True, "source": "friedman", "topic": UNTIDY["input"]["topic"]}
     producer["extraArgs"] = [f"--labels-topic={UNTIDY['labels']['topic']}", "--label-delay=50"]
-    own = render(connection | {"models": {"untidy": {"config": UNTIDY}}, "producer": producer})
+    entries = {"untidy": {"config": UNTIDY}, "blended": {"config": BLENDED}}
+    own = render(connection | {"models": entries, "producer": producer})
     containers = {
         name: Container.of_service(service, stack_broker(), kafka)
         for name, service in compose_services().items()
@@ -57,6 +65,7 @@ def stack(kafka, tmp_path_factory):
         EXAMPLE: Container.of_pod(example, "example"),
         "example-producer": Container.of_pod(example, "producer"),
         "untidy": Container.of_pod(own, "untidy"),
+        "blended": Container.of_pod(own, "blended"),
         "untidy-producer": Container.of_pod(own, "producer"),
     }
     models = {name: each.config["name"] for name, each in containers.items() if each.serves}
