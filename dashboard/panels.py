@@ -105,7 +105,7 @@ def timeline(
         # The default scheme would name the states after thresholds.
         .color_scheme(FieldColor().mode(FieldColorModeId.PALETTE_CLASSIC))
         .merge_values(True)
-        .span(12)
+        .span(8)
         .height(8)
     )
 

@@ -128,8 +128,15 @@ def drifted() -> list[Panel]:
             "the climb out of it.",
             "percentunit",
             {EACH_SHARD: gain},
-            width=12,
         ).no_value("For classification"),
+        timeline(
+            "Learning",
+            "A frozen model predicts and is scored, but cannot follow a drift until it is thawed.",
+            EACH_SHARD,
+            by_shard("frozen"),
+            off="learning",
+            on="frozen",
+        ),
     ]
 
 

@@ -31,6 +31,7 @@ HEALTHY = {
     ERROR: "1x150",
     'baseline_mean_absolute_error{shard="0",baseline="mean"}': "3x150",
     'baseline_mean_absolute_error{shard="0",baseline="last"}': "2x150",
+    'frozen{shard="0"}': "0x150",
     CHECKPOINT: "290x150",
 }
 IDLE = dict.fromkeys([PREDICTIONS, "input_records_total{}", REJECTED, LEARNED], "7x150")
@@ -71,6 +72,7 @@ SITUATIONS = {
         },
         {"LabelsDriedUp": {}},
     ),
+    "frozen on purpose": ({LEARNED: "9x150", 'frozen{shard="0"}': "1x150"}, {}),
     "labels paused": ({LEARNED: "0+600x120 72000x29"}, {}),
     "labels for one shard of two": ({'examples_learned{shard="1"}': "4x150"}, {}),
     "labels stopped, and the default is learned": ({JOINED: "9x150"}, {"LabelsDriedUp": {}}),

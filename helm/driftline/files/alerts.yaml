@@ -87,6 +87,7 @@ groups:
               != bool max by (namespace, job, model, shard) (driftline_examples_learned{job="driftline"} offset 1h)
           ) == 0
           and sum by (namespace, job, model) (increase(driftline_predictions_total{job="driftline"}[1h])) > 100
+          unless max by (namespace, job, model) (max_over_time(driftline_frozen{job="driftline"}[1h])) == 1
         for: 10m
         labels: {severity: warning}
         annotations:
