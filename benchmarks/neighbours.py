@@ -1,6 +1,6 @@
 """IBLStreams beside MOA's instance-based learners. Needs Java 17 or later, with its compiler.
 
-    python benchmarks/neighbours.py DATA_FOLDER [--jar moa.jar] [--only electricity,abalone]
+    python benchmarks/neighbours.py DATA_FOLDER [--jar moa.jar] [--only electricity,lev]
 
 The folder is that of streams.py. Speed is rows per CPU-second, warm, from an uncompressed file.
 Each side is timed only once its memory is full, so streams too short for that have no speed. MOA
@@ -8,10 +8,9 @@ takes minutes over a whole stream, so its rate is the best of three short stretc
 """
 
 import time
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -23,13 +22,14 @@ from tables import (
     cpu_seconds,
     evaluation,
     new_parser,
-    peer_scores,
+    print_heading,
+    print_row,
     unpack,
 )
 
 from driftline import Model
 from driftline.evaluation.job import Outputs
-from driftline.learners.options import IblStreamsOptions, OgaOptions
+from driftline.learners.options import IblStreamsOptions
 from driftline.learners.registry import LearnerOptions
 
 FILLING_ROWS = 5000
@@ -37,29 +37,10 @@ RIVALS = ["moa.classifiers.lazy.kNN -k 16 -w 5000", "moa.classifiers.lazy.SAMkNN
 DEFAULTS = IblStreamsOptions()
 
 
-def print_heading(*titles: str) -> None:
-    print(f"\n| {' | '.join(titles)} |\n|---|{'--:|' * (len(titles) - 1)}")
-
-
-def print_row(title: str, forms: Iterable[str], figures: Iterable[float]) -> None:
-    print(f"| {title} | {' | '.join(map(format, figures, forms))} |", flush=True)
-
-
 def run(
     table: dict, path: Path, options: LearnerOptions = DEFAULTS, rows: int | None = None
 ) -> dict:
     return evaluation(table, path, options, rows).run(Outputs())
-
-
-def compare_accuracy(tables: list[tuple[dict, Path]], data: Path) -> None:
-    print_heading("Accuracy, %", "IBLStreams", "SAM-kNN", "ARF", "Last label")
-    rows = []
-    for table, path in tables:
-        peers = peer_scores(table, data)
-        others = [peers[name] for name in ("moa-samknn", "moa-arf100", "moa-nochange")]
-        rows.append([100 * run(table, path)["accuracy"], *others])
-        print_row(table["name"], [".1f"] * 4, rows[-1])
-    print_row(f"**Mean of {len(rows)}**", [".1f"] * 4, map(fmean, zip(*rows, strict=True)))
 
 
 def compare_speed(tables: list[tuple[dict, Path]], jar: Path) -> None:
@@ -81,13 +62,6 @@ def compare_speed(tables: list[tuple[dict, Path]], jar: Path) -> None:
         print_row(table["name"], forms, rows[-1])
     if rows:
         print_row("**Geometric mean**", forms, map(geometric_mean, zip(*rows, strict=True)))
-
-
-def compare_regression(tables: list[tuple[dict, Path]], data: Path) -> None:
-    print_heading("MAE", "IBLStreams", "OGA", "Best of MOA")
-    for table, path in tables:
-        ours = [run(table, path, options)["mae"] for options in (DEFAULTS, OgaOptions())]
-        print_row(table["name"], [".4g"] * 3, [*ours, min(peer_scores(table, data).values())])
 
 
 def compare_ordinal(tables: list[tuple[dict, Path]]) -> None:
@@ -127,18 +101,15 @@ def show_growth() -> None:
 
 
 def main() -> None:
-    parser, kinds = new_parser(__doc__), ("stream", "regression", "ordinal")
+    parser, kinds = new_parser(__doc__), ("stream", "ordinal")
     arguments, tables = parser.parse_args(), chosen_tables(parser, kinds)
     with TemporaryDirectory() as scratch:
-        streams, regression, ordinal = (
+        streams, ordinal = (
             [(t, unpack(t, arguments.data, Path(scratch))) for t in tables if t["kind"] == kind]
             for kind in kinds
         )
         if streams:
-            compare_accuracy(streams, arguments.data)
             compare_speed(streams, arguments.jar or fetch_jar(Path(scratch)))
-        if regression:
-            compare_regression(regression, arguments.data)
         if ordinal:
             compare_ordinal(ordinal)
     show_growth()

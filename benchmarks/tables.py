@@ -4,6 +4,7 @@ import argparse
 import gzip
 import json
 import time
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
@@ -67,3 +68,11 @@ def cpu_seconds(task) -> float:
         return spent / passes
 
     return min(window() for _ in range(WINDOWS))
+
+
+def print_heading(*titles: str) -> None:
+    print(f"\n| {' | '.join(titles)} |\n|---|{'--:|' * (len(titles) - 1)}")
+
+
+def print_row(title: str, forms: Iterable[str], figures: Iterable[float]) -> None:
+    print(f"| {title} | {' | '.join(map(format, figures, forms))} |", flush=True)
