@@ -11,7 +11,6 @@ from driftline.learners.evolution.genomes import (
     cover_window,
     length,
     polish,
-    price,
 )
 from driftline.learners.evolution.randomness import Generator, below, uniform
 from driftline.learners.evolution.rule_set import (
@@ -22,7 +21,7 @@ from driftline.learners.evolution.rule_set import (
     weakest_rule,
 )
 from driftline.learners.evolution.sample import draw_sample, neediest_output
-from driftline.learners.evolution.search import evolve
+from driftline.learners.evolution.search import asking_price, evolve
 from driftline.learners.evolution.voting import highest
 from driftline.learners.evolution.weights import reapply_corrections, set_corrections_aside
 from driftline.learners.evolution.window import Window, recentre
@@ -158,12 +157,16 @@ def _merge_rules(
     for parent, rule in enumerate((0, first, second)):
         copy_genome(rules.genomes[rule], bench.parents[parent])
         if rule:
-            to_beat += penalty(fit, scope, steady[rule, output]) + price(rules.genomes[rule])
+            to_beat += penalty(fit, scope, steady[rule, output]) + asking_price(
+                rules.genomes[rule], scope.size
+            )
             silence(rules, bench, scope, rule)
     if _breed(rules, window, bench, scope, output, bench.parents, generator) > 0:
         for _ in range(MERGER_STEPS):
             refit(rules, bench, scope, spare)
-        cost = penalty(fit, scope, steady[spare, output]) + price(rules.genomes[spare])
+        cost = penalty(fit, scope, steady[spare, output]) + asking_price(
+            rules.genomes[spare], scope.size
+        )
         if total_loss(fit, scope) + cost < to_beat and not twin_of_spare(
             rules, bench, scope, first, second
         ):

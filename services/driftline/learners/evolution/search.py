@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from driftline.learners.compiling import subkernel
 from driftline.learners.evolution.genomes import (
+    Genome,
     Genomes,
     Scratch,
     copy_genome,
@@ -35,6 +36,10 @@ REVISION_PATIENCE = 40
 CROSSOVER_RATE = 0.2
 HEIR_FOUNDERS = 0.5  # from current rules; the rest are built around a badly predicted example
 CROSSED_FOUNDERS = 0.3  # of those heirs; the rest are mutants
+# Below this many examples an interaction that seems to fit is probably chance, so a rule's price
+# is doubled but for this allowance. Many one-condition rules then take the place of a few long ones.
+SCARCE_EXAMPLES = 1024
+SCARCE_ALLOWANCE = 0.9
 
 
 class Population(NamedTuple):
@@ -85,7 +90,7 @@ def evolve(
         if length(candidate) == 0:
             continue
         cover_sample(candidate, window, sample, scratch)
-        member = admit(standings, gain(sample) - price(candidate))
+        member = admit(standings, gain(sample) - asking_price(candidate, window.totals[0]["size"]))
         if member >= 0:
             copy_genome(candidate, genomes[member])
         if member == standings.members[0]:
@@ -93,3 +98,9 @@ def evolve(
         if trial > last_gain + patience:
             break
     return int(standings.members[0])
+
+
+@subkernel
+def asking_price(genome: Genome, examples: int) -> float:
+    usual = price(genome)
+    return max(0.0, 2 * usual - SCARCE_ALLOWANCE) if examples < SCARCE_EXAMPLES else usual

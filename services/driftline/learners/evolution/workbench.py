@@ -7,10 +7,10 @@ from driftline.learners.contract import Singles
 from driftline.learners.evolution.approximate import f32
 from driftline.learners.evolution.fit import Fit, Scope, new_fit
 from driftline.learners.evolution.fitting import make_move, plan_newton_step, plan_removal
-from driftline.learners.evolution.genomes import Genomes, Scratch, cover_window, price
+from driftline.learners.evolution.genomes import Genomes, Scratch, cover_window
 from driftline.learners.evolution.rule_set import RuleSet, move_rule, rule_count, spare_place
 from driftline.learners.evolution.sample import Sample, new_sample
-from driftline.learners.evolution.search import Population
+from driftline.learners.evolution.search import Population, asking_price
 from driftline.learners.evolution.window import Window, padded, weigh_examples
 
 # Two rules are twins when this share of the examples that either covers is covered by both.
@@ -56,7 +56,7 @@ def survey_window(rules: RuleSet, window: Window, horizon: float, bench: Workben
 def appraise(rules: RuleSet, bench: Workbench, scope: Scope, rule: int) -> float:
     """Plan a Newton step for a rule, and return what the rule would then be worth."""
     saved = plan_newton_step(bench.fit, scope, bench.covers[rule], rules.weights.steady[rule])
-    return saved - price(rules.genomes[rule])
+    return saved - asking_price(rules.genomes[rule], scope.size)
 
 
 @subkernel
