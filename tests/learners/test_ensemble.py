@@ -70,3 +70,12 @@ def test_a_members_options_are_set_by_its_name():
 def test_its_snapshot_cannot_be_scored_from():
     with pytest.raises(DriftlineError, match="only summarises"):
         Scorer(mixed_model("regression", "ensemble").snapshot())
+
+
+def test_one_wild_label_does_not_level_the_weights():
+    rows = np.random.default_rng(3).random((6000, 2))
+    labels = 10 * rows[:, 0]
+    labels[500] = 1e12
+    model = Model(["a", "b"], "y", task="regression", learner="ensemble")
+    model.learn(rows, labels)
+    assert model.snapshot().members[2].weight > 0.9

@@ -155,3 +155,10 @@ def test_a_clock_feature_does_not_make_a_rare_class_seem_a_thing_of_the_past(lea
     model = Model(["risk", "hour"], "y", classes=[False, True], learner=learner)
     said = model.learn(rows, labels).probabilities[50_000:, 1]
     assert said.mean() == pytest.approx(0.01, rel=0.2)
+
+
+def test_a_rare_spike_in_a_number_is_learned(learner):
+    rows = np.random.default_rng(9).random((60_000, 1))
+    spikes = rows[:, 0] > 0.996
+    predictions = Model(["x"], "y", task="regression", learner=learner).learn(rows, 100.0 * spikes)
+    assert predictions.raw[spikes][20:].mean() > 50

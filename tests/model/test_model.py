@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -83,3 +84,15 @@ def test_bad_input_names_its_cause_and_changes_nothing(rows, labels, cause):
 def test_a_bad_option_is_named(options, cause):
     with pytest.raises(DriftlineError, match=cause):
         Model(["x"], "y", **options)
+
+
+def test_classes_may_be_an_array_or_a_series_but_not_one_string():
+    for classes in (np.array([3, 1]), pl.Series([3.0, 1.0])):
+        assert Model(["x"], "y", classes=classes).classes == ["3", "1"]
+    with pytest.raises(DriftlineError, match="not one string"):
+        Model("amount", "y")
+
+
+def test_another_librarys_frame_is_not_read_by_position():
+    with pytest.raises(DriftlineError, match="from_pandas"):
+        Model(["x"], "y").predict(SimpleNamespace(columns=["x"]))

@@ -47,3 +47,12 @@ def test_a_successor_that_numbers_classes_otherwise_scores_what_was_served(learn
     right = np.array(served.values, float) == LABELS
     assert new.quality.since(before).accuracy == pytest.approx(right.mean())
     assert np.mean(np.array(new.predict(VALUES.T).values, float) == LABELS) > 0.95
+
+
+def test_a_model_frozen_before_its_first_label_meets_no_class():
+    model = Model(["x"], "y")
+    model.frozen = True
+    model.learn(np.zeros((400, 1)), np.arange(400) % 3)
+    model.frozen = False
+    assert model.learn(np.zeros((50, 1)), [2] * 50).values[-1] == "2"
+    assert model.classes == ["2"]

@@ -47,6 +47,7 @@ def produce(
     from driftline.cli.progress import row_progress
     from driftline.cli.signals import stop_on_signals
     from driftline.cli.terminal import warn_of_unreadable_cells
+    from driftline.producer.encoding import ID_FIELD
     from driftline.producer.late_labels import LabelPlan
     from driftline.producer.replay import replay
     from driftline.sources.opening import open_source
@@ -56,7 +57,7 @@ def produce(
     plan = LabelPlan(labels_topic, label_delay or 0, target, label_value) if labels_topic else None
     text_columns = comma_separated(nominal)
     with stop_on_signals() as stop, row_progress() as show:
-        opened = open_source(source, rows=rows, text_columns=text_columns)
+        opened = open_source(source, rows=rows, text_columns=[*text_columns, ID_FIELD])
         opened.require_columns(text_columns)
         sent = replay(
             opened,

@@ -109,7 +109,7 @@ def _repeats_help(like: Model, table: Batch, rows: Integers) -> bool:
         predictions = model.process(table[checked].unlabelled())
         losses.append(Scorekeeper(like.schema).record(table[checked], predictions))
     gains = losses[0] - losses[1]
-    return bool(gains.mean() > 0.5 * gains.std() / np.sqrt(len(gains)))
+    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
 
 
 def _train(model: Model, table: Batch, rows: Integers, passes: int) -> None:

@@ -116,7 +116,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         module = compiling.data["dispatcher"].py_func.__module__
         if not self.given and module.startswith("driftline."):
             self.given = True
-            log.warning("Compiling kernels for this CPU. It takes up to a minute, and only once.")
+            log.warning("Compiling kernels for this CPU. It takes a minute or two, and only once.")
 
     def on_end(self, compiling: Any) -> None:
         pass

@@ -27,7 +27,7 @@ class Classes:
     ) -> tuple[Floats, int]:
         """Each label's class index, and how many labels were of a class that cannot be added."""
         if not self.names and len(labels) > MAX_CLASSES:
-            self.number(labels[:MAX_CLASSES], names)  # usually meets them all, at little cost
+            self.number(labels[:MAX_CLASSES], names, closed)  # usually meets them all, cheaply
         indexes, unknown = self._look_up(labels)
         if unknown.any() and len(self.names) < MAX_CLASSES and not closed:
             arriving = dict.fromkeys(labels[unknown].tolist())

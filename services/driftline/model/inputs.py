@@ -58,6 +58,8 @@ def read_labels(labels: Labels, target: Target, batch: Batch) -> None:
 
 
 def _batch_from_array(rows: NDArray[Any] | Sequence[Sequence[Any]], schema: Schema) -> Batch:
+    if hasattr(rows, "columns"):
+        raise InputError("Only a polars frame is read by name. Convert with polars.from_pandas.")
     array = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
     declared = list(schema.features)
     if array.ndim != 2 or array.shape[1] != len(declared):

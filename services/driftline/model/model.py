@@ -56,8 +56,14 @@ class Model:
         learner: str = DEFAULT_KIND,
         **options: Any,
     ) -> None:
+        if isinstance(features, str) or isinstance(classes, str):
+            raise ConfigError("Model: features and classes are lists, not one string.")
         types = features if isinstance(features, Mapping) else dict.fromkeys(features, "numeric")
-        labels = {"name": target, "task": task, "classes": classes and list(classes)}
+        labels = {
+            "name": target,
+            "task": task,
+            "classes": None if classes is None else list(classes),
+        }
         schema = validated(Schema, {"features": types, "target": labels}, "Model")
         self._start(schema, parse_options({"kind": learner, **options}, "Model"))
 

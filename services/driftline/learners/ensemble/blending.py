@@ -28,6 +28,7 @@ PRIOR = 8.0
 # No member's probability counts as lower than this, so that none has a veto.
 FLOOR = 1e-5
 ERROR_POWER = 6.0
+MAX_ERROR = 20.0  # times the worst member's recent error
 
 # An event's notes: each member's answer, the ensemble's two likeliest classes, and each member's
 # log odds between those two. Odds between two classes are all that a softmax needs to be fitted.
@@ -154,8 +155,14 @@ def _speaker(blend: Blend, desk: Desk, answer: int) -> int:
 def _score_members(blend: Blend, jotted: Floats, target: float, regression: bool) -> None:
     blend.counts[1] += 1
     rate, least = 1 / min(blend.counts[1], MEMORY), np.inf
+    # A wild label must not drown the differences between members for ever after.
+    limit = (
+        MAX_ERROR * max(blend.errors[0], blend.errors[1], blend.errors[2])
+        if regression and blend.counts[1] > 1
+        else np.inf
+    )
     for member in range(MEMBERS):
-        error = abs(jotted[_ANSWERS + member] - target)
+        error = min(abs(jotted[_ANSWERS + member] - target), limit or np.inf)
         blend.errors[member] += rate * ((error if regression else error > 0) - blend.errors[member])
         least = min(least, blend.errors[member])
     if regression:

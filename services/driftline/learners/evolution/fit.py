@@ -16,8 +16,8 @@ from driftline.learners.evolution.window import Window, median_of_three, padded
 RIDGE = 2.5
 # A class with fewer examples has a weaker ridge, or its first ones could never outweigh it.
 FULL_RIDGE_EXAMPLES = 16
-# This many of a window's largest regression errors are capped, as they may be typing mistakes.
-WILD_ERRORS = 8
+# Regression errors are capped near the one of this rank: those above may be typing mistakes.
+WILD_ERRORS = 3
 # Rules whose errors are this many times the labels' own spread start again from nothing.
 ASTRAY = 10.0
 
@@ -123,13 +123,13 @@ def _measure_probabilities(fit: Fit, scope: Scope, window: Window, default: Floa
 def _measure_errors(fit: Fit, window: Window, weights: Floats) -> float:
     """Returns the typical error."""
     size, scores, errors = window.totals[0]["size"], fit.fitted[0], fit.truth[0]
-    targets, wild = window.targets, min(WILD_ERRORS, 2 + size // 16)
+    targets = window.targets
     usual = median_of_three(targets[0], targets[size // 2], targets[size - 1])
     for slot in range(size):
         errors[slot] = targets[slot] - weights[0, 0] - scores[slot]
         scores[slot] = targets[slot] - usual
-    limit = f32(2) * _nth_largest(errors[:size], wild, fit.totals)
-    spread = f32(2) * _nth_largest(scores[:size], wild, fit.totals)
+    limit = f32(2) * _nth_largest(errors[:size], WILD_ERRORS, fit.totals)
+    spread = f32(2) * _nth_largest(scores[:size], WILD_ERRORS, fit.totals)
     if limit > ASTRAY * spread:
         limit = spread
         for rule in range(len(weights)):

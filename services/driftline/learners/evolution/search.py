@@ -36,8 +36,8 @@ REVISION_PATIENCE = 40
 CROSSOVER_RATE = 0.2
 HEIR_FOUNDERS = 0.5  # from current rules; the rest are built around a badly predicted example
 CROSSED_FOUNDERS = 0.3  # of those heirs; the rest are mutants
-# Below this many examples an interaction that seems to fit is probably chance, so a rule's price
-# is doubled but for this allowance. Many one-condition rules then take the place of a few long ones.
+# Below this many examples a long rule that fits is probably chance, so prices are doubled but for
+# this allowance. Many one-condition rules then take the place of a few long ones.
 SCARCE_EXAMPLES = 1024
 SCARCE_ALLOWANCE = 0.9
 

@@ -41,11 +41,9 @@ def _agreeing(by: str, count: int, agreeing: int) -> str | None:
 
 
 def _spanning(by: str, count: int, low: float, high: float) -> str | None:
-    who = (
-        f"the nearest case{by} has a label"
-        if count == 1
-        else f"the {count} nearest cases{by} have labels"
-    )
+    if count == 1:
+        return f"the nearest case{by} has the label {_number(low)}"
+    who = f"the {count} nearest cases{by} have labels"
     return f"{who} from {_number(low)} to {_number(high)}" if count else None
 
 
