@@ -65,7 +65,7 @@ def test_answers_follow_the_manuals_formulas(weighting, prediction):
     labels = rng.integers(0, 5, 300)
     task = "regression" if prediction == "weighted_mean" else "ordinal"
     options = {"prediction": prediction, "weighting": weighting, "k": 9, "sigma": 0.2}
-    model = Model("abc", "y", task=task, **PLAIN, **options)
+    model = Model(list("abc"), "y", task=task, **PLAIN, **options)
     model.learn(rows, labels)
     agreeing = 0
     for event, answer in zip(events, model.predict(events).values, strict=True):
@@ -84,7 +84,7 @@ def test_local_linear_is_a_weighted_ridge_regression():
     rng = np.random.default_rng(2)
     rows = rng.random((400, 3))
     labels = np.sin(4 * rows[:, 0]) + rows[:, 1] * rows[:, 2] + rng.normal(0, 0.05, 400)
-    model = Model("abc", "y", task="regression", k=20, sigma=0.3, **PLAIN)
+    model = Model(list("abc"), "y", task="regression", k=20, sigma=0.3, **PLAIN)
     model.learn(rows, labels)
     engine, errors = model._learner._engine, []
     for event in rng.uniform(0.2, 0.8, (40, 3)):
@@ -103,7 +103,7 @@ def test_cases_at_distance_zero_all_vote(weighting):
     rows = np.array([[0.0], [1.0]] * 300)
     labels = np.where(rows[:, 0] == 0, np.arange(600), 0)
     options = {"prediction": "weighted_mean", "weighting": weighting, "k": 3}
-    model = Model("a", "y", task="regression", **PLAIN, **options)
+    model = Model(list("a"), "y", task="regression", **PLAIN, **options)
     model.learn(rows, labels)
     answers = model.predict([[0.0]])
     assert answers.values == [pytest.approx(299)]
@@ -115,7 +115,7 @@ def test_a_reason_is_true_of_the_events_nearest_cases(task):
     rng = np.random.default_rng(3)
     rows = rng.random((900, 2))
     signal = 1000 * rows[:, 0] + rng.normal(0, 100, 900)
-    model = Model("ab", "y", task=task, learner="iblstreams")
+    model = Model(list("ab"), "y", task=task, learner="iblstreams")
     model.learn(rows[:800], signal[:800] if task == "regression" else signal[:800] > 500)
     engine = model._learner._engine
     for row in rows[800:]:

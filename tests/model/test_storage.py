@@ -76,7 +76,9 @@ def test_flipped_and_missing_bytes_are_noticed(model):
 
 
 @pytest.mark.parametrize(
-    "options", [{"window": 64}, {"learner": "iblstreams", "max_cases": 64}], ids=["oga", "cases"]
+    "options",
+    [{"window": 64}, {"learner": "l2gp", "window": 64}, {"learner": "iblstreams", "max_cases": 64}],
+    ids=["oga", "l2gp", "cases"],
 )
 def test_arrays_that_make_no_sense_give_an_error_or_a_working_model(options):
     model = mixed_model("classification", **options)

@@ -86,7 +86,7 @@ def draw_sample(sample: Sample, fit: Fit, scope: Scope, output: int, generator: 
     for slot in range(scope.size):
         sample.slots[size] = slot
         position += int(chances[slot] * f32(_WHOLE_CHANCE))
-        size = min(position // _WHOLE_CHANCE, capacity)
+        size = max(0, min(position // _WHOLE_CHANCE, capacity))  # in bounds even after a NaN
     per_example = f32(1 / fit.rarity[output])
     gradient = hessian = f32(0)
     for member in range(size):

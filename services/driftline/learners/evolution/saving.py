@@ -33,7 +33,8 @@ def restore_window(window: Window, state: State) -> None:
     for field in _SAVED_TOTALS:
         window.totals[field] = state[f"window.{field}"]
     totals, seen = window.totals[0], window.totals[0]["seen"]
-    if not (0 <= totals["thinned"] < len(window.queues) and 0 <= totals["left_out"] < 1):
+    known = 0 <= totals["thinned"] < len(window.queues)
+    if not (known and 0 <= totals["left_out"] < 1 and (state["window.stands_for"] >= 1).all()):
         raise ValueError("the window's sampling is impossible")
     if ((arrivals < 0) | (arrivals >= seen) | (queue_of < 0)).any() or (seen and not len(arrivals)):
         raise ValueError("the window's examples are out of order")
