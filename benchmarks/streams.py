@@ -1,11 +1,12 @@
 """Accuracy and speed on drifting streams, beside MOA. Needs Java 17 or later, with its compiler.
 
-    python benchmarks/streams.py DATA_FOLDER [--learner oga] [--jar moa.jar] [--only outdoor,...]
+    python benchmarks/streams.py DATA_FOLDER [--learner oga]... [--jar moa.jar] [--only outdoor,...]
 
 The folder holds manifest.json, peers.csv and a NAME.csv.gz for each table. Speed is rows per
 CPU-second of the whole process, warm, from an uncompressed file to the score.
 """
 
+from functools import partial
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from tempfile import TemporaryDirectory
@@ -20,14 +21,14 @@ from tables import (
     evaluation,
     new_parser,
     peer_scores,
+    print_heading,
+    print_row,
     unpack,
 )
 
 from driftline.evaluation.choices import choose_learners
 from driftline.evaluation.job import Outputs
 from driftline.learners.registry import LearnerOptions
-from driftline.records.frames import batch_from_frame
-from driftline.sources.opening import open_source
 
 PEERS = {
     "moa-nochange": "Last label",
@@ -50,63 +51,52 @@ def moa_score(confusion: np.ndarray, rare: bool) -> float:
     return 2 * confusion[rarest, rarest] / (confusion[rarest].sum() + confusion[:, rarest].sum())
 
 
-def measure(table: dict, path: Path, options: LearnerOptions, jar: Path) -> dict[str, float]:
-    nominal, rare = table["nominal_columns"], table["kind"] == "rare"
-    first = evaluation(table, path, options)
-    summary = first.run(Outputs())
-
-    def read() -> None:
-        for frame in open_source(str(path), text_columns=nominal).frames():
-            batch_from_frame(frame, first.model.schema)
-
-    seconds = cpu_seconds(lambda: evaluation(table, path, options).run(Outputs()))
-    arff = write_arff(path, [*nominal, table["target"]])
+def measure(table: dict, path: Path, learners: dict, jar: Path) -> dict[str, float]:
+    rare, arff = (
+        table["kind"] == "rare",
+        write_arff(path, [*table["nominal_columns"], table["target"]]),
+    )
     moa_seconds, confusion = time_tree(jar, arff, WINDOWS, WINDOW_SECONDS)
-    return {
-        "driftline": 100 * driftline_score(summary, rare),
-        "HAT, this run": 100 * moa_score(confusion, rare),
-        "driftline rows/s": summary["rows"] / seconds,
-        "Reading share": cpu_seconds(read) / seconds,
-        "HAT rows/s": confusion.sum() / moa_seconds,
-        "Speed ratio": moa_seconds / seconds,
-    }
+    figures = {"HAT, this run": 100 * moa_score(confusion, rare)}
+    figures["HAT rows/s"] = confusion.sum() / moa_seconds
+    for name, options in learners.items():
+        run = partial(run_once, table, path, options)
+        summary, seconds = run(), cpu_seconds(run)
+        figures[name] = 100 * driftline_score(summary, rare)
+        figures[f"{name} rows/s"] = summary["rows"] / seconds
+        figures[f"{name} / HAT"] = moa_seconds / seconds
+    return figures
 
 
-# Each column's format, and its average over the streams.
-COLUMNS = {
-    **dict.fromkeys(["driftline", *PEERS.values(), "HAT, this run"], ("{:.1f}", fmean)),
-    "driftline rows/s": ("{:,.0f}", geometric_mean),
-    "Reading share": ("{:.0%}", fmean),
-    "HAT rows/s": ("{:,.0f}", geometric_mean),
-    "Speed ratio": ("{:.2f}", geometric_mean),
-}
-
-
-def print_row(title: str, figures: dict[str, float]) -> None:
-    cells = [form.format(figures[column]) for column, (form, _) in COLUMNS.items()]
-    print(f"| {title} | {' | '.join(cells)} |", flush=True)
+def run_once(table: dict, path: Path, options: LearnerOptions) -> dict:
+    return evaluation(table, path, options).run(Outputs())
 
 
 def main() -> None:
     parser = new_parser(__doc__)
-    parser.add_argument("--learner", default="oga", metavar="KIND[:KEY=VALUE,...]")
+    parser.add_argument("--learner", action="append", metavar="KIND[:KEY=VALUE,...]")
     arguments, tables = parser.parse_args(), chosen_tables(parser, ("stream", "rare"))
-    (options,) = choose_learners(None, [arguments.learner], []).values()
+    learners = choose_learners(None, arguments.learner, [])
+    forms = dict.fromkeys([*learners, *PEERS.values(), "HAT, this run"], ".1f")
+    means = dict.fromkeys(forms, fmean)
+    forms |= dict.fromkeys([f"{name} rows/s" for name in [*learners, "HAT"]], ",.0f")
+    forms |= dict.fromkeys([f"{name} / HAT" for name in learners], ".2f")
 
-    print(f"| Stream | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
+    print_heading("Stream", *forms)
     streams = []
     with TemporaryDirectory() as scratch:
         jar = arguments.jar or fetch_jar(Path(scratch))
         for table in tables:
-            figures = measure(table, unpack(table, arguments.data, Path(scratch)), options, jar)
+            figures = measure(table, unpack(table, arguments.data, Path(scratch)), learners, jar)
             scores = peer_scores(table, arguments.data)
             figures |= {title: scores[peer] for peer, title in PEERS.items()}
-            print_row(table["name"] + " (F1)" * (table["kind"] == "rare"), figures)
+            title = table["name"] + " (F1)" * (table["kind"] == "rare")
+            print_row(title, forms.values(), map(figures.get, forms))
             if table["kind"] == "stream":
                 streams.append(figures)
     if streams:
-        means = {name: mean([s[name] for s in streams]) for name, (_, mean) in COLUMNS.items()}
-        print_row(f"**Mean of {len(streams)}**", means)
+        overall = [means.get(name, geometric_mean)([s[name] for s in streams]) for name in forms]
+        print_row(f"**Mean of {len(streams)}**", forms.values(), overall)
     print(
         "\nScores are accuracy in percent, or the rare class's F1. Rates are per CPU-second, and "
         "their means are geometric. Means leave out F1 rows."

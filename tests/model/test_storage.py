@@ -32,6 +32,8 @@ def test_what_a_release_stored_still_opens_and_answers_the_same(path):
     snapshot = Snapshot.model_validate_json(path.with_suffix(".snapshot.json").read_bytes())
     if snapshot.case_base:
         assert snapshot.case_base.cases == model.rule_count
+    elif snapshot.members:
+        assert [m.weight for m in snapshot.members] == [m.weight for m in model.snapshot().members]
     else:
         answers.append(Scorer(snapshot).predict(unlabelled_batch(events, model.schema)))
     for each in answers:
