@@ -39,6 +39,20 @@ def test_a_users_settings_cannot_make_a_consumer_skip_records(kafka):
         list(read_to_end(cluster, "tests", TopicPartition(name, 0, 5), {}))
 
 
+def test_a_users_settings_cannot_add_end_notices_or_withhold_receipts(kafka):
+    settings = {"enable.partition.eof": True, "delivery.report.only.error": True}
+    cluster, name, offsets = Cluster({"bootstrap.servers": kafka, **settings}), uuid4().hex, []
+    cluster.create_topics([Topic(name)])
+    producer = cluster.producer()
+    producer.produce(name, b"only", on_delivery=lambda _, message: offsets.append(message.offset()))
+    producer.flush()
+    assert offsets == [0]
+    with closing(cluster.consumer("tests")) as consumer:
+        consumer.assign([TopicPartition(name, 0, 0)])
+        assert consumer.poll(60).value() == b"only"
+        assert consumer.poll(1) is None
+
+
 def test_waiting_for_an_absent_broker_ends_on_stop_or_timeout(caplog):
     address, stop = f"127.0.0.1:{free_port()}", Event()
     cluster = Cluster({"bootstrap.servers": address})

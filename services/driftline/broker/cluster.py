@@ -28,6 +28,7 @@ from driftline.broker.settings import (
     CONSUMER_DEFAULTS,
     CONSUMER_FIXED,
     PRODUCER_DEFAULTS,
+    PRODUCER_FIXED,
     ClientSettings,
     expand_variables,
     redact,
@@ -80,7 +81,9 @@ class Cluster:
         self._expanded = expand_variables(settings)
 
     def producer(self, defaults: ClientSettings = _NONE, fixed: ClientSettings = _NONE) -> Producer:
-        return self._client(Producer, {**PRODUCER_DEFAULTS, **defaults}, fixed)
+        return self._client(
+            Producer, {**PRODUCER_DEFAULTS, **defaults}, {**PRODUCER_FIXED, **fixed}
+        )
 
     def consumer(
         self, group: str, defaults: ClientSettings = _NONE, fixed: ClientSettings = _NONE

@@ -33,7 +33,11 @@ CONSUMER_FIXED: ClientSettings = {
     "enable.auto.offset.store": False,
     "auto.offset.reset": "error",
     "isolation.level": "read_committed",
+    # A reader that has not asked for end notices would take one for a record.
+    "enable.partition.eof": False,
 }
+# Receipts say at which offsets records landed.
+PRODUCER_FIXED: ClientSettings = {"delivery.report.only.error": False}
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 _SECRET_KEY = re.compile(r"password|passphrase|secret|\.pem$|\.config$")
