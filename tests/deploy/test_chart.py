@@ -191,6 +191,7 @@ def test_the_network_policy_lets_every_model_reach_its_brokers():
         ({"models": {k: {"config": CONFIG | {"name": "x"}} for k in "ab"}}, "both named x"),
         (model(kafka={"sasl.password": "hunter2"}), "sasl.password in plain sight"),
         ({"kafka": {"settings": {"ssl.key.pem": "hunter2"}}}, "ssl.key.pem in plain sight"),
+        (model(kafka={"sasl.jaas.config": "password=hunter2"}), "jaas.config in plain sight"),
         (json.dumps(model()).replace('"x"', "y"), "Put it in quotes"),
         (json.dumps(model()).replace('"label"', '"label", classes: [no, yes]'), "classes|quotes"),
         (model(labels={"topic": "l", "wait": "1d", "default": False}), "default|quotes"),

@@ -27,7 +27,7 @@
 {{/* Takes (list WHERE SETTINGS). Settings end up in ConfigMaps and arguments, which many can read. */}}
 {{- define "driftline.refuseSecrets" -}}
 {{- range $key, $value := last . }}
-  {{- if and (regexMatch "(password|passphrase|secret|key\\.pem)$" $key) (not (regexMatch "^\\$\\{\\w+\\}$" (toString $value))) }}
+  {{- if and (regexMatch "(password|passphrase|secret|key\\.pem|jaas\\.config)$" $key) (not (regexMatch "^\\$\\{\\w+\\}$" (toString $value))) }}
     {{- fail (printf "%s would put %s in plain sight. Use kafka.sasl.existingSecret, or write ${NAME} and set NAME from a Secret in pod.env." (first $) $key) }}
   {{- end }}
 {{- end }}
