@@ -1,10 +1,9 @@
 """Time from a signal to the working replica until its standby's predictions can be read.
 
-    python -m benchmarks.takeover [--history N] [--pending] [--rate N] [--repeats N]
+    python -m benchmarks.takeover [--history N] [--rate N] [--repeats N]
 
 The service has its defaults and the broker its stock timers. The model first meets `--history`
-events. With `--pending` these all still wait for their labels, which makes the checkpoint large.
-The clock stops at the prediction of the first event that was due after the old process had gone.
+events. The clock stops at the prediction of the first event due after the old process had gone.
 """
 
 import argparse
@@ -13,19 +12,13 @@ import time
 from contextlib import closing
 
 from benchmarks.live_stream import LiveStream, stock_pipeline
-from driftline.broker.cluster import Topic
 from tests.consumer.pipeline import Pipeline, Replica, Tail, payments, wait_until
 
 WORKING_SECONDS = 5
 
 
-def give_history(pipeline: Pipeline, events: int, pending: bool) -> Replica:
-    history = payments(events)
-    if pending:
-        pipeline.settings["labels"] = {"topic": (labels := f"{pipeline.name}-labels")}
-        pipeline.cluster.create_topics([Topic(labels)])
-        history = [event.replace(b'"fraud"', b'"other"') for event in history]
-    pipeline.send(history)
+def give_history(pipeline: Pipeline, events: int) -> Replica:
+    pipeline.send(payments(events))
     replica = pipeline.start_replica()
     with closing(Tail(pipeline)) as tail:
         tail.wait_for(events)
@@ -44,12 +37,11 @@ def time_takeover(stream: LiveStream, working: Replica, how: signal.Signals) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--history", type=int, default=1_000_000)
-    parser.add_argument("--pending", action="store_true")
     parser.add_argument("--rate", type=int, default=5000, help="events a second")
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     with stock_pipeline() as pipeline:
-        working = give_history(pipeline, options.history, options.pending)
+        working = give_history(pipeline, options.history)
         stream = LiveStream(pipeline, options.rate)
         print("| signal | worst, s | each |\n|---|--:|---|")
         with stream.flowing():

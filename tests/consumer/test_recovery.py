@@ -139,6 +139,13 @@ def test_a_config_that_the_model_does_not_fit_is_refused_until_reset(pipeline):
     assert answers(pipeline.read("predictions")[200:]) == pipeline.offline(events)
 
 
+def test_a_standby_whose_config_does_not_fit_is_refused_before_it_is_needed(pipeline):
+    pipeline.send(payments(10))
+    with Service(pipeline.config).running():
+        pipeline.settings["features"]["hour"] = "nominal"
+        assert "features.hour was numeric" in str(pipeline.refusal())
+
+
 def test_reset_leaves_a_running_model_alone(pipeline):
     pipeline.send(payments(10))
     with Service(pipeline.config).running():
@@ -171,6 +178,24 @@ def test_a_crashed_model_whose_offsets_have_expired_carries_on_exactly(pipeline,
     pipeline.send(events[1000:])
 
     pipeline.serve(3000)
+    assert answers(pipeline.read("predictions")) == pipeline.offline(events)
+
+
+@pytest.mark.usefixtures("unsaved_stops")
+def test_a_model_survives_the_compaction_of_its_state_and_the_loss_of_its_offsets(
+    pipeline, monkeypatch
+):
+    eager = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
+    pipeline.cluster.create_topics([Topic(f"{pipeline.name}.state", config=eager)])
+    monkeypatch.setattr("driftline.consumer.shard.MAX_CHECKPOINT_SECONDS", 0.3)
+    pipeline.send((events := payments(2000))[:1000])
+    with Service(pipeline.config).running():
+        pipeline.wait_for_predictions(1000)
+        wait_until(lambda: pipeline.messages("state")[0].offset() > 10)
+    pipeline.cluster.delete_group(pipeline.name)
+
+    pipeline.send(events[1000:])
+    pipeline.serve(2000)
     assert answers(pipeline.read("predictions")) == pipeline.offline(events)
 
 

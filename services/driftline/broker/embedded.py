@@ -79,6 +79,10 @@ class EmbeddedCluster(Cluster):
         answer.set_result(TopicDescription(topic, topic, False, partitions))  # type: ignore[arg-type]
         return answer
 
+    def has_members(self, group: str) -> bool:
+        """It serves one replica."""
+        return False
+
     def topic_settings(self, topic: str) -> Mapping[str, str]:
         return {}
 

@@ -5,18 +5,31 @@ Nothing here starts afresh or skips ahead on a doubt.
 
 import logging
 from collections.abc import Mapping
+from contextlib import closing, suppress
 
 from driftline.broker.cluster import BrokerError, Cluster
 from driftline.consumer.checkpoints import read_checkpoint
 from driftline.consumer.config import ServiceConfig
+from driftline.consumer.fit import model_of_checkpoint
 from driftline.consumer.formats import Bookmark, InputOffsets, damaged, from_json
-from driftline.consumer.group_offsets import GroupOffsets
+from driftline.consumer.group_offsets import GroupOffsets, onlooker
 from driftline.consumer.input_ledger import InputLedger
 from driftline.consumer.progress import StoredProgress
 from driftline.consumer.shard import Shard
 from driftline.consumer.topics import rewind_command
+from driftline.errors import InputError
 
 log = logging.getLogger(__name__)
+
+
+def require_fit_with_running_model(cluster: Cluster, config: ServiceConfig) -> None:
+    """Or a standby with a wrong config would look ready, and a rollout would replace them all."""
+    if not cluster.has_members(config.name):
+        return
+    # Damage is for the owner to report. Here it may be only a checkpoint that is being replaced.
+    with closing(onlooker(cluster, config.name)) as group, suppress(InputError):
+        if bookmark := Recovery(cluster, group, group, config).bookmark(0):
+            model_of_checkpoint(config, read_checkpoint(cluster, config, 0, bookmark))
 
 
 class Recovery:

@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError, KafkaException
 from driftline.broker.cluster import BrokerError, Cluster
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.membership import Membership
+from driftline.consumer.recovery import require_fit_with_running_model
 from driftline.consumer.routing import shards_of
 from driftline.consumer.shard import Shard
 from driftline.consumer.topics import create_own_topics, require_own_topics
@@ -118,6 +119,7 @@ class Service:
                 topics = self.config.source_topics
                 if all(self._cluster.wait_for_topic(topic, self._stop) for topic in topics):
                     create_own_topics(self._cluster, self.config)
+                    require_fit_with_running_model(self._cluster, self.config)
                     return True
         return False
 
