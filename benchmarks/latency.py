@@ -13,7 +13,7 @@ from benchmarks.live_stream import LiveStream, stock_pipeline
 from tests.consumer.pipeline import wait_until
 
 # A broker that has just started is still compiling its own code.
-WARM_UP_SECONDS = 15
+WARM_UP_SECONDS = 45
 
 
 def main() -> None:
