@@ -48,15 +48,20 @@ def read_to_end(
 ) -> Generator[Message, None, None]:
     """One partition's records from `start`. Neither joins `group` nor commits to it.
 
-    An open transaction looks like the end, so an end below `past` is waited out.
+    The end is where it lay at the start: on a busy partition the client never reports one. An open
+    transaction looks like the end, so an end below `past` is waited out.
     """
     with closing(cluster.consumer(group, fixed={**REPORT_ENDS, **fixed})) as consumer:
+        _, end = consumer.get_watermark_offsets(start, REQUEST_SECONDS)
         consumer.assign([start])
         while (message := consumer.poll(REQUEST_SECONDS)) is not None:
-            if not is_end(message):
-                yield message
-            elif (message.offset() or 0) >= past:
+            offset, ended = message.offset() or 0, is_end(message)
+            if (offset >= past) if ended else (offset >= end >= past):
                 return
+            if not ended:
+                yield message
+                if offset >= end:
+                    _, end = consumer.get_watermark_offsets(start, REQUEST_SECONDS)
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"Timed out reading {start.topic}"))
 
 
