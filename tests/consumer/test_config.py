@@ -68,6 +68,13 @@ def test_an_error_does_not_quote_a_password(tmp_path, password):
     assert "hunter2" not in str(refusal.value).replace(str(tmp_path), "")
 
 
+@pytest.mark.parametrize("setting", [":hunter2", "=hunter2", ": x,hunter2"])
+def test_a_password_that_yaml_takes_for_a_key_is_not_quoted_either(tmp_path, setting):
+    with pytest.raises(ConfigError, match="needs one value") as refusal:
+        load(tmp_path, f"{MINIMAL}kafka: {{bootstrap.servers: b, sasl.password{setting}}}\n")
+    assert "hunter2" not in str(refusal.value).replace(str(tmp_path), "")
+
+
 def test_the_config_loads_without_kafka_or_kernels():
     check = "import sys, driftline.consumer.config; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()

@@ -165,6 +165,16 @@ def test_deleted_state_or_log_records_stop_the_service(pipeline, role):
     assert f"{pipeline.name}.{role} is damaged" in str(pipeline.refusal())
 
 
+def test_losing_both_internal_topics_is_not_taken_for_a_first_start(pipeline):
+    pipeline.send(payments(100))
+    pipeline.serve(100)
+    topics = [f"{pipeline.name}.{role}" for role in ("log", "state")]
+    pipeline.cluster.delete_topics(topics)
+    wait_until(lambda: not any(map(pipeline.cluster.partition_count, topics)))
+
+    assert "it holds no model" in str(pipeline.refusal())
+
+
 @pytest.mark.usefixtures("unsaved_stops")
 @pytest.mark.parametrize("expired", ["all", "the input's"])
 def test_a_crashed_model_whose_offsets_have_expired_carries_on_exactly(pipeline, expired):

@@ -36,7 +36,9 @@ def rule_table(snapshot: Snapshot, most: int | None = None) -> Table:
             "No rules yet." if snapshot.members else "No rules yet: every answer is the default."
         )
     if snapshot.members:
-        table.title, table.title_justify = Text(", ".join(map(_standing, snapshot.members))), "left"
+        standings = ", ".join(map(_standing, snapshot.members))
+        table.title = Text(f"{standings}\nThe rules of the heavier of oga and l2gp:")
+        table.title_justify = "left"
     return table
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from driftline.broker.settings import Setting
 from driftline.errors import ConfigError
@@ -84,6 +84,19 @@ class ServiceConfig(Schema):
         description="The field that chooses an event's shard, such as a customer. Default: the id.",
     )
     metrics: MetricsConfig = Field(default_factory=MetricsConfig)
+
+    @field_validator("kafka", mode="before")
+    @classmethod
+    def _check_values(cls, settings: object) -> object:
+        """Names no key: in `{sasl.password:x}` the password is a part of it."""
+        values = settings.values() if isinstance(settings, dict) else ()
+        for number, value in enumerate(values, 1):
+            if not isinstance(value, Setting):
+                raise ValueError(
+                    f"setting {number} needs one value. Write `key: value`, with the space, and "
+                    "put a value that has a comma or a bracket in quotes"
+                )
+        return settings
 
     @model_validator(mode="after")
     def _check_kafka(self) -> Self:

@@ -81,7 +81,12 @@ class Recovery:
         for partition, shard in owners.items():
             manifest = shards[shard].manifest
             if found := committed.get(partition):
-                # An offset that an operator has set carries no id.
+                # An offset that an operator has set carries no id, and may come before any model.
+                if found.metadata and manifest is None:
+                    raise damaged(
+                        f"Partition {shard} of {config.topic('state')}",
+                        f"it holds no model, though the model has read {topic}",
+                    )
                 self._require_same_topic(topic, found.metadata or identity.id, identity.id)
                 starts[partition] = found.offset
             elif manifest and (stored := self._stored_offsets(topic, partition)):
