@@ -28,6 +28,7 @@ from driftline.learners.evolution.window import Window, recentre
 from driftline.learners.evolution.workbench import (
     Workbench,
     appraise,
+    is_scarce,
     refit,
     relocate,
     silence,
@@ -158,14 +159,14 @@ def _merge_rules(
         copy_genome(rules.genomes[rule], bench.parents[parent])
         if rule:
             to_beat += penalty(fit, scope, steady[rule, output]) + asking_price(
-                rules.genomes[rule], scope.size
+                rules.genomes[rule], is_scarce(rules, scope)
             )
             silence(rules, bench, scope, rule)
     if _breed(rules, window, bench, scope, output, bench.parents, generator) > 0:
         for _ in range(MERGER_STEPS):
             refit(rules, bench, scope, spare)
         cost = penalty(fit, scope, steady[spare, output]) + asking_price(
-            rules.genomes[spare], scope.size
+            rules.genomes[spare], is_scarce(rules, scope)
         )
         if total_loss(fit, scope) + cost < to_beat and not twin_of_spare(
             rules, bench, scope, first, second
@@ -191,7 +192,15 @@ def _breed(
     """Evolve a rule for the errors of `output`, into the spare place, and return its worth."""
     spare = spare_place(rules)
     draw_sample(bench.sample, bench.fit, scope, output, generator)
-    best = evolve(bench.population, parents, window, bench.sample, bench.scratch, generator)
+    best = evolve(
+        bench.population,
+        parents,
+        window,
+        bench.sample,
+        bench.scratch,
+        is_scarce(rules, scope),
+        generator,
+    )
     copy_genome(bench.population.genomes[best], rules.genomes[spare])
     cover_window(rules.genomes[spare], window, bench.scratch, bench.covers[spare])
     for each in range(scope.stop):

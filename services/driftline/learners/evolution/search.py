@@ -58,6 +58,7 @@ def evolve(
     window: Window,
     sample: Sample,
     scratch: Scratch,
+    scarce: bool,
     generator: Generator,
 ) -> int:
     """Returns the best member. Unless the default rule is among `parents`, all descend from one."""
@@ -90,7 +91,7 @@ def evolve(
         if length(candidate) == 0:
             continue
         cover_sample(candidate, window, sample, scratch)
-        member = admit(standings, gain(sample) - asking_price(candidate, window.totals[0]["size"]))
+        member = admit(standings, gain(sample) - asking_price(candidate, scarce))
         if member >= 0:
             copy_genome(candidate, genomes[member])
         if member == standings.members[0]:
@@ -101,6 +102,6 @@ def evolve(
 
 
 @subkernel
-def asking_price(genome: Genome, examples: int) -> float:
+def asking_price(genome: Genome, scarce: bool) -> float:
     usual = price(genome)
-    return max(0.0, 2 * usual - SCARCE_ALLOWANCE) if examples < SCARCE_EXAMPLES else usual
+    return max(0.0, 2 * usual - SCARCE_ALLOWANCE) if scarce else usual

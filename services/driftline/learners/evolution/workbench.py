@@ -10,7 +10,7 @@ from driftline.learners.evolution.fitting import make_move, plan_newton_step, pl
 from driftline.learners.evolution.genomes import Genomes, Scratch, cover_window
 from driftline.learners.evolution.rule_set import RuleSet, move_rule, rule_count, spare_place
 from driftline.learners.evolution.sample import Sample, new_sample
-from driftline.learners.evolution.search import Population, asking_price
+from driftline.learners.evolution.search import SCARCE_EXAMPLES, Population, asking_price
 from driftline.learners.evolution.window import Window, padded, weigh_examples
 
 # Two rules are twins when this share of the examples that either covers is covered by both.
@@ -53,10 +53,16 @@ def survey_window(rules: RuleSet, window: Window, horizon: float, bench: Workben
 
 
 @subkernel
+def is_scarce(rules: RuleSet, scope: Scope) -> bool:
+    """A lone rule has to be long, so it keeps the usual prices."""
+    return scope.size < SCARCE_EXAMPLES and spare_place(rules) > 2
+
+
+@subkernel
 def appraise(rules: RuleSet, bench: Workbench, scope: Scope, rule: int) -> float:
     """Plan a Newton step for a rule, and return what the rule would then be worth."""
     saved = plan_newton_step(bench.fit, scope, bench.covers[rule], rules.weights.steady[rule])
-    return saved - asking_price(rules.genomes[rule], scope.size)
+    return saved - asking_price(rules.genomes[rule], is_scarce(rules, scope))
 
 
 @subkernel
