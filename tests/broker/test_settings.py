@@ -1,7 +1,12 @@
 import pytest
 
 from driftline.broker.cluster import Cluster
-from driftline.broker.settings import expand_variables, parse_settings
+from driftline.broker.settings import (
+    command_line_settings,
+    expand_variables,
+    parse_settings,
+    without_secrets,
+)
 from driftline.errors import ConfigError
 
 
@@ -37,3 +42,36 @@ def test_command_line_settings_split_once_and_a_wrong_one_is_not_quoted():
     with pytest.raises(ConfigError, match="KEY=VALUE") as refusal:
         parse_settings(["hunter2"])
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("ending", ["", "\n", "\r\n"])
+def test_a_secret_comes_from_a_file_without_its_line_end(tmp_path, ending):
+    (tmp_path / "password").write_text(f" p${{X}} {ending}")
+    assert expand_variables({"a": f"${{file:{tmp_path}/password}}"}) == {"a": " p${X} "}
+    with pytest.raises(ConfigError, match=r"kafka\.a: cannot read .*absent: No such file"):
+        expand_variables({"a": f"${{file:{tmp_path}/absent}}"})
+
+
+def test_options_outrank_a_properties_file_whose_secrets_stay_in_it(tmp_path):
+    file = tmp_path / "client.properties"
+    file.write_text(
+        "\ufeff# Ours\r\nbootstrap.servers=a:1\r\n\r\nclient.id = x\r\nsasl.password=hunter2=#\r\n"
+    )
+    assert command_line_settings(None, file, None)["bootstrap.servers"] == "a:1"
+    settings = command_line_settings("b:2", file, ["client.id=y", "ssl.key.password=swordfish"])
+    assert expand_variables(settings) == {
+        "bootstrap.servers": "b:2",
+        "client.id": "y",
+        "sasl.password": "hunter2=#",
+        "ssl.key.password": "swordfish",
+    }
+    assert without_secrets(settings) == settings | {
+        "sasl.password": f"${{file:{file}:sasl.password}}",
+        "ssl.key.password": "${SSL_KEY_PASSWORD}",
+    }
+
+
+def test_a_wrong_line_of_a_properties_file_is_placed_but_not_quoted(tmp_path):
+    (tmp_path / "client").write_text("sasl.username=a\nhunter2\n")
+    with pytest.raises(ConfigError, match=r"client, line 2: write key=value, on one line\.$"):
+        command_line_settings(None, tmp_path / "client", None)

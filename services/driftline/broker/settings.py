@@ -1,13 +1,16 @@
 """librdkafka settings: our defaults, under the user's, under those that correctness needs."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
+from driftline.broker.secrets import expand, is_literal_secret, read_properties
 from driftline.errors import ConfigError
 
 Setting = str | int | float | bool
 ClientSettings = Mapping[str, Setting]
+
+DEFAULT_BROKERS = "localhost:9092"
 
 COMMON_DEFAULTS: ClientSettings = {
     "client.id": "driftline",
@@ -39,8 +42,20 @@ CONSUMER_FIXED: ClientSettings = {
 # Receipts say at which offsets records landed.
 PRODUCER_FIXED: ClientSettings = {"delivery.report.only.error": False}
 
-_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
-_SECRET_KEY = re.compile(r"password|passphrase|secret|\.pem$|\.config$")
+
+def command_line_settings(
+    brokers: str | None, file: Path | None, assignments: Iterable[str] | None
+) -> dict[str, Setting]:
+    """What `--brokers`, `--kafka-config` and `--kafka` say. The file yields to the other two."""
+    settings: dict[str, Setting] = {"bootstrap.servers": DEFAULT_BROKERS}
+    if file:
+        for key, value in read_properties(file, "--kafka-config").items():
+            # A reference can go into a printed config. A pipe cannot be read a second time.
+            hidden = is_literal_secret(key, value) and file.is_file()
+            settings[key] = f"${{file:{file.absolute()}:{key}}}" if hidden else value
+    if brokers:
+        settings["bootstrap.servers"] = brokers
+    return settings | parse_settings(assignments or ())
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, Setting]:
@@ -51,27 +66,22 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Setting]:
     return {key: value for key, _, value in parts}
 
 
+def without_secrets(settings: ClientSettings) -> dict[str, Setting]:
+    """Fit to print: a secret that is spelled out becomes a variable, as in `${SASL_PASSWORD}`."""
+    return {
+        key: f"${{{key.upper().replace('.', '_')}}}" if is_literal_secret(key, value) else value
+        for key, value in settings.items()
+    }
+
+
 def expand_variables(settings: ClientSettings) -> dict[str, Setting]:
-    """Replace each `${NAME}` by that environment variable. `$${NAME}` stands for itself."""
-
-    def expand(key: str, text: str) -> str:
-        def replacement(match: re.Match[str]) -> str:
-            escaped, name = match.groups()
-            if escaped:
-                return match[0][1:]
-            if name not in os.environ:
-                raise ConfigError(f"kafka.{key} needs the environment variable {name}; set it.")
-            return os.environ[name]
-
-        return _VARIABLE.sub(replacement, text)
-
-    return {k: expand(k, v) if isinstance(v, str) else v for k, v in settings.items()}
+    return {k: expand(v, f"kafka.{k}") if isinstance(v, str) else v for k, v in settings.items()}
 
 
 def redact(text: str, settings: ClientSettings) -> str:
-    """`text` without the credentials in `settings`, or any value from the environment."""
+    """`text` without the credentials in `settings`, or any value from the environment or a file."""
     for key, value in expand_variables(settings).items():
-        if value and (value != settings[key] or _SECRET_KEY.search(key)):
+        if value and (value != settings[key] or is_literal_secret(key, value)):
             # librdkafka quotes a list's items one by one.
             for part in filter(None, (str(value), *str(value).split(","))):
                 text = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "[redacted]", text)

@@ -21,6 +21,24 @@ ClassesOption = Annotated[str, Option(metavar="A,B", help="The valid labels, low
 RowsOption = Annotated[int | None, Option(min=1, help="Default: all, or 100,000 from a generator.")]
 PredictionsOption = Annotated[Path | None, Option(help="Write them here as JSON Lines.")]
 
+# For commands without a config. `broker.settings.command_line_settings` combines the three.
+BrokersOption = Annotated[str | None, Option(help="Bootstrap servers. Default: localhost:9092.")]
+KafkaConfigOption = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        envvar="DRIFTLINE_KAFKA_CONFIG",
+        help="librdkafka settings, a key=value a line. The place for passwords.",
+    ),
+]
+KafkaOption = Annotated[
+    list[str] | None,
+    Option(
+        metavar="KEY=VALUE",
+        help="A librdkafka setting. ${NAME} reads the environment, and ${file:PATH} a file.",
+    ),
+]
+
 
 def comma_separated(names: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in names.split(",") if name.strip())

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from driftline.cli.arguments import comma_separated
+from driftline.cli.arguments import BrokersOption, KafkaConfigOption, KafkaOption, comma_separated
 from driftline.errors import ConfigError
 
 
@@ -17,13 +17,9 @@ def produce(
         ),
     ],
     topic: Annotated[str, typer.Option(help="Created with one partition if it is absent.")],
-    brokers: Annotated[str, typer.Option(help="Bootstrap servers.")] = "localhost:9092",
-    kafka: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="KEY=VALUE", help="A librdkafka setting. ${NAME} is read from the environment."
-        ),
-    ] = None,
+    brokers: BrokersOption = None,
+    kafka_config: KafkaConfigOption = None,
+    kafka: KafkaOption = None,
     rate: Annotated[float | None, typer.Option(help="Rows a second; else at full speed.")] = None,
     rows: Annotated[int | None, typer.Option(min=1, help="Stop after this many rows.")] = None,
     loop: Annotated[bool, typer.Option("--loop", help="Start again when the file ends.")] = False,
@@ -43,7 +39,7 @@ def produce(
 ) -> None:
     """Send each row of SOURCE to a topic, as one JSON object."""
     from driftline.broker.cluster import Cluster
-    from driftline.broker.settings import parse_settings
+    from driftline.broker.settings import command_line_settings
     from driftline.cli.progress import row_progress
     from driftline.cli.signals import stop_on_signals
     from driftline.cli.terminal import warn_of_unreadable_cells
@@ -61,7 +57,7 @@ def produce(
         opened.require_columns(text_columns)
         sent = replay(
             opened,
-            Cluster({"bootstrap.servers": brokers, **parse_settings(kafka or [])}),
+            Cluster(command_line_settings(brokers, kafka_config, kafka)),
             topic,
             rate=rate,
             rows=rows,

@@ -1,0 +1,65 @@
+"""Values that are kept out of a config: in the environment, or in files."""
+
+import os
+import re
+from pathlib import Path
+
+from driftline.errors import ConfigError
+
+MAX_FILE_BYTES = 2**20
+
+_REFERENCE = re.compile(
+    r"\$(?P<escaped>\$?)\{(?:(?P<name>[A-Za-z_]\w*)|file:(?P<path>[^}]+?)(?::(?P<key>[\w.]+))?)\}"
+)
+_SECRET_KEY = re.compile(r"password|passphrase|secret|user\.info|token$|\.pem$|\.config$", re.I)
+_PROPERTY = re.compile(r"([\w.-]+)\s*[=:]\s*(.*)")
+
+
+def is_literal_secret(key: str, value: object) -> bool:
+    reference = _REFERENCE.fullmatch(str(value))
+    return bool(_SECRET_KEY.search(key)) and not (reference and not reference["escaped"])
+
+
+def expand(text: str, where: str) -> str:
+    """Replace `${NAME}`, `${file:PATH}` and `${file:PATH:KEY}`. `$${` stands for `${`."""
+
+    def replacement(match: re.Match[str]) -> str:
+        if match["escaped"]:
+            return match[0][1:]
+        if name := match["name"]:
+            if name not in os.environ:
+                raise ConfigError(f"{where} needs the environment variable {name}; set it.")
+            return os.environ[name]
+        path, key = Path(match["path"]), match["key"]
+        if not key:
+            # `echo` and editors end a file with a line break, which is no part of a password.
+            return _read(path, where).rstrip("\n")
+        if key not in (properties := read_properties(path, where)):
+            raise ConfigError(f"{where} needs the key {key} in {path}; add it.")
+        return properties[key]
+
+    return _REFERENCE.sub(replacement, text)
+
+
+def read_properties(path: Path, where: str) -> dict[str, str]:
+    """Lines of `key=value`, as kcat reads them. A wrong one is not quoted."""
+    properties = {}
+    for number, line in enumerate(map(str.strip, _read(path, where).split("\n")), 1):
+        if line and not line.startswith(("#", "!")):
+            if not (match := _PROPERTY.fullmatch(line)):
+                raise ConfigError(f"{path}, line {number}: write key=value, on one line.")
+            properties[match[1]] = match[2]
+    return properties
+
+
+def _read(path: Path, where: str) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{where}: cannot read {path}: {error.strerror}.") from None
+    except ValueError:
+        raise ConfigError(f"{where}: {path} is not text. Save it as UTF-8.") from None
+    if len(text) > MAX_FILE_BYTES:
+        raise ConfigError(f"{where}: {path} is larger than 1 MiB.")
+    return text
