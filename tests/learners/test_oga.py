@@ -35,7 +35,7 @@ def test_it_finds_a_planted_rule_among_noise():
     model = Model(dict.fromkeys(frame.columns, "numeric") | {"country": "nominal"}, "y")
     assert hit_rate(model.learn(frame, labels), labels, last=5000) > 0.998
     best = model.snapshot().rules[0]
-    assert (best.text, best.prediction) == ("amount > 70.5 and country in {B, E}", "1")
+    assert (best.text, best.prediction) == ("amount > 70 and country in {B, E}", "1")
     assert best.confidence == 1
     assert best.support == pytest.approx(0.29 / 3, abs=0.02)
 

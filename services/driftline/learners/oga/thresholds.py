@@ -22,6 +22,9 @@ def round_thresholds(genome: Genome, window: Window, scratch: Scratch) -> None:
             value = window.rows[slot, condition["feature"]]
             low = max(low, value if value <= threshold else -np.inf)
             high = min(high, value if value > threshold else np.inf)
-        if np.isfinite(high - low):
+        if high - low == 1 and low == np.floor(low):
+            # Between whole numbers: `hour > 17.5` would be read as half past five.
+            condition["values"][0] = low + 0.0
+        elif np.isfinite(high - low):
             margin = (high - low) / 4
             condition["values"][0] = shortest_between(low + margin, high - margin)
