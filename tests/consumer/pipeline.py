@@ -133,8 +133,8 @@ class Pipeline:
     def send(self, values, keys=None, partition=0, timestamps=None) -> None:
         self._send(self.input, values, keys, partition, timestamps)
 
-    def send_labels(self, values, partition=0, timestamps=None) -> None:
-        self._send(self.settings["labels"]["topic"], values, None, partition, timestamps)
+    def send_labels(self, values, partition=0, timestamps=None, keys=None) -> None:
+        self._send(self.settings["labels"]["topic"], values, keys, partition, timestamps)
 
     def _send(self, topic, values, keys, partition, timestamps) -> None:
         self.cluster.create_topics([Topic(topic)])

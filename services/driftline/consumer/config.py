@@ -10,6 +10,7 @@ from driftline.errors import ConfigError
 from driftline.learners.options import OgaOptions
 from driftline.learners.registry import LearnerOptions
 from driftline.records.config_file import read_config
+from driftline.records.keys import KeyFormat
 from driftline.records.labels import LabelFeed, LabelOptions
 from driftline.records.schema import Schema
 from driftline.records.settings import Settings
@@ -28,7 +29,13 @@ class InputConfig(Settings):
     id: str | None = Field(
         default=None,
         min_length=1,
-        description="The field that identifies an event. Without it, ids are `partition-offset`.",
+        description="The field that identifies an event, or `$key` for the record's key. Without "
+        "it, ids are `partition-offset`.",
+    )
+    key_format: KeyFormat = Field(
+        default="auto",
+        description="How `$key` is read: as UTF-8 `text`, as a big-endian `integer` of 4 or 8 "
+        "bytes, or as `binary`, in hexadecimal. `auto` takes the first that fits each key.",
     )
     start: Literal["earliest", "latest"] = Field(
         default="earliest", description="Where to begin in a topic that this model has not read."
@@ -42,7 +49,11 @@ class LabelsConfig(LabelFeed):
     id: str | None = Field(
         default=None,
         min_length=1,
-        description="The field that holds the event's id. By default, the same as `input.id`.",
+        description="The field that holds the event's id, or `$key` for the record's key. By "
+        "default, the same as `input.id`.",
+    )
+    key_format: KeyFormat | None = Field(
+        default=None, description="By default, the same as `input.key_format`."
     )
 
 
@@ -105,7 +116,7 @@ class ServiceConfig(Schema):
 
     @model_validator(mode="after")
     def _check_learner(self) -> Self:
-        self.learner.check_fit(self)
+        self.learner.check_fit(self.expanded())
         return self
 
     @model_validator(mode="after")

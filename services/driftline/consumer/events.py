@@ -74,7 +74,8 @@ def from_log_record(data: bytes, fingerprint: str, schema: Schema, where: str) -
         raise damaged(where, f"{rows} ids for {len(record.keys)} keys")
     try:
         roles = np.frombuffer(record.roles, np.uint8).reshape(rows) if record.roles else None
-        values = _spread_out(np.frombuffer(record.values, "<f8"), len(schema.features), rows, roles)
+        cells = np.frombuffer(record.values, "<f8")
+        values = _spread_out(cells, len(schema.feature_names), rows, roles)
         targets = np.frombuffer(record.targets, "<f8").reshape(rows)
         timestamps = np.frombuffer(record.timestamps, "<i8").reshape(rows)
         partitions = np.frombuffer(record.partitions, "<i4").reshape(rows)

@@ -33,11 +33,12 @@ class Ingest:
     def __init__(self, config: ServiceConfig) -> None:
         self._config = config
         self._fingerprint = config.fingerprint
-        self._decoder = Decoder(config.to_schema(), config.input.id)
+        self._decoder = Decoder(config.to_schema(), config.input.id, True, config.input.key_format)
         self._sharding = Sharding(config)
         self._label_decoder = None
         if (labels := config.labels) and (id_field := labels.id or config.input.id):
-            self._label_decoder = LabelDecoder(config.target, id_field, labels.value)
+            key_format = labels.key_format or config.input.key_format
+            self._label_decoder = LabelDecoder(config.target, id_field, labels.value, key_format)
 
     def prepare(self, records: InputRecords) -> Ingested:
         decoded, roles = self._decode(records)
@@ -48,7 +49,7 @@ class Ingest:
         keys = good.keys if roles is None else np.where(roles == EVENT, good.keys, np.array(None))
         rows = Events(decoded.batch, ids, keys.tolist(), *origin, roles)
         ingested = Ingested(len(records), decoded.skipped, rows.batch[rows.event_rows])
-        shares, strays = self._sharding.split(rows, good.payloads)
+        shares, strays = self._sharding.split(rows, good)
         for reject in decoded.rejects:
             self._reject(ingested, records, reject.index, reject.cause, reject.detail)
         for stray in strays:
@@ -71,10 +72,10 @@ class Ingest:
         """Also each kept row's role, if there are labels among them."""
         is_label = records.partitions >= FIRST_LABEL_LANE
         if self._label_decoder is None or not is_label.any():
-            return self._decoder.decode(records.payloads.tolist()), None
+            return self._decoder.decode(*records.contents()), None
         at_events, at_labels = np.flatnonzero(~is_label), np.flatnonzero(is_label)
-        events = self._decoder.decode(records.payloads[at_events].tolist())
-        labels = self._label_decoder.decode(records.payloads[at_labels].tolist())
+        events = self._decoder.decode(*records[at_events].contents())
+        labels = self._label_decoder.decode(*records[at_labels].contents())
         both = interleaved(events, at_events, labels, at_labels)
         return both, np.where(is_label[both.kept], LABEL, EVENT).astype(np.uint8)
 

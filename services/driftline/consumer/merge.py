@@ -41,6 +41,10 @@ class InputRecords:
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> "InputRecords":
         return InputRecords(*(column[rows] for column in self._columns()))
 
+    def contents(self) -> tuple[list[bytes | None], list[bytes | None]]:
+        """The payloads and the keys."""
+        return self.payloads.tolist(), self.keys.tolist()
+
     def by_partition(self) -> dict[int, "InputRecords"]:
         present = np.unique(self.partitions).tolist()
         if len(present) == 1:

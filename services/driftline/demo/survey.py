@@ -37,7 +37,7 @@ class Survey:
 def survey_source(source: Source, schema: Schema) -> Survey:
     most = min(MAX_ROWS, MAX_CELLS // len(source.columns))
     classes = Classes(schema.target, list(schema.target.classes or ()))
-    longest_name = max(map(_json_bytes, schema.features))
+    longest_name = max(map(_json_bytes, schema.feature_names))
     pieces, rows = [], 0
     for frame in source.frames():
         batch = batch_from_frame(frame.head(most - rows), schema, rows)

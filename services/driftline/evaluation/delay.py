@@ -66,7 +66,7 @@ class _Delay:
     def finish(self) -> None:
         """The labels that are still on their way come right after the last row."""
         self._held["due"] = self._trial.rows - 1
-        nothing = Batch(np.empty((len(self._trial.model.schema.features), 0)), np.empty(0), {})
+        nothing = Batch(np.empty((len(self._trial.model.schema.feature_names), 0)), np.empty(0), {})
         none = np.empty(0, np.int64)
         self._trial.take_note(self._process(nothing, none, none, self._held))
 

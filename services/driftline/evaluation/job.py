@@ -100,7 +100,7 @@ def score(snapshot_path: Path, spec: str, rows: int | None, out: BinaryIO) -> So
 
 
 def _open_for(schema: Schema, spec: str, rows: int | None, id_column: str | None) -> Source:
-    text = [name for name, kind in schema.features.items() if kind == "nominal"]
+    text = [name for name, kind in schema.features.items() if kind != "numeric"]
     if id_column and id_column not in {*schema.features, schema.target.name}:
         text.append(id_column)
     if _has_text_classes(schema.target):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from driftline.errors import InputError
 from driftline.records.batch import Batch, tame
 from driftline.records.columns import label_faults, read_categories, read_numbers, refuse
+from driftline.records.features import feature_columns, read_feature
 from driftline.records.frames import batch_from_frame, flat_columns
 from driftline.records.schema import Schema, Target
 
@@ -67,17 +68,13 @@ def _batch_from_array(rows: NDArray[Any] | Sequence[Sequence[Any]], schema: Sche
             f"Expected a polars frame, or a 2-D array with a column for each of the "
             f"{len(declared)} features, but the shape is {array.shape}."
         )
-    order = sorted(range(len(declared)), key=declared.__getitem__)
-    numbers = array.dtype.kind in "fiub"
-    values = np.empty((len(order), len(array)))
-    if numbers:
-        values[:] = array.T[order]
+    columns = dict(zip(declared, array.T, strict=True))
+    values = np.empty((len(schema.feature_names), len(array)))
     names: dict[float, str] = {}
-    for place, column in enumerate(order):
-        name = declared[column]
-        if schema.features[name] == "nominal":
-            refuse(name, read_categories(array[:, column].tolist(), values[place], names))
-        elif not numbers:
-            refuse(name, read_numbers(array[:, column].tolist(), values[place]))
+    for name, kind, outs in feature_columns(schema, values):
+        if kind == "numeric" and array.dtype.kind in "fiub":
+            outs[0][:] = columns[name]
+        else:
+            refuse(name, read_feature(kind, columns[name].tolist(), outs, names))
     tame(values)
     return Batch(values, np.full(len(array), np.nan), names)

@@ -58,7 +58,7 @@ class LateLabels:
     def learn(self, ids: Ids, labels: Labels, times: Times | None = None) -> list[DriftEvent]:
         """Report labels, and hear what they reveal. Bad input raises and changes nothing."""
         schema, count = self.model.schema, len(ids)
-        batch = Batch(np.empty((len(schema.features), count)), np.empty(count), {})
+        batch = Batch(np.empty((len(schema.feature_names), count)), np.empty(count), {})
         read_labels(labels, schema.target, batch)
         missing = np.flatnonzero(np.isnan(batch.targets))[:1].tolist()
         refuse(schema.target.name, dict.fromkeys(missing, "the label is missing"))

@@ -78,10 +78,10 @@ class Model:
         self.examples_learned = 0
         self.labels_dropped = 0  # new classes past the limit: predicted, but not learned
         self._classes = Classes(schema.target, list(schema.target.classes or classes))
-        self._learner = new_learner(schema, options, len(self._classes.names))
+        self._learner = new_learner(schema.expanded(), options, len(self._classes.names))
         self.quality = Quality(schema.target.task, self._classes)
         self.calibration = Calibration()
-        self.drift = DriftWatch(schema)
+        self.drift = DriftWatch(schema.expanded())
         self._join: Join | None = None
         # While set, labels are scored but not learned. It is not saved.
         self.frozen = False

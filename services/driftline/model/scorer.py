@@ -31,7 +31,8 @@ class Scorer:
             )
         self._examples_learned = snapshot.examples_learned
         self._classes = Classes(snapshot.target, snapshot.classes)
-        self._learner = implementation.from_snapshot(snapshot)
+        expanded = {"features": snapshot.to_schema().expanded().features}
+        self._learner = implementation.from_snapshot(snapshot.model_copy(update=expanded))
 
     def predict(self, batch: Batch) -> Predictions:
         rows, classes = len(batch), self._classes

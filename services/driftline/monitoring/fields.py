@@ -22,6 +22,7 @@ class FieldWatch:
     """Covers the features and then the target, over the events that this process ingests."""
 
     def __init__(self, schema: Schema, late_labels: bool = False) -> None:
+        schema = schema.expanded()
         self.fields = [*schema.feature_names, schema.target.name]
         self.missing = np.zeros(len(self.fields), np.int64)
         self.problems: frozenset[tuple[str, Problem]] = frozenset()

@@ -36,6 +36,11 @@ def shown(value: object) -> str:
     return text if len(text) <= _SHOWN_LENGTH else f"{text[:_SHOWN_LENGTH]}..."
 
 
+def is_blank(text: str) -> bool:
+    """Empty, or a mere mark such as `-` or `?`."""
+    return len(text) <= _SHOWN_LENGTH and not any(map(str.isalnum, text))
+
+
 def refuse(column: str, faults: Faults, first_row: int = 0) -> None:
     """Raise for the first fault, if there is one."""
     if faults:

@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 from driftline.records.batch import Batch, tame
 from driftline.records.categories import category_text
 from driftline.records.columns import Faults, label_faults, read_categories, read_numbers, shown
+from driftline.records.features import feature_columns, read_feature
 from driftline.records.json_objects import (
     JsonCause,
     UnreadableJsonError,
     parse_object,
     without_nans,
 )
+from driftline.records.keys import RECORD_KEY, KeyFormat, key_values
 from driftline.records.schema import Schema
 
 MAX_ID_LENGTH = 256
@@ -51,22 +53,33 @@ class Decoded:
 class Decoder:
     """Reads one JSON object per record. No bytes make `decode` raise."""
 
-    def __init__(self, schema: Schema, id_field: str | None, labelled: bool = True) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        id_field: str | None,
+        labelled: bool = True,
+        key_format: KeyFormat = "auto",
+    ) -> None:
         self._schema, self._labelled = schema, labelled
-        self._id_field = id_field
-        wanted = [*schema.feature_names, schema.target.name]
-        if id_field is not None:
+        self._id_field, self._key_format = id_field, key_format
+        self._width = len(schema.feature_names)
+        wanted = [*sorted(schema.features), schema.target.name]
+        if id_field and id_field != RECORD_KEY:
             wanted.append(id_field)
         parents = [parent for name in wanted for parent, _ in _splits(name)]
         self._keys = list(dict.fromkeys(wanted + parents))
         self._decode_struct = _struct_decoder(self._keys)
 
-    def decode(self, payloads: Sequence[bytes | None]) -> Decoded:
+    def decode(
+        self, payloads: Sequence[bytes | None], keys: Sequence[bytes | None] = ()
+    ) -> Decoded:
+        """`keys` are needed only where they are the ids."""
         cells, rejects, empty = self._parse(payloads)
         kept = np.delete(np.arange(len(payloads)), empty + [reject.index for reject in rejects])
         width = len(self._keys)
         columns = {key: cells[at::width] for at, key in enumerate(self._keys)}
-        batch, ids, faults = self._read(partial(_reach, columns.__getitem__), len(kept))
+        column = partial(_reach, columns.__getitem__)
+        batch, ids, faults = self._read(column, self._id_values(column, keys, kept), len(kept))
         if faults:
             rejects += [Reject(int(kept[row]), *fault) for row, fault in faults.items()]
             good = np.delete(np.arange(len(kept)), list(faults))
@@ -102,12 +115,22 @@ class Decoder:
                 rejects.append(Reject(index, error.cause, str(error)))
         return cells, rejects, empty
 
+    def _id_values(
+        self,
+        column: Callable[[str], list[Any]],
+        keys: Sequence[bytes | None],
+        kept: NDArray[np.intp],
+    ) -> list[Any]:
+        if self._id_field == RECORD_KEY:
+            return key_values([keys[index] for index in kept.tolist()], self._key_format)
+        return column(self._id_field) if self._id_field else []
+
     def _read(
-        self, column: Callable[[str], list[Any]], rows: int
+        self, column: Callable[[str], list[Any]], id_values: list[Any], rows: int
     ) -> tuple[Batch, list[str] | None, dict[int, tuple[Cause, str]]]:
         """Every parsed record as a row, and the first fault of each row that has one."""
-        features, target = self._schema.features, self._schema.target
-        table = np.empty((len(features) + 1, rows))
+        target = self._schema.target
+        table = np.empty((self._width + 1, rows))
         names: dict[float, str] = {}
         first_faults: dict[int, tuple[Cause, str]] = {}
 
@@ -117,13 +140,13 @@ class Decoder:
 
         ids = None
         if self._id_field is not None:
-            ids, faults = read_ids(column(self._id_field))
+            ids, faults = read_ids(id_values)
+            if self._id_field == RECORD_KEY:
+                wrong = f"the key is not {self._key_format}"
+                faults |= {row: wrong for row in faults if id_values[row] == ""}
             note("bad_id", self._id_field, faults)
-        for name, out in zip(self._schema.feature_names, table, strict=False):
-            if features[name] == "numeric":
-                note("bad_feature", name, read_numbers(column(name), out))
-            else:
-                note("bad_feature", name, read_categories(column(name), out, names))
+        for name, kind, outs in feature_columns(self._schema, table):
+            note("bad_feature", name, read_feature(kind, column(name), outs, names))
         targets = table[-1]
         if not self._labelled:
             targets[:] = np.nan

@@ -10,7 +10,9 @@ from driftline.errors import InputError, suggestion
 from driftline.records.batch import Batch, tame
 from driftline.records.categories import MAX_PLAIN_CODE
 from driftline.records.columns import Faults, label_faults, read_categories, read_numbers, refuse
-from driftline.records.schema import Schema
+from driftline.records.features import Outs, feature_columns, read_feature
+from driftline.records.schema import FeatureType, Schema
+from driftline.records.timestamps import split_instants
 
 # A polars query costs about 60 µs before its first row, so short columns go through Python.
 _FEW_ROWS = 2000
@@ -27,16 +29,14 @@ def batch_from_frame(frame: pl.DataFrame, schema: Schema, first_row: int = 0) ->
     `first_row` is the number that error messages give to the frame's first row.
     """
     columns = dict(zip(frame.columns, frame.get_columns(), strict=True))
-    features, target = schema.feature_names, schema.target
-    table = np.empty((len(features) + 1, frame.height))
+    target = schema.target
+    table = np.empty((len(schema.feature_names) + 1, frame.height))
     names: dict[float, str] = {}
-    for name, out in zip(features, table, strict=False):
+    for name, kind, outs in feature_columns(schema, table):
         if (column := _find(columns, name)) is None:
             known = [column.name for column in flat_columns(columns.values())]
             raise InputError(f"There is no column {name!r}. {suggestion(name, known)}")
-        numeric = schema.features[name] == "numeric"
-        faults = _numbers(column, out) if numeric else _categories(column, out, names)
-        refuse(name, faults, first_row)
+        refuse(name, _feature(kind, column, outs, names), first_row)
 
     targets = table[-1]
     if (column := _find(columns, target.name)) is None:
@@ -71,6 +71,19 @@ def _find(columns: Mapping[str, pl.Series], name: str) -> pl.Series | None:
         return columns[name]
     parents = (column for key, column in columns.items() if name.startswith(f"{key}."))
     return next((field for field in flat_columns(parents) if field.name == name), None)
+
+
+def _feature(kind: FeatureType, column: pl.Series, outs: Outs, names: dict[float, str]) -> Faults:
+    if kind == "numeric":
+        return _numbers(column, outs[0])
+    if kind == "nominal":
+        return _categories(column, outs[0], names)
+    if kind == "timestamp" and isinstance(column.dtype, pl.Datetime | pl.Date):
+        outs[0][:] = nameless(column).dt.epoch("s").to_numpy()
+        split_instants(outs[0], outs[1], names)
+        return {}
+    plain = column if column.dtype == pl.Object else _scalars(column)
+    return read_feature(kind, plain.to_list(), outs, names)
 
 
 def _numbers(column: pl.Series, out: NDArray[np.float64]) -> Faults:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from driftline.records.batch import Batch
 from driftline.records.columns import shown
 from driftline.records.decoding import Decoded, Decoder, Reject
+from driftline.records.keys import KeyFormat
 from driftline.records.labels import Label, label_code
 from driftline.records.schema import Schema, Target
 
@@ -16,15 +17,19 @@ from driftline.records.schema import Schema, Target
 class LabelDecoder:
     """Gives a Batch with no features, in which every row has a target."""
 
-    def __init__(self, target: Target, id_field: str, value: Label | None) -> None:
+    def __init__(
+        self, target: Target, id_field: str, value: Label | None, key_format: KeyFormat = "auto"
+    ) -> None:
         self._names: dict[float, str] = {}
         self._value = label_code("value", value, target, self._names)
         self._missing = f"{shown(target.name)}: the label is missing, and labels.value is not set"
         featureless = Schema.model_construct(features={}, target=target)
-        self._decoder = Decoder(featureless, id_field, labelled=value is None)
+        self._decoder = Decoder(featureless, id_field, value is None, key_format)
 
-    def decode(self, payloads: Sequence[bytes | None]) -> Decoded:
-        decoded = self._decoder.decode(payloads)
+    def decode(
+        self, payloads: Sequence[bytes | None], keys: Sequence[bytes | None] = ()
+    ) -> Decoded:
+        decoded = self._decoder.decode(payloads, keys)
         if not np.isnan(self._value):
             decoded.batch.targets[:] = self._value
             decoded.batch.names.update(self._names)

@@ -74,7 +74,7 @@ class LabelOptions(Settings):
         return None if self.wait is None else _milliseconds(self.wait)
 
     def pending_limit(self, schema: Schema) -> int:
-        event_bytes = 8 * len(schema.features)
+        event_bytes = 8 * len(schema.feature_names)
         most = MAX_PENDING_BYTES // (event_bytes + 64)
         if self.max_pending is not None and self.max_pending > most:
             raise ConfigError(

@@ -1,6 +1,7 @@
 """Which fields a model reads, and which one it predicts."""
 
 import math
+from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Literal, Self
 
@@ -13,8 +14,19 @@ from driftline.records.settings import Settings
 MAX_FEATURES = 4096
 MAX_CLASSES = 256
 
-FeatureType = Literal["numeric", "nominal"]
+FeatureType = Literal["numeric", "nominal", "boolean", "timestamp"]
 Task = Literal["classification", "ordinal", "regression"]
+
+
+def columns_of(name: str, kind: FeatureType) -> dict[str, FeatureType]:
+    """What a learner sees of one feature."""
+    if kind == "timestamp":
+        return {f"{name}.hour": "numeric", f"{name}.weekday": "nominal"}
+    return {name: "nominal" if kind == "boolean" else kind}
+
+
+def all_columns(features: Mapping[str, FeatureType]) -> dict[str, FeatureType]:
+    return dict(column for feature in features.items() for column in columns_of(*feature).items())
 
 
 class Target(Settings):
@@ -79,10 +91,26 @@ class Schema(Settings):
             raise ValueError(f"the target {self.target.name!r} cannot also be a feature")
         return self
 
+    @model_validator(mode="after")
+    def _check_timestamps_have_room(self) -> Self:
+        for name in (name for name, kind in self.features.items() if kind == "timestamp"):
+            for column in columns_of(name, "timestamp").keys() & self.features.keys():
+                raise ValueError(f"the timestamp {name!r} already gives the feature {column!r}")
+        if (count := len(self.feature_names)) > MAX_FEATURES:
+            raise ValueError(
+                f"there are {count:,} features, with two for each timestamp; the limit is "
+                f"{MAX_FEATURES:,}"
+            )
+        return self
+
+    def expanded(self) -> "Schema":
+        """As learners see it: a feature for each of a Batch's columns, and no other."""
+        return Schema.model_construct(features=all_columns(self.features), target=self.target)
+
     @property
     def feature_names(self) -> list[str]:
         """Column order in a Batch. Sorted, so that reordering a config changes nothing."""
-        return sorted(self.features)
+        return sorted(all_columns(self.features))
 
     @property
     def fingerprint(self) -> str:

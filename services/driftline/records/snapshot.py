@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from driftline.errors import InputError
 from driftline.records.conditions import Condition, Part
-from driftline.records.schema import MAX_CLASSES, FeatureType, Schema, Target
+from driftline.records.schema import MAX_CLASSES, FeatureType, Schema, Target, all_columns
 from driftline.records.settings import validated
 
 
@@ -110,13 +110,12 @@ class Snapshot(Part):
         for weights in (*defaults, *(rule.weights for rule in rules)):
             if len(weights) != outputs:
                 raise ValueError(f"a rule has {len(weights)} weights where {outputs} belong")
+        columns = all_columns(self.features)
         for name, needed in (
             use for rule in rules for each in rule.conditions for use in each.uses()
         ):
-            if name not in self.features or needed not in (None, self.features[name]):
-                raise ValueError(
-                    f"a rule cannot test {self.features.get(name, 'unknown')} {name!r} so"
-                )
+            if name not in columns or needed not in (None, columns[name]):
+                raise ValueError(f"a rule cannot test {columns.get(name, 'unknown')} {name!r} so")
         return self
 
     def to_schema(self) -> Schema:

@@ -67,7 +67,7 @@ class Join:
     """What it returns and holds depends on the order of the records, and on nothing else."""
 
     def __init__(self, schema: Schema, options: LabelOptions, note_count: int) -> None:
-        self._schema = schema
+        self._schema = schema = schema.expanded()
         self._names: dict[float, str] = {}
         self._names_limit = self._serial = 0
         kinds = [schema.features[name] for name in schema.feature_names]

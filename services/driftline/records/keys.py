@@ -1,0 +1,45 @@
+"""A Kafka record's key as an id."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+# Where a config names the field of an id, this stands for the key.
+RECORD_KEY = "$key"
+
+KeyFormat = Literal["auto", "text", "integer", "binary"]
+
+_CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
+
+
+def key_values(keys: Sequence[bytes | None], key_format: KeyFormat) -> list[str | int | None]:
+    """Each key as a field would hold it. Empty text if it is not in `key_format`."""
+    if key_format in ("auto", "text"):
+        joined = b"".join(filter(None, keys))
+        if joined.isascii() and not _CONTROL.search(joined):
+            return [key.decode() if key else None for key in keys]
+    read = _READERS[key_format]
+    return [read(key) if key else None for key in keys]
+
+
+def _text(key: bytes) -> str:
+    try:
+        return key.decode()
+    except UnicodeDecodeError:
+        return ""
+
+
+def _integer(key: bytes) -> str:
+    """As Java's IntegerSerializer and LongSerializer write it."""
+    return str(int.from_bytes(key, signed=True)) if len(key) in (4, 8) else ""
+
+
+def _binary(key: bytes) -> str:
+    return f"0x{key.hex()}"
+
+
+def _guessed(key: bytes) -> str:
+    return ("" if _CONTROL.search(key) else _text(key)) or _integer(key) or _binary(key)
+
+
+_READERS = {"auto": _guessed, "text": _text, "integer": _integer, "binary": _binary}

@@ -1,0 +1,3 @@
+from tests.consumer.conftest import pipeline
+
+__all__ = ["pipeline"]
