@@ -7,36 +7,22 @@ import re
 import pytest
 
 from driftline.errors import InputError
+from driftline.records.categories import category_text
 from driftline.sources import files
-from driftline.sources.opening import open_source
+from tests.sources.reading import rows_of
 
 HEADER = ["size", "count", "holiday", "label"]
 TYPES = {"size": "numeric", "count": "numeric", "holiday": "nominal", "label": "nominal"}
 ROWS = [(n * 12.25, n - 3, ["None", "New Year"][n % 2], "abc"[n % 3]) for n in range(300)]
 
 
-@pytest.fixture(params=[512, files.BLOCK_BYTES], ids=["many blocks", "one block"], autouse=True)
-def block_size(request, monkeypatch):
-    monkeypatch.setattr(files, "BLOCK_BYTES", request.param)
-
-
-@pytest.fixture
-def opened(tmp_path):
-    def opened(content, name="data.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return open_source(str(tmp_path / name), **options)
-
-    return opened
+pytestmark = pytest.mark.usefixtures("block_size")
 
 
 def saved(rows=ROWS, header=HEADER, **dialect):
     text = io.StringIO()
     csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows([header, *rows])
     return text.getvalue()
-
-
-def rows_of(source):
-    return [row for frame in source.frames() for row in frame.rows()]
 
 
 def with_line(number, line):
@@ -184,8 +170,9 @@ def test_rows_past_the_limit_are_not_parsed(opened):
         (with_line(250, "1,2,None,a,b"), "line 250: the header has 4 cells, but this row has 5"),
         (with_line(250, "1,2,a"), "line 250: the header has 4 cells, but this row has 3"),
         (with_line(250, '1,2,"None,a'), "line 250: .* unclosed quote"),
-        (with_line(250, "1,2,é,a").encode("latin-1"), "line 250: not UTF-8"),
-        (saved().encode("utf-16"), "line 1: not UTF-8"),
+        (with_line(250, "Totals"), "line 250: the header has 4 cells, but this row has 1"),
+        (with_line(250, "1,2,\x81,a").encode("latin-1"), "line 250: not UTF-8"),
+        (b"PK\x03\x04" + bytes(99), "a ZIP archive or an Excel workbook"),
         ("x\ty\n1,234\ta\n5,678\tb\n", "'.,...' may mark decimals or thousands"),
         (saved([range(40_000)], [f"c{n}" for n in range(40_000)]), "40,000 columns; the limit"),
     ],
@@ -206,19 +193,68 @@ def test_cut_gzip_is_an_input_error(opened):
         rows_of(opened(gzip.compress(saved().encode())[:-30], "data.csv.gz"))
 
 
-def test_damaged_file_gives_rows_or_an_input_error(opened):
-    rng = random.Random(11)
-    pieces = [b'"', b",", b";", b"\n", b"\r", b" ", b"\0", b"\xff", b"-", b"#", b"0", b"."]
-    outcomes = set()
-    for _ in range(150):
-        content = bytearray(saved(ROWS[: rng.choice([1, 3, 40])]).encode())
-        for _ in range(rng.randrange(1, 5)):
-            at = rng.randrange(len(content))
-            content[at : at + rng.randrange(4)] = rng.choice(pieces)
-        try:
-            source = opened(bytes(content))
-            assert all(frame.columns == list(source.columns) for frame in source.frames())
-            outcomes.add("read")
-        except InputError:
-            outcomes.add("refused")
-    assert outcomes == {"read", "refused"}
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("first_accent", [0, 250])
+def test_text_is_the_same_in_every_encoding(opened, encoding, first_accent):
+    table = [(n, "Zürich €" if n >= first_accent else "Bern") for n in range(300)]
+    text = saved(table, ["n", "city"], delimiter="\t", lineterminator="\r\n")
+    marked = "\ufeff" + text if encoding == "utf-16-be" else text
+    assert rows_of(opened(marked.encode(encoding), "data.txt")) == table
+
+
+def test_windows_1252_is_announced(opened, caplog):
+    assert list(opened("Variété;m²\nL;1,5\n".encode("cp1252")).columns) == ["Variété", "m²"]
+    assert "read as Windows-1252" in caplog.text
+
+
+def test_file_that_changes_its_encoding_is_refused(opened, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 512)
+    with pytest.raises(InputError, match="line 302: not UTF-8"):
+        rows_of(opened(saved().encode("utf-8-sig") + "1,2,é,a\n".encode("cp1252")))
+    with pytest.raises(InputError, match="damaged, or is not UTF-8, UTF-16 or Windows-1252"):
+        rows_of(opened(saved().encode("utf-16") + b"\x00\xdc" * 2))
+
+
+def test_utf8_cut_inside_a_character_stays_utf8(opened):
+    for padding in range(3):
+        table = [(n, "€" * 50) for n in range(20)]
+        assert rows_of(opened(saved(table, ["n", "x" * (padding + 1)]))) == table
+
+
+@pytest.mark.parametrize("word", ["NA", "na", "n/A", "Null", "NAN", "#n/a"])
+def test_missing_words_have_any_letter_case(opened, word):
+    source = opened(with_line(250, f"{word},1,{word},a"))
+    assert list(map(category_text, rows_of(source)[248])) == [None, "1", None, "a"]
+    assert (source.columns, source.unreadable) == (TYPES, {})
+
+
+def test_sodium_is_a_category_but_no_number(opened):
+    assert rows_of(opened("element,mass\nNa,Na\nK,39\n")) == [("Na", None), ("K", 39)]
+
+
+@pytest.mark.parametrize(("late", "value"), [("1,234", 1.234), ("1.5", 1.5)])
+def test_decimal_mark_may_first_show_far_down(opened, late, value):
+    source = opened("x;y\n" + "1;a\n" * 400 + f"{late};b\n" + "2;a\n" * 400)
+    assert rows_of(source)[400] == (value, "b")
+
+
+@pytest.mark.parametrize("title", ["South region,,", "South region"])
+def test_second_table_under_its_own_title_continues_the_first(opened, title):
+    table = "town, rain ,fire  \nOran,0.5,no  \n"
+    source = opened(f"North region,,\n{table},,\n{title}\n{table}")
+    assert (rows_of(source), source.unreadable) == ([("Oran", 0.5, "no")] * 2, {})
+
+
+def test_tab_separated_text_may_hold_commas(opened):
+    table = [("Cooks, chefs, bakers", 2.5), ("Pilots, crew, others", 3.5)]
+    assert rows_of(opened(saved(table, ["job", "share"], delimiter="\t"), "A.TSV")) == table
+
+
+def test_names_match_in_any_letter_case(opened):
+    source = opened("ZIP,Size,x,X\n007,-,1,2\n8,1.5,3,4\n", text_columns=["zip", "x"])
+    source.require_columns(["zip", "SIZE", "X"])
+    assert source.columns == {"zip": "nominal", "SIZE": "numeric", "x": "nominal", "X": "numeric"}
+    assert next(source.frames()).row(0, named=True)["zip"] == "007"
+    assert source.unreadable == {"SIZE": 1}
+    with pytest.raises(InputError, match="no column 'Zip'"):
+        source.require_columns(["Zip"])

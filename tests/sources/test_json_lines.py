@@ -1,11 +1,15 @@
 import json
 import math
+import random
 
 import pytest
 
 from driftline.errors import InputError
+from driftline.records.categories import category_text
 from driftline.sources import files
+from driftline.sources.json_shape import Shape
 from driftline.sources.opening import open_source
+from tests.sources.reading import rows_of
 
 
 @pytest.fixture
@@ -70,7 +74,12 @@ def test_rows_past_the_limit_are_not_parsed(opened):
     [
         ([""], "has no rows"),
         ([{"x": 1}] * 99 + ['{"x":'], "line 100: broken JSON"),
-        ([[{"x": 1}]], "line 1: the record is JSON, but not an object"),
+        ([{"x": 1}, [{"x": 1}]], "line 2: the record is JSON, but not an object"),
+        ([{"x": 1}] * 99 + ['{"x": 1} {"x": 2}'], "line 100: broken JSON"),
+        (['[{"x": 1},', '{"x": 2}'], "array is cut short"),
+        (['[{"x": 1},', "", '{"x": }]'], "line 3: broken JSON"),
+        (['[{"x": 1},', '{"x": 2'], "line 2: broken JSON"),
+        (["[[1, 2], [3, 4]]"], "line 1: .* must be one JSON object"),
         ([{"x": "\ud800"}], "not valid Unicode"),
         (['{"a":' * 40 + "1" + "}" * 40], "nested more than 32 deep"),
         ([dict.fromkeys(range(40_000), 1)], "40,000 columns; the limit"),
@@ -79,3 +88,43 @@ def test_rows_past_the_limit_are_not_parsed(opened):
 def test_unreadable_file_is_refused_with_the_cause(opened, records, message):
     with pytest.raises(InputError, match=message):
         list(opened(records).frames())
+
+
+RECORDS = [{"n": n, "note": 'a}, {"[\\', "card": {"tags": [n, {}]}} for n in range(100)]
+DOCUMENTS = {
+    "array on one line": json.dumps(RECORDS),
+    "indented array": json.dumps(RECORDS, indent=2),
+    "indented objects": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+    "pages": f"{json.dumps(RECORDS[:50])}\n{json.dumps(RECORDS[50:])}",
+}
+
+
+@pytest.mark.parametrize("rows", [None, 37])
+@pytest.mark.parametrize("document", DOCUMENTS)
+def test_whole_file_json_gives_the_rows_of_json_lines(opened, document, rows):
+    expected = rows_of(opened(RECORDS))
+    assert len(expected) == len(RECORDS)
+    assert rows_of(opened([DOCUMENTS[document]], rows=rows)) == expected[:rows]
+
+
+def test_array_may_be_longer_than_a_line_may_be(opened, monkeypatch):
+    monkeypatch.setattr(files, "MAX_LINE_BYTES", 1000)
+    assert len(rows_of(opened([DOCUMENTS["array on one line"]]))) == len(RECORDS)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_known_shape_gives_the_values_of_the_general_way(opened, monkeypatch, seed):
+    rng = random.Random(seed)
+    odd = [None, True, 1, 0.5, "7", "x", "NaN", math.nan, 2**60 + 1, 2**70, [1], {"b": 2}, {}]
+    keys = ["n", "x", "t", "ok", "a", "a.b", "new", 'q"']
+    records = [{"n": n, "x": n / 7, "t": "ab", "ok": True, "a": {"b": n}} for n in range(300)]
+    for record in rng.sample(records, 15):
+        record[rng.choice(keys)] = rng.choice(odd)
+
+    def values():
+        rows = rows_of(opened(records))
+        return [list(map(category_text, row)) for row in rows]
+
+    fast = values()
+    monkeypatch.setattr(Shape, "read", lambda self, texts: None)
+    assert fast == values()

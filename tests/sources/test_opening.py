@@ -19,7 +19,7 @@ from driftline.sources.opening import open_source
         ("sea+drift:every=5,width=6+sea", ConfigError, "width cannot exceed"),
         ("sea+drift:at=5+led", InputError, "only one has 'digit'"),
         ("sea+drift:at=5+" * 51 + "sea", ConfigError, "at most 50 drifts"),
-        ("book.xlsx", InputError, r"ends in \.csv"),
+        ("book.xlsx", InputError, "nor a file that exists"),
         ("absent.csv", InputError, "Cannot read absent.csv: No such file"),
         ("absent.parquet", InputError, "Cannot read absent.parquet: No such file"),
     ],

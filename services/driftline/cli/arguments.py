@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+SOURCE_HELP = "A CSV, ARFF, JSON or Parquet file or URL; - for standard input; or a generator."
 LEARNER_KINDS = "oga (the default), iblstreams, l2gp or ensemble."
 LearnerOption = Annotated[str | None, Option(metavar="KIND", help=LEARNER_KINDS)]
 SetOption = Annotated[

@@ -22,7 +22,7 @@ from driftline.cli.arguments import (
 def demo(
     source: Annotated[
         str | None,
-        Argument(help="A file or a generator. Default: 32,000 loan decisions with three drifts."),
+        Argument(help="As for evaluate. Default: 32,000 loan decisions with three drifts."),
     ] = None,
     rows: RowsOption = None,
     learner: LearnerOption = None,
@@ -47,15 +47,17 @@ def demo(
     from driftline.evaluation.job import Evaluation
     from driftline.evaluation.outputs import output_files
     from driftline.evaluation.setup import ColumnChoices, learner_options
+    from driftline.sources.opening import allow_rereading
 
     if source is None:
         source, rows = DEFAULT_SOURCE, rows or DEFAULT_ROWS
+    allow_rereading(source)
     choices = ColumnChoices(target, task, *map(comma_separated, (nominal, ignore, classes)))
     run = Demo(Evaluation(source, choices, learner_options(None, learner, assignments or []), rows))
     console = plain_console()
     with (
         stop_on_signals() as stop,
-        output_files([predictions], [source]) as (copy,),
+        output_files([predictions], run.source.paths) as (copy,),
         run.running(copy),
         showing(run, console) as show,
     ):
@@ -66,4 +68,4 @@ def demo(
     named = {"rows": rows, "learner": learner, "target": target, "task": task}
     listed = {"nominal": nominal, "ignore": ignore, "classes": classes}
     options = [*(named | listed).items(), *(("set", each) for each in assignments or [])]
-    print_next_steps(source, options)
+    print_next_steps("-" if source == "-" else run.source.name, options)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from driftline.cli.arguments import (
     LEARNER_KINDS,
+    SOURCE_HELP,
     ClassesOption,
     IgnoreOption,
     NominalOption,
@@ -22,7 +23,7 @@ from driftline.errors import ConfigError
 
 
 def evaluate(
-    source: Annotated[str, Argument(help="A CSV, JSON Lines or Parquet file, or a generator.")],
+    source: Annotated[str, Argument(help=SOURCE_HELP)],
     learners: Annotated[
         list[str] | None,
         Option(
@@ -75,6 +76,7 @@ def evaluate(
     from driftline.evaluation.comparison import compare
     from driftline.evaluation.job import Evaluation, Outputs
     from driftline.evaluation.setup import ID_COLUMN, ColumnChoices
+    from driftline.sources.opening import allow_rereading
 
     if folds and events:
         raise ConfigError("--folds shuffles the rows, so there is no drift for --events.")
@@ -88,6 +90,8 @@ def evaluate(
     columns = service.to_schema() if service else choices
     naming = (service.name, service.input.id) if service else ("model", ID_COLUMN)
     chosen = choose_learners(service.learner if service else None, learners, assignments or [])
+    if len(chosen) > 1:
+        allow_rereading(source)
     jobs = {name: Evaluation(source, columns, each, rows, *naming) for name, each in chosen.items()}
     first = next(iter(jobs.values()))
     late = label_delay, service.labels if service else None

@@ -4,7 +4,13 @@ from typing import Annotated
 
 import typer
 
-from driftline.cli.arguments import BrokersOption, KafkaConfigOption, KafkaOption, comma_separated
+from driftline.cli.arguments import (
+    SOURCE_HELP,
+    BrokersOption,
+    KafkaConfigOption,
+    KafkaOption,
+    comma_separated,
+)
 from driftline.errors import ConfigError
 
 
@@ -13,7 +19,7 @@ def produce(
         str,
         typer.Argument(
             metavar="SOURCE",
-            help="A CSV, JSON Lines or Parquet file, plain or .gz; or a generator, such as sea.",
+            help=SOURCE_HELP,
         ),
     ],
     topic: Annotated[str, typer.Option(help="Created with one partition if it is absent.")],
@@ -46,14 +52,21 @@ def produce(
     from driftline.producer.encoding import ID_FIELD
     from driftline.producer.late_labels import LabelPlan
     from driftline.producer.replay import replay
-    from driftline.sources.opening import open_source
+    from driftline.sources.opening import allow_rereading, open_source
 
     if not labels_topic and (label_delay, target, label_value) != (None, None, None):
         raise ConfigError("--label-delay, --target and --label-value need --labels-topic.")
     plan = LabelPlan(labels_topic, label_delay or 0, target, label_value) if labels_topic else None
     text_columns = comma_separated(nominal)
+    if loop:
+        allow_rereading(source)
     with stop_on_signals() as stop, row_progress() as show:
-        opened = open_source(source, rows=rows, text_columns=[*text_columns, ID_FIELD])
+        opened = open_source(
+            source,
+            rows=rows,
+            text_columns=[*text_columns, ID_FIELD],
+            follow_until=None if loop else stop,
+        )
         opened.require_columns(text_columns)
         sent = replay(
             opened,

@@ -6,12 +6,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from driftline.cli.arguments import SOURCE_HELP
+
 
 def score(
     snapshot: Annotated[
         Path, Argument(help="From `driftline rules --json` or `driftline evaluate --snapshot`.")
     ],
-    source: Annotated[str, Argument(help="A CSV, JSON Lines or Parquet file, or a generator.")],
+    source: Annotated[str, Argument(help=SOURCE_HELP)],
     rows: Annotated[
         int | None, Option(min=1, help="Default: all, or 100,000 from a generator.")
     ] = None,

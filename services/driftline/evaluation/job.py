@@ -54,6 +54,7 @@ class Evaluation:
             schema = infer_schema(self.source, columns)
             if _has_text_classes(schema.target):
                 self.source = _open(spec, rows, [*text, schema.target.name])
+                self.source.require_columns([*schema.features, schema.target.name])
         self.model = Model.from_schema(schema, options)
         self.trial, self.scores = Trial(self.source, self.model, id_column), Scores()
         self._name, self._id_column = name, id_column
@@ -117,4 +118,5 @@ def _has_text_classes(target: Target) -> bool:
 
 def _open(spec: str, rows: int | None, nominal: list[str]) -> Source:
     source = open_source(spec, rows=rows, text_columns=nominal)
+    source.adopt_spelling(nominal)
     return _open(spec, GENERATED_ROWS, nominal) if source.endless else source

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +11,8 @@ import polars as pl
 DecimalMark = Literal[".", ","]
 
 # Missing in any column of a delimited file. `None` and `-` are often real categories.
-MISSING = frozenset(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N"])
+_MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "\\n"])
+_NAMES_LIKE_MISSING = ("Na", "Nan")  # sodium, and a province
 UNKNOWN = "?"
 
 # Stands in for a number, and so says nothing of its column's type: `-`, `?`, `#DIV/0!`.
@@ -53,7 +55,24 @@ def shared_unit(cells: list[str]) -> str:
 
 
 def is_placeholder(cell: str) -> bool:
-    return cell in MISSING or _PLACEHOLDER.fullmatch(cell) is not None
+    return cell.lower() in _MISSING or _PLACEHOLDER.fullmatch(cell) is not None
+
+
+def is_missing_text(cell: str) -> bool:
+    return cell == UNKNOWN or (cell.lower() in _MISSING and cell not in _NAMES_LIKE_MISSING)
+
+
+def tidy_text(column: pl.Series, is_missing: Callable[[str], bool] = is_missing_text) -> pl.Series:
+    """Without padding, and null where a value is marked as missing."""
+    changes: dict[str, str | None] = {}
+    for cell in column.unique().to_list():
+        if cell is not None:
+            text = cell.strip()
+            if is_missing(text):
+                changes[cell] = None
+            elif text != cell:
+                changes[cell] = text
+    return column.replace(changes) if changes else column
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +119,7 @@ def read_as_numbers(text: pl.Series, mark: DecimalMark, unit: str = "") -> Numbe
         for cell, count in others.iter_rows():
             if (number := read_number(cell, mark)) is not None:
                 found[cell] = number
-            elif cell not in MISSING:
+            elif cell.lower() not in _MISSING:
                 unreadable += count
                 words += 0 if is_placeholder(cell) else count
         if found:

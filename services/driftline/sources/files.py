@@ -1,36 +1,52 @@
-"""Plain and gzipped files as blocks of whole lines."""
+"""Plain and gzipped files as blocks of whole lines, in UTF-8."""
 
 import codecs
-import gzip
-import io
-import os
+import logging
+import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
+from gzip import GzipFile
+from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftline.errors import InputError
+from driftline.sources.origins import Origin
 
 BLOCK_BYTES = 2**21
 MAX_LINE_BYTES = 2**24
+# Rows that leave cells out make a table far larger than their text.
+BLOCK_CELLS = 2**21
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_BLANK_LINES = re.compile(rb"[\r\n]*\n")
+
+logger = logging.getLogger(__name__)
 
 
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+@dataclass(frozen=True, slots=True)
+class Stream:
+    read: Callable[[int], bytes]
+    stored: BinaryIO  # before decompression
+    gzipped: bool
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[io.BufferedIOBase]:
+def opened(origin: Origin) -> Iterator[Stream]:
     """The file's bytes, decompressed. A failure to read them is an InputError."""
     try:
-        with gzip.open(path) if is_gzipped(path) else path.open("rb") as stream:
-            yield stream
+        with origin.open() as stored:
+            gzipped = stored.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
+            stored.seek(0)
+            yield Stream(GzipFile(fileobj=stored).read if gzipped else stored.read, stored, gzipped)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(
-            f"Cannot read {path}: {getattr(error, 'strerror', '') or error}."
+            f"Cannot read {origin}: {getattr(error, 'strerror', '') or error}."
         ) from None
 
 
@@ -44,55 +60,83 @@ class Block:
 class LineReader:
     """Cuts a stream into blocks at line ends, but not inside `quote`s."""
 
-    def __init__(self, path: Path, stream: io.BufferedIOBase, quote: bytes | None = None) -> None:
-        self._path = path
+    def __init__(self, origin: Origin, stream: Stream, quote: bytes | None = None) -> None:
+        self._origin = origin
         self._stream = stream
         self._quote = quote
-        self._line = 1
+        self.line = 1
         self._buffer = b""
+        self._bytes_read = 0
         self._ended = False
         self._bare_returns = False  # Some spreadsheets end lines with CR alone.
-        self._fill(BLOCK_BYTES)
-        self._buffer = self._buffer.removeprefix(codecs.BOM_UTF8)
+        self._as_utf8: Callable[[bytes], bytes] | None = None  # unknown while all is ASCII
+
+    def start(self) -> bytes:
+        """What is buffered, which is more than white space unless the file has little else."""
+        while self._buffer.isspace() or not self._buffer:
+            if len(self._buffer) > MAX_LINE_BYTES or not self.read_more():
+                break
+        return self._buffer
 
     def peek(self) -> bytes:
         """What is buffered: at least a whole line, unless the stream has ended."""
-        self._fill(BLOCK_BYTES)
+        if not self._origin.live:
+            self._fill(BLOCK_BYTES)
         while b"\n" not in self._buffer and not self._ended:
             if len(self._buffer) > MAX_LINE_BYTES:
                 raise InputError(
-                    f"{self._path}, line {self._line}: longer than {MAX_LINE_BYTES >> 20} MiB."
+                    f"{self._origin}, line {self.line}: longer than {MAX_LINE_BYTES >> 20} MiB."
                 )
-            self._fill(2 * len(self._buffer))
+            self.read_more()
         return self._buffer
+
+    def read_more(self) -> bool:
+        """Add to the buffer, waiting if need be. False if the stream had ended."""
+        ended = self._ended
+        self._fill(max(BLOCK_BYTES, 2 * len(self._buffer)))
+        return not ended
 
     def skip(self, lines: int) -> None:
         self._buffer = self._buffer.split(b"\n", lines)[-1]
-        self._line += lines
+        self.line += lines
 
     def take(self, max_rows: int | None) -> Block | None:
         """The next lines, or None at the end."""
-        if not (data := self.peek()):
+        if max_rows == 0:
             return None
-        text = np.frombuffer(data, np.uint8)
-        row_ends = line_ends = np.flatnonzero(text == ord("\n"))
-        if self._quote and self._quote in data:
-            quotes_before = np.flatnonzero(text == ord(self._quote)).searchsorted(line_ends)
-            # Where no quote closes it was an inch mark or a mistake, for the parser to judge.
-            if (closed := quotes_before % 2 == 0).any():
-                row_ends = line_ends[closed]
-        end = int(row_ends[:max_rows][-1]) + 1
-        first_line = self._line
-        self._line += int(line_ends.searchsorted(end))
-        self._buffer = data[end:]
-        return Block(data[:end], first_line, self._share_read())
+        while blank := _BLANK_LINES.match(self.peek()):
+            self.take_bytes(blank.end())
+        if not self._buffer:
+            return None
+        ends = self._row_ends()
+        if not len(ends) and self._origin.live and self.read_more():
+            ends = self._row_ends()
+        if not len(ends):  # It was an inch mark or a mistake, for the parser to judge.
+            ends = positions(self._buffer, b"\n")
+        return self.take_bytes(int(ends[:max_rows][-1]) + 1)
+
+    def take_bytes(self, count: int) -> Block:
+        data, self._buffer = self._buffer[:count], self._buffer[count:]
+        first_line = self.line
+        self.line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+        return Block(data, first_line, self._share_read())
+
+    def _row_ends(self) -> NDArray[np.intp]:
+        ends = positions(self._buffer, b"\n")
+        if self._quote and self._quote in self._buffer:
+            ends = ends[positions(self._buffer, self._quote).searchsorted(ends) % 2 == 0]
+        return ends
 
     def _fill(self, size: int) -> None:
         if self._ended or (wanted := size - len(self._buffer)) <= 0:
             return
         fresh = self._stream.read(wanted)
-        self._ended = len(fresh) < wanted
-        self._buffer += fresh
+        self._ended = not fresh if self._origin.live else len(fresh) < wanted
+        if self._as_utf8 is None and not fresh.isascii():
+            self._as_utf8 = _converter(self._origin, fresh)
+        fresh = self._converted(fresh)
+        self._buffer += fresh if self._bytes_read else fresh.removeprefix(codecs.BOM_UTF8)
+        self._bytes_read += len(fresh)
         if self._buffer.find(b"\r", 0, -1) >= 0 and b"\n" not in self._buffer:
             self._bare_returns = True
         if self._bare_returns:
@@ -100,17 +144,56 @@ class LineReader:
         if self._ended and self._buffer and not self._buffer.endswith(b"\n"):
             self._buffer += b"\n"
 
+    def _converted(self, data: bytes) -> bytes:
+        try:
+            return self._as_utf8(data) if self._as_utf8 else data
+        except UnicodeError:
+            raise InputError(
+                f"{self._origin} is damaged, or is not UTF-8, UTF-16 or Windows-1252 text. "
+                "Save it as UTF-8."
+            ) from None
+
     def _share_read(self) -> float | None:
-        file = self._stream.fileno()
-        if not (size := os.fstat(file).st_size):
+        if not self._origin.size:
             return None
-        share_taken = 1 - len(self._buffer) / self._stream.tell()
-        return share_taken * os.lseek(file, 0, os.SEEK_CUR) / size
+        share_taken = max(0.0, 1 - len(self._buffer) / self._bytes_read)
+        return share_taken * self._stream.stored.tell() / self._origin.size
 
 
-def as_text(path: Path, data: bytes, first_line: int) -> str:
+def rows_at_once(width: int, rows: int | None) -> int:
+    """How many rows to take, of `rows` that are still wanted."""
+    most = BLOCK_CELLS // width
+    return most if rows is None else min(rows, most)
+
+
+def positions(data: bytes, byte: bytes) -> NDArray[np.intp]:
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(byte))
+
+
+def _converter(origin: Origin, sample: bytes) -> Callable[[bytes], bytes]:
+    """From the sample's encoding to UTF-8. What is taken for UTF-8 is checked when it is parsed."""
+    import chardet
+
+    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
+    encoding = codecs.lookup(found or "utf-8")
+    if encoding.name.startswith("utf-8"):
+        return bytes
+    if encoding.name == "cp1252":
+        _warn_once(f"{origin} is not UTF-8, so it is read as Windows-1252.")
+    decoder = encoding.incrementaldecoder()
+    return lambda data: decoder.decode(data).encode()
+
+
+@cache  # A file may be opened several times in one run.
+def _warn_once(message: str) -> None:
+    logger.warning(message)
+
+
+def as_text(origin: Origin, data: bytes, first_line: int) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError as error:
         line = first_line + data.count(b"\n", 0, error.start)
-        raise InputError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
+        raise InputError(
+            f"{origin}, line {line}: not UTF-8 text. Save the file as UTF-8."
+        ) from None

@@ -1,9 +1,8 @@
-"""JSON Lines, with nested objects flattened to dotted columns."""
+"""JSON Lines and JSON arrays, with nested objects flattened to dotted columns."""
 
 import json
 from collections.abc import Collection, Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,9 +11,12 @@ from driftline.errors import InputError
 from driftline.records.categories import category_text
 from driftline.records.frames import nameless
 from driftline.records.json_objects import UnreadableJsonError, parse_object
-from driftline.records.schema import FeatureType
 from driftline.sources.cells import read_as_numbers
-from driftline.sources.files import Block, LineReader, opened
+from driftline.sources.column_types import ColumnTypes
+from driftline.sources.files import LineReader, opened
+from driftline.sources.json_records import Records, json_records
+from driftline.sources.json_shape import Shape
+from driftline.sources.origins import Origin
 from driftline.sources.source import Chunk, check_width
 
 MAX_DEPTH = 32
@@ -22,56 +24,88 @@ MAX_DEPTH = 32
 MAX_BLOCK_CELLS = 2**24
 
 
-def read_json_lines(path: Path, rows: int | None, text_columns: Collection[str]) -> Iterator[Chunk]:
-    types: dict[str, FeatureType] = {}
-    with opened(path) as stream:
-        lines = LineReader(path, stream)
-        while block := lines.take(rows):
-            if not (records := _records(path, block)):
-                continue
-            values = _flatten(f"{path}, from line {block.first_line}", records)
-            columns, unreadable = [], {}
-            for name in dict.fromkeys(chain(types, values)):
-                column = _series(path, name, values.get(name) or [None] * len(records))
-                if name in text_columns:
-                    types[name] = "nominal"
-                if column.dtype == pl.String and types.get(name) != "nominal":
-                    reading = read_as_numbers(nameless(column), ".")
-                    types.setdefault(name, "numeric" if reading.is_numeric else "nominal")
-                    if types[name] == "numeric":
-                        column = reading.column.alias(name)
-                        if reading.unreadable:
-                            unreadable[name] = reading.unreadable
-                types.setdefault(name, "numeric" if column.dtype.is_numeric() else "nominal")
-                columns.append(column)
-            check_width(str(path), len(types))
-            yield Chunk(pl.DataFrame(columns), types, block.share_read, unreadable)
-            rows = rows and rows - len(records)
+def read_json_lines(
+    origin: Origin, rows: int | None, text_columns: Collection[str]
+) -> Iterator[Chunk]:
+    parser = _Parser(origin, text_columns)
+    with opened(origin) as stream:
+        for records in json_records(origin, LineReader(origin, stream), rows):
+            if texts := list(filter(bytes.strip, records.texts)):
+                yield parser.parse(records, texts)
 
 
-def _records(path: Path, block: Block) -> list[dict[str, Any]]:
-    records = []
-    for number, line in enumerate(block.data.split(b"\n"), block.first_line):
-        if line and not line.isspace():
+class _Parser:
+    """Tries the shape of the records so far, and learns a new one from a block that has another."""
+
+    def __init__(self, origin: Origin, text_columns: Collection[str]) -> None:
+        self._origin = origin
+        self._types = ColumnTypes(origin, text_columns)
+        self._dtypes: dict[str, pl.DataType] = {}  # as decoded, in the order of the columns
+        self._nested: set[str] = set()
+        self._shape: Shape | None = None
+
+    def parse(self, records: Records, texts: list[bytes]) -> Chunk:
+        """`texts` are those of the records that are not blank."""
+        where = f"{self._origin}, from line {records.block.first_line}"
+        _check_cells(where, len(self._dtypes) * len(texts))
+        decoded = self._shape and self._shape.read(texts)
+        decoded = decoded or self._read_any_shape(where, records)
+        _check_cells(where, len(self._dtypes) * len(texts))
+        columns, unreadable = [], {}
+        for name in self._dtypes:
+            column = decoded.get(name)
+            if column is None:
+                column = _series(self._origin, name, [None] * len(texts))
+            if column.dtype == pl.String and self._types.get(name) != "nominal":
+                reading = read_as_numbers(nameless(column), ".")
+                if self._types.takes_numbers(column, reading):
+                    column = reading.column.alias(name)
+                    if reading.unreadable:
+                        unreadable[name] = reading.unreadable
+            self._types.settle(column, "numeric" if column.dtype.is_numeric() else "nominal")
+            columns.append(column)
+        kinds = {name: self._types[name] for name in self._dtypes}
+        return Chunk(pl.DataFrame(columns), kinds, records.block.share_read, unreadable)
+
+    def _read_any_shape(self, where: str, records: Records) -> dict[str, pl.Series]:
+        values = _flatten(where, _objects(self._origin, records), self._nested)
+        check_width(str(self._origin), len(self._dtypes.keys() | values.keys()))
+        columns = {name: _series(self._origin, name, each) for name, each in values.items()}
+        for name, column in columns.items():
+            if name not in self._dtypes or column.null_count() < len(column):
+                self._dtypes[name] = column.dtype
+        self._types.declare(self._dtypes)
+        self._shape = Shape(self._dtypes, self._nested)
+        return columns
+
+
+def _objects(origin: Origin, records: Records) -> list[dict[str, Any]]:
+    objects = []
+    for position, text in enumerate(records.texts):
+        if text := text.strip():
             try:
-                records.append(parse_object(line))
+                objects.append(parse_object(text))
             except UnreadableJsonError as error:
                 raise InputError(
-                    f"{path}, line {number}: {error}. Each line must be one JSON object, in UTF-8."
+                    f"{origin}, line {records.line_of(position)}: {error}. "
+                    "Each row must be one JSON object."
                 ) from None
-    return records
+    return objects
 
 
-def _flatten(where: str, records: list[dict[str, Any]]) -> dict[str, list[Any]]:
-    """Each dotted name's values. As in Kafka records, a literal key wins over a nested one."""
+def _flatten(where: str, records: list[dict[str, Any]], nested: set[str]) -> dict[str, list[Any]]:
+    """Each dotted name's values. As in Kafka records, a literal key wins over a nested one.
+
+    The names of nested objects are added to `nested`, each with a final dot.
+    """
     columns: dict[str, list[Any]] = {}
 
     def add(objects: list[dict[str, Any]], prefix: str, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise InputError(f"{where}: objects are nested more than {MAX_DEPTH} deep.")
         keys = _keys_in_order(objects)
-        if (len(columns) + len(keys)) * len(objects) > MAX_BLOCK_CELLS:
-            raise InputError(f"{where}: the records have too few keys in common to form a table.")
+        _check_cells(where, (len(columns) + len(keys)) * len(objects))
+        nested.add(prefix)
         for key in keys:
             values = [record.get(key) for record in objects]
             if dict in set(map(type, values)):
@@ -88,13 +122,18 @@ def _flatten(where: str, records: list[dict[str, Any]]) -> dict[str, list[Any]]:
     return columns
 
 
+def _check_cells(where: str, cells: int) -> None:
+    if cells > MAX_BLOCK_CELLS:
+        raise InputError(f"{where}: the records have too few keys in common to form a table.")
+
+
 def _keys_in_order(objects: list[dict[str, Any]]) -> list[str]:
     """In the order of the fullest record, so that a gap in the first one moves nothing."""
     fullest = max(objects, key=len)
     return list(dict.fromkeys(chain(fullest, chain.from_iterable(objects))))
 
 
-def _series(path: Path, name: str, values: list[Any]) -> pl.Series:
+def _series(origin: Origin, name: str, values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     try:
         if kinds == {bool}:
@@ -106,7 +145,7 @@ def _series(path: Path, name: str, values: list[Any]) -> pl.Series:
                 return pl.Series(name, values, pl.Float64 if float in kinds else pl.Int64)
         return pl.Series(name, values if kinds <= {str} else list(map(_text, values)), pl.String)
     except UnicodeEncodeError:
-        raise InputError(f"{path}: {name!r} holds text that is not valid Unicode.") from None
+        raise InputError(f"{origin}: {name!r} holds text that is not valid Unicode.") from None
 
 
 def _text(value: Any) -> str | None:

@@ -5,13 +5,13 @@ import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from driftline.errors import InputError
 from driftline.records.columns import shown
 from driftline.sources.cells import DecimalMark, is_placeholder, read_number, shared_unit
-from driftline.sources.files import as_text
-from driftline.sources.source import check_width
+from driftline.sources.files import LineReader, as_text
+from driftline.sources.origins import Origin
+from driftline.sources.source import check_names, check_width
 
 # In order of preference on a tie: commas also turn up inside numbers and text.
 _SEPARATORS = "\t;|,"
@@ -25,7 +25,7 @@ class Layout:
     separator: str
     header: list[str]  # one for each cell of a row; empty if the column has no name
     header_lines: int  # up to the first row, titles included
-    decimal_mark: DecimalMark
+    decimal_mark: DecimalMark | None  # None if no number has shown it yet
     units: list[str]  # one for each column, mostly empty
     sample: list[list[str]]  # cells of each column, from all over the first block, without units
 
@@ -38,17 +38,34 @@ def split_rows(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int
         yield reader.line_num, list(map(str.strip, row))
 
 
-def find_layout(path: Path, start: bytes) -> Layout:
-    """The layout of a file that begins with `start`."""
-    head = as_text(path, b"\n".join(start.split(b"\n", _HEAD_LINES)[:-1]), 1)
+def read_layout(origin: Origin, lines: LineReader) -> Layout:
+    """Leaves `lines` at the first row."""
+    # A slow pipe may have given no more than titles and the header so far.
+    while origin.live and not _shows_a_row(origin, lines.peek()) and lines.read_more():
+        pass
+    layout = _find_layout(origin, lines.peek())
+    lines.skip(layout.header_lines)
+    return layout
+
+
+def _shows_a_row(origin: Origin, start: bytes) -> bool:
     try:
-        separator, width, rows = _split_head(path, head)
-        check_width(str(path), width)
+        return start.count(b"\n") > _HEAD_LINES or any(_find_layout(origin, start).sample)
+    except InputError:
+        return False
+
+
+def _find_layout(origin: Origin, start: bytes) -> Layout:
+    """The layout of a file that begins with `start`."""
+    head = as_text(origin, b"\n".join(start.split(b"\n", _HEAD_LINES)[:-1]), 1)
+    try:
+        separator, width, rows = _split_head(origin, head)
+        check_width(str(origin), width)
         header_lines, header = _find_header(rows, width)
         body = _spread_rows(start, len(head), separator)
         body += [row for line, row in rows if line > header_lines][: _SAMPLE_ROWS - len(body)]
     except csv.Error as error:
-        raise InputError(f"{path} is not a delimited table: {error}.") from None
+        raise InputError(f"{origin} is not a delimited table: {error}.") from None
     if len(header) < width:  # Rows end with a separator that the header lacks.
         header = header + [""] * all(not row[-1] for row in body if len(row) == width)
     body = [row for row in body if len(row) == len(header) and row != header]
@@ -57,12 +74,12 @@ def find_layout(path: Path, start: bytes) -> Layout:
     for cells, unit in zip(sample, units, strict=True):
         if unit:
             cells[:] = [cell.replace(unit, "") for cell in cells]
-    mark = _decimal_mark(path, separator, (cell for cells in sample for cell in cells))
-    _check_header(f"{path}, line {header_lines}", header, sample, mark)
+    mark = decimal_mark(origin, separator, (cell for cells in sample for cell in cells))
+    _check_header(f"{origin}, line {header_lines}", header, sample, mark or ".")
     return Layout(separator, header, header_lines, mark, units, sample)
 
 
-def _split_head(path: Path, head: str) -> tuple[str, int, list[tuple[int, list[str]]]]:
+def _split_head(origin: Origin, head: str) -> tuple[str, int, list[tuple[int, list[str]]]]:
     """The separator that gives the most rows of one width, that width, and the rows."""
     best = None
     most = 0
@@ -74,7 +91,7 @@ def _split_head(path: Path, head: str) -> tuple[str, int, list[tuple[int, list[s
                 best, most = (separator, width, rows), count
     if best is None:
         fault = "has no commas, semicolons, tabs or bars between columns"
-        raise InputError(f"{path} {fault if head.strip() else 'is empty'}.")
+        raise InputError(f"{origin} {fault if head.strip() else 'is empty'}.")
     return best
 
 
@@ -107,10 +124,11 @@ def _spread_rows(start: bytes, offset: int, separator: str) -> list[list[str]]:
     return rows
 
 
-def _decimal_mark(path: Path, separator: str, cells: Iterable[str]) -> DecimalMark:
-    distinct = dict.fromkeys(cells)
+def decimal_mark(origin: Origin, separator: str, cells: Iterable[str]) -> DecimalMark | None:
+    """None if no cell is a number with a point or a comma."""
+    distinct = dict.fromkeys(cell for cell in cells if "." in cell or "," in cell)
     if not any("," in cell for cell in distinct):
-        return "."
+        return "." if any(read_number(cell, ".") is not None for cell in distinct) else None
     votes: Counter[DecimalMark] = Counter()
     doubtful = None
     for cell in distinct:
@@ -119,16 +137,16 @@ def _decimal_mark(path: Path, separator: str, cells: Iterable[str]) -> DecimalMa
             doubtful = cell if "," in cell else doubtful
         elif with_point != with_comma:
             votes["." if with_comma is None else ","] += 1
-        elif with_point is not None and ("." in cell or "," in cell):
+        elif with_point is not None:
             votes["." if "." in cell else ","] += 1
     if votes:
         return votes.most_common(1)[0][0]
     if doubtful and separator != ";":
         raise InputError(
-            f"{path}: the comma in {shown(doubtful)} may mark decimals or thousands. "
+            f"{origin}: the comma in {shown(doubtful)} may mark decimals or thousands. "
             "Save the numbers with a decimal point and no thousands separator."
         )
-    return "," if doubtful else "."
+    return "," if doubtful else None
 
 
 def _check_header(
@@ -148,6 +166,4 @@ def _check_header(
             f"{where}: there seems to be no header row, as {shown(like_data[0])} looks like data. "
             "Add a first line that names the columns."
         )
-    for name, count in Counter(filter(None, header)).items():
-        if count > 1:
-            raise InputError(f"{where}: {count} columns are named {shown(name)}. Rename them.")
+    check_names(where, filter(None, header))

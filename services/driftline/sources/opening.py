@@ -1,37 +1,40 @@
 """From what a user types as SOURCE to a Source."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from threading import Event
 
 from driftline.errors import ConfigError, InputError
-from driftline.sources.delimited import read_delimited
-from driftline.sources.files import is_gzipped
+from driftline.sources.downloads import download, is_url
+from driftline.sources.formats import choose_reader, named_reader
 from driftline.sources.generators import GENERATORS
-from driftline.sources.json_lines import read_json_lines
 from driftline.sources.mixing import Mixture, Transition
-from driftline.sources.parquet import read_parquet
-from driftline.sources.source import Source
+from driftline.sources.origins import File, Origin
+from driftline.sources.pipes import PipeStoppedError, pipe_at
+from driftline.sources.source import Chunk, Source
 from driftline.sources.specs import settings_from_spec
 
-_READERS = {
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".data"], read_delimited),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
-    **dict.fromkeys([".parquet", ".pq"], read_parquet),
-}
+_TRANSITION = r"\+(drift(?::[^+]*)?)\+"
 # The last transition splits the spec, so that a chain reads from left to right.
-_MIXTURE = re.compile(r"(.+)\+(drift(?::[^+]*)?)\+(.+)")
+_MIXTURE = re.compile(f"(.+){_TRANSITION}(.+)")
 _MAX_TRANSITIONS = 50
 
 
 def open_source(
-    spec: str, *, rows: int | None = None, text_columns: Collection[str] = ()
+    spec: str,
+    *,
+    rows: int | None = None,
+    text_columns: Collection[str] = (),
+    follow_until: Event | None = None,
 ) -> Source:
-    """Open a file, a generator such as `agrawal:seed=3`, or `A+drift:at=5000+B`.
+    """Open a file, a URL, `-`, a generator such as `agrawal:seed=3`, or `A+drift:at=5000+B`.
 
     `rows` ends the source early. `text_columns` are nominal whatever they look like, and keep
-    their spelling: `007` stays apart from `7`.
+    their spelling: `007` stays apart from `7`. With `follow_until`, a pipe gives its rows as they
+    come, until that event is set; otherwise it gives the same blocks as a file.
     """
     if rows is not None and rows < 1:
         raise ConfigError(f"rows must be at least 1, not {rows}.")
@@ -42,7 +45,7 @@ def open_source(
         first, second = (open_source(part, text_columns=text_columns) for part in parts.group(1, 3))
         mixture = Mixture(first, transition, second)
         return Source(
-            spec,
+            f"{first.name}+{parts[2]}+{second.name}",
             mixture.chunks,
             rows=rows,
             endless=mixture.endless,
@@ -53,13 +56,31 @@ def open_source(
         generator = settings_from_spec(kind, spec)
         chunks = partial(generator.chunks, rows, text_columns)
         return Source(spec, chunks, rows=rows, endless=True, drifts=generator.drifts)
-    path = Path(spec)
-    suffix = Path(path.stem if is_gzipped(path) else path.name).suffix.lower()
-    if suffix not in _READERS:
+    origin = _origin(spec, rows, follow_until)
+
+    def read() -> Iterator[Chunk]:
+        with suppress(PipeStoppedError):
+            yield from choose_reader(origin)(origin, rows, text_columns)
+
+    return Source(origin.name, read, rows=rows, paths=origin.paths)
+
+
+def allow_rereading(spec: str) -> None:
+    """Call before opening a source that is read twice. A pipe in it is then kept on disk."""
+    for part in re.split(_TRANSITION, spec)[::2]:
+        if not is_url(part) and (pipe := pipe_at(part)):
+            pipe.whole = True
+
+
+def _origin(spec: str, rows: int | None, follow_until: Event | None) -> Origin:
+    if is_url(spec):
+        return download(spec, lazily=rows is not None)
+    if pipe := pipe_at(spec):
+        if follow_until:
+            pipe.follow(follow_until)
+        return pipe
+    if not named_reader(spec) and not Path(spec).exists():
         raise InputError(
-            f"{spec} is neither a generator ({', '.join(GENERATORS)}) nor a file whose name ends "
-            f"in {', '.join(_READERS)}, with or without .gz."
+            f"{spec} is neither a generator ({', '.join(GENERATORS)}) nor a file that exists."
         )
-    return Source(
-        spec, partial(_READERS[suffix], path, rows, text_columns), rows=rows, paths=[path]
-    )
+    return File(Path(spec))

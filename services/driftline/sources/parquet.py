@@ -1,9 +1,9 @@
 """Parquet, with structs flattened to dotted columns."""
 
-import shutil
 from collections.abc import Collection, Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import ExitStack
+from tempfile import TemporaryFile
+from typing import IO
 
 import msgspec
 import polars as pl
@@ -11,23 +11,27 @@ import polars as pl
 from driftline.errors import InputError
 from driftline.records.frames import flat_columns, nameless
 from driftline.records.schema import FeatureType
-from driftline.sources.files import is_gzipped, opened
-from driftline.sources.source import Chunk, check_width
+from driftline.sources.files import BLOCK_BYTES, opened
+from driftline.sources.origins import File, Origin
+from driftline.sources.source import Chunk, check_width, same_names
 
 _CHUNK_CELLS = 2**21
 
 
-def read_parquet(path: Path, rows: int | None, text_columns: Collection[str]) -> Iterator[Chunk]:
-    with opened(path) as stream, TemporaryDirectory() as folder:
-        plain = path
-        if is_gzipped(path):  # Parquet is read from its end, which gzip cannot seek to.
-            plain = Path(folder, "plain.parquet")
-            with plain.open("wb") as copy:
-                shutil.copyfileobj(stream, copy)
+def read_parquet(
+    origin: Origin, rows: int | None, text_columns: Collection[str]
+) -> Iterator[Chunk]:
+    with opened(origin) as stream, ExitStack() as stack:
+        plain: IO[bytes] = stream.stored
+        # Parquet is read from its end, which neither gzip nor a pipe can seek to.
+        if stream.gzipped or not isinstance(origin, File):
+            plain = stack.enter_context(TemporaryFile())
+            plain.writelines(iter(lambda: stream.read(BLOCK_BYTES), b""))
+            plain.seek(0)
         try:
-            yield from _chunks(str(path), pl.scan_parquet(plain, glob=False), rows, text_columns)
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
+            yield from _chunks(str(origin), pl.scan_parquet(plain), rows, text_columns)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise InputError(f"Cannot read {origin}: {str(error).splitlines()[0]}") from None
 
 
 def _chunks(
@@ -40,11 +44,11 @@ def _chunks(
     step = _CHUNK_CELLS // max(width, 16)
     for start in range(0, end, step):
         stored = table.slice(start, min(step, end - start)).collect()
-        frame = pl.DataFrame(
-            {c.name: _plain(nameless(c), c.name in text_columns) for c in flat_columns(stored)}
-        )
+        flat = list(flat_columns(stored))
+        as_text = same_names([column.name for column in flat], text_columns)
+        frame = pl.DataFrame({c.name: _plain(nameless(c), c.name in as_text) for c in flat})
         columns: dict[str, FeatureType] = {
-            name: "numeric" if dtype.is_numeric() and name not in text_columns else "nominal"
+            name: "numeric" if dtype.is_numeric() and name not in as_text else "nominal"
             for name, dtype in frame.schema.items()
         }
         yield Chunk(frame, columns, (start + frame.height) / total)

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from driftline.errors import InputError, suggestion
+from driftline.records.columns import shown
 from driftline.records.schema import FeatureType
 
 MAX_COLUMNS = 16_384
@@ -37,7 +38,7 @@ class Source:
     """Rows in bounded memory, from a file or a generator.
 
     Attributes:
-        name: the path or generator spec, as the user typed it.
+        name: the path or generator spec as the user typed it, or a URL without its secrets.
         columns: each column's type, in file order, inferred from the first rows.
         endless: whether `frames` never ends.
         expected_rows: the total for a progress bar. For text files it is an estimate, which
@@ -63,6 +64,8 @@ class Source:
         self.unreadable: Counter[str] = Counter()
         self._read = read
         self._rows = rows
+        self._renamed: dict[str, str] = {}
+        self._required: set[str] = set()
         chunks = self._read_anew()
         first = next(chunks, None)
         if first is None:
@@ -78,17 +81,31 @@ class Source:
         done = 0
         for chunk in self._chunks():
             frame = chunk.frame
+            if self._renamed:
+                frame = pl.DataFrame([c.alias(self._renamed.get(c.name, c.name)) for c in frame])
             if self._rows is not None and done + frame.height > self._rows:
                 frame = frame.head(self._rows - done)
             done += frame.height
-            self.unreadable.update(chunk.unreadable)
+            for name, count in chunk.unreadable.items():
+                self.unreadable[self._renamed.get(name, name)] += count
             self._estimate(done, chunk.share_read)
             yield frame
             if done == self._rows:
                 break
         self.expected_rows = done
 
+    def adopt_spelling(self, names: Iterable[str]) -> None:
+        """From now on, a column that differs from one of `names` only in case goes by that name."""
+        found = same_names(self.columns, [*self._required, *names])
+        self.columns = {found.get(name, name): kind for name, kind in self.columns.items()}
+        pairs = zip(self._first.columns, self.columns, strict=True)
+        self._renamed = {stored: name for stored, name in pairs if stored != name}
+
     def require_columns(self, names: Iterable[str]) -> None:
+        """Letter case does not matter: the columns take these spellings."""
+        names = list(names)
+        self.adopt_spelling(names)
+        self._required.update(names)
         for name in names:
             if name not in self.columns:
                 hint = suggestion(name, self.columns)
@@ -107,6 +124,28 @@ class Source:
         if share_read:
             total = round(done / share_read)
             self.expected_rows = min(total, self._rows or total)
+
+
+def same_names(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
+    """The wanted name of each column that has one: exactly, or else but for letter case."""
+    wanted = dict.fromkeys(wanted)
+    found = {}
+    others: dict[str, list[str]] = {}
+    for column in columns:
+        if column in wanted:
+            found[column] = column
+        else:
+            others.setdefault(column.casefold(), []).append(column)
+    for name in [name for name in wanted if name not in found]:
+        if len(alike := others.get(name.casefold(), [])) == 1:
+            found.setdefault(alike[0], name)
+    return found
+
+
+def check_names(where: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{where}: {count} columns are named {shown(name)}. Rename them.")
 
 
 def check_width(name: str, columns: int) -> None:

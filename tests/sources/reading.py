@@ -1,0 +1,2 @@
+def rows_of(source):
+    return [row for frame in source.frames() for row in frame.rows()]
