@@ -157,7 +157,7 @@ def test_users_text_reaches_the_terminal_as_text(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--target", "Y"], "Did you mean 'y'"),
+        (["--target", "yy"], "Did you mean 'y'"),
         (["--nominal", "zones"], "Did you mean 'zone'"),
         (["--set", "windows=9"], "Did you mean 'window'"),
         (["--set", "window"], "KEY=VALUE"),
