@@ -27,8 +27,8 @@ PROPERTIES = """\
 process.roles=broker,controller
 node.id={number}
 controller.quorum.voters={voters}
-listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
-advertised.listeners=PLAINTEXT://127.0.0.1:{port}
+listeners={listeners},CONTROLLER://127.0.0.1:{controller_port}
+advertised.listeners={listeners}
 controller.listener.names=CONTROLLER
 log.dirs={folder}/data
 auto.create.topics.enable=false
@@ -61,8 +61,9 @@ def free_port() -> int:
 class Node:
     """A broker and controller that can be stopped, and started again on its data."""
 
-    def __init__(self, folder: Path, port: int, properties: str, java: list[str]) -> None:
-        self.address, self.log = f"127.0.0.1:{port}", folder / "kafka.log"
+    def __init__(self, folder: Path, addresses: dict[str, str], properties: str, java: list[str]) -> None:
+        self.addresses, self.address = addresses, addresses["PLAINTEXT"]
+        self.log = folder / "kafka.log"
         self._folder, self._java = folder, java
         (folder / "server.properties").write_text(properties)
 
@@ -92,22 +93,33 @@ def running_kafka(port: int | None = None, timers: str = QUICK_TIMERS) -> Iterat
 
 
 @contextmanager
-def running_nodes(ports: list[int | None], timers: str = QUICK_TIMERS) -> Iterator[list[Node]]:
-    """A node on each port, where None is any. They and their data are gone afterwards."""
+def running_nodes(
+    ports: list[int | None], settings: str = QUICK_TIMERS, protocols: tuple[str, ...] = ()
+) -> Iterator[list[Node]]:
+    """A node on each port, where None is any. They and their data are gone afterwards.
+
+    Each also listens for `protocols`, such as SASL_SSL, on ports of their own.
+    """
     count, java = len(ports), [_program("java"), "-Xmx768m", "-XX:+UseSerialGC"]
-    # Several nodes would keep a small machine busy optimising their code.
-    java += ["-XX:TieredStopAtLevel=1"] * (count > 1) + ["-cp", f"{_jars()}/*"]
-    ports = _available([*ports, *[None] * count])
-    voters = ",".join(f"{n}@127.0.0.1:{port}" for n, port in enumerate(ports[count:]))
+    # Several nodes, or a second broker, would keep a small machine busy optimising their code.
+    java += ["-XX:TieredStopAtLevel=1"] * (count > 1 or bool(protocols)) + ["-cp", f"{_jars()}/*"]
+    ports = _available([*ports, *[None] * count * (1 + len(protocols))])
+    voters = ",".join(f"{n}@127.0.0.1:{ports[count + n]}" for n in range(count))
     shared = {"voters": voters, "nodes": count, "majority": count // 2 + 1}
     cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
     with ExitStack() as stack:
         nodes = []
         for number, port in enumerate(ports[:count]):
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="driftline-kafka-"))
-            own = {"number": number, "port": port, "controller_port": ports[count + number]}
-            properties = PROPERTIES.format(folder=folder, **own, **shared) + timers
-            nodes.append(Node(Path(folder), port, properties, java))
+            taken = zip(("PLAINTEXT", *protocols), (port, *ports[2 * count + number :: count]), strict=True)
+            addresses = {protocol: f"127.0.0.1:{port}" for protocol, port in taken}
+            own = {
+                "number": number,
+                "controller_port": ports[count + number],
+                "listeners": ",".join(map("://".join, addresses.items())),
+            }
+            properties = PROPERTIES.format(folder=folder, **own, **shared) + settings
+            nodes.append(Node(Path(folder), addresses, properties, java))
             nodes[-1].format(cluster_id)
         for node in nodes:
             node.start()
