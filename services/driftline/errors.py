@@ -16,16 +16,32 @@ class ConfigError(DriftlineError, ValueError):
     exit_code = 2
 
 
+class MistakeAt(ConfigError):  # noqa: N818
+    """From a validator, about one key of the mapping that it checks."""
+
+    def __init__(self, key: str, problem: str, shown: str | None = None) -> None:
+        super().__init__(problem)
+        self.key, self.shown = key, shown or key
+
+
 class InputError(DriftlineError, ValueError):
     """Data, a saved model or a snapshot cannot be read."""
 
     exit_code = 2
 
 
+def nearest(typed: str, valid: Iterable[str]) -> str | None:
+    """The valid spelling that `typed` resembles, or the only one that it abbreviates."""
+    by_lower_case, typed = {name.lower(): name for name in valid}, typed[:200].lower()
+    longer = [name for name in by_lower_case if len(typed) > 2 and name.startswith(typed)]
+    found = longer if len(longer) == 1 else get_close_matches(typed, by_lower_case, n=1)
+    return by_lower_case[found[0]] if found else None
+
+
 def suggestion(typed: str, valid: Iterable[str]) -> str:
     """A sentence to append to an error: the nearest valid spelling, or else the choices."""
-    by_lower_case = {name.lower(): name for name in valid}
-    if nearest := get_close_matches(typed.lower(), by_lower_case, n=1):
-        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
-    names = [repr(name) for name in by_lower_case.values()]
-    return f"Choose from {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
+    choices = list(valid)
+    if found := nearest(typed, choices):
+        return f"Did you mean {found!r}?"
+    listed = ", ".join(map(repr, choices[:20]))
+    return f"Choose from {listed}{', ...' if len(choices) > 20 else '.'}"

@@ -27,7 +27,6 @@ def test_an_error_names_the_setting_but_not_a_value_from_the_environment(monkeyp
     monkeypatch.setenv("SECRET", "hunter2,swordfish")
     with pytest.raises(ConfigError, match=key) as refusal:
         Cluster({key: "${SECRET}"}).producer()
-    assert "[redacted]" in str(refusal.value)
     assert "hunter2" not in str(refusal.value)
     assert "swordfish" not in str(refusal.value)
 

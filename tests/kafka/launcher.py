@@ -61,7 +61,9 @@ def free_port() -> int:
 class Node:
     """A broker and controller that can be stopped, and started again on its data."""
 
-    def __init__(self, folder: Path, addresses: dict[str, str], properties: str, java: list[str]) -> None:
+    def __init__(
+        self, folder: Path, addresses: dict[str, str], properties: str, java: list[str]
+    ) -> None:
         self.addresses, self.address = addresses, addresses["PLAINTEXT"]
         self.log = folder / "kafka.log"
         self._folder, self._java = folder, java
@@ -111,8 +113,8 @@ def running_nodes(
         nodes = []
         for number, port in enumerate(ports[:count]):
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="driftline-kafka-"))
-            taken = zip(("PLAINTEXT", *protocols), (port, *ports[2 * count + number :: count]), strict=True)
-            addresses = {protocol: f"127.0.0.1:{port}" for protocol, port in taken}
+            further = zip(protocols, ports[2 * count + number :: count], strict=True)
+            addresses = {name: f"127.0.0.1:{at}" for name, at in [("PLAINTEXT", port), *further]}
             own = {
                 "number": number,
                 "controller_port": ports[count + number],

@@ -30,8 +30,8 @@ from driftline.broker.settings import (
     PRODUCER_DEFAULTS,
     PRODUCER_FIXED,
     ClientSettings,
-    expand_variables,
     redact,
+    resolved,
 )
 from driftline.errors import ConfigError, DriftlineError
 
@@ -78,7 +78,7 @@ class Cluster:
 
     def __init__(self, settings: ClientSettings) -> None:
         self.settings = settings
-        self._expanded = expand_variables(settings)
+        self._expanded = resolved(settings)
 
     def producer(self, defaults: ClientSettings = _NONE, fixed: ClientSettings = _NONE) -> Producer:
         return self._client(

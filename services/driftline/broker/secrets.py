@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from driftline.errors import ConfigError
 
@@ -15,9 +16,23 @@ _SECRET_KEY = re.compile(r"password|passphrase|secret|user\.info|token$|\.pem$|\
 _PROPERTY = re.compile(r"([\w.-]+)\s*[=:]\s*(.*)")
 
 
+class Property(NamedTuple):
+    value: str
+    line: int
+
+
+def is_secret(key: str) -> bool:
+    return bool(_SECRET_KEY.search(key))
+
+
+def has_reference(value: object) -> bool:
+    return any(not match["escaped"] for match in _REFERENCE.finditer(str(value)))
+
+
 def is_literal_secret(key: str, value: object) -> bool:
-    reference = _REFERENCE.fullmatch(str(value))
-    return bool(_SECRET_KEY.search(key)) and not (reference and not reference["escaped"])
+    """Whether any of it is spelled out. Only the colon of `${USER}:${PASSWORD}` may be."""
+    rest = _REFERENCE.sub(lambda match: match["escaped"], str(value))
+    return is_secret(key) and rest not in ("", ":")
 
 
 def expand(text: str, where: str) -> str:
@@ -36,19 +51,19 @@ def expand(text: str, where: str) -> str:
             return _read(path, where).rstrip("\n")
         if key not in (properties := read_properties(path, where)):
             raise ConfigError(f"{where} needs the key {key} in {path}; add it.")
-        return properties[key]
+        return properties[key].value
 
     return _REFERENCE.sub(replacement, text)
 
 
-def read_properties(path: Path, where: str) -> dict[str, str]:
+def read_properties(path: Path, where: str) -> dict[str, Property]:
     """Lines of `key=value`, as kcat reads them. A wrong one is not quoted."""
     properties = {}
     for number, line in enumerate(map(str.strip, _read(path, where).split("\n")), 1):
         if line and not line.startswith(("#", "!")):
             if not (match := _PROPERTY.fullmatch(line)):
                 raise ConfigError(f"{path}, line {number}: write key=value, on one line.")
-            properties[match[1]] = match[2]
+            properties[match[1]] = Property(match[2], number)
     return properties
 
 

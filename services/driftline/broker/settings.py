@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from driftline.broker.secrets import expand, is_literal_secret, read_properties
-from driftline.errors import ConfigError
+from driftline.broker.secrets import expand, has_reference, is_literal_secret, read_properties
+from driftline.broker.spelling import checked
+from driftline.errors import ConfigError, MistakeAt
 
 Setting = str | int | float | bool
 ClientSettings = Mapping[str, Setting]
@@ -49,13 +50,14 @@ def command_line_settings(
     """What `--brokers`, `--kafka-config` and `--kafka` say. The file yields to the other two."""
     settings: dict[str, Setting] = {"bootstrap.servers": DEFAULT_BROKERS}
     if file:
-        for key, value in read_properties(file, "--kafka-config").items():
+        for key, (value, line) in read_properties(file, "--kafka-config").items():
             # A reference can go into a printed config. A pipe cannot be read a second time.
-            hidden = is_literal_secret(key, value) and file.is_file()
-            settings[key] = f"${{file:{file.absolute()}:{key}}}" if hidden else value
+            if is_literal_secret(key, value) and not has_reference(value) and file.is_file():
+                value = f"${{file:{file.absolute()}:{key}}}"
+            settings |= _checked_at(f"{file}, line {line}: ", {key: value})
     if brokers:
         settings["bootstrap.servers"] = brokers
-    return settings | parse_settings(assignments or ())
+    return settings | _checked_at("--kafka ", parse_settings(assignments or ()))
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, Setting]:
@@ -74,6 +76,14 @@ def without_secrets(settings: ClientSettings) -> dict[str, Setting]:
     }
 
 
+def resolved(settings: ClientSettings) -> dict[str, Setting]:
+    """As librdkafka takes them, with what the references stand for."""
+    expanded = expand_variables(settings)
+    # A program may also pass callbacks, such as `oauth_cb`.
+    plain = {key: value for key, value in expanded.items() if isinstance(value, Setting)}
+    return {k: v for k, v in expanded.items() if k not in plain} | _checked_at("kafka.", plain)
+
+
 def expand_variables(settings: ClientSettings) -> dict[str, Setting]:
     return {k: expand(v, f"kafka.{k}") if isinstance(v, str) else v for k, v in settings.items()}
 
@@ -86,3 +96,10 @@ def redact(text: str, settings: ClientSettings) -> str:
             for part in filter(None, (str(value), *str(value).split(","))):
                 text = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "[redacted]", text)
     return text
+
+
+def _checked_at(where: str, settings: ClientSettings) -> dict[str, Setting]:
+    try:
+        return checked(settings)
+    except MistakeAt as mistake:
+        raise ConfigError(f"{where}{mistake.shown}: {mistake}") from None

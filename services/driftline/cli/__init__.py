@@ -13,6 +13,7 @@ from driftline.cli.reset import reset
 from driftline.cli.rules import rules
 from driftline.cli.score import score
 from driftline.cli.serve import serve
+from driftline.cli.usage import show_usage_error
 from driftline.errors import DriftlineError
 
 app = typer.Typer(
@@ -21,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": str.lower},
 )
 
 
@@ -43,7 +44,14 @@ app.command()(reset)
 
 def main() -> None:
     try:
-        app(prog_name="driftline")
+        sys.exit(app(prog_name="driftline", standalone_mode=False))
+    except typer.Abort:
+        sys.exit("Aborted!")
+    except typer.TyperException as error:
+        show_usage_error(error)
+        sys.exit(error.exit_code)
     except DriftlineError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except OSError as error:
+        sys.exit(f"Error: {error}")

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from driftline.broker.settings import Setting
+from driftline.broker.spelling import checked
 from driftline.errors import ConfigError
 from driftline.learners.options import OgaOptions
 from driftline.learners.registry import LearnerOptions
@@ -75,7 +76,8 @@ class ServiceConfig(Schema):
     kafka: dict[str, Setting] = Field(
         default={"bootstrap.servers": "localhost:9092"},
         repr=False,
-        description="Any librdkafka settings. `${NAME}` is read from the environment.",
+        description="Any librdkafka settings. `${NAME}` is read from the environment, and "
+        "`${file:PATH}` from a file.",
     )
     input: InputConfig
     labels: LabelsConfig | None = None
@@ -95,16 +97,8 @@ class ServiceConfig(Schema):
 
     @field_validator("kafka", mode="before")
     @classmethod
-    def _check_values(cls, settings: object) -> object:
-        """Names no key: in `{sasl.password:x}` the password is a part of it."""
-        values = settings.values() if isinstance(settings, dict) else ()
-        for number, value in enumerate(values, 1):
-            if not isinstance(value, Setting):
-                raise ValueError(
-                    f"setting {number} needs one value. Write `key: value`, with the space, and "
-                    "put a value that has a comma or a bracket in quotes"
-                )
-        return settings
+    def _check_settings(cls, settings: object) -> object:
+        return checked(settings) if isinstance(settings, dict) else settings
 
     @model_validator(mode="after")
     def _check_kafka(self) -> Self:

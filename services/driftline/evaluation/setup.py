@@ -70,6 +70,7 @@ def learner_options(
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise ConfigError(f"--set takes KEY=VALUE, such as window=4096, not {assignment!r}.")
+        key = key.lower()
         member, dot, inner = key.partition(".")
         if dot and member in keys & OPTIONS_BY_KIND.keys():
             own = parse_options(options.get(member, {"kind": member}), "Learner")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 
 from pydantic import BeforeValidator
 
-from driftline.errors import ConfigError, suggestion
+from driftline.errors import ConfigError, MistakeAt, suggestion
 from driftline.learners.options import (
     EnsembleOptions,
     IblStreamsOptions,
@@ -28,7 +28,7 @@ OPTIONS_BY_KIND: dict[str, type[AnyOptions]] = {
 
 
 def options_type(kind: object) -> type[AnyOptions]:
-    if (name := str(kind)) not in OPTIONS_BY_KIND:
+    if (name := str(kind).strip().lower()) not in OPTIONS_BY_KIND:
         raise ConfigError(f"No learner is of that kind. {suggestion(name, OPTIONS_BY_KIND)}")
     return OPTIONS_BY_KIND[name]
 
@@ -39,7 +39,12 @@ def _of_its_kind(given: object) -> object:
         return given
     if not isinstance(given, Mapping):
         raise ValueError(f"must hold keys, such as {{kind: {DEFAULT_KIND}}}")
-    return options_type(given.get("kind", DEFAULT_KIND)).model_validate(given)
+    kind = next((given[key] for key in given if str(key).lower() == "kind"), DEFAULT_KIND)
+    try:
+        options = options_type(kind)
+    except ConfigError as unknown:
+        raise MistakeAt("kind", str(unknown)) from None
+    return options.model_validate(given)
 
 
 LearnerOptions = Annotated[AnyOptions, BeforeValidator(_of_its_kind)]

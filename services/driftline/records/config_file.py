@@ -1,61 +1,154 @@
-"""Reading a config file, with each mistake placed on its line."""
+"""Reading a config file, in YAML or JSON, with each mistake placed on its line."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from driftline.errors import ConfigError
-from driftline.records.settings import AnyModel, validated
+from driftline.records.settings import AnyModel, KeyPath, validated
+
+MAX_CONFIG_BYTES = 4 * 2**20
+# Counted with every alias written out.
+MAX_VALUES = 100_000
+
+_TAG = "tag:yaml.org,2002:"
+# PyYAML quotes what it found, which may be a part of a password.
+_QUOTING = re.compile(r"(alias|tag|handle|character|found) ['\"]")
+_TOKENS = {
+    "'<block mapping start>'": "a key that is indented unlike its neighbours",
+    "'<stream end>'": "the end of the file",
+    "'<scalar>'": "a value",
+    "<block end>": "the next key",
+}
 
 
 class _ConfigLoader(yaml.SafeLoader):
-    """Keeps what was typed, and refuses a key that is given twice.
+    """Keeps what was typed, takes tabs, and refuses a key that is given twice.
 
     YAML 1.1 would change a feature named `on`, the classes `[no, yes]` or the password `0123`.
     Where a number is wanted, pydantic reads it from the text.
     """
 
+    _section_indent = ""
+
+    def peek(self, index: int = 0) -> str:
+        """A tab separates as a space does. Within a value it stays a tab."""
+        character: str = super().peek(index)
+        return " " if character == "\t" else character
+
+    def fetch_more_tokens(self) -> None:
+        """Where tabs and spaces meet, what lies within what depends on a tab's width."""
+        line_before = self.line
+        self.scan_to_next_token()
+        if not self.flow_level and (self.line > line_before or self.allow_simple_key):
+            indent = self.buffer[self.pointer - self.column : self.pointer]
+            if not indent.strip() and self.peek() != "\0":
+                before, self._section_indent = self._section_indent, indent
+                if not (indent.startswith(before) or before.startswith(indent)):
+                    problem = "this section is indented with both tabs and spaces; use one"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        super().fetch_more_tokens()
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
         for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.tag != "tag:yaml.org,2002:merge":
+            if isinstance(key, yaml.ScalarNode) and key.tag != f"{_TAG}merge":
                 if key.value in seen:
                     problem = f"the key {key.value!r} is given twice"
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
-                key.tag = "tag:yaml.org,2002:str"
+                key.tag = f"{_TAG}str"
         return super().construct_mapping(node, deep)
 
     def construct_as_typed(self, node: yaml.ScalarNode) -> object:
-        with suppress(ValueError, KeyError):
+        text = self.construct_scalar(node)
+        with suppress(ValueError, LookupError, AttributeError):
             value = yaml.SafeLoader.yaml_constructors[node.tag](self, node)
-            if isinstance(value, int | float) and str(value).lower() == node.value:
+            if isinstance(value, int | float) and str(value).lower() == text:
                 return value
-        return node.value
+        # JSON writes a character beyond U+FFFF as two escapes, which PyYAML leaves apart.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-for _kind in ("bool", "int", "float", "timestamp"):
-    _ConfigLoader.add_constructor(f"tag:yaml.org,2002:{_kind}", _ConfigLoader.construct_as_typed)
+for _kind in ("bool", "int", "float", "timestamp", "str", "value"):
+    _ConfigLoader.add_constructor(f"{_TAG}{_kind}", _ConfigLoader.construct_as_typed)
 
 
 def read_config(model: type[AnyModel], path: Path | str) -> AnyModel:
     try:
-        document = yaml.load(Path(path).read_bytes(), _ConfigLoader)
+        with Path(path).open("rb") as file:
+            data = file.read(MAX_CONFIG_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > MAX_CONFIG_BYTES:
+        raise ConfigError(f"{path} is larger than {MAX_CONFIG_BYTES >> 20} MiB, so not a config.")
+    try:
+        document, lines = _parse(data)
     except yaml.MarkedYAMLError as error:
-        # PyYAML quotes the line, and any alias or tag on it, which may be a password.
-        problem = re.sub(
-            r"(?<=alias|..tag) ['\"].*", "; put the value in quotes", str(error.problem)
-        )
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(f"{path}{line}: {problem}") from None
-    except yaml.YAMLError:
-        raise ConfigError(f"{path} is not text. Save it as UTF-8.") from None
+        raise ConfigError(f"{path}{_syntax_fault(error)}") from None
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise ConfigError(f"{path}, line {line}: this is not text. Save it as UTF-8.") from None
+    except (RecursionError, OverflowError, ValueError):
+        raise ConfigError(f"{path} is nested too deeply, or has a broken escape.") from None
     if not isinstance(document, dict):
         raise ConfigError(f"{path} must hold keys such as name, input, features and target.")
-    return validated(model, document, str(path))
+
+    def line_of(keys: KeyPath) -> int | None:
+        """A key that is absent is placed at its section."""
+        spellings = (keys, tuple(map(str.lower, keys)))
+        places = (each[:depth] for depth in range(len(keys), 0, -1) for each in spellings)
+        return next((lines[place] for place in places if place in lines), None)
+
+    return validated(model, document, str(path), line_of=line_of)
+
+
+def _parse(data: bytes) -> tuple[object, dict[KeyPath, int]]:
+    loader, root = _ConfigLoader(data), None
+    while loader.check_node():
+        # A closing `---` begins an empty document.
+        if (node := loader.get_node()) and node.value:
+            if root:
+                problem = "a second config begins here; give each model its own file"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+            root = node
+    if root is None:
+        return None, {}
+    lines = dict(_key_lines(root, (), count()))
+    return loader.construct_document(root), lines
+
+
+def _key_lines(node: yaml.Node, path: KeyPath, seen: "count[int]") -> Iterator[tuple[KeyPath, int]]:
+    if next(seen) > MAX_VALUES:
+        raise yaml.MarkedYAMLError(problem=f"it holds more than {MAX_VALUES:,} values")
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            yield from _key_lines(item, (*path, ""), seen)
+    elif isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                problem = "a bracket is out of place; put a value that has one in quotes"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            yield (*path, key.value), key.start_mark.line + 1
+            yield from _key_lines(value, (*path, key.value.lower()), seen)
+
+
+def _syntax_fault(error: yaml.MarkedYAMLError) -> str:
+    problem = re.sub("|".join(_TOKENS), lambda token: _TOKENS[token[0]], str(error.problem))
+    if _QUOTING.search(problem):
+        problem = "YAML gives a character here a meaning of its own; put the value in single quotes"
+    if "mapping values are not allowed" in problem:
+        problem = "a colon is out of place. Check the indent and the line above, or add quotes"
+    if "but got '{'" in problem:
+        problem = "within { }, a value such as ${NAME} needs quotes"
+    mark, begun = error.problem_mark, error.context_mark
+    if mark and begun and begun.line != mark.line:
+        if "simple key" in str(error.context):
+            return f", line {begun.line + 1}: write `key: value`, with a colon and a space"
+        problem += f", in what begins on line {begun.line + 1}"
+    return f", line {mark.line + 1}: {problem}" if mark else f": {problem}"

@@ -9,7 +9,7 @@ def settings_from_spec(kind: type[AnyModel], spec: str) -> AnyModel:
     options = {}
     for option in filter(str.strip, listed.split(",")):
         key, equals, value = map(str.strip, option.partition("="))
-        if key not in kind.model_fields:
+        if key.lower() not in kind.model_fields:
             raise ConfigError(f"{name} has no option {key!r}. {suggestion(key, kind.model_fields)}")
         if not equals:
             raise ConfigError(f"{name}: write the option as {key}=VALUE.")
