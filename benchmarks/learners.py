@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 from streams_moa import fetch_jar, steady_rate, write_arff
 from tables import (
+    MIXED_TABLES,
     WINDOW_SECONDS,
     WINDOWS,
     chosen_tables,
@@ -31,7 +32,6 @@ from driftline.learners.registry import parse_options
 from driftline.model.model import warm_up
 
 KINDS = ["oga", "l2gp", "iblstreams", "ensemble"]
-MIXED_TABLES = ["credit_a", "credit_g", "heart_c", "hepatitis", "horse_colic"]
 FOREST, FOREST_WARM_UP_ROWS = "moa.classifiers.meta.AdaptiveRandomForest -s 100", 1500
 
 

@@ -1,4 +1,11 @@
-"""What the benchmarks on a data folder share: its tables, their evaluation and the clock."""
+"""The rule learners beside Weka's PART on static tables, by shuffled 10-fold cross-validation.
+
+    python benchmarks/tables.py DATA_FOLDER [--seeds 5] [--only car,yeast]
+
+OGA gets its paper's eight tables, and no more rules than PART uses on each. L2GP gets the five
+with mixed attributes, and its defaults. The other benchmarks on a data folder take its tables,
+their evaluation and the clock from here.
+"""
 
 import argparse
 import gzip
@@ -7,14 +14,18 @@ import time
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
+from statistics import fmean
 
 import polars as pl
 
-from driftline.evaluation.job import Evaluation
+from driftline.evaluation.cross_validation import CrossValidation
+from driftline.evaluation.job import Evaluation, Outputs
 from driftline.evaluation.setup import ColumnChoices
-from driftline.learners.registry import LearnerOptions
+from driftline.learners.registry import LearnerOptions, parse_options
 
 ROWS = 50_000
+OGA_TABLES = ["car", "kr_vs_kp", "krkopt", "letter", "nursery", "segment", "solar_flare", "yeast"]
+MIXED_TABLES = ["credit_a", "credit_g", "heart_c", "hepatitis", "horse_colic"]
 # Each side's time is the best of this many windows, each of at least this many CPU-seconds.
 WINDOWS, WINDOW_SECONDS = 3, 0.7
 
@@ -76,3 +87,38 @@ def print_heading(*titles: str) -> None:
 
 def print_row(title: str, forms: Iterable[str], figures: Iterable[float]) -> None:
     print(f"| {title} | {' | '.join(map(format, figures, forms))} |", flush=True)
+
+
+def beside_part(table: dict, data: Path, kind: str, seeds: int) -> list[float]:
+    """Mean, worst and best accuracy over fold seeds; then the peers' and the sizes."""
+    peers = pl.read_csv(data / "peers.csv")
+    part = peers.filter(peer="weka-part", data=table["name"]).row(0, named=True)
+    limit = {"max_rules": part["rules"]} if kind == "oga" else {}
+    options, path = parse_options({"kind": kind, **limit}, kind), data / f"{table['name']}.csv.gz"
+    protocols = [CrossValidation(folds=10, seed=seed) for seed in range(seeds)]
+    runs = [evaluation(table, path, options).run(Outputs(), protocol=each) for each in protocols]
+    scores = [100 * run["accuracy"] for run in runs]
+    rules = max(run["spread"]["rules"]["max"] for run in runs)
+    forest = peer_scores(table, data)["weka-rf100"]
+    return [fmean(scores), min(scores), max(scores), part["score"], forest, rules, part["rules"]]
+
+
+def main() -> None:
+    parser = new_parser(__doc__)
+    parser.add_argument("--seeds", type=int, default=1, help="how many fold seeds to average")
+    arguments, tables = parser.parse_args(), chosen_tables(parser, ("static",))
+    forms = [".1f"] * 5 + [".0f"] * 2
+    for kind, names in (("oga", OGA_TABLES), ("l2gp", MIXED_TABLES)):
+        rows = []
+        for table in (table for table in tables if table["name"] in names):
+            if not rows:
+                titles = "Worst seed", "Best seed", "PART", "Forest", "Most rules", "PART's rules"
+                print_heading("10-fold accuracy, %", kind, *titles)
+            rows.append(beside_part(table, arguments.data, kind, arguments.seeds))
+            print_row(table["name"], forms, rows[-1])
+        if rows:
+            print_row("**Mean**", forms, map(fmean, zip(*rows, strict=True)))
+
+
+if __name__ == "__main__":
+    main()

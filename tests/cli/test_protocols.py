@@ -110,6 +110,22 @@ def test_a_clean_concept_gets_repeated_passes():
     assert found["accuracy"] > once["accuracy"]
 
 
+@pytest.mark.parametrize(
+    ("rows", "chosen", "window"), [(300, [], 300), (40, [], 64), (300, ["window=2048"], 2048)]
+)
+def test_cross_validation_fits_the_window_to_the_table_unless_one_is_set(rows, chosen, window):
+    settings = [word for each in ["max_rules=5", *chosen] for word in ("--set", each)]
+    summary("agrawal", "--rows", rows, "--folds", 2, "--save", "m", *settings)
+    assert Model.load("m").options.window == window
+
+
+def test_cross_validation_fits_the_windows_of_an_ensembles_members():
+    learner = "ensemble:l2gp.window=100"
+    summary("agrawal", "--rows", 300, "--folds", 2, "--save", "m", "--learner", learner)
+    options = Model.load("m").options
+    assert (options.oga.window, options.l2gp.window) == (300, 100)
+
+
 def test_folds_are_stratified_and_seeded():
     classes = np.random.default_rng(0).choice(3, 1003, p=[0.9, 0.09, 0.01]).astype(float)
     folds, same, other = (stratified_folds(classes, 7, np.random.default_rng(s)) for s in (1, 1, 2))

@@ -1,7 +1,7 @@
 """k-fold cross-validation, for tables whose order means nothing."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -12,6 +12,7 @@ from driftline.evaluation.running import ROWS_AT_ONCE, Point, Trial, pieces, too
 from driftline.evaluation.scorekeeper import Scorekeeper
 from driftline.evaluation.summary import spread
 from driftline.learners.contract import Floats, Integers
+from driftline.learners.options import MIN_WINDOW, EnsembleOptions, Options, RuleOptions
 from driftline.model.model import Model
 from driftline.model.scores import Scores
 from driftline.records.batch import Batch
@@ -19,6 +20,9 @@ from driftline.records.batch import Batch
 _REPEATS = 5
 _REPEATS_TRIED = range(100, 20_001)  # rows: fewer cannot show a gain, and more teach enough at once
 _REGRESSION_STRATA = 10
+_WIDEST_WINDOW = 16_384  # time per row grows with the window
+
+Chosen = TypeVar("Chosen", bound=Options)
 
 
 class CrossValidation(Protocol):
@@ -42,8 +46,8 @@ class CrossValidation(Protocol):
         folds = stratified_folds(strata, self.folds, random)
         keeper, messages = Scorekeeper(schema), np.empty(len(ids), object)
         for fold in range(self.folds):
-            model = Model.from_schema(schema, trial.model.options)
-            passes = self._fit(model, table, np.flatnonzero(labelled & (folds != fold)), random)
+            training = np.flatnonzero(labelled & (folds != fold))
+            model, passes = self._fit(trial.model, table, training, random)
             before = keeper.quality.tally()
             for rows in _in_parts(random.permutation(np.flatnonzero(folds == fold))):
                 predictions = model.process(table[rows].unlabelled())
@@ -58,19 +62,22 @@ class CrossValidation(Protocol):
         if writer:
             writer.write_lines(messages.tolist())
         # The model that is shown and saved. It is not scored.
-        self._fit(trial.model, table, np.flatnonzero(labelled), random)
+        trial.model, _ = self._fit(trial.model, table, np.flatnonzero(labelled), random)
         return replace(keeper.quality.overall(), last_label_accuracy=None, last_label_mae=None)
 
     def describe(self, trial: Trial) -> dict[str, Any]:
         settings = {**self.model_dump(), "passes": [point.passes for point in trial.points]}
         return {"protocol": "cross-validation", **settings, "spread": spread(trial.points)}
 
-    def _fit(self, model: Model, table: Batch, rows: Integers, random: np.random.Generator) -> int:
-        """Trains on `rows` and on no others. Returns the number of passes."""
+    def _fit(
+        self, like: Model, table: Batch, rows: Integers, random: np.random.Generator
+    ) -> tuple[Model, int]:
+        """A new model trained on `rows` and on no others, and its number of passes."""
         rows = random.permutation(rows)
-        passes = self.passes or (_REPEATS if _repeats_help(model, table, rows) else 1)
+        passes = self.passes or (_REPEATS if _repeats_help(like, table, rows) else 1)
+        model = _new_model(like, len(rows))
         _train(model, table, rows, passes)
-        return passes
+        return model, passes
 
 
 def stratified_folds(strata: Floats, folds: int, random: np.random.Generator) -> Integers:
@@ -98,12 +105,30 @@ def _read_table(trial: Trial) -> tuple[Batch, list[str]]:
     return Batch(np.hstack(values), np.hstack(targets), names), ids
 
 
+def _new_model(like: Model, rows: int) -> Model:
+    return Model.from_schema(like.schema, _with_window_of(rows, like.options))
+
+
+def _with_window_of(rows: int, options: Chosen) -> Chosen:
+    """Unless the user chose one, a rule learner's window holds each training row once.
+
+    No row of a table goes stale. A smaller window would fit the rules to the last rows alone, and
+    a larger one would count a repeated row as new evidence.
+    """
+    if isinstance(options, EnsembleOptions):
+        members = {name: _with_window_of(rows, getattr(options, name)) for name in ("oga", "l2gp")}
+        return options.model_copy(update=members)
+    if isinstance(options, RuleOptions) and "window" not in options.model_fields_set:
+        return options.model_copy(update={"window": max(MIN_WINDOW, min(rows, _WIDEST_WINDOW))})
+    return options
+
+
 def _repeats_help(like: Model, table: Batch, rows: Integers) -> bool:
     """Checked on a quarter of `rows`: repeats sharpen a clean concept, but also fit noise."""
     if len(rows) not in _REPEATS_TRIED:
         return False
     checked, learned = np.split(rows, [len(rows) // 4])
-    model, losses = Model.from_schema(like.schema, like.options), []
+    model, losses = _new_model(like, len(learned)), []
     for passes in (1, _REPEATS - 1):
         _train(model, table, learned, passes)
         predictions = model.process(table[checked].unlabelled())

@@ -55,10 +55,14 @@ class Evaluation:
             if _has_text_classes(schema.target):
                 self.source = _open(spec, rows, [*text, schema.target.name])
                 self.source.require_columns([*schema.features, schema.target.name])
-        self.model = Model.from_schema(schema, options)
-        self.trial, self.scores = Trial(self.source, self.model, id_column), Scores()
+        model = Model.from_schema(schema, options)
+        self.trial, self.scores = Trial(self.source, model, id_column), Scores()
         self._name, self._id_column = name, id_column
         self._opening_seconds = time.perf_counter() - started
+
+    @property
+    def model(self) -> Model:
+        return self.trial.model
 
     def run(
         self,

@@ -65,7 +65,9 @@ def learner_options(
     """`base`, changed by each `--set KEY=VALUE`. Another `--learner` starts from its defaults."""
     kind = kind.lower() if kind else base.kind if base else DEFAULT_KIND
     keys = options_type(kind).model_fields.keys() - {"kind"}
-    options: dict[str, Any] = base.model_dump() if base and base.kind == kind else {"kind": kind}
+    options: dict[str, Any] = {"kind": kind}
+    if base and base.kind == kind:
+        options |= base.model_dump(exclude_unset=True)
     for assignment in assignments:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
@@ -73,8 +75,9 @@ def learner_options(
         key = key.lower()
         member, dot, inner = key.partition(".")
         if dot and member in keys & OPTIONS_BY_KIND.keys():
-            own = parse_options(options.get(member, {"kind": member}), "Learner")
-            options[member] = learner_options(own, None, [f"{inner}={value}"]).model_dump()
+            own = parse_options({"kind": member, **options.get(member, {})}, "Learner")
+            changed = learner_options(own, None, [f"{inner}={value}"])
+            options[member] = changed.model_dump(exclude_unset=True)
             continue
         if key not in keys:
             raise ConfigError(f"{kind} has no option {key!r}. {suggestion(key, sorted(keys))}")

@@ -29,10 +29,13 @@ class Options(Settings):
         """Raises ConfigError if these options cannot serve these features and this target."""
 
 
+MIN_WINDOW = 64
+
+
 class RuleOptions(Options):
     window: int = Field(
         default=2048,
-        ge=64,
+        ge=MIN_WINDOW,
         le=65536,
         description="Examples kept. More finds finer rules, but costs time and is slower to adapt.",
     )
@@ -79,7 +82,10 @@ class IblStreamsOptions(Options):
 
     kind: Literal["iblstreams"] = "iblstreams"
     max_cases: int = Field(
-        default=5000, ge=64, le=1_000_000, description="Cases kept. Time grows in proportion."
+        default=5000,
+        ge=MIN_WINDOW,
+        le=1_000_000,
+        description="Cases kept. Time grows in proportion.",
     )
     prediction: Strategy | None = Field(
         default=None,
