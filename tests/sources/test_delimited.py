@@ -165,6 +165,9 @@ def test_rows_past_the_limit_are_not_parsed(opened):
         ("a b\n1 2\n", "no commas, semicolons, tabs or bars"),
         (saved().partition("\n")[2], "line 1: there seems to be no header row"),
         ("?,1.5,a\n2,2.5,b\n", "no header row"),
+        ("oops,1.5,a\n" + "2,2.5,b\n3,3.5,a\n" * 9, "no header row"),
+        (SPELLINGS["units"].partition("\n")[2], "no header row"),
+        ("".join(f"${n},item{n}\n" for n in range(99)), "no header row"),
         ("red,yes\n" + "blue,no\nred,no\nblue,yes\n" * 9, "no header row"),
         (saved(header=["size", "size", "holiday", "label"]), "2 columns are named 'size'"),
         (with_line(250, "1,2,None,a,b"), "line 250: the header has 4 cells, but this row has 5"),
@@ -258,3 +261,16 @@ def test_names_match_in_any_letter_case(opened):
     assert source.unreadable == {"SIZE": 1}
     with pytest.raises(InputError, match="no column 'Zip'"):
         source.require_columns(["Zip"])
+
+
+def test_last_row_of_totals_is_pointed_out(opened, caplog):
+    rows_of(opened(with_line(250, "Total,1,None,a")))
+    assert not caplog.text
+    rows_of(opened(saved() + "Total,43950,,\n,,,\n"))
+    assert "the last row looks like totals" in caplog.text
+
+
+@pytest.mark.parametrize("other", ["SÃO PAULO", "São Paulo.", "Sa\u0303o Paulo", "São\xa0Paulo"])
+def test_one_category_in_two_spellings_is_pointed_out(opened, other):
+    source = opened(f"n,city,grade,member\n1,São Paulo,a,true\n2,{other},A,TRUE\n")
+    assert source.lookalikes() == {"city": tuple(sorted(["São Paulo", other]))}

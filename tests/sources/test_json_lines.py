@@ -128,3 +128,11 @@ def test_known_shape_gives_the_values_of_the_general_way(opened, monkeypatch, se
     fast = values()
     monkeypatch.setattr(Shape, "read", lambda self, texts: None)
     assert fast == values()
+
+
+@pytest.mark.parametrize("wrapper", [{"data": RECORDS}, {"x": {"0": 1, "1": 2}}])
+def test_one_object_around_the_rows_is_pointed_out(opened, caplog, wrapper):
+    rows_of(opened([wrapper] * 2))
+    assert not caplog.text
+    assert len(rows_of(opened([wrapper]))) == 1
+    assert "is one JSON object, and so one row" in caplog.text

@@ -68,6 +68,7 @@ def evaluate(
     from driftline.cli.progress import row_progress
     from driftline.cli.terminal import (
         warn_of_label_problems,
+        warn_of_lookalikes,
         warn_of_unreadable_cells,
         warn_of_useless_columns,
     )
@@ -108,6 +109,7 @@ def evaluate(
             lambda job, done: show(done, job.source.expected_rows),
         )
     warn_of_unreadable_cells(first.source)
+    warn_of_lookalikes(first.source)
     warn_of_label_problems(first.model)
     if as_json:
         print(json.dumps({"learners": summaries} if len(jobs) > 1 else summaries[0]))

@@ -48,7 +48,7 @@ def produce(
     from driftline.broker.settings import command_line_settings
     from driftline.cli.progress import row_progress
     from driftline.cli.signals import stop_on_signals
-    from driftline.cli.terminal import warn_of_unreadable_cells
+    from driftline.cli.terminal import warn_of_lookalikes, warn_of_unreadable_cells
     from driftline.producer.encoding import ID_FIELD
     from driftline.producer.late_labels import LabelPlan
     from driftline.producer.replay import replay
@@ -68,6 +68,7 @@ def produce(
             follow_until=None if loop else stop,
         )
         opened.require_columns(text_columns)
+        warn_of_lookalikes(opened)
         sent = replay(
             opened,
             Cluster(command_line_settings(brokers, kafka_config, kafka)),

@@ -2,6 +2,7 @@
 
 import sys
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 from rich.console import Console
 
@@ -32,6 +33,13 @@ def warn_of_unreadable_cells(source: "Source") -> None:
         notice = (
             f"Warning: column {column!r} has {cells:,} cell(s) with no number, read as missing."
         )
+        print(notice, file=sys.stderr)
+
+
+def warn_of_lookalikes(source: "Source") -> None:
+    for column, (one, other) in source.lookalikes().items():
+        spell = ascii if normalize("NFC", one) == normalize("NFC", other) else repr
+        notice = f"Warning: column {column!r} has {spell(one)} and {spell(other)}: two categories."
         print(notice, file=sys.stderr)
 
 

@@ -5,6 +5,7 @@ reads text instead, and where rows are untidy the csv module splits them. All th
 """
 
 import csv
+import re
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -15,13 +16,14 @@ from driftline.records.frames import nameless
 from driftline.records.schema import FeatureType
 from driftline.sources.cells import read_as_numbers, tidy_text
 from driftline.sources.column_types import ColumnTypes
-from driftline.sources.files import Block, LineReader, as_text, opened, rows_at_once
+from driftline.sources.files import Block, LineReader, as_text, opened, rows_at_once, warn_once
 from driftline.sources.layout import Layout, decimal_mark, read_layout, split_rows
 from driftline.sources.origins import Origin
 from driftline.sources.source import Chunk
 from driftline.sources.tidy import DECIMAL, TEXT, WHOLE, Dtypes, read_tidy
 
 _MARKED_CELLS = 200
+_TOTALS = re.compile(rb'[\s,;|"]*+(grand )?(totals?|sum):?"? *[\t,;|]', re.IGNORECASE)
 
 
 def read_delimited(
@@ -31,10 +33,14 @@ def read_delimited(
         lines = LineReader(origin, stream, quote=b'"')
         layout = read_layout(origin, lines)
         parser = _Parser(origin, layout, text_columns)
+        last_row = b""
         while block := lines.take(rows_at_once(len(layout.header), rows)):
             chunk = parser.parse(block)
             yield chunk
             rows = rows and rows - chunk.frame.height
+            last_row = block.data.rstrip(b"\r\n\t ,;|").rpartition(b"\n")[2] or last_row
+        if rows != 0 and _TOTALS.match(last_row):
+            warn_once(f"{origin}: the last row looks like totals, but is read as data. Remove it.")
 
 
 class _Parser:

@@ -179,13 +179,13 @@ def _converter(origin: Origin, sample: bytes) -> Callable[[bytes], bytes]:
     if encoding.name.startswith("utf-8"):
         return bytes
     if encoding.name == "cp1252":
-        _warn_once(f"{origin} is not UTF-8, so it is read as Windows-1252.")
+        warn_once(f"{origin} is not UTF-8, so it is read as Windows-1252.")
     decoder = encoding.incrementaldecoder()
     return lambda data: decoder.decode(data).encode()
 
 
 @cache  # A file may be opened several times in one run.
-def _warn_once(message: str) -> None:
+def warn_once(message: str) -> None:
     logger.warning(message)
 
 

@@ -1,6 +1,7 @@
 """JSON Lines and JSON arrays, with nested objects flattened to dotted columns."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from itertools import chain
 from typing import Any
@@ -13,7 +14,7 @@ from driftline.records.frames import nameless
 from driftline.records.json_objects import UnreadableJsonError, parse_object
 from driftline.sources.cells import read_as_numbers
 from driftline.sources.column_types import ColumnTypes
-from driftline.sources.files import LineReader, opened
+from driftline.sources.files import LineReader, opened, warn_once
 from driftline.sources.json_records import Records, json_records
 from driftline.sources.json_shape import Shape
 from driftline.sources.origins import Origin
@@ -22,16 +23,25 @@ from driftline.sources.source import Chunk, check_width
 MAX_DEPTH = 32
 # Records with few keys in common make a table far larger than their text.
 MAX_BLOCK_CELLS = 2**24
+_INNER_ROWS = re.compile(rb'\[\s*+[{\[]|\{\s*+"0"')
 
 
 def read_json_lines(
     origin: Origin, rows: int | None, text_columns: Collection[str]
 ) -> Iterator[Chunk]:
     parser = _Parser(origin, text_columns)
+    count, wraps_rows = 0, False
     with opened(origin) as stream:
         for records in json_records(origin, LineReader(origin, stream), rows):
             if texts := list(filter(bytes.strip, records.texts)):
                 yield parser.parse(records, texts)
+                count += len(texts)
+                wraps_rows = count == 1 != rows and _INNER_ROWS.search(texts[0]) is not None
+    if wraps_rows:
+        warn_once(
+            f"{origin} is one JSON object, and so one row. If the rows lie inside it, pick them "
+            "out first, as with jq .data, or save them with orient='records' in pandas."
+        )
 
 
 class _Parser:

@@ -75,7 +75,9 @@ def _find_layout(origin: Origin, start: bytes) -> Layout:
         if unit:
             cells[:] = [cell.replace(unit, "") for cell in cells]
     mark = decimal_mark(origin, separator, (cell for cells in sample for cell in cells))
-    _check_header(f"{origin}, line {header_lines}", header, sample, mark or ".")
+    bare = [name.replace(unit, "") for name, unit in zip(header, units, strict=True)]
+    _check_header(f"{origin}, line {header_lines}", bare, sample, mark or ".")
+    check_names(f"{origin}, line {header_lines}", filter(None, header))
     return Layout(separator, header, header_lines, mark, units, sample)
 
 
@@ -161,9 +163,9 @@ def _check_header(
         for _, cells in words
     )
     recurring = [name for name, cells in words if name in cells]
-    if not a_word_heads_numbers and (like_data := numbers + recurring):
+    like_data = numbers + recurring
+    if (like_data and not a_word_heads_numbers) or (numbers and recurring):
         raise InputError(
             f"{where}: there seems to be no header row, as {shown(like_data[0])} looks like data. "
             "Add a first line that names the columns."
         )
-    check_names(where, filter(None, header))

@@ -11,6 +11,7 @@ import polars as pl
 from driftline.errors import InputError, suggestion
 from driftline.records.columns import shown
 from driftline.records.schema import FeatureType
+from driftline.sources.lookalikes import lookalikes
 
 MAX_COLUMNS = 16_384
 MAX_ROW = 10**18
@@ -93,6 +94,10 @@ class Source:
             if done == self._rows:
                 break
         self.expected_rows = done
+
+    def lookalikes(self) -> dict[str, tuple[str, str]]:
+        """Per column, two categories among the first rows that may be one, spelled two ways."""
+        return lookalikes(self._first.frame.get_columns())
 
     def adopt_spelling(self, names: Iterable[str]) -> None:
         """From now on, a column that differs from one of `names` only in case goes by that name."""
