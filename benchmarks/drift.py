@@ -16,7 +16,8 @@ import numpy as np
 from driftline import Model
 from driftline.evaluation.job import Evaluation
 from driftline.evaluation.running import pieces
-from driftline.evaluation.setup import ColumnChoices, learner_options
+from driftline.evaluation.setup import learner_options
+from driftline.inference.sample import ColumnChoices
 from driftline.model.drift.watch import DriftWatch
 from driftline.records.batch import Batch
 

@@ -28,7 +28,7 @@ from driftline.broker.cluster import Cluster
 from driftline.evaluation.choices import choose_learners
 from driftline.evaluation.delay import Delayed
 from driftline.evaluation.job import Evaluation, Outputs
-from driftline.evaluation.setup import ColumnChoices
+from driftline.inference.sample import ColumnChoices
 from driftline.model.join.join import Join
 from driftline.model.join.keys import id_keys
 from driftline.model.model import warm_up

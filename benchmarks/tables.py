@@ -20,7 +20,7 @@ import polars as pl
 
 from driftline.evaluation.cross_validation import CrossValidation
 from driftline.evaluation.job import Evaluation, Outputs
-from driftline.evaluation.setup import ColumnChoices
+from driftline.inference.sample import ColumnChoices
 from driftline.learners.registry import LearnerOptions, parse_options
 
 ROWS = 50_000

@@ -19,7 +19,8 @@ from driftline.demo import pacing, run, survey
 from driftline.demo.run import Demo
 from driftline.errors import InputError
 from driftline.evaluation.job import Evaluation, Outputs
-from driftline.evaluation.setup import ColumnChoices, learner_options
+from driftline.evaluation.setup import learner_options
+from driftline.inference.sample import ColumnChoices
 from tests.streams import mixed_stream
 
 COMMAND = [sys.executable, "-m", "driftline", "demo"]

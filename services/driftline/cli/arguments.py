@@ -11,12 +11,16 @@ LearnerOption = Annotated[str | None, Option(metavar="KIND", help=LEARNER_KINDS)
 SetOption = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A learner option.")
 ]
-TargetOption = Annotated[str | None, Option(metavar="COL", help="Default: the last column.")]
+TargetOption = Annotated[
+    str | None,
+    Option(metavar="COL", help="Default: the last column or, in JSON, a field named like a label."),
+]
 TaskOption = Annotated[
     Literal["classification", "ordinal", "regression"] | None,
     Option(case_sensitive=False, help="Default: inferred from the target."),
 ]
 NominalOption = Annotated[str, Option(metavar="A,B", help="Numbers that are categories.")]
+NumericOption = Annotated[str, Option(metavar="A,B", help="Numbers that are quantities.")]
 IgnoreOption = Annotated[str, Option(metavar="A,B", help="Columns to leave out.")]
 ClassesOption = Annotated[str, Option(metavar="A,B", help="The valid labels, lowest first.")]
 RowsOption = Annotated[int | None, Option(min=1, help="Default: all, or 100,000 from a generator.")]

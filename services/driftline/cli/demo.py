@@ -10,6 +10,7 @@ from driftline.cli.arguments import (
     IgnoreOption,
     LearnerOption,
     NominalOption,
+    NumericOption,
     PredictionsOption,
     RowsOption,
     SetOption,
@@ -29,6 +30,7 @@ def demo(
     target: TargetOption = None,
     task: TaskOption = None,
     nominal: NominalOption = "",
+    numeric: NumericOption = "",
     ignore: IgnoreOption = "",
     classes: ClassesOption = "",
     assignments: SetOption = None,
@@ -42,18 +44,22 @@ def demo(
     from driftline.cli.demo_summary import print_next_steps, print_summary
     from driftline.cli.demo_view import showing
     from driftline.cli.signals import stop_on_signals
-    from driftline.cli.terminal import plain_console, warn_of_unreadable_cells
+    from driftline.cli.terminal import explain_inference, plain_console, warn_of_unreadable_cells
     from driftline.demo.run import DEFAULT_ROWS, DEFAULT_SOURCE, Demo
     from driftline.evaluation.job import Evaluation
     from driftline.evaluation.outputs import output_files
-    from driftline.evaluation.setup import ColumnChoices, learner_options
+    from driftline.evaluation.setup import learner_options
+    from driftline.inference.sample import ColumnChoices
     from driftline.sources.opening import allow_rereading
 
     if source is None:
         source, rows = DEFAULT_SOURCE, rows or DEFAULT_ROWS
     allow_rereading(source)
-    choices = ColumnChoices(target, task, *map(comma_separated, (nominal, ignore, classes)))
-    run = Demo(Evaluation(source, choices, learner_options(None, learner, assignments or []), rows))
+    lists = map(comma_separated, (nominal, ignore, classes, numeric))
+    choices = ColumnChoices(target, task, *lists)
+    job = Evaluation(source, choices, learner_options(None, learner, assignments or []), rows)
+    explain_inference(job.inference)
+    run = Demo(job)
     console = plain_console()
     with (
         stop_on_signals() as stop,
@@ -66,6 +72,6 @@ def demo(
     warn_of_unreadable_cells(run.source)
     print_summary(run, console, interrupted=stop.is_set())
     named = {"rows": rows, "learner": learner, "target": target, "task": task}
-    listed = {"nominal": nominal, "ignore": ignore, "classes": classes}
+    listed = {"nominal": nominal, "numeric": numeric, "ignore": ignore, "classes": classes}
     options = [*(named | listed).items(), *(("set", each) for each in assignments or [])]
     print_next_steps("-" if source == "-" else run.source.name, options)

@@ -12,6 +12,7 @@ from driftline.cli.arguments import (
     ClassesOption,
     IgnoreOption,
     NominalOption,
+    NumericOption,
     PredictionsOption,
     RowsOption,
     SetOption,
@@ -38,6 +39,7 @@ def evaluate(
     target: TargetOption = None,
     task: TaskOption = None,
     nominal: NominalOption = "",
+    numeric: NumericOption = "",
     ignore: IgnoreOption = "",
     classes: ClassesOption = "",
     assignments: SetOption = None,
@@ -67,6 +69,7 @@ def evaluate(
     """Score learners on a file or generator. By default each row is predicted, then learned."""
     from driftline.cli.progress import row_progress
     from driftline.cli.terminal import (
+        explain_inference,
         warn_of_label_problems,
         warn_of_lookalikes,
         warn_of_unreadable_cells,
@@ -76,17 +79,18 @@ def evaluate(
     from driftline.evaluation.choices import ProtocolChoices, choose_learners
     from driftline.evaluation.comparison import compare
     from driftline.evaluation.job import Evaluation, Outputs
-    from driftline.evaluation.setup import ID_COLUMN, ColumnChoices
+    from driftline.inference.sample import ID_COLUMN, ColumnChoices
     from driftline.sources.opening import allow_rereading
 
     if folds and events:
         raise ConfigError("--folds shuffles the rows, so there is no drift for --events.")
-    choices = ColumnChoices(target, task, *map(comma_separated, (nominal, ignore, classes)))
+    lists = map(comma_separated, (nominal, ignore, classes, numeric))
+    choices = ColumnChoices(target, task, *lists)
     service = load_config(config) if config else None
     if service and choices != ColumnChoices():
         raise ConfigError(
             "--config already gives the features and the target. Leave out --target, --task, "
-            "--nominal, --ignore and --classes."
+            "--nominal, --numeric, --ignore and --classes."
         )
     columns = service.to_schema() if service else choices
     naming = (service.name, service.input.id) if service else ("model", ID_COLUMN)
@@ -98,6 +102,7 @@ def evaluate(
     late = label_delay, service.labels if service else None
     curves = bool(curve or plot), curve_rows
     asked = ProtocolChoices(holdout, folds, passes, fold_seed, *curves, *late)
+    explain_inference(first.inference)
     warn_of_useless_columns(first.source, first.model.schema)
     with row_progress() as show:
         summaries = compare(

@@ -9,6 +9,7 @@ from rich.console import Console
 from driftline.model.join.status import ADVICE
 
 if TYPE_CHECKING:
+    from driftline.inference.schema import Inference
     from driftline.model.model import Model
     from driftline.records.schema import Schema
     from driftline.sources.source import Source
@@ -26,6 +27,13 @@ def printable(text: str) -> str:
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
+
+
+def explain_inference(inference: "Inference | None") -> None:
+    from driftline.inference.surprises import surprises
+
+    for note in surprises(inference) if inference else ():
+        print(note, file=sys.stderr)
 
 
 def warn_of_unreadable_cells(source: "Source") -> None:

@@ -9,8 +9,10 @@ from driftline.errors import InputError
 from driftline.evaluation.outputs import output_files
 from driftline.evaluation.protocols import Prequential, Protocol
 from driftline.evaluation.running import PredictionWriter, Trial, pieces
-from driftline.evaluation.setup import ID_COLUMN, ColumnChoices, infer_schema
+from driftline.evaluation.setup import infer_schema
 from driftline.evaluation.summary import summarise
+from driftline.inference.sample import ID_COLUMN, ColumnChoices
+from driftline.inference.schema import Inference
 from driftline.learners.registry import LearnerOptions
 from driftline.model.model import Model, warm_up
 from driftline.model.scorer import Scorer
@@ -45,13 +47,15 @@ class Evaluation:
         id_column: str | None = ID_COLUMN,
     ) -> None:
         started = time.perf_counter()
+        self.inference: Inference | None = None
         if isinstance(columns, Schema):
             self.source, schema = _open_for(columns, spec, rows, id_column), columns
             self.source.require_columns([schema.target.name])
         else:
-            text = [*columns.nominal, *{ID_COLUMN} - {columns.target}]
+            text = columns.text_columns
             self.source = _open(spec, rows, text)
-            schema = infer_schema(self.source, columns)
+            self.inference = infer_schema(self.source, columns)
+            schema = self.inference.schema
             if _has_text_classes(schema.target):
                 self.source = _open(spec, rows, [*text, schema.target.name])
                 self.source.require_columns([*schema.features, schema.target.name])

@@ -1,0 +1,1 @@
+"""Feature types, the target and the task, read from a sample of rows."""

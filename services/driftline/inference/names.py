@@ -1,0 +1,60 @@
+"""What a field's name suggests, by common habits of naming. Its values must agree."""
+
+import re
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_A-Za-z]+")
+
+_IDS = {"id", "uuid", "guid", "uid", "ulid"}
+_SERIALS = {"number", "num", "no", "nr", "index", "idx", "key", "ref", "seq", "sequence", "offset"}
+_CODES = {
+    *("code", "zip", "zipcode", "postcode", "mcc", "sku"),
+    *("type", "kind", "category", "status", "country", "region", "channel"),
+}
+_AMOUNTS = {"per", "by", "of", "in", "n", "num", "count", "total", "sum", "mean", "avg", "same"}
+_TIMES = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
+_LABELS = {"label", "target", "class", "y"}
+_OCCURRENCES = {
+    *("fraud", "chargeback", "dispute", "refund", "complaint", "spam", "anomaly", "failure"),
+    *("click", "conversion", "purchase", "churn", "cancellation"),
+}
+_OUTCOMES = {
+    *_OCCURRENCES,
+    *("outcome", "verdict", "decision", "fraudulent", "disputed", "refunded", "clicked"),
+    *("converted", "purchased", "churned", "defaulted", "survived", "approved"),
+}
+
+
+def words(name: str) -> list[str]:
+    """Of the whole path: `card.issuerId` gives card, issuer and id."""
+    return [word.lower() for word in _WORD.findall(name)] or [""]
+
+
+def names_an_id(name: str) -> bool:
+    return words(name)[-1] in _IDS
+
+
+def names_a_serial(name: str) -> bool:
+    return words(name)[-1] in _SERIALS
+
+
+def names_a_code(name: str) -> bool:
+    """As `status` does, and `orders_per_country` does not."""
+    *others, last = words(name)
+    return last in _IDS or (last in _CODES and _AMOUNTS.isdisjoint(others))
+
+
+def names_a_time(name: str) -> bool:
+    return not _TIMES.isdisjoint(words(name))
+
+
+def names_occurrences(topic: str) -> bool:
+    """Whether its records tell of something that befalls only some events, as `chargebacks` do."""
+    return words(topic)[-1].removesuffix("s") in _OCCURRENCES
+
+
+def label_likeness(name: str) -> int:
+    """2 for a name such as `label`, 1 for one such as `is_fraud`, else 0."""
+    if len(whole := words(name)) == 1 and whole[0] in _LABELS:
+        return 2
+    own = set(words(name.rpartition(".")[2])) - {"is", "was", "has", "did", "flag"}
+    return int(bool(own) and (own <= _OUTCOMES or whole[-1] == "label"))

@@ -1,0 +1,99 @@
+"""From a sample and the user's choices to a schema, with the reason for each decision."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from driftline.errors import ConfigError, InputError
+from driftline.inference.columns import Feature, Reading, Unusable, read_column
+from driftline.inference.sample import ID_COLUMN, ColumnChoices, Sample
+from driftline.inference.target import ChosenTarget, choose_target, infer_task
+from driftline.records.schema import MAX_FEATURES, Schema, Task
+from driftline.records.settings import validated
+
+_LAST_RESORTS = (Unusable.COUNTER, Unusable.IDENTIFIER, Unusable.TEXT, Unusable.DATE)
+
+
+@dataclass(frozen=True, slots=True)
+class Inference:
+    sample: Sample
+    schema: Schema
+    readings: dict[str, Reading]  # of every column but the target, in the sample's order
+    target: ChosenTarget
+    task_why: str
+
+    @property
+    def left_out(self) -> dict[str, Unusable]:
+        return {name: why for name, why in self.readings.items() if isinstance(why, Unusable)}
+
+
+def infer(sample: Sample, choices: ColumnChoices) -> Inference:
+    """For rows that hold their own labels."""
+    sample.require(filter(None, [choices.target]))
+    readings = read_columns(sample, choices)
+    target = ChosenTarget(choices.target, "") if choices.target else choose_target(sample, readings)
+    if target is None:
+        raise InputError(
+            f"{sample.name} has no column that can be predicted{_causes(readings)}. "
+            "Name one with --target."
+        )
+    return conclude(sample, readings, target, chosen_task(choices), choices)
+
+
+def read_columns(sample: Sample, choices: ColumnChoices) -> dict[str, Reading]:
+    sample.require([*choices.nominal, *choices.numeric, *choices.ignore])
+    if both := sorted({*choices.nominal} & {*choices.numeric}):
+        raise ConfigError(f"{both[0]!r} cannot be both --nominal and --numeric.")
+    chosen: dict[str, Reading] = {
+        **dict.fromkeys(choices.nominal, Feature("nominal")),
+        **dict.fromkeys(choices.numeric, Feature("numeric")),
+        **dict.fromkeys(choices.ignore, Unusable.IGNORED),
+    }
+    return {name: chosen.get(name) or read_column(sample, name) for name in sample.columns}
+
+
+def chosen_task(choices: ColumnChoices) -> tuple[Task, str] | None:
+    if choices.task or choices.classes:
+        return choices.task or "classification", ""
+    return None
+
+
+def conclude(
+    sample: Sample,
+    readings: dict[str, Reading],
+    target: ChosenTarget,
+    task: tuple[Task, str] | None,
+    choices: ColumnChoices,
+) -> Inference:
+    """Without `task` and its reason, the sample must hold the target."""
+    readings = {name: reading for name, reading in readings.items() if name != target.name}
+    if not any(isinstance(reading, Feature) for reading in readings.values()):
+        readings |= {
+            name: Feature(sample.columns[name], f"{why}, kept for want of another feature")
+            for name, why in readings.items()
+            if why in _LAST_RESORTS and name != ID_COLUMN
+        }
+    features = {name: each for name, each in readings.items() if isinstance(each, Feature)}
+    if not features:
+        raise InputError(
+            f"{sample.name} has no column to learn from, beside {target.name!r}{_causes(readings)}."
+        )
+    if len(features) > MAX_FEATURES:
+        raise InputError(
+            f"{sample.name} has {len(features):,} features; the limit is {MAX_FEATURES:,}."
+        )
+    kind, why = task or infer_task(sample, target.name, features)
+    settings = {
+        "features": {name: feature.type for name, feature in features.items()},
+        "target": {"name": target.name, "task": kind, "classes": choices.classes or None},
+    }
+    return Inference(sample, validated(Schema, settings, sample.name), readings, target, why)
+
+
+def listed(remarks: Mapping[str, str], most: int = 10) -> str:
+    named = [f"{name!r} ({why})" for name, why in remarks.items()]
+    return ", ".join(named[:most]) + (f" and {len(named) - most:,} more" if named[most:] else "")
+
+
+def _causes(readings: dict[str, Reading]) -> str:
+    left_out = {name: why for name, why in readings.items() if isinstance(why, Unusable)}
+    return f". Left out: {listed(left_out)}" if left_out else ""
