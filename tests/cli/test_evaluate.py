@@ -122,9 +122,23 @@ def test_ids_come_back_as_spelled(tmp_path):
 def test_an_identifier_and_an_empty_column_are_each_named_once(tmp_path, caplog):
     users = [f"u{row}" for row in range(2500)]
     pl.DataFrame({"user": users, "note": None, "x": 1, "y": "a"}).write_csv(tmp_path / "t.csv")
-    summary(tmp_path / "t.csv", "--learner", "oga", "--learner", "oga:seed=1")
+    summary(
+        tmp_path / "t.csv", "--nominal", "user,note", "--learner", "oga", "--learner", "oga:seed=1"
+    )
     warned = [(each.field, each.problem) for each in caplog.records if hasattr(each, "field")]
     assert warned == [("note", "never_present"), ("user", "identifier")]
+
+
+def test_what_was_left_out_retyped_or_leaks_is_said_apart_from_the_summary(tmp_path):
+    rows = range(300)
+    times = [f"2024-03-{1 + row // 24:02}T{row % 24:02}:00:00Z" for row in rows]
+    night = [row % 24 < 6 for row in rows]
+    table = {"user": [f"u{row}" for row in rows], "at": times, "dark": night, "y": night}
+    pl.DataFrame(table).write_csv(tmp_path / "t.csv")
+    result = CliRunner().invoke(app, ["evaluate", str(tmp_path / "t.csv"), "--json"])
+    assert json.loads(result.stdout)["features"] == 2
+    for note in ("'user' (an identifier)", "'at' (timestamp", "'dark' gives 'y' away"):
+        assert note in result.stderr
 
 
 @pytest.mark.parametrize("option", ["--predictions", "--snapshot", "--curve"])

@@ -69,6 +69,7 @@ def test_two_demos_at_once_predict_as_the_suggested_command_does(tmp_path):
     assert "\x1b" not in printed
     assert re.search(r"events .*/s +accuracy .*same-as-last .*majority .* rules", printed)
     assert "at-least-once" in printed
+    assert " init --topic " in printed
     suggested = shlex.split(next(line for line in printed.splitlines() if " evaluate " in line))
     subprocess.run([*suggested, "--predictions", tmp_path / "expected"], check=True)
     expected = messages(tmp_path / "expected")

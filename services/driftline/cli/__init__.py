@@ -7,6 +7,7 @@ import typer
 from driftline.cli.demo import demo
 from driftline.cli.evaluate import evaluate
 from driftline.cli.generators import generators
+from driftline.cli.init import init
 from driftline.cli.model import model
 from driftline.cli.produce import produce
 from driftline.cli.reset import reset
@@ -35,6 +36,7 @@ app.command()(demo)
 app.command()(evaluate)
 app.command()(generators)
 app.command()(produce)
+app.command()(init)
 app.command()(serve)
 app.command()(rules)
 app.command()(score)

@@ -43,7 +43,7 @@ def print_next_steps(source: str, options: Iterable[tuple[str, object]]) -> None
     steps = {
         "The same predictions at full speed, without Kafka": ["evaluate", source, *given],
         "Another stream. Or name a CSV, JSON Lines or Parquet file": ["demo", other],
-        "Learn from a topic of your own": ["serve", "--help"],
+        "Write a config for a topic of your own, for `serve`": ["init", "--topic", "TOPIC"],
     }
     print("\nTry next:")
     for purpose, arguments in steps.items():

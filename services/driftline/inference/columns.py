@@ -52,7 +52,7 @@ Reading = Feature | Unusable
 
 def read_column(sample: Sample, name: str) -> Reading:
     values = sample.values(name)
-    if name == ID_COLUMN:
+    if name.lower() == ID_COLUMN:
         return Unusable.IDENTIFIER
     if values.is_empty():
         return Unusable.EMPTY

@@ -1,7 +1,6 @@
 """The rows that inference looks at, and what the user has already decided about them."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,11 +8,9 @@ import polars as pl
 from driftline.errors import InputError, suggestion
 from driftline.records.frames import nameless
 from driftline.records.schema import FeatureType, Task
-from driftline.sources.source import Source
+from driftline.sources.source import Source, same_names
 
 ID_COLUMN = "id"
-
-_JSON_FILE = re.compile(r"\.(jsonl|ndjson|json)(\.gz)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,16 +39,15 @@ class Sample:
     @classmethod
     def of(cls, source: Source) -> "Sample":
         """The source's first piece, which it has already read."""
-        events = _JSON_FILE.search(source.name) is not None
-        return cls(source.name, next(source.frames()), source.columns, events)
+        return cls(source.name, next(source.frames()), source.columns, events=not source.ordered)
 
     def values(self, name: str) -> pl.Series:
         """Those that are present."""
         column = nameless(self.frame.get_column(name))
         return column.drop_nulls() if column.has_nulls() else column
 
-    def require(self, names: Iterable[str]) -> None:
-        for name in names:
-            if name not in self.columns:
-                hint = suggestion(name, self.columns)
-                raise InputError(f"{self.name} has no column {name!r}. {hint}")
+    def spelling(self, name: str) -> str:
+        """Of the column that the user means, in whatever letter case it was typed."""
+        for column in same_names(self.columns, [name]):
+            return column
+        raise InputError(f"{self.name} has no column {name!r}. {suggestion(name, self.columns)}")

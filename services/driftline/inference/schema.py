@@ -28,9 +28,11 @@ class Inference:
 
 def infer(sample: Sample, choices: ColumnChoices) -> Inference:
     """For rows that hold their own labels."""
-    sample.require(filter(None, [choices.target]))
     readings = read_columns(sample, choices)
-    target = ChosenTarget(choices.target, "") if choices.target else choose_target(sample, readings)
+    if choices.target:
+        target: ChosenTarget | None = ChosenTarget(sample.spelling(choices.target), "")
+    else:
+        target = choose_target(sample, readings)
     if target is None:
         raise InputError(
             f"{sample.name} has no column that can be predicted{_causes(readings)}. "
@@ -40,13 +42,12 @@ def infer(sample: Sample, choices: ColumnChoices) -> Inference:
 
 
 def read_columns(sample: Sample, choices: ColumnChoices) -> dict[str, Reading]:
-    sample.require([*choices.nominal, *choices.numeric, *choices.ignore])
     if both := sorted({*choices.nominal} & {*choices.numeric}):
         raise ConfigError(f"{both[0]!r} cannot be both --nominal and --numeric.")
     chosen: dict[str, Reading] = {
-        **dict.fromkeys(choices.nominal, Feature("nominal")),
-        **dict.fromkeys(choices.numeric, Feature("numeric")),
-        **dict.fromkeys(choices.ignore, Unusable.IGNORED),
+        **{sample.spelling(name): Feature("nominal") for name in choices.nominal},
+        **{sample.spelling(name): Feature("numeric") for name in choices.numeric},
+        **{sample.spelling(name): Unusable.IGNORED for name in choices.ignore},
     }
     return {name: chosen.get(name) or read_column(sample, name) for name in sample.columns}
 
@@ -70,7 +71,7 @@ def conclude(
         readings |= {
             name: Feature(sample.columns[name], f"{why}, kept for want of another feature")
             for name, why in readings.items()
-            if why in _LAST_RESORTS and name != ID_COLUMN
+            if why in _LAST_RESORTS and name.lower() != ID_COLUMN
         }
     features = {name: each for name, each in readings.items() if isinstance(each, Feature)}
     if not features:

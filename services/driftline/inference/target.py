@@ -35,7 +35,7 @@ class ChosenTarget:
 
 def choose_target(sample: Sample, readings: Mapping[str, Reading]) -> ChosenTarget | None:
     """A table keeps its target last. JSON has no such habit, so there a name counts for more."""
-    names = [name for name, reading in readings.items() if _can_be_target(name, reading)]
+    names = [name for name, reading in readings.items() if _can_be_target(sample, name, reading)]
     if not names:
         return None
     likeliest = max(reversed(names), key=lambda name: _likeness(name, sample))
@@ -53,14 +53,20 @@ def _likeness(name: str, sample: Sample) -> int:
     return 0 if is_coordinate and name != list(sample.columns)[-1] else label_likeness(name)
 
 
-def _can_be_target(name: str, reading: Reading) -> bool:
+def _can_be_target(sample: Sample, name: str, reading: Reading) -> bool:
     if isinstance(reading, Feature):
         return reading.type != "timestamp"
-    return reading is Unusable.COUNTER and not names_an_id(name)
+    if reading is Unusable.IGNORED or names_an_id(name):
+        return False
+    # A file's first rows may have no labels yet.
+    unlabelled = reading is Unusable.EMPTY and not sample.from_topic
+    return unlabelled or reading is Unusable.COUNTER or label_likeness(name) > 0
 
 
 def infer_task(sample: Sample, target: str, features: Mapping[str, Feature]) -> tuple[Task, str]:
     """The task, and why."""
+    if sample.values(target).is_empty():
+        return "classification", "the sample has no label to tell by"
     if sample.columns[target] != "numeric":
         return "classification", "its values are categories"
     labels = as_numbers(sample.frame.get_column(target))

@@ -6,7 +6,6 @@ import polars as pl
 
 from driftline.records.schema import FeatureType
 from driftline.sources.cells import NumberReading
-from driftline.sources.origins import Origin
 from driftline.sources.source import same_names
 
 _ENOUGH_ROWS = 1000
@@ -15,8 +14,8 @@ _ENOUGH_ROWS = 1000
 class ColumnTypes(dict[str, FeatureType]):
     """A column's first cells settle its type, unless a slow pipe gave too few to go by."""
 
-    def __init__(self, origin: Origin, text_columns: Collection[str]) -> None:
-        self._live = origin.live
+    def __init__(self, text_columns: Collection[str], live: bool) -> None:
+        self._live = live
         self._text_columns = text_columns
         self._provisional: set[str] = set()
 

@@ -50,7 +50,7 @@ class _Parser:
         self._origin = origin
         self._layout = layout
         names = _column_names(layout.header)
-        self._types = ColumnTypes(origin, text_columns)
+        self._types = ColumnTypes(text_columns, origin.live)
         self._types.declare(names)
         self._mark = layout.decimal_mark
         self._units = dict(zip(names, layout.units, strict=True))

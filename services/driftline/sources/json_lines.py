@@ -29,7 +29,7 @@ _INNER_ROWS = re.compile(rb'\[\s*+[{\[]|\{\s*+"0"')
 def read_json_lines(
     origin: Origin, rows: int | None, text_columns: Collection[str]
 ) -> Iterator[Chunk]:
-    parser = _Parser(origin, text_columns)
+    parser = _Parser(str(origin), ColumnTypes(text_columns, origin.live))
     count, wraps_rows = 0, False
     with opened(origin) as stream:
         for records in json_records(origin, LineReader(origin, stream), rows):
@@ -44,28 +44,36 @@ def read_json_lines(
         )
 
 
+def table_of(name: str, objects: list[dict[str, Any]], text_columns: Collection[str]) -> Chunk:
+    """As a file of these objects would be read."""
+    parser = _Parser(name, ColumnTypes(text_columns, live=False))
+    return parser.typed(parser.read_any_shape(name, objects), len(objects), None)
+
+
 class _Parser:
     """Tries the shape of the records so far, and learns a new one from a block that has another."""
 
-    def __init__(self, origin: Origin, text_columns: Collection[str]) -> None:
-        self._origin = origin
-        self._types = ColumnTypes(origin, text_columns)
+    def __init__(self, name: str, types: ColumnTypes) -> None:
+        self._name, self._types = name, types
         self._dtypes: dict[str, pl.DataType] = {}  # as decoded, in the order of the columns
         self._nested: set[str] = set()
         self._shape: Shape | None = None
 
     def parse(self, records: Records, texts: list[bytes]) -> Chunk:
         """`texts` are those of the records that are not blank."""
-        where = f"{self._origin}, from line {records.block.first_line}"
+        where = f"{self._name}, from line {records.block.first_line}"
         _check_cells(where, len(self._dtypes) * len(texts))
         decoded = self._shape and self._shape.read(texts)
-        decoded = decoded or self._read_any_shape(where, records)
+        decoded = decoded or self.read_any_shape(where, _objects(self._name, records))
         _check_cells(where, len(self._dtypes) * len(texts))
+        return self.typed(decoded, len(texts), records.block.share_read)
+
+    def typed(self, decoded: dict[str, pl.Series], rows: int, share_read: float | None) -> Chunk:
         columns, unreadable = [], {}
         for name in self._dtypes:
             column = decoded.get(name)
             if column is None:
-                column = _series(self._origin, name, [None] * len(texts))
+                column = _series(self._name, name, [None] * rows)
             if column.dtype == pl.String and self._types.get(name) != "nominal":
                 reading = read_as_numbers(nameless(column), ".")
                 if self._types.takes_numbers(column, reading):
@@ -75,12 +83,12 @@ class _Parser:
             self._types.settle(column, "numeric" if column.dtype.is_numeric() else "nominal")
             columns.append(column)
         kinds = {name: self._types[name] for name in self._dtypes}
-        return Chunk(pl.DataFrame(columns), kinds, records.block.share_read, unreadable)
+        return Chunk(pl.DataFrame(columns), kinds, share_read, unreadable, ordered=False)
 
-    def _read_any_shape(self, where: str, records: Records) -> dict[str, pl.Series]:
-        values = _flatten(where, _objects(self._origin, records), self._nested)
-        check_width(str(self._origin), len(self._dtypes.keys() | values.keys()))
-        columns = {name: _series(self._origin, name, each) for name, each in values.items()}
+    def read_any_shape(self, where: str, objects: list[dict[str, Any]]) -> dict[str, pl.Series]:
+        values = _flatten(where, objects, self._nested)
+        check_width(self._name, len(self._dtypes.keys() | values.keys()))
+        columns = {name: _series(self._name, name, each) for name, each in values.items()}
         for name, column in columns.items():
             if name not in self._dtypes or column.null_count() < len(column):
                 self._dtypes[name] = column.dtype
@@ -89,7 +97,7 @@ class _Parser:
         return columns
 
 
-def _objects(origin: Origin, records: Records) -> list[dict[str, Any]]:
+def _objects(origin: str, records: Records) -> list[dict[str, Any]]:
     objects = []
     for position, text in enumerate(records.texts):
         if text := text.strip():
@@ -143,7 +151,7 @@ def _keys_in_order(objects: list[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(chain(fullest, chain.from_iterable(objects))))
 
 
-def _series(origin: Origin, name: str, values: list[Any]) -> pl.Series:
+def _series(origin: str, name: str, values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     try:
         if kinds == {bool}:

@@ -33,6 +33,7 @@ class Chunk:
     columns: Mapping[str, FeatureType]
     share_read: float | None = None  # of the whole input, once these rows are counted
     unreadable: Mapping[str, int] = field(default_factory=dict)
+    ordered: bool = True  # whether the order of the columns means anything, as it does not in JSON
 
 
 class Source:
@@ -41,6 +42,7 @@ class Source:
     Attributes:
         name: the path or generator spec as the user typed it, or a URL without its secrets.
         columns: each column's type, in file order, inferred from the first rows.
+        ordered: whether that order is the author's choice. In JSON it may not be.
         endless: whether `frames` never ends.
         expected_rows: the total for a progress bar. For text files it is an estimate, which
             improves as they are read. None if endless or unknown.
@@ -72,6 +74,7 @@ class Source:
         if first is None:
             raise InputError(f"{name} has no rows.")
         self.columns: dict[str, FeatureType] = dict(first.columns)
+        self.ordered = first.ordered
         self._estimate(first.frame.height, first.share_read)
         self._first = first
         self._rest: Iterator[Chunk] | None = chunks

@@ -1,0 +1,95 @@
+"""driftline init"""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from driftline.cli.arguments import (
+    SOURCE_HELP,
+    BrokersOption,
+    ClassesOption,
+    IgnoreOption,
+    KafkaConfigOption,
+    KafkaOption,
+    LearnerOption,
+    NominalOption,
+    NumericOption,
+    SetOption,
+    TargetOption,
+    TaskOption,
+    comma_separated,
+)
+from driftline.errors import ConfigError
+
+
+def init(
+    source: Annotated[str | None, Argument(help=SOURCE_HELP)] = None,
+    topic: Annotated[
+        str | None, Option(help="The topic to sample. With SOURCE, it is only put in the config.")
+    ] = None,
+    brokers: BrokersOption = None,
+    kafka_config: KafkaConfigOption = None,
+    kafka: KafkaOption = None,
+    target: TargetOption = None,
+    task: TaskOption = None,
+    nominal: NominalOption = "",
+    numeric: NumericOption = "",
+    ignore: IgnoreOption = "",
+    classes: ClassesOption = "",
+    id_field: Annotated[
+        str | None, Option("--id", metavar="COL", help="An event's id, or $key. Default: inferred.")
+    ] = None,
+    labels_topic: Annotated[
+        str | None, Option(help="Where labels come, after their events.")
+    ] = None,
+    labels_id: Annotated[
+        str | None, Option(metavar="COL", help="The event's id in a label. Default: inferred.")
+    ] = None,
+    label_value: Annotated[
+        str | None, Option(help="What every label means, if only one class is reported.")
+    ] = None,
+    learner: LearnerOption = None,
+    assignments: SetOption = None,
+    name: Annotated[str | None, Option(help="The model's name. Default: TOPIC-TARGET.")] = None,
+    rows: Annotated[
+        int | None, Option(min=1, help="The most to sample. Default: 10,000 from a topic.")
+    ] = None,
+) -> None:
+    """Print a config for `serve`, inferred from a sample of SOURCE or of a topic."""
+    if not source and not topic:
+        raise ConfigError("Name what to sample: a file, or a topic with --topic.")
+    if not labels_topic and (labels_id or label_value):
+        raise ConfigError("--labels-id and --label-value need --labels-topic.")
+
+    from driftline.broker.settings import command_line_settings
+    from driftline.drafting.draft import Wishes
+    from driftline.drafting.rendering import render
+    from driftline.evaluation.setup import learner_options
+    from driftline.inference.sample import ColumnChoices
+
+    listed = map(comma_separated, (nominal, ignore, classes, numeric))
+    wishes = Wishes(
+        kafka=command_line_settings(brokers, kafka_config, kafka),
+        learner=learner_options(None, learner, assignments or []),
+        columns=ColumnChoices(target, task, *listed),
+        rows=rows,
+        name=name,
+        topic=topic,
+        id=id_field,
+        labels_topic=labels_topic,
+        labels_id=labels_id,
+        label_value=label_value,
+    )
+    if source:
+        from driftline.drafting.from_source import draft_from_source
+
+        draft = draft_from_source(source, wishes)
+    elif topic:
+        from driftline.drafting.from_topic import draft_from_topic
+
+        draft = draft_from_topic(topic, wishes)
+    # A config is UTF-8, whatever the terminal's encoding.
+    sys.stdout.buffer.write(render(draft).encode())
+    sys.stdout.flush()
+    print(*draft.notes, sep="\n", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""`init`: from a sample of a topic or file to a config."""

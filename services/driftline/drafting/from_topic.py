@@ -1,0 +1,133 @@
+"""A config for a topic, and perhaps for a second one that holds its labels."""
+
+from collections import Counter
+
+from driftline.broker.cluster import Cluster
+from driftline.consumer.config import ServiceConfig
+from driftline.drafting.draft import Draft, Wishes
+from driftline.drafting.ids import (
+    Candidates,
+    distinct_ones,
+    id_candidates,
+    id_likeness,
+    id_spelling,
+    ids_of,
+    joining_pair,
+)
+from driftline.drafting.label_feed import label_field, only_class, wait_for
+from driftline.drafting.topic_records import read_records
+from driftline.drafting.topic_sample import TopicSample, tabulate
+from driftline.errors import InputError
+from driftline.inference.columns import Reading, Unusable
+from driftline.inference.names import words
+from driftline.inference.sample import ColumnChoices
+from driftline.inference.schema import Inference, chosen_task, conclude, infer, read_columns
+from driftline.inference.target import ChosenTarget, infer_task
+from driftline.records.decoding import Decoder
+from driftline.records.keys import RECORD_KEY
+
+USUAL_RECORDS = 10_000
+
+
+def draft_from_topic(topic: str, wishes: Wishes) -> Draft:
+    cluster, most = Cluster(wishes.kafka), wishes.rows or USUAL_RECORDS
+    events = tabulate(read_records(cluster, topic, most), wishes.columns)
+    draft = Draft(f"{len(events.payloads):,} records of {topic}", notes=[events.account()])
+    draft.left_out = dict.fromkeys(events.maps, Unusable.MAP)
+    draft.put("input", "topic", topic)
+    if wishes.labels_topic:
+        labels = tabulate(read_records(cluster, wishes.labels_topic, most), ColumnChoices())
+        draft.notes.append(labels.account())
+        inference = _with_labels(draft, events, labels, wishes)
+    else:
+        inference = infer(events.sample, wishes.columns)
+        found = _event_ids(events, inference.readings, wishes.id)
+        if named := [name for name in found if wishes.id or id_likeness(name, topic)]:
+            _put_id(draft, "input", named[0])
+        else:
+            draft.notes.append("No field or key is an id, so ids are partition-offset.")
+    config = draft.complete(inference, wishes)
+    if not wishes.labels_topic:
+        draft.mark_leaks(inference)
+        if events.sample.values(inference.target.name).is_empty():
+            draft.warn("No sampled record has a label. If they come apart, use --labels-topic.")
+    _try_out(draft, config, events)
+    return draft
+
+
+def _candidates(
+    records: TopicSample, readings: dict[str, Reading], topic: str, chosen: str | None
+) -> Candidates:
+    if not chosen:
+        return id_candidates(records.sample, readings, records.keys, topic)
+    chosen = id_spelling(records.sample, chosen)
+    return {chosen: ids_of(records.sample, chosen, records.keys)}
+
+
+def _event_ids(events: TopicSample, readings: dict[str, Reading], chosen: str | None) -> Candidates:
+    found = _candidates(events, readings, events.records.topic, chosen)
+    return found if chosen else distinct_ones(found)
+
+
+def _put_id(draft: Draft, section: str, name: str) -> None:
+    draft.put(section, "id", name, "the record's key" if name == RECORD_KEY else "")
+
+
+def _with_labels(
+    draft: Draft, events: TopicSample, labels: TopicSample, wishes: Wishes
+) -> Inference:
+    topic, choices = events.records.topic, wishes.columns
+    readings = read_columns(events.sample, choices)
+    label_readings = read_columns(labels.sample, ColumnChoices())
+    event_ids = _event_ids(events, readings, wishes.id)
+    label_ids = _candidates(labels, label_readings, topic, wishes.labels_id)
+    if not (pair := joining_pair(event_ids, label_ids)):
+        lacking, option = (labels, "--labels-id") if event_ids else (events, "--id")
+        raise InputError(
+            f"{lacking.sample.name} shows no field or key by which a label finds its event. "
+            f"Name it with {option}."
+        )
+    own, theirs, shared = pair
+    _put_id(draft, "input", own)
+    draft.put("labels", "topic", labels.records.topic)
+    _put_id(draft, "labels", theirs)
+    link = f"A label's {theirs!r} is taken for its event's {own!r}"
+    if shared:
+        draft.notes.append(f"{link}: the samples share {shared:,} ids.")
+    else:
+        draft.warn(f"{link}, but the samples share no id. --id and --labels-id name others.")
+    label_readings.pop(theirs, None)
+
+    value, task = wishes.label_value, chosen_task(choices)
+    if choices.target:
+        target = ChosenTarget(
+            choices.target if value else labels.sample.spelling(choices.target), ""
+        )
+    elif field := label_field(labels, label_readings, events, readings):
+        target = field
+    else:
+        name = words(labels.records.topic)[-1] or "label"
+        name += ".reported" * (name in readings)
+        target, value = ChosenTarget(name, "the labels hold no target of their own"), value or "1"
+    if value := value or only_class(labels, events, target.name):
+        wait = wait_for(events, event_ids[own], labels, label_ids[theirs])
+        draft.add_reported_class(value, wait)
+        task = task or ("classification", "a label either comes or does not")
+    if target.name in readings and (held := len(events.sample.values(target.name))):
+        draft.warn(
+            f"{held:,} sampled events hold {target.name!r} themselves. `serve` learns that value "
+            "at once, and waits for no label."
+        )
+    task = task or infer_task(labels.sample, target.name, {})
+    return conclude(events.sample, readings, target, task, choices)
+
+
+def _try_out(draft: Draft, config: ServiceConfig, events: TopicSample) -> None:
+    """Read the sample as the service will."""
+    decoder = Decoder(config.to_schema(), config.input.id)
+    if rejects := decoder.decode(events.payloads, events.keys).rejects:
+        detail, _ = Counter(reject.detail for reject in rejects).most_common(1)[0]
+        draft.warn(
+            f"`serve` would send {len(rejects):,} of these {len(events.payloads):,} records to "
+            f"{config.topic('rejected')}. Most often, {detail}."
+        )
