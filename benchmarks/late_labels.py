@@ -31,7 +31,7 @@ from driftline.evaluation.job import Evaluation, Outputs
 from driftline.inference.sample import ColumnChoices
 from driftline.model.join.join import Join
 from driftline.model.join.keys import id_keys
-from driftline.model.model import warm_up
+from driftline.model.models import warm_up
 from driftline.records.batch import Batch
 from driftline.records.labels import EVENT, LABEL, Arrivals, LabelOptions
 from driftline.records.schema import Schema

@@ -29,7 +29,7 @@ from tables import (
 from driftline.evaluation.cross_validation import CrossValidation
 from driftline.evaluation.job import Outputs
 from driftline.learners.registry import parse_options
-from driftline.model.model import warm_up
+from driftline.model.models import warm_up
 
 KINDS = ["oga", "l2gp", "iblstreams", "ensemble"]
 FOREST, FOREST_WARM_UP_ROWS = "moa.classifiers.meta.AdaptiveRandomForest -s 100", 1500

@@ -83,7 +83,6 @@ def right() -> list[Panel]:
                 EACH_SHARD + " {{baseline}}": by_shard("baseline_accuracy_ratio", "baseline"),
                 EACH_MEMBER: by_shard("member_accuracy_ratio", "member"),
             },
-            width=12,
         ).no_value("For classification"),
         graph(
             "Error against the baselines",
@@ -95,8 +94,17 @@ def right() -> list[Panel]:
                 EACH_SHARD + " {{baseline}}": by_shard("baseline_mean_absolute_error", "baseline"),
                 EACH_MEMBER: by_shard("member_mean_absolute_error", "member"),
             },
-            width=12,
         ).no_value("For regression and ordinal targets"),
+        graph(
+            "Hit rate against the baselines",
+            "How often an item held out of an event is recommended. Dashed lines recommend the "
+            "most popular items: equally many (popular), or as many as are allowed (full).",
+            "percentunit",
+            {
+                EACH_SHARD: by_shard("hit_ratio"),
+                EACH_SHARD + " {{baseline}}": by_shard("baseline_hit_ratio", "baseline"),
+            },
+        ).no_value("For association rules"),
         _worst_classes("Recall", "Share of a class's labels that were predicted."),
         _worst_classes("Precision", "Share of a class's predictions that were right."),
         graph(

@@ -17,7 +17,7 @@ def compile_for(folder: Path, target: str) -> None:
     os.environ.update(NUMBA_CPU_NAME=target, NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=cache)
     from driftline.consumer.routing import shards_of
     from driftline.learners.registry import OPTIONS_BY_KIND
-    from driftline.model.model import warm_up
+    from driftline.model.models import warm_up
 
     shards_of(["any id"], 2)
     for kind in OPTIONS_BY_KIND:

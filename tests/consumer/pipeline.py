@@ -27,6 +27,7 @@ from driftline.consumer.routing import shards_of
 from driftline.consumer.service import Service
 from driftline.errors import DriftlineError
 from driftline.model.model import Model
+from driftline.model.models import new_model
 from driftline.records.decoding import Decoder
 
 # Only a failing test waits this long. The first run also compiles kernels.
@@ -249,7 +250,7 @@ class Pipeline:
         return [self.offline(list(compress(payloads, owners == shard))) for shard in shards]
 
     def new_model(self) -> Model:
-        return Model.from_schema(self.config.to_schema(), self.config.learner)
+        return new_model(self.config.to_schema(), self.config.learner)
 
     def offline(self, payloads: list[bytes], model: Model | None = None) -> list[dict]:
         """The answers of a model that meets `payloads` in one batch, with no Kafka between."""

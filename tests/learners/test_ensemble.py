@@ -3,7 +3,7 @@ import pytest
 
 from driftline import DriftlineError, Model
 from driftline.evaluation.setup import learner_options
-from driftline.model.scorer import Scorer
+from driftline.model.scorer import scorer_for
 from tests.streams import mixed_model, mixed_stream
 
 MEMBERS = ["oga", "l2gp", "iblstreams"]
@@ -69,7 +69,7 @@ def test_a_members_options_are_set_by_its_name():
 
 def test_its_snapshot_cannot_be_scored_from():
     with pytest.raises(DriftlineError, match="only summarises"):
-        Scorer(mixed_model("regression", "ensemble").snapshot())
+        scorer_for(mixed_model("regression", "ensemble").snapshot())
 
 
 def test_one_wild_label_does_not_level_the_weights():

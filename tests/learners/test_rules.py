@@ -8,7 +8,7 @@ import pytest
 
 from driftline import Model
 from driftline.model.inputs import unlabelled_batch
-from driftline.model.scorer import Scorer
+from driftline.model.scorer import scorer_for
 from driftline.records.snapshot import Snapshot
 from tests.learners import naive
 from tests.streams import hit_rate, messages, mixed_model, mixed_stream
@@ -78,7 +78,7 @@ def test_the_reason_is_the_rule_that_most_favours_the_answer_over_the_runner_up(
 def test_a_snapshot_alone_gives_the_models_own_messages(learner, task, learned):
     model, frame = mixed_model(task, learner), mixed_stream(task)
     model.learn(frame.head(learned))
-    scorer = Scorer(Snapshot.model_validate_json(model.snapshot().to_json()))
+    scorer = scorer_for(Snapshot.model_validate_json(model.snapshot().to_json()))
     scored = scorer.predict(unlabelled_batch(frame, model.schema))
     assert messages(scored) == messages(model.predict(frame))
 

@@ -8,7 +8,7 @@ import pytest
 from driftline import DriftlineError, Model
 from driftline.model import storage
 from driftline.model.inputs import unlabelled_batch
-from driftline.model.scorer import Scorer
+from driftline.model.scorer import scorer_for
 from driftline.records.snapshot import Snapshot
 from tests.streams import mixed_model, mixed_stream
 
@@ -35,7 +35,7 @@ def test_what_a_release_stored_still_opens_and_answers_the_same(path):
     elif snapshot.members:
         assert [m.weight for m in snapshot.members] == [m.weight for m in model.snapshot().members]
     else:
-        answers.append(Scorer(snapshot).predict(unlabelled_batch(events, model.schema)))
+        answers.append(scorer_for(snapshot).predict(unlabelled_batch(events, model.schema)))
     for each in answers:
         assert each.values == pytest.approx(expected["values"])
         assert each.reasons == expected["reasons"]

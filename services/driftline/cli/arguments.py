@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-SOURCE_HELP = "A CSV, ARFF, JSON or Parquet file or URL; - for standard input; or a generator."
-LEARNER_KINDS = "oga (the default), iblstreams, l2gp or ensemble."
+SOURCE_HELP = (
+    "A CSV, ARFF, JSON, Parquet or basket file or URL; - for standard input; or a generator."
+)
+LEARNER_KINDS = "oga (the default), iblstreams, l2gp, ensemble or armga."
 LearnerOption = Annotated[str | None, Option(metavar="KIND", help=LEARNER_KINDS)]
 SetOption = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A learner option.")

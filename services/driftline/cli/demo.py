@@ -48,7 +48,7 @@ def demo(
     from driftline.demo.run import DEFAULT_ROWS, DEFAULT_SOURCE, Demo
     from driftline.evaluation.job import Evaluation
     from driftline.evaluation.outputs import output_files
-    from driftline.evaluation.setup import learner_options
+    from driftline.evaluation.setup import default_options, learner_options
     from driftline.inference.sample import ColumnChoices
     from driftline.sources.opening import allow_rereading
 
@@ -57,7 +57,9 @@ def demo(
     allow_rereading(source)
     lists = map(comma_separated, (nominal, ignore, classes, numeric))
     choices = ColumnChoices(target, task, *lists)
-    job = Evaluation(source, choices, learner_options(None, learner, assignments or []), rows)
+    job = Evaluation(
+        source, choices, learner_options(default_options(source), learner, assignments or []), rows
+    )
     explain_inference(job.inference)
     run = Demo(job)
     console = plain_console()

@@ -30,7 +30,9 @@ def print_summary(demo: Demo, console: Console, interrupted: bool) -> None:
         row, detail = min(watcher.rejections.items())
         rejected = f"The service rejected {len(watcher.rejections):,}, the first at event {row:,}"
         console.print(printable(f"{rejected}: {detail}."))
-    console.print(score_table(watcher.scores.quality.overall()))
+    if demo.config.target is None:
+        console.print(f"Over the last {watcher.scores.window:,} of them:")
+    console.print(score_table(watcher.scores.overall()))
     console.print(
         "The embedded broker is at-least-once; on real Kafka the service is exactly-once."
     )

@@ -14,7 +14,7 @@ from driftline.cli.chart import Line, chart
 from driftline.cli.rule_table import rule_table
 from driftline.cli.terminal import percent, printable
 from driftline.demo.run import DEFAULT_SOURCE, DRIFT_EVERY, Demo
-from driftline.demo.scoreboard import Scoreboard
+from driftline.demo.scoreboard import Board
 from driftline.demo.watcher import Watcher
 
 _FRAME_SECONDS = 0.25
@@ -88,27 +88,24 @@ def _story(demo: Demo) -> str:
     if demo.source.name == DEFAULT_SOURCE:
         return f"A lender changes its policy every {DRIFT_EVERY:,} loans. Nobody tells the model."
     target, features = demo.config.target, len(demo.config.features)
+    if target is None:
+        return printable(f"What goes together in {demo.source.name}, and what that recommends")
     return printable(
         f"{target.task} of {target.name!r} from {features} features of {demo.source.name}"
     )
 
 
-def _readings(scores: Scoreboard) -> list[tuple[str, str, str]]:
+def _readings(scores: Board) -> list[tuple[str, str, str]]:
     """Name, present value and style, for each line of the chart."""
-    _, model, last, usual = scores.curve[-1]
-    names = ("MAE", "mean") if scores.regression else ("accuracy", "majority")
-    return [
-        (names[0], _score(scores, model), _MODEL),
-        ("same-as-last", _score(scores, last), _LAST),
-        (names[1], _score(scores, usual), _USUAL),
-    ]
+    values = (_score(scores, value) for value in scores.curve[-1][1:])
+    return list(zip(scores.names, values, (_MODEL, _LAST, _USUAL), strict=True))
 
 
-def _score(scores: Scoreboard, value: float) -> str:
+def _score(scores: Board, value: float) -> str:
     return f"{value:.4g}" if scores.regression else percent(value)
 
 
-def _legend(scores: Scoreboard) -> RenderableType:
+def _legend(scores: Board) -> RenderableType:
     if not scores.curve:
         return _line(("Waiting for labels", "dim"))
     parts = [
@@ -151,7 +148,9 @@ def _latest(watcher: Watcher) -> Text:
     answer = watcher.latest
     if answer is None or answer.prediction is None:
         return _line(("Latest  ", "bold"), "no prediction yet")
-    if isinstance(answer.prediction, str):
+    if isinstance(answer.prediction, list):
+        said, sure = printable(", ".join(answer.prediction)) or "nothing to recommend", ""
+    elif isinstance(answer.prediction, str):
         said = printable(answer.prediction)
         sure = f" ({(answer.probabilities or {})[answer.prediction]:.0%})"
     else:

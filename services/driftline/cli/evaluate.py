@@ -79,6 +79,7 @@ def evaluate(
     from driftline.evaluation.choices import ProtocolChoices, choose_learners
     from driftline.evaluation.comparison import compare
     from driftline.evaluation.job import Evaluation, Outputs
+    from driftline.evaluation.setup import default_options
     from driftline.inference.sample import ID_COLUMN, ColumnChoices
     from driftline.sources.opening import allow_rereading
 
@@ -94,7 +95,8 @@ def evaluate(
         )
     columns = service.to_schema() if service else choices
     naming = (service.name, service.input.id) if service else ("model", ID_COLUMN)
-    chosen = choose_learners(service.learner if service else None, learners, assignments or [])
+    base = service.learner if service else default_options(source)
+    chosen = choose_learners(base, learners, assignments or [])
     if len(chosen) > 1:
         allow_rereading(source)
     jobs = {name: Evaluation(source, columns, each, rows, *naming) for name, each in chosen.items()}

@@ -25,6 +25,7 @@ _PROTOCOLS = {
 # Each figure's heading and format.
 _FIGURES = {
     "accuracy": ("accuracy", ".1%"),
+    "hit_rate": ("hit rate", ".1%"),
     "kappa": ("kappa", ".3f"),
     "mae": ("MAE", ".4g"),
     "rmse": ("RMSE", ".4g"),
@@ -37,15 +38,17 @@ _BASELINES = {
     "last_label_accuracy": ("same-as-last", "accuracy"),
     "mean_mae": ("always-mean", "mae"),
     "last_label_mae": ("same-as-last", "mae"),
+    "full_popular_hit_rate": ("most popular", "hit_rate"),
 }
 
 
 def print_report(job: Evaluation, summaries: Sequence[Summary], inferred: bool) -> None:
     """`job` is that of the first summary."""
     console, summary = plain_console(), summaries[0]
+    task = "{task} of {target!r}" if summary["target"] else "association rules"
     console.print(
-        "{task} of {target!r} from {features} features".format_map(summary)
-        + (" (inferred; --task changes it)" if inferred else ""),
+        f"{task} from {{features}} features".format_map(summary)
+        + (" (inferred; --task changes it)" if inferred and summary["target"] else ""),
         f"{summary['rows']:,} rows, {_PROTOCOLS[summary['protocol']].format_map(summary)}",
         sep="\n",
     )

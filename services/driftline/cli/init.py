@@ -65,13 +65,13 @@ def init(
     from driftline.broker.settings import command_line_settings
     from driftline.drafting.draft import Wishes
     from driftline.drafting.rendering import render
-    from driftline.evaluation.setup import learner_options
+    from driftline.evaluation.setup import default_options, learner_options
     from driftline.inference.sample import ColumnChoices
 
     listed = map(comma_separated, (nominal, ignore, classes, numeric))
     wishes = Wishes(
         kafka=command_line_settings(brokers, kafka_config, kafka),
-        learner=learner_options(None, learner, assignments or []),
+        learner=learner_options(default_options(source or ""), learner, assignments or []),
         columns=ColumnChoices(target, task, *listed),
         rows=rows,
         name=name,
@@ -81,6 +81,8 @@ def init(
         labels_id=labels_id,
         label_value=label_value,
     )
+    if labels_topic and not wishes.learner.takes_target:
+        raise ConfigError("armga has no target, so it takes no --labels-topic.")
     if source:
         from driftline.drafting.from_source import draft_from_source
 

@@ -5,7 +5,8 @@ from rich.table import Table
 from rich.text import Text
 
 from driftline.cli.terminal import percent, printable
-from driftline.records.snapshot import CaseBase, Member, Rule, Snapshot
+from driftline.records.associations import AssociationRule
+from driftline.records.snapshot import CaseBase, Member, Rule, Snapshot, TypicalCase
 
 
 def rule_table(snapshot: Snapshot, most: int | None = None) -> Table:
@@ -13,33 +14,45 @@ def rule_table(snapshot: Snapshot, most: int | None = None) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, caption_justify="left")
     if snapshot.case_base:
         return _with_cases(table, snapshot, snapshot.case_base, most)
-    regression = snapshot.target.task == "regression"
-    table.add_column("If", overflow="fold")
-    table.add_column("adds" if regression else "favours", overflow="fold")
-    for heading in ("weight", "covers") if not regression else ("covers",):
-        table.add_column(heading, justify="right", no_wrap=True)
-    for rule in snapshot.rules[:most]:
-        covers = f"{rule.support:.1%}"
-        if isinstance(rule, Rule) and not regression:
-            cells = [
-                Text(printable(str(rule.prediction))),
-                Text(f"{_lead(rule):.2f}"),
-                Text(covers),
-            ]
-        else:
-            cells = [Text(f"{rule.prediction:+.4g}"), Text(covers)]
-        table.add_row(Text(printable(rule.text)), *cells)
+    if snapshot.mining:
+        _add_associations(table, snapshot, most)
+    else:
+        _add_rules(table, snapshot, most)
     if hidden := len(snapshot.rules) - table.row_count + snapshot.rules_omitted:
         table.caption = f"and {hidden} more"
     elif not snapshot.rules:
+        defaults = not (snapshot.members or snapshot.mining)
         table.caption = (
-            "No rules yet." if snapshot.members else "No rules yet: every answer is the default."
+            "No rules yet: every answer is the default." if defaults else "No rules yet."
         )
     if snapshot.members:
         standings = ", ".join(map(_standing, snapshot.members))
         table.title = Text(f"{standings}\nThe rules of the heavier of oga and l2gp:")
         table.title_justify = "left"
     return table
+
+
+def _add_rules(table: Table, snapshot: Snapshot, most: int | None) -> None:
+    regression = snapshot.to_fields().task == "regression"
+    table.add_column("If", overflow="fold")
+    table.add_column("adds" if regression else "favours", overflow="fold")
+    for heading in ("weight", "covers") if not regression else ("covers",):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for rule in snapshot.rules_of(Rule)[:most]:
+        if regression:
+            cells = [f"{rule.prediction:+.4g}"]
+        else:
+            cells = [printable(str(rule.prediction)), f"{_lead(rule):.2f}"]
+        table.add_row(*map(Text, (printable(rule.text), *cells, f"{rule.support:.1%}")))
+
+
+def _add_associations(table: Table, snapshot: Snapshot, most: int | None) -> None:
+    table.add_column("Rule", overflow="fold")
+    for heading in ("relative", "confidence", "lift", "events"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for rule in snapshot.rules_of(AssociationRule)[:most]:
+        shares = map(percent, (rule.relative_confidence, rule.confidence))
+        table.add_row(Text(printable(rule.text)), *shares, f"{rule.lift:.1f}", f"{rule.count:,}")
 
 
 def _standing(member: Member) -> str:
@@ -53,7 +66,7 @@ def _with_cases(table: Table, snapshot: Snapshot, base: CaseBase, most: int | No
     table.add_column("Typical case", overflow="fold")
     table.add_column("label", overflow="fold")
     table.add_column("stands for", justify="right", no_wrap=True)
-    for case in snapshot.rules[:most]:
+    for case in snapshot.rules_of(TypicalCase)[:most]:
         label = case.prediction if isinstance(case.prediction, str) else f"{case.prediction:.4g}"
         table.add_row(Text(printable(case.text)), Text(printable(label)), f"{case.support:.1%}")
     width = f", sigma {base.sigma:.3g}" if base.sigma else ""

@@ -27,6 +27,13 @@ def score_table(scores: Scores) -> Table:
         table.add_row("RMSE", f"{scores.rmse:.4g}")
     elif scores.mae is not None:
         table.add_row("MAE", f"{scores.mae:.3f}", "in steps along the classes")
+    if scores.hit_rate is not None:
+        baselines = (
+            f"equally many popular items {percent(scores.popular_hit_rate)}, "
+            f"a full list of them {percent(scores.full_popular_hit_rate)}"
+        )
+        table.add_row("hit rate", percent(scores.hit_rate), baselines)
+        table.add_row("items", f"{scores.mean_recommendations:.2f}", "recommended on average")
     if not table.row_count:
         table.add_row("There are too few labels to score.")
     return table

@@ -10,8 +10,8 @@ from driftline.model.join.status import ADVICE
 
 if TYPE_CHECKING:
     from driftline.inference.schema import Inference
-    from driftline.model.model import Model
-    from driftline.records.schema import Schema
+    from driftline.model.models import AnyModel
+    from driftline.records.schema import Fields
     from driftline.sources.source import Source
 
 
@@ -51,7 +51,7 @@ def warn_of_lookalikes(source: "Source") -> None:
         print(notice, file=sys.stderr)
 
 
-def warn_of_useless_columns(source: "Source", schema: "Schema") -> None:
+def warn_of_useless_columns(source: "Source", schema: "Fields") -> None:
     """As `serve` does, but from the source's first piece alone."""
     from driftline.evaluation.running import pieces
     from driftline.monitoring.fields import FieldWatch
@@ -59,8 +59,10 @@ def warn_of_useless_columns(source: "Source", schema: "Schema") -> None:
     FieldWatch(schema).observe(next(pieces(source, schema)).batch)
 
 
-def warn_of_label_problems(model: "Model") -> None:
-    if (status := model.join_status()) is None:
+def warn_of_label_problems(model: "AnyModel") -> None:
+    from driftline.model.model import Model
+
+    if not isinstance(model, Model) or (status := model.join_status()) is None:
         return
     notices = [ADVICE[problem] for problem in status.problems]
     if repeated := status.events["repeated"]:

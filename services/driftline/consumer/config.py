@@ -13,7 +13,7 @@ from driftline.learners.registry import LearnerOptions
 from driftline.records.config_file import read_config
 from driftline.records.keys import KeyFormat
 from driftline.records.labels import LabelFeed, LabelOptions
-from driftline.records.schema import Schema
+from driftline.records.schema import Fields
 from driftline.records.settings import Settings
 
 MAX_SHARDS = 1024
@@ -65,7 +65,7 @@ class MetricsConfig(Settings):
     port: int = Field(default=9464, ge=0, le=65535, description="0 takes any free port.")
 
 
-class ServiceConfig(Schema):
+class ServiceConfig(Fields):
     """One model on one topic."""
 
     name: str = Field(
@@ -117,11 +117,13 @@ class ServiceConfig(Schema):
     def _check_labels(self) -> Self:
         if self.labels is None:
             return self
+        if self.target is None:
+            raise ValueError("labels needs a target, and armga has none")
         if self.input.id is None:
             raise ValueError("labels needs input.id, the field by which a label finds its event")
         if self.labels.topic in (self.input.topic, *map(self.topic, OWN_TOPICS)):
             raise ValueError(f"labels.topic cannot be {self.labels.topic}, which has another use")
-        self.labels.check_fits(self)
+        self.labels.check_fits(self.with_target())
         return self
 
     @property
@@ -148,8 +150,8 @@ class ServiceConfig(Schema):
     def topic(self, role: OwnTopic) -> str:
         return f"{self.name}.{role}"
 
-    def to_schema(self) -> Schema:
-        return Schema(features=self.features, target=self.target)
+    def to_schema(self) -> Fields:
+        return Fields(features=self.features, target=self.target)
 
 
 def load_config(path: Path | str) -> ServiceConfig:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from driftline.consumer.formats import MAX_RECORD_BYTES, LogEvents, damaged, from_msgpack
 from driftline.errors import ConfigError
 from driftline.model.join.keys import id_keys
+from driftline.records.baskets import Baskets
 from driftline.records.batch import Batch
 from driftline.records.labels import EVENT, Arrivals
-from driftline.records.schema import Schema
+from driftline.records.schema import Fields
 
 # A shard cannot pause inside a log record, so this bounds how long a slow learner holds the loop.
 MAX_RECORD_EVENTS = 4096
@@ -62,7 +63,7 @@ def to_log_records(events: Events, fingerprint: str) -> Iterator[tuple[Events, b
         yield from _halved_to_fit(events[start : start + step], fingerprint)
 
 
-def from_log_record(data: bytes, fingerprint: str, schema: Schema, where: str) -> Events:
+def from_log_record(data: bytes, fingerprint: str, schema: Fields, where: str) -> Events:
     record = from_msgpack(data, LogEvents, where)
     if record.fingerprint != fingerprint:
         raise ConfigError(
@@ -80,10 +81,14 @@ def from_log_record(data: bytes, fingerprint: str, schema: Schema, where: str) -
         timestamps = np.frombuffer(record.timestamps, "<i8").reshape(rows)
         partitions = np.frombuffer(record.partitions, "<i4").reshape(rows)
         offsets = np.frombuffer(record.offsets, "<i8").reshape(rows)
+        baskets = None
+        if schema.basket_feature is not None:
+            sizes = values[schema.feature_names.index(schema.basket_feature)]
+            baskets = Baskets.of(sizes, np.frombuffer(record.items or b"", "<f8").copy())
     except ValueError:
         raise damaged(where, "its columns differ in length") from None
     # Kernels are compiled for writable arrays, which views of `bytes` are not.
-    batch = Batch(values, targets.copy(), record.names)
+    batch = Batch(values, targets.copy(), record.names, baskets)
     return Events(batch, record.ids, record.keys, timestamps, partitions, offsets, roles)
 
 
@@ -107,25 +112,18 @@ def _halved_to_fit(events: Events, fingerprint: str) -> Iterator[tuple[Events, b
 
 
 def _encode(events: Events, fingerprint: str) -> bytes:
+    baskets = events.batch.baskets
     record = LogEvents(
         fingerprint=fingerprint,
         ids=events.ids,
         keys=events.keys,
         values=np.asarray(events.batch.values[:, events.event_rows], "<f8").tobytes(),
         targets=np.asarray(events.batch.targets, "<f8").tobytes(),
-        names=_names_in_use(events.batch),
+        names=events.batch.names_in_use(),
         timestamps=np.asarray(events.timestamps, "<i8").tobytes(),
         partitions=np.asarray(events.partitions, "<i4").tobytes(),
         offsets=np.asarray(events.offsets, "<i8").tobytes(),
         roles=msgspec.UNSET if events.roles is None else events.roles.tobytes(),
+        items=np.asarray(baskets.codes, "<f8").tobytes() if baskets else msgspec.UNSET,
     )
     return msgspec.msgpack.encode(record)
-
-
-def _names_in_use(batch: Batch) -> dict[float, str]:
-    """A slice of a batch shares the names of the whole."""
-    if not batch.names:
-        return {}
-    cells = np.append(batch.values, batch.targets)
-    candidates = np.unique(cells[cells >= min(batch.names)]).tolist()
-    return {code: batch.names[code] for code in candidates if code in batch.names}

@@ -12,24 +12,21 @@ from driftline.consumer.log_reader import LogReader
 from driftline.consumer.recovery import Recovery
 from driftline.consumer.shard import Shard
 from driftline.errors import ConfigError, DriftlineError, InputError
-from driftline.model.model import Model
+from driftline.model.models import AnyModel, model_from_bytes, without_pending
 
 
 def export_model(
     cluster: Cluster, config: ServiceConfig, shard: int | None, replay: bool = True
-) -> Model:
-    """Without the events that wait for labels, which belong to the stream and not to the model."""
+) -> AnyModel:
     if shard is None and config.shards > 1:
         raise ConfigError(f"{config.name} is {config.shards} models. Choose one with --shard.")
     (number,) = config.chosen_shards(shard)
-    model = committed_model(cluster, config, number, replay)
-    model.expect_labels(None)
-    return model
+    return without_pending(committed_model(cluster, config, number, replay))
 
 
 def committed_model(
     cluster: Cluster, config: ServiceConfig, shard: int, replay: bool = True
-) -> Model:
+) -> AnyModel:
     """As of the shard's last committed prediction, or without `replay` of its last checkpoint."""
     cluster.wait_until_up(timeout=REQUEST_SECONDS)
     group = onlooker(cluster, config.name)
@@ -46,7 +43,7 @@ def committed_model(
             try:
                 checkpoint = read_checkpoint(cluster, config, shard, bookmark)
                 if not replay:
-                    return Model.from_bytes(checkpoint.model)
+                    return model_from_bytes(checkpoint.model)
                 return _replayed(
                     cluster, config, Shard.restored(config, shard, checkpoint, bookmark)
                 )
@@ -56,7 +53,7 @@ def committed_model(
                     raise
 
 
-def _replayed(cluster: Cluster, config: ServiceConfig, shard: Shard) -> Model:
+def _replayed(cluster: Cluster, config: ServiceConfig, shard: Shard) -> AnyModel:
     with closing(LogReader(cluster, config, {shard.number: shard.position})) as log:
         heard_at = time.monotonic()
         while shard.replaying:

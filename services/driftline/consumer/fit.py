@@ -3,11 +3,12 @@
 from driftline.consumer.checkpoints import Checkpoint
 from driftline.consumer.config import ServiceConfig
 from driftline.errors import ConfigError
-from driftline.model.model import Model
+from driftline.model.base import change_of_kind
+from driftline.model.models import AnyModel, model_from_bytes
 
 
-def model_of_checkpoint(config: ServiceConfig, checkpoint: Checkpoint) -> Model:
-    stored, model = checkpoint.manifest, Model.from_bytes(checkpoint.model)
+def model_of_checkpoint(config: ServiceConfig, checkpoint: Checkpoint) -> AnyModel:
+    stored, model = checkpoint.manifest, model_from_bytes(checkpoint.model)
     difference = _difference(config, model)
     if stored.shards != config.shards:
         difference = f"shards was {stored.shards} and is now {config.shards}"
@@ -23,18 +24,16 @@ def model_of_checkpoint(config: ServiceConfig, checkpoint: Checkpoint) -> Model:
     return model
 
 
-def model_to_load(config: ServiceConfig, saved: bytes) -> Model:
+def model_to_load(config: ServiceConfig, saved: bytes) -> AnyModel:
     """With the config's learner options, whichever it was trained under."""
-    model = Model.from_bytes(saved)
+    model = model_from_bytes(saved)
     if difference := _difference(config, model):
         raise ConfigError(
             f"The file's model does not fit this config: {difference}. `driftline evaluate "
             "--config CONFIG.yaml --save FILE` trains one that does."
         )
-    return model if model.options == config.learner else Model.from_bytes(saved, config.learner)
+    return model if model.options == config.learner else model_from_bytes(saved, config.learner)
 
 
-def _difference(config: ServiceConfig, model: Model) -> str | None:
-    if model.options.kind != config.learner.kind:
-        return f"learner.kind was {model.options.kind} and is now {config.learner.kind}"
-    return config.difference_from(model.schema)
+def _difference(config: ServiceConfig, model: AnyModel) -> str | None:
+    return change_of_kind(model.options, config.learner) or config.difference_from(model.schema)

@@ -36,6 +36,8 @@ class LogEvents(Stored, tag_field="kind", tag="events", kw_only=True, frozen=Tru
     # uint8, if some rows are labels: 0 for an event, 1 for a label, 2 for one that every shard
     # gets. A label's row is left out of `values`, and its position is in the labels topic.
     roles: bytes | msgspec.UnsetType = msgspec.UNSET
+    # float64, if a feature is of type `items`: their codes, row by row. `values` has how many.
+    items: bytes | msgspec.UnsetType = msgspec.UNSET
 
 
 Action = Literal["freeze", "thaw", "load"]

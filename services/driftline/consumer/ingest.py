@@ -38,7 +38,8 @@ class Ingest:
         self._label_decoder = None
         if (labels := config.labels) and (id_field := labels.id or config.input.id):
             key_format = labels.key_format or config.input.key_format
-            self._label_decoder = LabelDecoder(config.target, id_field, labels.value, key_format)
+            target = config.with_target().target
+            self._label_decoder = LabelDecoder(target, id_field, labels.value, key_format)
 
     def prepare(self, records: InputRecords) -> Ingested:
         decoded, roles = self._decode(records)

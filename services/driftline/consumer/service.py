@@ -18,7 +18,7 @@ from driftline.consumer.shard import Shard
 from driftline.consumer.topics import create_own_topics, require_own_topics
 from driftline.consumer.worker import IDLE_SECONDS, Worker
 from driftline.model.join.status import ADVICE
-from driftline.model.model import warm_up
+from driftline.model.models import warm_up
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.server import serving
 

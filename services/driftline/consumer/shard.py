@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from dataclasses import replace
 
 from driftline.consumer.checkpoints import RELEASE, Checkpoint
 from driftline.consumer.config import ServiceConfig
@@ -14,6 +15,7 @@ from driftline.consumer.topics import snapshot_key
 from driftline.consumer.writer import Parcel
 from driftline.errors import DriftlineError
 from driftline.model.model import Model
+from driftline.model.models import AnyModel, model_from_bytes, new_model
 from driftline.monitoring.status import ShardStatus
 from driftline.records.snapshot import Snapshot
 
@@ -36,7 +38,7 @@ log = logging.getLogger(__name__)
 class Shard:
     """Runs ahead of Kafka until its turn commits, so a failed turn must discard it."""
 
-    def __init__(self, config: ServiceConfig, number: int, model: Model) -> None:
+    def __init__(self, config: ServiceConfig, number: int, model: AnyModel) -> None:
         self.number = number
         # The first log record that the model has not seen.
         self.position = 0
@@ -59,8 +61,9 @@ class Shard:
 
     @classmethod
     def fresh(cls, config: ServiceConfig, number: int) -> "Shard":
-        model = Model.from_schema(config.to_schema(), config.learner)
-        model.expect_labels(config.label_options)
+        model = new_model(config.to_schema(), config.learner)
+        if isinstance(model, Model):
+            model.expect_labels(config.label_options)
         return cls(config, number, model)
 
     @classmethod
@@ -113,7 +116,9 @@ class Shard:
                 self._refusal = str(error)[:_MAX_REFUSAL_LENGTH]
                 log.error("Refused a command: %s", error, extra=facts)
                 return
-            loaded.take_over_from(self.model)
+            loaded.frozen = self.model.frozen
+            if isinstance(loaded, Model) and isinstance(self.model, Model):
+                loaded.take_over_from(self.model)
             self.model = loaded
         else:
             self.model.frozen = control.action == "freeze"
@@ -121,8 +126,11 @@ class Shard:
 
     def _answer(self, events: Events) -> list[Parcel]:
         started = time.perf_counter()
-        joining = self.model.label_options is not None or events.roles is not None
-        predictions = self.model.process(events.batch, events.arrivals() if joining else None)
+        model = self.model
+        if isinstance(model, Model) and (model.label_options or events.roles is not None):
+            predictions = model.process(events.batch, events.arrivals())
+        else:
+            predictions = model.process(events.batch)
         self._replay_seconds += time.perf_counter() - started + _RECORD_SECONDS
         self._events_since_save += len(events)
         if self.replaying:
@@ -192,18 +200,24 @@ class Shard:
     def status(self) -> ShardStatus:
         assert self.manifest, "a shard is saved in its first transaction"
         self._status_at, self._status_position = time.monotonic(), self.position
-        return ShardStatus(
-            examples_learned=self.model.examples_learned,
-            labels_dropped=self.model.labels_dropped,
-            rules=self.model.rule_count,
+        model = self.model
+        status = ShardStatus(
+            examples_learned=model.examples_learned,
+            rules=model.rule_count,
             snapshot=self._published,
-            scores=self.model.quality.recent(),
+            scores=model.quality.recent(),
             checkpoint_time=self.manifest.written_at,
             checkpoint_bytes=self.manifest.size,
-            drift_episodes=self.model.drift.episodes,
-            drifting=self.model.drift.active,
-            frozen=self.model.frozen,
-            join=self.model.join_status(),
+            frozen=model.frozen,
+        )
+        if not isinstance(model, Model):
+            return status
+        return replace(
+            status,
+            labels_dropped=model.labels_dropped,
+            drift_episodes=model.drift.episodes,
+            drifting=model.drift.active,
+            join=model.join_status(),
         )
 
     def _go_live_if_caught_up(self) -> None:
@@ -220,12 +234,13 @@ class Shard:
             )
         # Only now: the replayed events were first learned under the stored options.
         if self.model.options != self._config.learner:
-            retuned = Model.from_bytes(self.model.to_bytes(), self._config.learner)
+            retuned = model_from_bytes(self.model.to_bytes(), self._config.learner)
             retuned.frozen, self.model = self.model.frozen, retuned
             self._must_save = True
             log.info("Applied new learner options", extra={"shard": self.number})
-        if self.model.label_options != self._config.label_options:
-            self.model.expect_labels(self._config.label_options)
+        labels = self._config.label_options
+        if isinstance(self.model, Model) and self.model.label_options != labels:
+            self.model.expect_labels(labels)
             self._must_save = True
             log.info("Applied new labels settings", extra={"shard": self.number})
         facts = {"examples_learned": self.model.examples_learned, "shard": self.number}

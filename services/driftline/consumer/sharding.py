@@ -11,7 +11,7 @@ from driftline.consumer.merge import InputRecords
 from driftline.consumer.routing import shards_of
 from driftline.records.decoding import Decoder, Reject
 from driftline.records.labels import EVENT, SHARED_LABEL
-from driftline.records.schema import Schema
+from driftline.records.schema import Fields
 
 _NO_SHARD = -1
 
@@ -21,7 +21,7 @@ class Sharding:
         self._shards = config.shards
         self._key_decoder = None
         if config.shard_by not in (None, config.input.id):
-            featureless = Schema.model_construct(features={}, target=config.target)
+            featureless = Fields.model_construct(features={})
             self._key_decoder = Decoder(
                 featureless, config.shard_by, False, config.input.key_format
             )

@@ -15,6 +15,7 @@ from driftline.consumer.group_offsets import onlooker
 from driftline.consumer.topics import create_internal_topics
 from driftline.consumer.writer import Parcel, unmasking_fatal_errors
 from driftline.errors import ConfigError, DriftlineError, InputError
+from driftline.model.models import without_pending
 
 OBEY_SECONDS = 120.0
 _POLL_SECONDS = 0.1
@@ -25,8 +26,7 @@ def load_control(config: ServiceConfig, path: Path) -> Control:
         model = model_to_load(config, path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    model.expect_labels(None)
-    return Control("load", model.to_bytes())
+    return Control("load", without_pending(model).to_bytes())
 
 
 def steer(cluster: Cluster, config: ServiceConfig, control: Control, shard: int | None) -> bool:

@@ -13,11 +13,11 @@ from driftline.consumer.config import InputConfig, MetricsConfig, ServiceConfig
 from driftline.consumer.service import Service
 from driftline.consumer.topics import newest_snapshots
 from driftline.demo.pacing import Throttle, rate_for
-from driftline.demo.scoreboard import Scoreboard
+from driftline.demo.scoreboard import HitBoard, Scoreboard
 from driftline.demo.survey import survey_source
 from driftline.demo.watcher import Watcher
 from driftline.evaluation.job import Evaluation
-from driftline.model.model import warm_up
+from driftline.model.models import warm_up
 from driftline.producer.encoding import ID_FIELD
 from driftline.producer.replay import Sent, replay
 from driftline.records.snapshot import parse_snapshot
@@ -65,8 +65,10 @@ class Demo:
             topic = self.config.input.topic
             cluster.create_topics([Topic(topic)])
             service = stack.enter_context(ExitStack())
-            service.enter_context(Service(self.config, cluster, self._stop_service).running())
-            scores = Scoreboard(self.survey, self.config.target.task)
+            running = Service(self.config, cluster, self._stop_service)
+            service.enter_context(running.running())
+            target = self.config.target
+            scores = Scoreboard(self.survey, target.task) if target else HitBoard(running.metrics)
             self.watcher = Watcher(cluster, self.config, scores, predictions)
             stack.enter_context(closing(self.watcher))
             self._throttle = Throttle(self.survey)

@@ -8,7 +8,10 @@ import numpy as np
 
 from driftline.demo.survey import Survey
 from driftline.learners.contract import Floats
+from driftline.model.hit_rate import RECENT_EVENTS
 from driftline.model.quality import Quality
+from driftline.model.scores import Scores
+from driftline.monitoring.metrics import Metrics
 from driftline.records.schema import Task
 
 _POINTS = 512
@@ -17,28 +20,35 @@ _MIN_STEP_ROWS = 10
 
 
 class Point(NamedTuple):
-    """Accuracy, or for regression the mean absolute error, over the window that ends at `row`."""
+    """The model's score and two baselines', over the window that ends at `row`."""
 
     row: int
     model: float
-    same_as_last: float
-    usual: float  # of always answering the majority class, or the mean
+    baseline: float
+    other_baseline: float
 
 
 class Scoreboard:
+    """`names` are those of a Point's three scores."""
+
     def __init__(self, survey: Survey, task: Task) -> None:
+        classes = survey.classes
+        assert classes
         self.regression = task == "regression"
-        self.quality = Quality(task, survey.classes)
+        self.names = (
+            ("MAE", "same-as-last", "mean")
+            if self.regression
+            else ("accuracy", "same-as-last", "majority")
+        )
+        self.quality = Quality(task, classes)
         self.curve: list[Point] = []
         self._labels = survey.labels
-        self._indexes: dict[object, int] = {
-            name: index for index, name in enumerate(survey.classes.names)
-        }
+        self._indexes: dict[object, int] = {name: index for index, name in enumerate(classes.names)}
         self._step = max(_MIN_STEP_ROWS, survey.rows // _POINTS)
         self.window = self._step * _STEPS_IN_WINDOW
         self._totals: deque[Floats] = deque([np.zeros(4)], maxlen=_STEPS_IN_WINDOW + 1)
 
-    def record(self, rows: Sequence[int], answers: Sequence[str | float | None]) -> None:
+    def record(self, rows: Sequence[int], answers: Sequence[object]) -> None:
         """`rows` ascend, and each comes once."""
         numbers = answers if self.regression else list(map(self._indexes.get, answers))
         places, predictions = np.array(rows), np.array(numbers, np.float64)
@@ -48,6 +58,9 @@ class Scoreboard:
             done = int(piece[-1]) + 1
             if done % self._step == 0 or done == len(self._labels):
                 self._plot(done)
+
+    def overall(self) -> Scores:
+        return self.quality.overall()
 
     @property
     def setback(self) -> float | None:
@@ -73,3 +86,28 @@ class Scoreboard:
         labels, *sums = (self._totals[-1] - self._totals[0]).tolist()
         if labels:
             self.curve.append(Point(row, *(max(0, total / labels) for total in sums)))
+
+
+class HitBoard:
+    """Only the service knows which items it held out, so this follows its metrics."""
+
+    names = ("hit rate", "as many popular", "most popular")
+    regression, setback, window = False, None, RECENT_EVENTS
+
+    def __init__(self, metrics: Metrics) -> None:
+        self.curve: list[Point] = []
+        self._metrics, self._scores = metrics, Scores()
+
+    def record(self, rows: Sequence[int], answers: Sequence[object]) -> None:
+        status = self._metrics.shards.get(0)
+        if status and status.scores.labels and status.scores != self._scores:
+            self._scores = scores = status.scores
+            rates = scores.hit_rate, scores.popular_hit_rate, scores.full_popular_hit_rate
+            self.curve.append(Point(status.examples_learned, *(rate or 0 for rate in rates)))
+
+    def overall(self) -> Scores:
+        """Over the last `window` events."""
+        return self._scores
+
+
+Board = Scoreboard | HitBoard

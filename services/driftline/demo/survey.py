@@ -9,7 +9,7 @@ from driftline.evaluation.running import too_many_classes
 from driftline.learners.contract import Floats
 from driftline.model.classes import Classes
 from driftline.records.frames import batch_from_frame
-from driftline.records.schema import Schema
+from driftline.records.schema import Fields
 from driftline.sources.source import Source
 
 # What a demo has time for.
@@ -25,7 +25,7 @@ _NAMES_IN_A_REASON = 40
 @dataclass(frozen=True, slots=True)
 class Survey:
     labels: Floats  # for each row to send: an index into `classes` or a number; NaN for none
-    classes: Classes
+    classes: Classes | None  # None without a target
     whole: bool  # whether those rows are all that the source has
     prediction_bytes: int  # no prediction message is longer
 
@@ -34,23 +34,25 @@ class Survey:
         return len(self.labels)
 
 
-def survey_source(source: Source, schema: Schema) -> Survey:
+def survey_source(source: Source, schema: Fields) -> Survey:
     most = min(MAX_ROWS, MAX_CELLS // len(source.columns))
-    classes = Classes(schema.target, list(schema.target.classes or ()))
+    target = schema.target
+    classes = Classes(target, list(target.classes or ())) if target else None
     longest_name = max(map(_json_bytes, schema.feature_names))
     pieces, rows = [], 0
     for frame in source.frames():
         batch = batch_from_frame(frame.head(most - rows), schema, rows)
         labels = batch.targets
-        if schema.target.task != "regression":
+        if classes and schema.task != "regression":
             labels, dropped = classes.number(labels, batch.names)
             if dropped:
-                raise too_many_classes(schema)
+                raise too_many_classes(schema.with_target())
         longest_name = max([longest_name, *map(_json_bytes, batch.names.values())])
         pieces.append(labels.copy())  # A view would keep the whole batch alive.
         if (rows := rows + frame.height) > most:
             break
-    probabilities = sum(_json_bytes(name) + _PROBABILITY_BYTES for name in classes.names)
+    names = classes.names if classes else ()
+    probabilities = sum(_json_bytes(name) + _PROBABILITY_BYTES for name in names)
     size = _FIXED_BYTES + probabilities + _NAMES_IN_A_REASON * longest_name
     return Survey(np.concatenate(pieces), classes, rows <= most, size)
 

@@ -11,7 +11,7 @@ from confluent_kafka import TopicPartition
 from driftline.broker.cluster import Cluster
 from driftline.broker.reading import is_end, take
 from driftline.consumer.config import OwnTopic, ServiceConfig
-from driftline.demo.scoreboard import Scoreboard
+from driftline.demo.scoreboard import Board
 from driftline.records.rejection import Rejection
 from driftline.records.snapshot import Snapshot, parse_snapshot
 
@@ -27,14 +27,14 @@ class Answer(msgspec.Struct, gc=False):
     """The part of a prediction message that the demo shows."""
 
     offset: int
-    prediction: str | float | None
+    prediction: str | float | list[str] | None
     probabilities: dict[str, float] | None
     reason: str | None
 
 
 class Watcher:
     def __init__(
-        self, cluster: Cluster, config: ServiceConfig, scores: Scoreboard, copy: BinaryIO | None
+        self, cluster: Cluster, config: ServiceConfig, scores: Board, copy: BinaryIO | None
     ) -> None:
         self.scores = scores
         self.predicted = 0

@@ -10,8 +10,10 @@ from driftline.inference.columns import Feature, Unusable
 from driftline.inference.leaks import find_leaks
 from driftline.inference.sample import ColumnChoices
 from driftline.inference.schema import Inference, listed
+from driftline.inference.target import ChosenTarget
 from driftline.learners.registry import LearnerOptions
 from driftline.records.categories import category_text
+from driftline.records.schema import Target
 from driftline.records.settings import validated
 
 Path = tuple[str, ...]
@@ -71,10 +73,12 @@ class Draft:
         target = inference.schema.target
         topic = self.settings["input"]["topic"]
         # Never the topic's own name, which one of the user's consumer groups may well have.
-        self.settings["name"] = wishes.name or f"{topic[:_LONGEST_NAME]}-{safe_name(target.name)}"
+        subject = safe_name(target.name) if target else "associations"
+        self.settings["name"] = wishes.name or f"{topic[:_LONGEST_NAME]}-{subject}"
         self.comments["name",] = "the consumer group, and the prefix of the model's topics"
         self._add_kafka(wishes.kafka)
-        self._add_target(inference)
+        if target and inference.target:
+            self._add_target(target, inference.target, inference.task_why)
         for name, reading in inference.readings.items():
             if isinstance(reading, Feature):
                 self.put("features", name, reading.type, reading.remark)
@@ -87,7 +91,9 @@ class Draft:
         return validated(ServiceConfig, self.settings, "The config would not be valid")
 
     def mark_leaks(self, inference: Inference) -> None:
-        for leak in find_leaks(inference.sample, inference.schema):
+        if inference.target is None:
+            return
+        for leak in find_leaks(inference.sample, inference.schema.with_target()):
             self.warn(leak.warning(inference.target.name))
             for name in leak.features:
                 self.comments["features", name] = "WARNING: gives the target away. Known in time?"
@@ -97,17 +103,16 @@ class Draft:
         if variables := [str(value) for key, value in printed.items() if value != kafka[key]]:
             self.notes.append(f"Secrets are not printed. `serve` reads {', '.join(variables)}.")
 
-    def _add_target(self, inference: Inference) -> None:
-        target, chosen = inference.schema.target, inference.target
+    def _add_target(self, target: Target, chosen: ChosenTarget, task_why: str) -> None:
         self.put("target", "name", target.name, f"{'a guess: ' * chosen.guessed}{chosen.why}")
-        self.put("target", "task", target.task, inference.task_why)
+        self.put("target", "task", target.task, task_why)
         if target.classes:
             self.put("target", "classes", list(target.classes))
         if chosen.why:
             say = self.warn if chosen.guessed else self.notes.append
             say(chosen.account())
-        if inference.task_why:
-            task = f"The task is {target.task}, because {inference.task_why}"
+        if task_why:
+            task = f"The task is {target.task}, because {task_why}"
             self.notes.append(f"{task}. --task changes it.")
 
 

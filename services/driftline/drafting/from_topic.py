@@ -40,7 +40,7 @@ def draft_from_topic(topic: str, wishes: Wishes) -> Draft:
         draft.notes.append(labels.account())
         inference = _with_labels(draft, events, labels, wishes)
     else:
-        inference = infer(events.sample, wishes.columns)
+        inference = infer(events.sample, wishes.columns, wishes.learner.takes_target)
         found = _event_ids(events, inference.readings, wishes.id)
         if named := [name for name in found if wishes.id or id_likeness(name, topic)]:
             _put_id(draft, "input", named[0])
@@ -49,7 +49,7 @@ def draft_from_topic(topic: str, wishes: Wishes) -> Draft:
     config = draft.complete(inference, wishes)
     if not wishes.labels_topic:
         draft.mark_leaks(inference)
-        if events.sample.values(inference.target.name).is_empty():
+        if inference.target and events.sample.values(inference.target.name).is_empty():
             draft.warn("No sampled record has a label. If they come apart, use --labels-topic.")
     _try_out(draft, config, events)
     return draft

@@ -33,7 +33,7 @@ class CrossValidation(Protocol):
     seed: int = Field(default=0, ge=0)
 
     def run(self, trial: Trial) -> Scores:
-        schema, writer = trial.model.schema, trial.writer
+        schema, writer = trial.labelled_model.schema, trial.writer
         table, ids = _read_table(trial)
         trial.rows, labelled = len(table), table.targets == table.targets
         if labelled.sum() < self.folds:
@@ -47,7 +47,7 @@ class CrossValidation(Protocol):
         keeper, messages = Scorekeeper(schema), np.empty(len(ids), object)
         for fold in range(self.folds):
             training = np.flatnonzero(labelled & (folds != fold))
-            model, passes = self._fit(trial.model, table, training, random)
+            model, passes = self._fit(trial.labelled_model, table, training, random)
             before = keeper.quality.tally()
             for rows in _in_parts(random.permutation(np.flatnonzero(folds == fold))):
                 predictions = model.process(table[rows].unlabelled())
@@ -62,7 +62,7 @@ class CrossValidation(Protocol):
         if writer:
             writer.write_lines(messages.tolist())
         # The model that is shown and saved. It is not scored.
-        trial.model, _ = self._fit(trial.model, table, np.flatnonzero(labelled), random)
+        trial.model, _ = self._fit(trial.labelled_model, table, np.flatnonzero(labelled), random)
         return replace(keeper.quality.overall(), last_label_accuracy=None, last_label_mae=None)
 
     def describe(self, trial: Trial) -> dict[str, Any]:
@@ -96,7 +96,7 @@ def _quantile_groups(targets: Floats) -> Floats:
 def _read_table(trial: Trial) -> tuple[Batch, list[str]]:
     """All rows and, if predictions are to be written, their ids."""
     values, targets, names, ids = [], [], {}, []
-    for piece in pieces(trial.source, trial.model.schema):
+    for piece in pieces(trial.source, trial.labelled_model.schema):
         values.append(piece.batch.values)
         targets.append(piece.batch.targets)
         names.update(piece.batch.names)

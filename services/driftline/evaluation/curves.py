@@ -12,12 +12,13 @@ _SCORES = {
     "classification": _CLASS_SCORES,
     "ordinal": (*_CLASS_SCORES, "mae"),
     "regression": ("mae", "rmse", "mean_mae", "last_label_mae"),
+    "association": ("hit_rate", "popular_hit_rate", "full_popular_hit_rate"),
 }
 
 
 def write_curves(file: BinaryIO, trials: Mapping[str, Trial]) -> None:
     """A line for each learner and stretch of rows. An undefined score is an empty cell."""
-    names = ("labels", *_SCORES[next(iter(trials.values())).model.schema.target.task])
+    names = ("labels", *_SCORES[next(iter(trials.values())).model.schema.task])
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["learner", "rows", "examples_learned", "rules", *names])

@@ -29,14 +29,14 @@ class Delayed(Prequential):
         return True
 
     def run(self, trial: Trial) -> Scores:
-        trial.model.expect_labels(self.labels.to_options())
+        trial.labelled_model.expect_labels(self.labels.to_options())
         trial.teach = (delay := _Delay(trial, self.label_delay, self.labels)).teach
         super().run(trial)
         delay.finish()
-        return trial.model.quality.overall()
+        return trial.labelled_model.quality.overall()
 
     def describe(self, trial: Trial) -> dict[str, Any]:
-        status = trial.model.join_status()
+        status = trial.labelled_model.join_status()
         assert status, "the run has expected labels"
         late = {"protocol": "late-labels", "label_delay": self.label_delay, "join": asdict(status)}
         return super().describe(trial) | late
@@ -48,7 +48,9 @@ class _Delay:
         self._held = np.empty(0, _HELD)
         # The classes' names outlive the chunk of the source that they came with.
         self._names: dict[float, str] = {}
-        self._only = label_code("value", labels.value, trial.model.schema.target, self._names)
+        self._only = label_code(
+            "value", labels.value, trial.labelled_model.schema.target, self._names
+        )
 
     def teach(self, piece: Piece) -> Predictions:
         batch, times = piece.batch, np.arange(piece.rows.start, piece.rows.stop)
@@ -66,7 +68,9 @@ class _Delay:
     def finish(self) -> None:
         """The labels that are still on their way come right after the last row."""
         self._held["due"] = self._trial.rows - 1
-        nothing = Batch(np.empty((len(self._trial.model.schema.feature_names), 0)), np.empty(0), {})
+        nothing = Batch(
+            np.empty((len(self._trial.labelled_model.schema.feature_names), 0)), np.empty(0), {}
+        )
         none = np.empty(0, np.int64)
         self._trial.take_note(self._process(nothing, none, none, self._held))
 
@@ -81,4 +85,4 @@ class _Delay:
         batch = Batch(spare.take(order, axis=1, mode="clip"), targets, events.names | self._names)
         roles = np.where(order < len(events), EVENT, LABEL).astype(np.uint8)
         arrivals = Arrivals(np.append(keys, labels["key"])[order], times[order], roles)
-        return self._trial.model.process(batch, arrivals)
+        return self._trial.labelled_model.process(batch, arrivals)

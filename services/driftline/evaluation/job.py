@@ -14,11 +14,11 @@ from driftline.evaluation.summary import summarise
 from driftline.inference.sample import ID_COLUMN, ColumnChoices
 from driftline.inference.schema import Inference
 from driftline.learners.registry import LearnerOptions
-from driftline.model.model import Model, warm_up
-from driftline.model.scorer import Scorer
+from driftline.model.models import AnyModel, new_model, warm_up
+from driftline.model.scorer import scorer_for
 from driftline.model.scores import Scores
 from driftline.records.categories import category_text
-from driftline.records.schema import Schema, Target
+from driftline.records.schema import Fields, Target
 from driftline.records.snapshot import parse_snapshot
 from driftline.sources.cells import read_number
 from driftline.sources.opening import open_source
@@ -35,12 +35,12 @@ class Outputs(NamedTuple):
 
 
 class Evaluation:
-    """One learner on one source. `columns` is a Schema, or the choices to infer one with."""
+    """One learner on one source. `columns` is given, or inferred by these choices."""
 
     def __init__(
         self,
         spec: str,
-        columns: Schema | ColumnChoices,
+        columns: Fields | ColumnChoices,
         options: LearnerOptions,
         rows: int | None = None,
         name: str = "model",
@@ -48,24 +48,24 @@ class Evaluation:
     ) -> None:
         started = time.perf_counter()
         self.inference: Inference | None = None
-        if isinstance(columns, Schema):
+        if isinstance(columns, Fields):
             self.source, schema = _open_for(columns, spec, rows, id_column), columns
-            self.source.require_columns([schema.target.name])
+            self.source.require_columns([schema.target.name] if schema.target else [])
         else:
             text = columns.text_columns
             self.source = _open(spec, rows, text)
-            self.inference = infer_schema(self.source, columns)
+            self.inference = infer_schema(self.source, columns, options.takes_target)
             schema = self.inference.schema
-            if _has_text_classes(schema.target):
+            if schema.target and _has_text_classes(schema.target):
                 self.source = _open(spec, rows, [*text, schema.target.name])
                 self.source.require_columns([*schema.features, schema.target.name])
-        model = Model.from_schema(schema, options)
+        model = new_model(schema, options)
         self.trial, self.scores = Trial(self.source, model, id_column), Scores()
         self._name, self._id_column = name, id_column
         self._opening_seconds = time.perf_counter() - started
 
     @property
-    def model(self) -> Model:
+    def model(self) -> AnyModel:
         return self.trial.model
 
     def run(
@@ -100,7 +100,7 @@ def score(snapshot_path: Path, spec: str, rows: int | None, out: BinaryIO) -> So
         snapshot = parse_snapshot(snapshot_path.read_bytes(), str(snapshot_path))
     except OSError as error:
         raise InputError(f"Cannot read {snapshot_path}: {error.strerror}.") from None
-    scorer, schema = Scorer(snapshot), snapshot.to_schema()
+    scorer, schema = scorer_for(snapshot), snapshot.to_fields()
     source = _open_for(schema, spec, rows, ID_COLUMN)
     writer = PredictionWriter(out, snapshot.model, snapshot.shard, ID_COLUMN)
     for piece in pieces(source, schema, labelled=False):
@@ -108,11 +108,11 @@ def score(snapshot_path: Path, spec: str, rows: int | None, out: BinaryIO) -> So
     return source
 
 
-def _open_for(schema: Schema, spec: str, rows: int | None, id_column: str | None) -> Source:
+def _open_for(schema: Fields, spec: str, rows: int | None, id_column: str | None) -> Source:
     text = [name for name, kind in schema.features.items() if kind != "numeric"]
-    if id_column and id_column not in {*schema.features, schema.target.name}:
+    if id_column and id_column not in {*schema.features, schema.target and schema.target.name}:
         text.append(id_column)
-    if _has_text_classes(schema.target):
+    if schema.target and _has_text_classes(schema.target):
         text.append(schema.target.name)
     source = _open(spec, rows, text)
     source.require_columns(schema.features)

@@ -23,7 +23,9 @@ _LANE = 0.04  # of the plot's height
 _BASELINES = {
     "accuracy": {"majority_accuracy": "always majority", "last_label_accuracy": "same as last"},
     "mae": {"mean_mae": "always mean", "last_label_mae": "same as last"},
+    "hit_rate": {"popular_hit_rate": "as many popular", "full_popular_hit_rate": "most popular"},
 }
+_TITLES = {"accuracy": "Accuracy", "mae": "Mean absolute error", "hit_rate": "Hit rate"}
 _EVENTS: dict[str, tuple[str, Any]] = {
     "fell": ("fall reported", {"marker": "v", "ms": 6, "ls": ""}),
     "recovered": ("recovered", {"marker": "o", "ms": 5, "mfc": "white", "ls": ""}),
@@ -48,7 +50,7 @@ def write_plot(
     file: BinaryIO, kind: str, trials: Mapping[str, Trial], summaries: Sequence[dict[str, Any]]
 ) -> None:
     first = next(iter(trials.values()))
-    score = "mae" if summaries[0]["task"] == "regression" else "accuracy"
+    score = {"regression": "mae", "association": "hit_rate"}.get(summaries[0]["task"], "accuracy")
     with rc_context(_STYLE):
         figure = Figure(figsize=(9, 4.2), dpi=130, layout="constrained")
         axes = figure.subplots()
@@ -127,13 +129,13 @@ def _keep_errors_readable(axes: Axes, trials: Mapping[str, Trial]) -> None:
 
 
 def _finish(axes: Axes, trial: Trial, score: str, lanes: int) -> None:
-    what = "Mean absolute error" if score == "mae" else "Accuracy"
+    what = _TITLES[score]
     title = textwrap.fill(f"{what} on {trial.source.name.replace('+', ' + ')}", 85, max_lines=3)
     axes.set_title(title, loc="left", fontsize=11, y=1.03 + _LANE * lanes)
     axes.set(xlim=(0, trial.rows), xlabel=f"rows, scored {len(trial.points[0].rows):,} at a time")
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.grid(axis="y", color="#E5E7EB", lw=0.7)
     axes.set_axisbelow(True)
-    if score == "accuracy":
+    if score != "mae":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.set_ylim(max(0, axes.get_ylim()[0]), min(1.005, axes.get_ylim()[1] + 0.01))

@@ -11,6 +11,7 @@ from driftline.errors import InputError
 from driftline.evaluation.running import Trial, pieces
 from driftline.evaluation.scorekeeper import Scorekeeper
 from driftline.evaluation.summary import defined, spread
+from driftline.model.model import Model
 from driftline.model.scores import Scores
 from driftline.records.settings import Settings
 from driftline.sources.source import MAX_ROW
@@ -36,7 +37,7 @@ class Prequential(Protocol):
     curve_rows: int | None = Field(default=None, ge=1)  # None: no curve
 
     def run(self, trial: Trial) -> Scores:
-        quality = trial.model.quality
+        quality: Any = trial.model.quality  # each kind reads its own tallies
         every = pieces(trial.source, trial.model.schema, [self.curve_rows or MAX_ROW])
         for _, stretch in groupby(every, attrgetter("stretch")):
             first_row, before = trial.rows, quality.tally()
@@ -44,10 +45,11 @@ class Prequential(Protocol):
                 trial.answer(piece, learn=True)
             if self.curve_rows:
                 trial.add_point(first_row, quality.since(before))
-        return quality.overall()
+        return trial.model.quality.overall()
 
     def describe(self, trial: Trial) -> dict[str, Any]:
-        model = trial.model
+        if not isinstance(model := trial.model, Model):
+            return {"protocol": "test-then-train"}
         calibration = {
             "log_loss": model.calibration.log_loss,
             "calibration_error": model.calibration.error,
@@ -66,7 +68,7 @@ class Holdout(Protocol):
     test_rows: int = Field(ge=1)
 
     def run(self, trial: Trial) -> Scores:
-        keeper = Scorekeeper(trial.model.schema)
+        keeper = Scorekeeper(trial.labelled_model.schema)
         every = pieces(trial.source, trial.model.schema, [self.train_rows, self.test_rows])
         for number, stretch in groupby(every, attrgetter("stretch")):
             first_row, before, testing = trial.rows, keeper.quality.tally(), number % 2 == 1
@@ -85,5 +87,5 @@ class Holdout(Protocol):
 
     def describe(self, trial: Trial) -> dict[str, Any]:
         blocks = {"blocks": len(trial.points), "spread": spread(trial.points)}
-        blocks["drift_episodes"] = trial.model.drift.episodes
+        blocks["drift_episodes"] = trial.labelled_model.drift.episodes
         return {"protocol": "holdout", **self.model_dump(), **blocks}

@@ -7,16 +7,17 @@ from typing import BinaryIO
 
 import polars as pl
 
-from driftline.errors import InputError
+from driftline.errors import ConfigError, InputError
 from driftline.model.inputs import without_target
 from driftline.model.model import Model
+from driftline.model.models import AnyModel
 from driftline.model.scores import Scores
 from driftline.records.batch import Batch
 from driftline.records.categories import category_text
 from driftline.records.drift import DriftEvent
 from driftline.records.frames import batch_from_frame
 from driftline.records.predictions import Predictions
-from driftline.records.schema import MAX_CLASSES, Schema
+from driftline.records.schema import MAX_CLASSES, Fields, Schema
 from driftline.sources.source import MAX_ROW, Source
 
 # Bounds the memory that probabilities and messages take when classes are many.
@@ -33,7 +34,7 @@ class Piece:
 
 
 def pieces(
-    source: Source, schema: Schema, stretches: Sequence[int] = (MAX_ROW,), labelled: bool = True
+    source: Source, schema: Fields, stretches: Sequence[int] = (MAX_ROW,), labelled: bool = True
 ) -> Iterator[Piece]:
     """The source, cut into stretches of these lengths in turn, and each stretch into pieces."""
     lengths = cycle(stretches)
@@ -101,7 +102,7 @@ class Trial:
     """One model's way through one source, and what it leaves behind."""
 
     source: Source
-    model: Model
+    model: AnyModel
     id_column: str | None = None
     # Takes the place of predicting each row and learning it at once.
     teach: Callable[[Piece], Predictions] | None = None
@@ -111,6 +112,12 @@ class Trial:
     rows: int = 0
     points: list[Point] = field(default_factory=list)
     events: list[tuple[int, DriftEvent]] = field(default_factory=list)  # with the rows done by then
+
+    @property
+    def labelled_model(self) -> Model:
+        if not isinstance(self.model, Model):
+            raise ConfigError("--holdout, --folds and --label-delay need labels; armga has none.")
+        return self.model
 
     def answer(self, piece: Piece, *, learn: bool) -> Predictions:
         if learn and self.teach:
@@ -126,7 +133,7 @@ class Trial:
 
     def take_note(self, predictions: Predictions) -> None:
         """Of what the model met while it gave these answers, which follow the rows done."""
-        if self.model.labels_dropped:
+        if isinstance(self.model, Model) and self.model.labels_dropped:
             raise too_many_classes(self.model.schema)
         for event in predictions.drift_events if self.keeps_events else ():
             rows = predictions.examples_learned.searchsorted(event.examples_learned)

@@ -6,6 +6,7 @@ from typing import Any
 from driftline.errors import ConfigError, suggestion
 from driftline.inference.sample import ColumnChoices, Sample
 from driftline.inference.schema import Inference, infer
+from driftline.learners.options import ArmgaOptions
 from driftline.learners.registry import (
     DEFAULT_KIND,
     OPTIONS_BY_KIND,
@@ -13,13 +14,19 @@ from driftline.learners.registry import (
     options_type,
     parse_options,
 )
+from driftline.sources.baskets import holds_baskets
 from driftline.sources.source import Source
 
 
-def infer_schema(source: Source, choices: ColumnChoices) -> Inference:
+def infer_schema(source: Source, choices: ColumnChoices, labelled: bool) -> Inference:
     named = [*choices.nominal, *choices.numeric, *choices.ignore, *filter(None, [choices.target])]
     source.require_columns(named)
-    return infer(Sample.of(source), choices)
+    return infer(Sample.of(source), choices, labelled)
+
+
+def default_options(spec: str) -> LearnerOptions | None:
+    """Only one learner can read baskets."""
+    return ArmgaOptions() if holds_baskets(spec) else None
 
 
 def learner_options(

@@ -18,8 +18,8 @@ def summarise(
     return {
         "source": trial.source.name,
         "learner": model.options.kind,
-        "target": model.schema.target.name,
-        "task": model.schema.target.task,
+        "target": model.schema.target and model.schema.target.name,
+        "task": model.schema.task,
         "features": len(model.schema.features),
         "rows": trial.rows,
         **protocol,

@@ -56,6 +56,8 @@ def read_column(sample: Sample, name: str) -> Reading:
         return Unusable.IDENTIFIER
     if values.is_empty():
         return Unusable.EMPTY
+    if values.dtype == pl.List:
+        return Unusable.LIST
     if _hold_times(sample, name, values):
         taken = not sample.columns.keys().isdisjoint(columns_of(name, "timestamp"))
         return Unusable.SPLIT if taken else Feature("timestamp", "gives the hour and the weekday")

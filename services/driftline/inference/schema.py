@@ -7,7 +7,7 @@ from driftline.errors import ConfigError, InputError
 from driftline.inference.columns import Feature, Reading, Unusable, read_column
 from driftline.inference.sample import ID_COLUMN, ColumnChoices, Sample
 from driftline.inference.target import ChosenTarget, choose_target, infer_task
-from driftline.records.schema import MAX_FEATURES, Schema, Task
+from driftline.records.schema import MAX_FEATURES, Fields, Schema, Task
 from driftline.records.settings import validated
 
 _LAST_RESORTS = (Unusable.COUNTER, Unusable.IDENTIFIER, Unusable.TEXT, Unusable.DATE)
@@ -16,19 +16,21 @@ _LAST_RESORTS = (Unusable.COUNTER, Unusable.IDENTIFIER, Unusable.TEXT, Unusable.
 @dataclass(frozen=True, slots=True)
 class Inference:
     sample: Sample
-    schema: Schema
+    schema: Fields
     readings: dict[str, Reading]  # of every column but the target, in the sample's order
-    target: ChosenTarget
-    task_why: str
+    target: ChosenTarget | None = None
+    task_why: str = ""
 
     @property
     def left_out(self) -> dict[str, Unusable]:
         return {name: why for name, why in self.readings.items() if isinstance(why, Unusable)}
 
 
-def infer(sample: Sample, choices: ColumnChoices) -> Inference:
-    """For rows that hold their own labels."""
+def infer(sample: Sample, choices: ColumnChoices, labelled: bool = True) -> Inference:
+    """For rows that hold their own labels or, unless `labelled`, need none."""
     readings = read_columns(sample, choices)
+    if not labelled:
+        return _without_target(sample, readings, choices)
     if choices.target:
         target: ChosenTarget | None = ChosenTarget(sample.spelling(choices.target), "")
     else:
@@ -36,9 +38,22 @@ def infer(sample: Sample, choices: ColumnChoices) -> Inference:
     if target is None:
         raise InputError(
             f"{sample.name} has no column that can be predicted{_causes(readings)}. "
-            "Name one with --target."
+            "Name one with --target, or find association rules with --learner armga."
         )
     return conclude(sample, readings, target, chosen_task(choices), choices)
+
+
+def _without_target(
+    sample: Sample, readings: dict[str, Reading], choices: ColumnChoices
+) -> Inference:
+    if choices.target or chosen_task(choices):
+        raise ConfigError("armga has no target. Leave out --target, --task and --classes.")
+    if lists := [name for name, reading in readings.items() if reading is Unusable.LIST]:
+        readings[lists[0]] = Feature("items")
+    features = {name: each.type for name, each in readings.items() if isinstance(each, Feature)}
+    if not features:
+        raise InputError(f"{sample.name} has no column to learn from{_causes(readings)}.")
+    return Inference(sample, validated(Fields, {"features": features}, sample.name), readings)
 
 
 def read_columns(sample: Sample, choices: ColumnChoices) -> dict[str, Reading]:

@@ -10,7 +10,11 @@ from driftline.inference.schema import Inference, listed
 
 def surprises(inference: Inference) -> Iterator[str]:
     target = inference.target
-    if target.why and (target.guessed or target.name != list(inference.sample.columns)[-1]):
+    if (
+        target
+        and target.why
+        and (target.guessed or target.name != list(inference.sample.columns)[-1])
+    ):
         yield target.account()
     unasked = {
         name: why
@@ -26,5 +30,6 @@ def surprises(inference: Inference) -> Iterator[str]:
     }
     if retyped:
         yield f"Inferred: {listed(retyped)}. --nominal or --numeric changes a type."
-    for leak in find_leaks(inference.sample, inference.schema):
-        yield f"Warning: {leak.warning(target.name)}"
+    if target:
+        for leak in find_leaks(inference.sample, inference.schema.with_target()):
+            yield f"Warning: {leak.warning(target.name)}"

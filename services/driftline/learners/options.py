@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from driftline.errors import ConfigError
-from driftline.records.schema import Schema, Task
+from driftline.records.schema import Fields, Task
 from driftline.records.settings import Settings
 
 
@@ -21,12 +21,14 @@ class Options(Settings):
 
     # The learner's class, as `module:name`. It is imported only when it is chosen.
     implementation: ClassVar[str]
+    takes_target: ClassVar[bool] = True
 
     kind: str
     seed: int = Field(default=0, ge=0, lt=2**63, description="Same seed and records, same model.")
 
-    def check_fit(self, schema: Schema) -> None:
+    def check_fit(self, schema: Fields) -> None:
         """Raises ConfigError if these options cannot serve these features and this target."""
+        schema.with_target()
 
 
 MIN_WINDOW = 64
@@ -155,8 +157,8 @@ class IblStreamsOptions(Options):
             return k, k, k
         return self.min_k, min(max(k, self.min_k), self.max_k), self.max_k
 
-    def check_fit(self, schema: Schema) -> None:
-        task, features = schema.target.task, len(schema.features)
+    def check_fit(self, schema: Fields) -> None:
+        task, features = schema.with_target().target.task, len(schema.features)
         if self.strategy(task) not in _STRATEGIES[task]:
             fitting = next(each for each, valid in _STRATEGIES.items() if self.prediction in valid)
             raise ConfigError(
@@ -184,3 +186,55 @@ class EnsembleOptions(Options):
         """With this seed added to each one's own."""
         members = self.oga, self.l2gp, self.iblstreams
         return [each.model_copy(update={"seed": each.seed + self.seed}) for each in members]
+
+
+class ArmgaOptions(Options):
+    """Association rules over a sliding window, and recommendations from them. No target."""
+
+    implementation = "driftline.learners.armga.learner:Armga"
+    takes_target = False
+
+    kind: Literal["armga"] = "armga"
+    window: int = Field(
+        default=10_000,
+        ge=1,
+        le=1_000_000,
+        description="Events that rules are counted over. More finds rarer rules, and adapts later.",
+    )
+    search: Literal["genetic", "apriori"] = Field(
+        default="genetic",
+        description="`apriori` is exact, and stops with an error where it would take too long.",
+    )
+    significance: float = Field(
+        default=0.01,
+        gt=0,
+        le=1,
+        description="The most likely that a search reports any chance rule. 1 turns the test off.",
+    )
+    min_count: int = Field(
+        default=5, ge=1, le=1_000_000, description="Events that must hold all of a rule's items."
+    )
+    max_antecedent: int = Field(default=3, ge=1, le=6, description="Items on a rule's left side.")
+    max_rules: int = Field(default=200, ge=1, le=100_000, description="Rules kept, fittest first.")
+    min_novelty: float = Field(
+        default=0.1,
+        ge=0,
+        le=1,
+        description="Share of a rule's events that no fitter rule of the same consequent may "
+        "explain. 0 keeps every variant of a finding.",
+    )
+    max_recommendations: int = Field(default=5, ge=1, le=100, description="Items in a prediction.")
+    intervals: int = Field(
+        default=4, ge=2, le=64, description="A numeric feature is cut into at most this many."
+    )
+
+    def check_fit(self, schema: Fields) -> None:
+        if schema.target:
+            raise ConfigError(
+                f"armga has no target. Leave it out, or make {schema.target.name!r} a feature."
+            )
+        if self.window * (features := len(schema.features)) > MAX_STORED_VALUES:
+            raise ConfigError(
+                f"With {features:,} features, window can be at most "
+                f"{MAX_STORED_VALUES // features:,}."
+            )

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 
 from driftline.errors import ConfigError, MistakeAt, suggestion
 from driftline.learners.options import (
+    ArmgaOptions,
     EnsembleOptions,
     IblStreamsOptions,
     L2gpOptions,
@@ -20,7 +21,7 @@ from driftline.records.settings import validated
 if TYPE_CHECKING:
     from driftline.learners.contract import Learner
 
-AnyOptions = OgaOptions | IblStreamsOptions | L2gpOptions | EnsembleOptions
+AnyOptions = OgaOptions | IblStreamsOptions | L2gpOptions | EnsembleOptions | ArmgaOptions
 DEFAULT_KIND = "oga"
 OPTIONS_BY_KIND: dict[str, type[AnyOptions]] = {
     options.model_fields["kind"].default: options for options in get_args(AnyOptions)

@@ -8,23 +8,26 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftline.errors import InputError
+from driftline.records.baskets import read_baskets
 from driftline.records.batch import Batch, tame
 from driftline.records.columns import label_faults, read_categories, read_numbers, refuse
 from driftline.records.features import feature_columns, read_feature
 from driftline.records.frames import batch_from_frame, flat_columns
-from driftline.records.schema import Schema, Target
+from driftline.records.schema import Fields, Schema, Target
 
 Rows = pl.DataFrame | NDArray[Any] | Sequence[Sequence[Any]]
 Labels = pl.Series | NDArray[Any] | Sequence[Any]
 
 
-def unlabelled_batch(rows: Rows, schema: Schema) -> Batch:
+def unlabelled_batch(rows: Rows, schema: Fields) -> Batch:
     if not isinstance(rows, pl.DataFrame):
         return _batch_from_array(rows, schema)
     return batch_from_frame(without_target(rows, schema), schema)
 
 
-def without_target(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+def without_target(frame: pl.DataFrame, schema: Fields) -> pl.DataFrame:
+    if schema.target is None:
+        return frame
     columns = flat_columns(frame.get_columns())
     return pl.DataFrame([column for column in columns if column.name != schema.target.name])
 
@@ -58,11 +61,14 @@ def read_labels(labels: Labels, target: Target, batch: Batch) -> None:
     refuse(target.name, faults)
 
 
-def _batch_from_array(rows: NDArray[Any] | Sequence[Sequence[Any]], schema: Schema) -> Batch:
+def _batch_from_array(rows: NDArray[Any] | Sequence[Sequence[Any]], schema: Fields) -> Batch:
     if hasattr(rows, "columns"):
         raise InputError("Only a polars frame is read by name. Convert with polars.from_pandas.")
-    array = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
     declared = list(schema.features)
+    if declared == [schema.basket_feature]:
+        array = np.fromiter(rows, object, len(rows))[:, None]
+    else:
+        array = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
     if array.ndim != 2 or array.shape[1] != len(declared):
         raise InputError(
             f"Expected a polars frame, or a 2-D array with a column for each of the "
@@ -71,10 +77,14 @@ def _batch_from_array(rows: NDArray[Any] | Sequence[Sequence[Any]], schema: Sche
     columns = dict(zip(declared, array.T, strict=True))
     values = np.empty((len(schema.feature_names), len(array)))
     names: dict[float, str] = {}
+    baskets = None
     for name, kind, outs in feature_columns(schema, values):
         if kind == "numeric" and array.dtype.kind in "fiub":
             outs[0][:] = columns[name]
+        elif kind == "items":
+            baskets, faults = read_baskets(columns[name].tolist(), outs[0], names)
+            refuse(name, faults)
         else:
             refuse(name, read_feature(kind, columns[name].tolist(), outs, names))
     tame(values)
-    return Batch(values, np.full(len(array), np.nan), names)
+    return Batch(values, np.full(len(array), np.nan), names, baskets)

@@ -1,23 +1,20 @@
 """The Model: what `serve`, `evaluate` and Python programs all run."""
 
-import os
 from collections.abc import Iterable, Mapping
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from driftline.errors import ConfigError, DriftlineError, InputError
-from driftline.learners.contract import NO_NOTES
+from driftline.errors import ConfigError, InputError
+from driftline.learners.contract import NO_NOTES, State
+from driftline.learners.options import ArmgaOptions
 from driftline.learners.registry import DEFAULT_KIND, LearnerOptions, new_learner, parse_options
-from driftline.model import storage
+from driftline.model.base import Saved, StreamModel
 from driftline.model.calibration import Calibration, confidences_of
 from driftline.model.classes import Classes
 from driftline.model.drift.cutting import all_answers, process_in_parts
 from driftline.model.drift.watch import DriftWatch
 from driftline.model.join.join import Join, Joined
-from driftline.model.join.keys import id_keys
 from driftline.model.join.status import JoinStatus
 from driftline.model.quality import Quality
 from driftline.records.batch import Batch
@@ -25,13 +22,13 @@ from driftline.records.labels import EVENT, Arrivals, LabelOptions
 from driftline.records.predictions import Predictions
 from driftline.records.schema import FeatureType, Schema, Task
 from driftline.records.settings import validated
-from driftline.records.snapshot import Snapshot
+from driftline.records.snapshot import Description
 
 if TYPE_CHECKING:
     from driftline.model.inputs import Labels, Rows
 
 
-class Model:
+class Model(StreamModel):
     """Predicts, explains and keeps learning. Not thread-safe.
 
     Its answers depend on the order of the rows and on nothing else: not on how they are batched,
@@ -46,6 +43,8 @@ class Model:
         **options: that learner's options, such as `window` and `max_rules`.
     """
 
+    schema: Schema
+
     def __init__(
         self,
         features: Mapping[str, FeatureType] | Iterable[str],
@@ -56,6 +55,8 @@ class Model:
         learner: str = DEFAULT_KIND,
         **options: Any,
     ) -> None:
+        if learner == "armga":
+            raise ConfigError("Model: armga has no target. Use driftline.AssociationModel.")
         if isinstance(features, str) or isinstance(classes, str):
             raise ConfigError("Model: features and classes are lists, not one string.")
         types = features if isinstance(features, Mapping) else dict.fromkeys(features, "numeric")
@@ -83,8 +84,6 @@ class Model:
         self.calibration = Calibration()
         self.drift = DriftWatch(schema.expanded())
         self._join: Join | None = None
-        # While set, labels are scored but not learned. It is not saved.
-        self.frozen = False
 
     @property
     def classes(self) -> list[str]:
@@ -124,8 +123,8 @@ class Model:
             self._join = Join(self.schema, options, self._learner.note_count) if options else None
 
     def take_over_from(self, previous: "Model") -> None:
-        """Stand in for `previous`: frozen if it was, and with its events that wait for labels."""
-        self.frozen, self._join = previous.frozen, previous._join
+        """Stand in for `previous`: with its events that wait for labels."""
+        self._join = previous._join
         if self._join:
             index = {name: number for number, name in enumerate(self.classes)}
             renumbered = np.array([index.get(name, np.nan) for name in previous.classes], float)
@@ -180,23 +179,11 @@ class Model:
             events,
         )
 
-    def snapshot(self, name: str = "model", shard: int = 0) -> Snapshot:
-        """What is learned so far. A rule set is complete enough for `driftline score`."""
-        return Snapshot(
-            model=name,
-            shard=shard,
-            examples_learned=self.examples_learned,
-            learner=self.options.kind,
-            features=self.schema.features,
-            target=self.schema.target,
-            classes=self._classes.names,
-            **self._learner.describe(self._classes.names),
-        )
+    def _describe(self) -> tuple[list[str], Description]:
+        return self._classes.names, self._learner.describe(self._classes.names)
 
-    def to_bytes(self) -> bytes:
-        settings = {
-            "schema": self.schema.model_dump(mode="json"),
-            "options": self.options.model_dump(mode="json"),
+    def _state(self) -> tuple[dict[str, Any], dict[str, State]]:
+        settings: dict[str, Any] = {
             "classes": self._classes.names,
             "examples_learned": self.examples_learned,
             "labels_dropped": self.labels_dropped,
@@ -205,58 +192,28 @@ class Model:
             "learner": self._learner.state(),
             "quality": self.quality.state(),
             "calibration": self.calibration.state(),
+            "drift": self.drift.state(),
         }
-        parts["drift"] = self.drift.state()
         if self._join:
             settings["labels"] = self._join.options.model_dump(mode="json")
             parts["join"] = self._join.state()
-        return storage.pack(settings, parts)
+        return settings, parts
 
     @classmethod
-    def from_bytes(cls, data: bytes, options: LearnerOptions | None = None) -> Self:
-        """With other `options`, the model keeps as much as they have room for."""
+    def from_saved(cls, saved: Saved) -> Self:
+        options, settings, parts = saved
+        if isinstance(options, ArmgaOptions):
+            raise InputError("This model holds association rules. Load it as an AssociationModel.")
         model = cls.__new__(cls)
-        try:
-            settings, parts = storage.unpack(data)
-            saved = parse_options(dict(settings["options"]), "The saved model's learner")
-            options = options or saved
-            if options.kind != saved.kind:
-                raise ConfigError(f"learner.kind was {saved.kind} and is now {options.kind}")
-            model._start(Schema.model_validate(settings["schema"]), options, settings["classes"])
-            model.examples_learned = int(settings["examples_learned"])
-            model.labels_dropped = int(settings["labels_dropped"])
-            model._learner.restore(parts["learner"])
-            model.quality.restore(parts["quality"])
-            model.calibration.restore(parts["calibration"])
-            model.drift.restore(parts["drift"])
-            if "labels" in settings:
-                waiting = LabelOptions.model_validate(settings["labels"])
-                model._join = Join(model.schema, waiting, model._learner.note_count)
-                model._join.restore(parts["join"], len(model.classes))
-        except DriftlineError:
-            raise
-        except (ValueError, TypeError, LookupError) as error:
-            raise InputError(f"The saved model is damaged: {error}.") from error
+        model._start(Schema.model_validate(settings["schema"]), options, settings["classes"])
+        model.examples_learned = int(settings["examples_learned"])
+        model.labels_dropped = int(settings["labels_dropped"])
+        model._learner.restore(parts["learner"])
+        model.quality.restore(parts["quality"])
+        model.calibration.restore(parts["calibration"])
+        model.drift.restore(parts["drift"])
+        if "labels" in settings:
+            waiting = LabelOptions.model_validate(settings["labels"])
+            model._join = Join(model.schema, waiting, model._learner.note_count)
+            model._join.restore(parts["join"], len(model.classes))
         return model
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model. A crash meanwhile leaves any earlier file whole."""
-        with storage.replacing(Path(path)) as file:
-            file.write(self.to_bytes())
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        return cls.from_bytes(Path(path).read_bytes())
-
-
-@cache
-def warm_up(kind: str, late_labels: bool = False) -> None:
-    """Compile or load a learner's kernels now, rather than in the middle of a stream."""
-    model = Model(["x"], "y", learner=kind)
-    batch = Batch(np.zeros((1, 2)), np.arange(2.0), {})
-    model.process(batch)
-    if late_labels:
-        model.expect_labels(LabelOptions())
-        model.process(batch, Arrivals(id_keys(["a", "b"]), np.arange(2), np.zeros(2, np.uint8)))
-    model.snapshot()
-    model.quality.recent()

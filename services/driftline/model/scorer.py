@@ -5,18 +5,42 @@ from pkgutil import resolve_name
 import numpy as np
 
 from driftline.errors import InputError
+from driftline.learners.armga.answers import recommendations
+from driftline.learners.armga.wording import read_rules
 from driftline.learners.contract import NO_NOTES
 from driftline.learners.evolution.learner import RuleLearner
 from driftline.learners.registry import options_type
 from driftline.model.classes import Classes
+from driftline.records.associations import AssociationRule
 from driftline.records.batch import Batch
 from driftline.records.predictions import Predictions
 from driftline.records.snapshot import Snapshot
 
 
-class Scorer:
-    """Answers as the model did at the moment of its snapshot, and learns nothing."""
+def scorer_for(snapshot: Snapshot) -> "RuleScorer | AssociationScorer":
+    """It answers by the snapshot's rules, and learns nothing."""
+    if snapshot.rules_omitted:
+        raise InputError(
+            f"The snapshot lacks {snapshot.rules_omitted} rules that did not fit in a Kafka "
+            "message, so it cannot give the model's predictions. Lower max_rules."
+        )
+    if snapshot.mining:
+        return AssociationScorer(snapshot, snapshot.mining.max_recommendations)
+    return RuleScorer(snapshot)
 
+
+class AssociationScorer:
+    def __init__(self, snapshot: Snapshot, most: int) -> None:
+        rules = snapshot.rules_of(AssociationRule)
+        self._book, self._wording = read_rules(snapshot.to_fields().expanded(), rules)
+        self._most, self._examples_learned = most, snapshot.examples_learned
+
+    def predict(self, batch: Batch) -> Predictions:
+        stretch = self._wording, self._book.advise(batch, 0, self._most).rules
+        return recommendations([stretch], np.full(len(batch), self._examples_learned))
+
+
+class RuleScorer:
     def __init__(self, snapshot: Snapshot) -> None:
         implementation = resolve_name(options_type(snapshot.learner).implementation)
         if not issubclass(implementation, RuleLearner):
@@ -24,15 +48,11 @@ class Scorer:
                 f"A snapshot of {snapshot.learner} only summarises the cases that it answers from, "
                 "so it cannot give predictions. Save the whole model, and load it in Python."
             )
-        if snapshot.rules_omitted:
-            raise InputError(
-                f"The snapshot lacks {snapshot.rules_omitted} rules that did not fit in a Kafka "
-                "message, so it cannot give the model's predictions. Lower max_rules."
-            )
+        schema = snapshot.to_schema().expanded()
         self._examples_learned = snapshot.examples_learned
-        self._classes = Classes(snapshot.target, snapshot.classes)
-        expanded = {"features": snapshot.to_schema().expanded().features}
-        self._learner = implementation.from_snapshot(snapshot.model_copy(update=expanded))
+        self._classes = Classes(schema.target, snapshot.classes)
+        expanded = snapshot.model_copy(update={"features": schema.features})
+        self._learner = implementation.from_snapshot(expanded)
 
     def predict(self, batch: Batch) -> Predictions:
         rows, classes = len(batch), self._classes

@@ -27,6 +27,11 @@ class Scores:
     rmse: float | None = None
     mean_mae: float | None = None  # of always answering the mean so far
     last_label_mae: float | None = None
+    # For recommendations, a label is an item that was held out of its event.
+    hit_rate: float | None = None
+    popular_hit_rate: float | None = None  # of recommending equally many popular items
+    full_popular_hit_rate: float | None = None  # of always recommending as many as are allowed
+    mean_recommendations: float | None = None
 
 
 def regression_scores(labels: int, sums: Floats) -> Scores:

@@ -7,7 +7,7 @@ import numpy as np
 
 from driftline.records.batch import Batch
 from driftline.records.categories import OVERLONG
-from driftline.records.schema import Schema
+from driftline.records.schema import Fields
 
 EVENTS_BEFORE_ABSENT = 100
 IDENTIFIER_SAMPLE = 2000
@@ -19,11 +19,11 @@ log = logging.getLogger(__name__)
 
 
 class FieldWatch:
-    """Covers the features and then the target, over the events that this process ingests."""
+    """Covers the features and then any target, over the events that this process ingests."""
 
-    def __init__(self, schema: Schema, late_labels: bool = False) -> None:
+    def __init__(self, schema: Fields, late_labels: bool = False) -> None:
         schema = schema.expanded()
-        self.fields = [*schema.feature_names, schema.target.name]
+        self.fields = [*schema.feature_names, *([schema.target.name] if schema.target else [])]
         self.missing = np.zeros(len(self.fields), np.int64)
         self.problems: frozenset[tuple[str, Problem]] = frozenset()
         self._events = 0
@@ -37,8 +37,9 @@ class FieldWatch:
 
     def observe(self, batch: Batch) -> None:
         self._events += len(batch)
-        self.missing[:-1] += np.isnan(batch.values).sum(axis=1)
-        self.missing[-1] += np.isnan(batch.targets).sum()
+        features = len(batch.values)
+        self.missing[:features] += np.isnan(batch.values).sum(axis=1)
+        self.missing[features:] += np.isnan(batch.targets).sum()
         for column in list(self._samples):
             self._sample(column, batch)
         problems: set[tuple[str, Problem]] = {(name, "identifier") for name in self._identifiers}

@@ -19,7 +19,7 @@ from driftline.monitoring.phrases import RANKS, Phrasebook
 from driftline.monitoring.status import Lag, ShardStatus
 from driftline.records.batch import Batch
 from driftline.records.rejection import Rejection, RejectionCause
-from driftline.records.schema import Schema
+from driftline.records.schema import Fields
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1, 2.5, 10, 60, 600, 3600)
 
@@ -36,6 +36,11 @@ _SHARD_GAUGES: dict[str, tuple[str, Callable[[ShardStatus], float | None]]] = {
     "kappa": ("Cohen's kappa of recent predictions.", lambda s: s.scores.kappa),
     "mean_absolute_error": ("Of recent predictions.", lambda s: s.scores.mae),
     "root_mean_squared_error": ("Of recent predictions.", lambda s: s.scores.rmse),
+    "hit_ratio": (
+        "Share of recent held-out items that were recommended.",
+        lambda s: s.scores.hit_rate,
+    ),
+    "recommended_items": ("Mean number in those tests.", lambda s: s.scores.mean_recommendations),
     "drift_episodes_total": ("Falls in quality, ever.", lambda s: s.drift_episodes),
     "drift_active": ("1 from a fall until it recovers or settles.", lambda s: s.drifting),
     "checkpoint_size_bytes": ("Size of the newest checkpoint.", lambda s: s.checkpoint_bytes),
@@ -60,6 +65,11 @@ _SPLIT_SHARD_GAUGES: dict[str, tuple[str, str, Callable[[ShardStatus], Series]]]
         "baseline",
         lambda s: {"majority": s.scores.majority_accuracy, "last": s.scores.last_label_accuracy},
     ),
+    "baseline_hit_ratio": (
+        "Recent hit rate of the most popular items: equally many, or the most allowed.",
+        "baseline",
+        lambda s: {"popular": s.scores.popular_hit_rate, "full": s.scores.full_popular_hit_rate},
+    ),
     "baseline_mean_absolute_error": (
         "Recent error of always answering the mean, or the previous label.",
         "baseline",
@@ -73,7 +83,8 @@ _MEMBER_GAUGES = {
 }
 _RULE_STATISTICS = {
     "support": "Share of recent examples that a top rule covers.",
-    "confidence": "Share of those that have the class that the rule favours.",
+    "confidence": "Share of those that have the class that the rule favours, or its consequent.",
+    "relative_confidence": "An association rule's fitness: 0 for chance, 1 for certainty.",
     "importance": "A top rule's share of the loss that all rules save.",
 }
 
@@ -81,7 +92,7 @@ _RULE_STATISTICS = {
 class Metrics(Collector):
     """Every label is bounded by the config or by a fixed limit, never by the data."""
 
-    def __init__(self, model: str, schema: Schema, late_labels: bool = False) -> None:
+    def __init__(self, model: str, schema: Fields, late_labels: bool = False) -> None:
         self.ready = False
         # Replaced whole, so any thread may read them.
         self.shards: Mapping[int, ShardStatus] = {}

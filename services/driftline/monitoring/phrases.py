@@ -8,6 +8,7 @@ again.
 import math
 import re
 
+from driftline.records.associations import AssociationRule
 from driftline.records.snapshot import Snapshot
 
 RANKS = 5
@@ -19,7 +20,7 @@ OMITTED = " … "
 # Only spellings that mean the same once Prometheus prints them: not the category 007 or 1.50.
 _NUMBER = r"(?<![\w.])-?(?:0|[1-9]\d{0,14})(?:\.\d{0,20}[1-9])?(?:e[-+]\d\d)?(?![\w.])"
 # No phrase spans two conditions or two categories: their combinations would fill the phrasebook.
-_BREAK = re.compile(rf"({_NUMBER})|(?<= if )|(?=, | and | or )")
+_BREAK = re.compile(rf"({_NUMBER})|(?<= if )|(?=, | and | or | => )")
 
 Phrase = tuple[str, float]
 
@@ -34,8 +35,10 @@ class Phrasebook:
         """By rank, position and words, the number that follows, or NaN if none does."""
         series = {}
         for rank, rule in enumerate(snapshot.rules[:RANKS], 1):
-            answer = rule.prediction
-            sentence = f"{answer if isinstance(answer, str) else f'{answer:.4g}'} if {rule.text}"
+            sentence = rule.text
+            if not isinstance(rule, AssociationRule):
+                answer = rule.prediction
+                sentence = f"{answer if isinstance(answer, str) else f'{answer:.4g}'} if {sentence}"
             for position, (words, number) in enumerate(_phrases(sentence), 1):
                 series[rank, position, self._admit(words)] = number
         return series

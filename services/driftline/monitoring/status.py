@@ -23,11 +23,11 @@ class Lag:
 @dataclass(frozen=True, slots=True)
 class ShardStatus:
     examples_learned: int
-    labels_dropped: int
     rules: int
     scores: Scores
     checkpoint_time: float  # seconds since 1970
     checkpoint_bytes: int
+    labels_dropped: int = 0
     drift_episodes: int = 0
     drifting: bool = False
     frozen: bool = False

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
+from driftline.records.baskets import read_baskets
 from driftline.records.batch import Batch, tame
 from driftline.records.categories import category_text
 from driftline.records.columns import Faults, label_faults, read_categories, read_numbers, shown
@@ -22,7 +23,7 @@ from driftline.records.json_objects import (
     without_nans,
 )
 from driftline.records.keys import RECORD_KEY, KeyFormat, key_values
-from driftline.records.schema import Schema
+from driftline.records.schema import Fields
 
 MAX_ID_LENGTH = 256
 MAX_DETAIL_LENGTH = 300
@@ -55,7 +56,7 @@ class Decoder:
 
     def __init__(
         self,
-        schema: Schema,
+        schema: Fields,
         id_field: str | None,
         labelled: bool = True,
         key_format: KeyFormat = "auto",
@@ -63,7 +64,7 @@ class Decoder:
         self._schema, self._labelled = schema, labelled
         self._id_field, self._key_format = id_field, key_format
         self._width = len(schema.feature_names)
-        wanted = [*sorted(schema.features), schema.target.name]
+        wanted = [*sorted(schema.features), *([schema.target.name] if schema.target else [])]
         if id_field and id_field != RECORD_KEY:
             wanted.append(id_field)
         parents = [parent for name in wanted for parent, _ in _splits(name)]
@@ -83,7 +84,7 @@ class Decoder:
         if faults:
             rejects += [Reject(int(kept[row]), *fault) for row, fault in faults.items()]
             good = np.delete(np.arange(len(kept)), list(faults))
-            batch = Batch(batch.values.take(good, axis=1), batch.targets[good], batch.names)
+            batch = batch[good]
             kept = kept[good]
             ids = ids and [ids[row] for row in good.tolist()]
         return Decoded(batch, kept, ids, sorted(rejects), len(empty))
@@ -138,7 +139,7 @@ class Decoder:
             for row, fault in faults.items():
                 first_faults.setdefault(row, (cause, f"{shown(name)}: {fault}"[:MAX_DETAIL_LENGTH]))
 
-        ids = None
+        ids = baskets = None
         if self._id_field is not None:
             ids, faults = read_ids(id_values)
             if self._id_field == RECORD_KEY:
@@ -146,9 +147,13 @@ class Decoder:
                 faults |= {row: wrong for row in faults if id_values[row] == ""}
             note("bad_id", self._id_field, faults)
         for name, kind, outs in feature_columns(self._schema, table):
-            note("bad_feature", name, read_feature(kind, column(name), outs, names))
+            if kind == "items":
+                baskets, faults = read_baskets(column(name), outs[0], names)
+            else:
+                faults = read_feature(kind, column(name), outs, names)
+            note("bad_feature", name, faults)
         targets = table[-1]
-        if not self._labelled:
+        if not (self._labelled and target):
             targets[:] = np.nan
         elif target.task == "regression":
             note("bad_label", target.name, read_numbers(column(target.name), targets))
@@ -156,7 +161,7 @@ class Decoder:
             note("bad_label", target.name, read_categories(column(target.name), targets, names))
             note("bad_label", target.name, label_faults(targets, names, target))
         tame(table)
-        return Batch(table[:-1], targets, names), ids, first_faults
+        return Batch(table[:-1], targets, names, baskets), ids, first_faults
 
 
 def _struct_decoder(keys: list[str]) -> Callable[[bytes], msgspec.Struct] | None:

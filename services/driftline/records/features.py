@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from driftline.records.booleans import read_booleans
 from driftline.records.columns import Faults, read_categories, read_numbers
-from driftline.records.schema import FeatureType, Schema, columns_of
+from driftline.records.schema import FeatureType, Fields, columns_of
 from driftline.records.timestamps import read_instants, split_instants
 
 Outs = list[NDArray[np.float64]]
 
 
 def feature_columns(
-    schema: Schema, table: NDArray[np.float64]
+    schema: Fields, table: NDArray[np.float64]
 ) -> Iterator[tuple[str, FeatureType, Outs]]:
     """Each feature's name and type, and the parts of a Batch's `table` that it fills."""
     outs = dict(zip(schema.feature_names, table, strict=False))

@@ -7,11 +7,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftline.errors import InputError, suggestion
+from driftline.records.baskets import MAX_BASKET_ITEMS, Baskets, read_baskets, without_empty_items
 from driftline.records.batch import Batch, tame
 from driftline.records.categories import MAX_PLAIN_CODE
 from driftline.records.columns import Faults, label_faults, read_categories, read_numbers, refuse
 from driftline.records.features import Outs, feature_columns, read_feature
-from driftline.records.schema import FeatureType, Schema
+from driftline.records.schema import FeatureType, Fields
 from driftline.records.timestamps import split_instants
 
 # A polars query costs about 60 µs before its first row, so short columns go through Python.
@@ -23,7 +24,7 @@ _NUMBERS = {*_WHOLE, pl.Float32, pl.Float64}
 _SCALARS = {*_NUMBERS, pl.String, pl.Boolean, pl.Null}
 
 
-def batch_from_frame(frame: pl.DataFrame, schema: Schema, first_row: int = 0) -> Batch:
+def batch_from_frame(frame: pl.DataFrame, schema: Fields, first_row: int = 0) -> Batch:
     """Read each feature as declared, whatever its dtype. No target column means no labels.
 
     `first_row` is the number that error messages give to the frame's first row.
@@ -32,14 +33,19 @@ def batch_from_frame(frame: pl.DataFrame, schema: Schema, first_row: int = 0) ->
     target = schema.target
     table = np.empty((len(schema.feature_names) + 1, frame.height))
     names: dict[float, str] = {}
+    baskets = None
     for name, kind, outs in feature_columns(schema, table):
         if (column := _find(columns, name)) is None:
             known = [column.name for column in flat_columns(columns.values())]
             raise InputError(f"There is no column {name!r}. {suggestion(name, known)}")
-        refuse(name, _feature(kind, column, outs, names), first_row)
+        if kind == "items":
+            baskets, faults = _baskets(column, outs[0], names)
+        else:
+            faults = _feature(kind, column, outs, names)
+        refuse(name, faults, first_row)
 
     targets = table[-1]
-    if (column := _find(columns, target.name)) is None:
+    if target is None or (column := _find(columns, target.name)) is None:
         targets[:] = np.nan
     else:
         if target.task == "regression":
@@ -48,7 +54,7 @@ def batch_from_frame(frame: pl.DataFrame, schema: Schema, first_row: int = 0) ->
             faults = _categories(column, targets, names) or label_faults(targets, names, target)
         refuse(target.name, faults, first_row)
     tame(table)
-    return Batch(table[:-1], targets, names)
+    return Batch(table[:-1], targets, names, baskets)
 
 
 def flat_columns(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
@@ -84,6 +90,20 @@ def _feature(kind: FeatureType, column: pl.Series, outs: Outs, names: dict[float
         return {}
     plain = column if column.dtype == pl.Object else _scalars(column)
     return read_feature(kind, plain.to_list(), outs, names)
+
+
+def _baskets(
+    column: pl.Series, sizes: NDArray[np.float64], names: dict[float, str]
+) -> tuple[Baskets, Faults]:
+    plain = isinstance(column.dtype, pl.List) and column.dtype.inner in _SCALARS
+    if plain and len(column) > _FEW_ROWS and not column.has_nulls():
+        lengths = nameless(column).list.len().to_numpy().astype(np.int64)
+        if lengths.max() <= MAX_BASKET_ITEMS:
+            items = nameless(column).filter(lengths > 0).explode()
+            codes = np.empty(len(items))
+            _categories(items, codes, names)
+            return without_empty_items(lengths, codes, sizes), {}
+    return read_baskets(column.to_list(), sizes, names)
 
 
 def _numbers(column: pl.Series, out: NDArray[np.float64]) -> Faults:

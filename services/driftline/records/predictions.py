@@ -23,15 +23,17 @@ class Prediction(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     id: str = Field(description="The event's id as text; without `input.id`, partition-offset.")
-    prediction: str | float | None = Field(
-        description="A class, or a number for regression. Null until the model has seen a label."
+    prediction: str | float | list[str] | None = Field(
+        description="A class, a number for regression, or the items that armga recommends. Null "
+        "until the model can answer."
     )
     probabilities: dict[str, float] | None = Field(
-        description="One per class known so far. Null for regression, or with a null prediction."
+        description="One per class known so far. Null for regression, for armga, or with a null "
+        "prediction."
     )
     reason: str | None = Field(
         description="The rule or the neighbours that counted most, true of this event; `default` "
-        "if no rule speaks for the answer. Null with a null prediction."
+        "if no rule speaks for the answer. Null with a null or empty prediction."
     )
     model: str
     shard: int
@@ -152,3 +154,22 @@ class Predictions:
                 columns = self.probabilities[first:stop, :known].T.tolist()
                 objects += map(_probabilities_type(tuple(self.classes[:known])), *columns)
         return objects
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recommendations(Predictions):
+    """For each row, the items that the rules expect and the row lacks. `raw` is how many."""
+
+    recommend: Callable[[], list[list[str] | None]]
+
+    @cached_property
+    def values(self) -> list[Any]:
+        """Likeliest first; None before the first search for rules."""
+        return self.recommend()
+
+    def to_frame(self) -> "pl.DataFrame":
+        """Columns `prediction` and `reason`."""
+        import polars as pl
+
+        columns = {"prediction": pl.List(pl.String), "reason": pl.String()}
+        return pl.DataFrame({"prediction": self.values, "reason": self.reasons}, columns)

@@ -8,13 +8,14 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from driftline.errors import ConfigError
 from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text
 from driftline.records.settings import Settings
 
 MAX_FEATURES = 4096
 MAX_CLASSES = 256
 
-FeatureType = Literal["numeric", "nominal", "boolean", "timestamp"]
+FeatureType = Literal["numeric", "nominal", "boolean", "timestamp", "items"]
 Task = Literal["classification", "ordinal", "regression"]
 
 
@@ -77,17 +78,19 @@ class Target(Settings):
         return None
 
 
-class Schema(Settings):
+class Fields(Settings):
+    """Features, with a target or without one."""
+
     features: dict[str, FeatureType] = Field(
         min_length=1,
         max_length=MAX_FEATURES,
         description="Each feature's name and type. Dots reach into nested objects.",
     )
-    target: Target
+    target: Target | None = Field(default=None, description="Every learner but armga needs one.")
 
     @model_validator(mode="after")
     def _check_target_is_no_feature(self) -> Self:
-        if self.target.name in self.features:
+        if self.target and self.target.name in self.features:
             raise ValueError(f"the target {self.target.name!r} cannot also be a feature")
         return self
 
@@ -103,9 +106,33 @@ class Schema(Settings):
             )
         return self
 
-    def expanded(self) -> "Schema":
+    @model_validator(mode="after")
+    def _check_baskets(self) -> Self:
+        baskets = [name for name, kind in self.features.items() if kind == "items"]
+        if baskets and self.target:
+            raise ValueError(
+                f"{baskets[0]!r} is of type items, which only armga reads, and that has no target"
+            )
+        if len(baskets) > 1:
+            raise ValueError(f"one feature may be of type items, not {baskets[1]!r} as well")
+        return self
+
+    @property
+    def basket_feature(self) -> str | None:
+        return next((name for name, kind in self.features.items() if kind == "items"), None)
+
+    @property
+    def task(self) -> Task | Literal["association"]:
+        return self.target.task if self.target else "association"
+
+    def with_target(self) -> "Schema":
+        if self.target is None:
+            raise ConfigError("target is missing: every learner but armga needs one.")
+        return Schema.model_construct(features=self.features, target=self.target)
+
+    def expanded(self) -> Self:
         """As learners see it: a feature for each of a Batch's columns, and no other."""
-        return Schema.model_construct(features=all_columns(self.features), target=self.target)
+        return self.model_copy(update={"features": all_columns(self.features)})
 
     @property
     def feature_names(self) -> list[str]:
@@ -115,19 +142,26 @@ class Schema(Settings):
     @property
     def fingerprint(self) -> str:
         """Equal for two schemas when a Batch of one is a Batch of the other."""
-        layout = (sorted(self.features.items()), self.target.name, self.target.task)
+        target = (self.target.name, self.target.task) if self.target else ()
+        layout = (sorted(self.features.items()), *target)
         return blake2b(ascii(layout).encode(), digest_size=8).hexdigest()
 
-    def difference_from(self, stored: "Schema") -> str | None:
+    def difference_from(self, stored: "Fields") -> str | None:
         """The first setting that keeps a model learned under `stored` from continuing."""
         for name in sorted(self.features.keys() | stored.features.keys()):
             was, now = stored.features.get(name, "absent"), self.features.get(name, "absent")
             if was != now:
                 return f"features.{name} was {was} and is now {now}"
-        for key, before in stored.target:
-            if before != (after := getattr(self.target, key)):
+        for key, before in stored.target or ():
+            if before != (after := getattr(self.target, key, None)):
                 return f"target.{key} was {before!r} and is now {after!r}"
         return None
+
+
+class Schema(Fields):
+    """Features and the target that they predict."""
+
+    target: Target
 
 
 def _is_number(text: str) -> bool:

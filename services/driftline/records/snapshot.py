@@ -1,15 +1,18 @@
 """The message on NAME.rules: what a model has learned, for people and for `driftline score`."""
 
 from collections.abc import Sequence
-from typing import Literal, Self, TypedDict
+from typing import Literal, Self, TypedDict, TypeVar
 
 import msgspec
 from pydantic import Field, model_validator
 
 from driftline.errors import InputError
+from driftline.records.associations import AssociationRule, Mining
 from driftline.records.conditions import Condition, Part
-from driftline.records.schema import MAX_CLASSES, FeatureType, Schema, Target, all_columns
+from driftline.records.schema import MAX_CLASSES, FeatureType, Fields, Schema, Target, all_columns
 from driftline.records.settings import validated
+
+AnyRule = TypeVar("AnyRule", bound=Part)
 
 
 class Rule(Part):
@@ -38,6 +41,9 @@ class TypicalCase(Part):
     support: float = Field(description="Share of the cases that it stands for.")
 
 
+Finding = Rule | TypicalCase | AssociationRule
+
+
 class CaseBase(Part):
     """What IBLStreams holds. The cases themselves are in its checkpoint only."""
 
@@ -56,7 +62,7 @@ class Member(Part):
     weight: float = Field(description="Its share of the ensemble's answers.")
     accuracy: float | None = Field(description="Over about the last 1,000 labels.")
     mae: float | None = Field(description="The same, for regression.")
-    rules: Sequence[Rule | TypicalCase] = Field(description="Its five most important.")
+    rules: Sequence[Finding] = Field(description="Its five most important.")
     case_base: CaseBase | None
 
 
@@ -64,7 +70,8 @@ class Description(TypedDict, total=False):
     """The fields of a Snapshot that a learner fills."""
 
     default_weights: list[float]
-    rules: Sequence[Rule | TypicalCase]
+    rules: Sequence[Finding]
+    mining: Mining
     case_base: CaseBase
     members: list[Member]
 
@@ -81,12 +88,13 @@ class Snapshot(Part):
     examples_learned: int
     learner: str
     features: dict[str, FeatureType]
-    target: Target
+    target: Target | None = Field(description="Null for association rules.")
     classes: list[str] = Field(
         max_length=MAX_CLASSES, description="The classes known so far. Empty for regression."
     )
     default_weights: list[float] = Field(default=[], description="Only a rule learner has them.")
-    rules: Sequence[Rule | TypicalCase] = Field(description="Most important first.")
+    rules: Sequence[Finding] = Field(description="Most important first.")
+    mining: Mining | None = Field(default=None, description="Only armga has it.")
     case_base: CaseBase | None = None
     members: list[Member] = Field(
         default=[], description="An ensemble's. Its `rules` are the heavier rule learner's."
@@ -96,14 +104,29 @@ class Snapshot(Part):
     )
 
     @model_validator(mode="after")
+    def _check_associations(self) -> Self:
+        rules = self.rules_of(AssociationRule)
+        mined = self.mining is not None
+        if mined == bool(self.target) or len(rules) != mined * len(self.rules):
+            raise ValueError("association rules go with mining, and all others with a target")
+        columns = all_columns(self.features)
+        for item in (item for rule in rules for item in rule.items):
+            kind = columns.get(item.feature)
+            if kind is None or (kind == "numeric") != (item.value is None):
+                raise ValueError(f"a rule cannot test {kind or 'unknown'} {item.feature!r} so")
+        return self
+
+    @model_validator(mode="after")
     def _check_parts_agree(self) -> Self:
+        if self.target is None:
+            return self
         regression = self.target.task == "regression"
         outputs = 1 if regression else len(self.classes)
         if self.examples_learned and regression == bool(self.classes):
             raise ValueError("classes must be empty for regression, and only then")
         if fault := next(filter(None, map(self.target.label_fault, self.classes)), None):
             raise ValueError(fault)
-        rules = [rule for rule in self.rules if isinstance(rule, Rule)]
+        rules = self.rules_of(Rule)
         if self.case_base is None and len(rules) < len(self.rules):
             raise ValueError("a typical case needs a case_base")
         defaults = [] if self.case_base or self.members else [self.default_weights]
@@ -118,8 +141,14 @@ class Snapshot(Part):
                 raise ValueError(f"a rule cannot test {columns.get(name, 'unknown')} {name!r} so")
         return self
 
+    def rules_of(self, kind: type[AnyRule]) -> list[AnyRule]:
+        return [rule for rule in self.rules if isinstance(rule, kind)]
+
     def to_schema(self) -> Schema:
-        return validated(Schema, {"features": self.features, "target": self.target}, "Snapshot")
+        return self.to_fields().with_target()
+
+    def to_fields(self) -> Fields:
+        return validated(Fields, {"features": self.features, "target": self.target}, "Snapshot")
 
     def to_json(self, max_bytes: int | None = None) -> bytes:
         """The message, with as many rules as fit in `max_bytes`."""

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from driftline.errors import InputError
 from driftline.sources.arff import read_arff
+from driftline.sources.baskets import read_baskets
 from driftline.sources.delimited import read_delimited
 from driftline.sources.files import LineReader, opened
 from driftline.sources.json_lines import read_json_lines
@@ -21,6 +22,7 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
     **dict.fromkeys([".parquet", ".pq"], read_parquet),
     ".arff": read_arff,
+    ".basket": read_baskets,
 }
 _PARQUET_MAGIC = b"PAR1\x15"
 _OTHER_MAGIC = {

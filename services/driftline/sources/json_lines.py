@@ -18,7 +18,7 @@ from driftline.sources.files import LineReader, opened, warn_once
 from driftline.sources.json_records import Records, json_records
 from driftline.sources.json_shape import Shape
 from driftline.sources.origins import Origin
-from driftline.sources.source import Chunk, check_width
+from driftline.sources.source import Chunk, check_width, type_of
 
 MAX_DEPTH = 32
 # Records with few keys in common make a table far larger than their text.
@@ -80,7 +80,7 @@ class _Parser:
                     column = reading.column.alias(name)
                     if reading.unreadable:
                         unreadable[name] = reading.unreadable
-            self._types.settle(column, "numeric" if column.dtype.is_numeric() else "nominal")
+            self._types.settle(column, type_of(column.dtype))
             columns.append(column)
         kinds = {name: self._types[name] for name in self._dtypes}
         return Chunk(pl.DataFrame(columns), kinds, share_read, unreadable, ordered=False)
@@ -156,6 +156,12 @@ def _series(origin: str, name: str, values: list[Any]) -> pl.Series:
     try:
         if kinds == {bool}:
             return pl.Series(name, values, pl.Boolean)
+        if kinds == {list}:
+            items = list(chain.from_iterable(filter(None, values)))
+            if set(map(type, items)) <= {str}:
+                return pl.Series(name, values, pl.List(pl.String))
+            if set(map(type, items)) == {int} and max(map(abs, items)) < 2**63:
+                return pl.Series(name, values, pl.List(pl.Int64))
         if kinds and kinds <= {int, float}:
             wholes = [value for value in values if type(value) is int] if int in kinds else []
             exact_up_to = 2**53 if float in kinds else 2**63 - 1

@@ -11,7 +11,8 @@ import polars as pl
 from driftline.records.json_objects import without_nans
 
 _EXACT_FLOATS = 2**53
-_TYPES: dict[Any, type] = {pl.Boolean: bool, pl.Int64: int, pl.Float64: float, pl.String: str}
+_TYPES: dict[Any, Any] = {pl.Boolean: bool, pl.Int64: int, pl.Float64: float, pl.String: str}
+_TYPES |= {pl.List(pl.Int64): list[int], pl.List(pl.String): list[str]}
 _ESCAPED = re.compile(r'["\\\x00-\x1f]')  # msgspec takes no such key
 
 
@@ -66,6 +67,6 @@ class Shape:
             if key not in branches:
                 slot = f"slot{len(fields)}"
                 self._getters[name] = attrgetter(slots + slot)
-                kind = _TYPES[self._dtypes[name].base_type()] | None
+                kind = _TYPES[self._dtypes[name]] | None
                 fields.append((slot, kind, msgspec.field(default=None, name=key)))
         return msgspec.defstruct("Record", fields, forbid_unknown_fields=True, gc=False)

@@ -13,7 +13,7 @@ from driftline.records.frames import flat_columns, nameless
 from driftline.records.schema import FeatureType
 from driftline.sources.files import BLOCK_BYTES, opened
 from driftline.sources.origins import File, Origin
-from driftline.sources.source import Chunk, check_width, same_names
+from driftline.sources.source import Chunk, check_width, same_names, type_of
 
 _CHUNK_CELLS = 2**21
 
@@ -48,7 +48,7 @@ def _chunks(
         as_text = same_names([column.name for column in flat], text_columns)
         frame = pl.DataFrame({c.name: _plain(nameless(c), c.name in as_text) for c in flat})
         columns: dict[str, FeatureType] = {
-            name: "numeric" if dtype.is_numeric() and name not in as_text else "nominal"
+            name: "nominal" if name in as_text else type_of(dtype)
             for name, dtype in frame.schema.items()
         }
         yield Chunk(frame, columns, (start + frame.height) / total)
@@ -57,7 +57,12 @@ def _chunks(
 def _plain(column: pl.Series, nominal: bool) -> pl.Series:
     """The column in a dtype that JSON carries unchanged."""
     dtype = column.dtype
-    if dtype.is_integer() or dtype in (pl.Boolean, pl.String):
+    if dtype.is_integer() or dtype in (
+        pl.Boolean,
+        pl.String,
+        pl.List(pl.String),
+        pl.List(pl.Int64),
+    ):
         return column
     if dtype.is_float() or (dtype.is_decimal() and not nominal):
         return column.cast(pl.Float64)

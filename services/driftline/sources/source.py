@@ -159,3 +159,7 @@ def check_names(where: str, names: Iterable[str]) -> None:
 def check_width(name: str, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(f"{name} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def type_of(dtype: pl.DataType) -> FeatureType:
+    return "items" if dtype == pl.List else "numeric" if dtype.is_numeric() else "nominal"

@@ -1,6 +1,7 @@
 """Seeded synthetic streams, named by specs such as `agrawal:seed=3,noise=0.05`."""
 
 from driftline.sources.generators.agrawal import Agrawal
+from driftline.sources.generators.baskets import ShoppingBaskets
 from driftline.sources.generators.friedman import Friedman
 from driftline.sources.generators.generator import Generator
 from driftline.sources.generators.hyperplane import Hyperplane, RotatingHyperplane
@@ -11,6 +12,7 @@ from driftline.sources.generators.stagger import Stagger
 
 GENERATORS: dict[str, type[Generator]] = {
     "agrawal": Agrawal,
+    "baskets": ShoppingBaskets,
     "friedman": Friedman,
     "hyperplane": Hyperplane,
     "led": Led,

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from driftline.records.schema import FeatureType
 from driftline.records.settings import Settings
-from driftline.sources.source import Chunk, Drift
+from driftline.sources.source import Chunk, Drift, type_of
 
 CHUNK_ROWS = 16_384
 MAX_DIMENSIONS = 1000
@@ -51,7 +51,7 @@ class Generator(Settings):
     def chunks(self, rows: int | None, text_columns: Collection[str]) -> Iterator[Chunk]:
         for frame in self.frames(self._blocks(rows)):
             columns: dict[str, FeatureType] = {
-                name: "nominal" if dtype == pl.String or name in text_columns else "numeric"
+                name: "nominal" if name in text_columns else type_of(dtype)
                 for name, dtype in frame.schema.items()
             }
             yield Chunk(frame, columns)

@@ -1,0 +1,169 @@
+"""ARMGA as a windowed learner."""
+
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from driftline.learners.armga.answers import Stretch
+from driftline.learners.armga.items import NOMINAL, NUMERIC, Vocabulary
+from driftline.learners.armga.judging import COVERED, HITS, Found, some_of
+from driftline.learners.armga.mining import Survey, carried_over, mine, survey
+from driftline.learners.armga.rulebook import OUTCOME_WIDTH, Rulebook, surest_first
+from driftline.learners.armga.window import Window
+from driftline.learners.armga.wording import Wording, kinds_of
+from driftline.learners.contract import Integers, State, restored
+from driftline.learners.evolution.randomness import Generator, new_generator
+from driftline.learners.options import ArmgaOptions
+from driftline.records.associations import Mining
+from driftline.records.batch import Batch
+from driftline.records.categories import MAX_PLAIN_CODE, OVERLONG
+from driftline.records.schema import Fields
+from driftline.records.snapshot import Description
+
+# Searches while the window turns over once. An exact one costs more.
+_SEARCHES = {"genetic": 8, "apriori": 4}
+_FEWEST_EVENTS_BETWEEN = 32
+_TRIALS_PER_EVENT = 8
+_MOST_TRIALS = 65_536
+_SNAPSHOT_TRIALS = 32_768
+_SPARE_NAMES = 4096
+
+
+class Armga:
+    """Recommends from its latest search, and searches again at fixed counts of events."""
+
+    def __init__(self, schema: Fields, options: ArmgaOptions) -> None:
+        self._options, self._columns, self._kinds = options, schema.feature_names, kinds_of(schema)
+        self._window = Window(self._kinds, options.window)
+        self._random = new_generator(options.seed)
+        self._names: dict[float, str] = {}
+        self._most_names = _SPARE_NAMES
+        self.learned = self._searched_at = 0
+        nothing = np.empty((len(self._kinds), 0)), np.empty(0, np.int64), np.empty(0)
+        no_rules = np.empty((0, 2), np.int64)
+        self._adopt(Vocabulary.of(self._kinds, *nothing), no_rules, no_rules)
+
+    @property
+    def rule_count(self) -> int:
+        return len(self._book.rules)
+
+    def process(
+        self, batch: Batch, first_event: int, learn: bool
+    ) -> tuple[list[Stretch], Integers]:
+        """Answer each row and then, if asked, learn it. Also gives each row's outcome."""
+        stretches, outcomes, done = [], [np.empty((0, OUTCOME_WIDTH), np.int64)], 0
+        while done < len(batch):
+            room = max(1, self._next_search - self.learned) if learn else len(batch)
+            part = batch if room >= len(batch) and not done else batch[done : done + room]
+            advice = self._book.advise(part, first_event + done, self._options.max_recommendations)
+            stretches.append((self._wording if self._searched_at else None, advice.rules))
+            outcomes.append(advice.outcomes)
+            done += len(part)
+            if learn:
+                self._learn(part)
+        return stretches, np.concatenate(outcomes)
+
+    def describe(self) -> Description:
+        """From a search of its own, so that it is exact now and leaves the model as it is."""
+        counted, found = self._search(_SNAPSHOT_TRIALS, self._random.copy())
+        found = some_of(found, slice(self._options.max_rules))
+        wording = Wording(self._columns, counted.vocabulary, found.rules, self._names)
+        mining = Mining(
+            events=counted.census.events,
+            frequent_items=len(counted.vocabulary),
+            max_recommendations=self._options.max_recommendations,
+        )
+        return {"rules": wording.described(found, counted.census), "mining": mining}
+
+    @property
+    def _next_search(self) -> int:
+        filled = min(self._searched_at, self._options.window)
+        between = max(filled // _SEARCHES[self._options.search], _FEWEST_EVENTS_BETWEEN)
+        return self._searched_at + between
+
+    def _learn(self, part: Batch) -> None:
+        self._window.add(part.values, part.baskets.codes if part.baskets else np.empty(0))
+        self._names |= part.names if len(part.names) < len(part) else part.names_in_use()
+        self.learned += len(part)
+        if self.learned < self._next_search:
+            return
+        trials = min(_TRIALS_PER_EVENT * (self.learned - self._searched_at), _MOST_TRIALS)
+        counted, found = self._search(trials, self._random)
+        served = some_of(found, slice(self._options.max_rules))
+        order = surest_first(served.tallies[:, HITS] / served.tallies[:, COVERED])
+        self._adopt(counted.vocabulary, found.rules, served.rules[order])
+        self._searched_at = self.learned
+        if len(self._names) > self._most_names:
+            self._names = self._names_in_use()
+            self._most_names = 2 * len(self._names) + _SPARE_NAMES
+
+    def _search(self, trials: int, random: Generator) -> tuple[Survey, Found]:
+        options = self._options
+        counted = survey(self._window.events(), self._kinds, options)
+        was = self._book.vocabulary
+        carried = carried_over(self._population, was, counted, options.max_antecedent)
+        return counted, mine(counted, carried, options, trials, random)
+
+    def _adopt(self, vocabulary: Vocabulary, population: Integers, served: Integers) -> None:
+        self._population, self._book = population, Rulebook(vocabulary, served)
+        self._wording = Wording(self._columns, vocabulary, served, self._names)
+
+    def _names_in_use(self) -> dict[float, str]:
+        window = replace(self._window.events(), names=self._names)
+        return window.names_in_use() | self._wording.names
+
+    def state(self) -> State:
+        window, words = self._window.events(), self._book.vocabulary
+        names = msgspec.msgpack.encode(sorted(self._names_in_use().items()))
+        return {
+            "counts": np.array([self.learned, self._searched_at]),
+            "random": self._random,
+            "values": window.values,
+            "baskets": window.baskets.codes if window.baskets else np.empty(0),
+            "cuts": words.cuts,
+            "item_features": words.features,
+            "item_codes": words.codes,
+            "population": self._population,
+            "served": self._book.rules,
+            "names": np.frombuffer(names, np.uint8),
+        }
+
+    def restore(self, state: State) -> None:
+        """Other options take full effect at the next search."""
+        self.learned, self._searched_at = restored(state["counts"], np.zeros(2, np.int64)).tolist()
+        self._random = restored(state["random"], self._random)
+        pairs = msgspec.msgpack.decode(state["names"].tobytes(), type=list[tuple[float, str]])
+        self._names = dict(pairs)
+        self._window.add(state["values"].astype(float), state["baskets"].astype(float))
+        cuts = state["cuts"].astype(float).reshape(len(self._kinds), -1 if self._searched_at else 0)
+        codes = state["item_codes"].astype(float).ravel()
+        features = restored(state["item_features"], np.zeros(len(codes), np.int64))
+        if not ((features >= 0) & (features < len(self._kinds))).all():
+            raise ValueError("an item belongs to no feature")
+        intervals = codes[self._kinds[features] == NUMERIC]
+        if not ((intervals >= 0) & (intervals <= cuts.shape[1])).all():
+            raise ValueError("an item is no interval of its feature")
+        population, served = (_rules(state[key], len(codes)) for key in ("population", "served"))
+        vocabulary = Vocabulary.of(self._kinds, cuts, features, codes)
+        self._adopt(vocabulary, population, served[: self._options.max_rules])
+        self._check_names()
+
+    def _check_names(self) -> None:
+        window, words = self._window.events(), self._book.vocabulary
+        served = self._book.rules[self._book.rules >= 0]
+        codes = np.append(window.values[self._kinds == NOMINAL], words.codes[served])
+        codes = np.append(codes, window.baskets.codes if window.baskets else [])
+        if set(codes[np.abs(codes) > MAX_PLAIN_CODE].tolist()) - self._names.keys() - {OVERLONG}:
+            raise ValueError("an item has no name")
+
+
+def _rules(stored: Integers, items: int) -> Integers:
+    """Kernels trust item numbers, so this checks them."""
+    rules = stored.astype(np.int64)
+    present = rules >= 0
+    if rules.ndim != 2 or rules.shape[1] < 2 or not present[:, :2].all():
+        raise ValueError("a rule lacks a side")
+    if (rules >= items).any() or (rules < -1).any() or (present[:, 1:] > present[:, :-1]).any():
+        raise ValueError("a rule refers to an unknown item")
+    return rules

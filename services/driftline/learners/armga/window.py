@@ -1,0 +1,30 @@
+"""The newest events."""
+
+import numpy as np
+
+from driftline.learners.armga.items import BASKET
+from driftline.learners.contract import Floats, Integers
+from driftline.records.baskets import Baskets
+from driftline.records.batch import Batch
+
+
+class Window:
+    """Adding is cheap: the pieces are joined and trimmed only when someone looks."""
+
+    def __init__(self, kinds: Integers, size: int) -> None:
+        self._basket_columns, self._size = np.flatnonzero(kinds == BASKET), size
+        self._values, self._codes = [np.empty((len(kinds), 0))], [np.empty(0)]
+
+    def add(self, values: Floats, basket_codes: Floats) -> None:
+        self._values.append(values.copy())
+        self._codes.append(basket_codes.copy())
+
+    def events(self) -> Batch:
+        """Oldest first, without names."""
+        values = np.ascontiguousarray(np.hstack(self._values)[:, -self._size :])
+        codes, baskets = np.concatenate(self._codes), None
+        for column in self._basket_columns:
+            codes = codes[len(codes) - int(np.nansum(values[column])) :]
+            baskets = Baskets.of(values[column], codes)
+        self._values, self._codes = [values], [codes]
+        return Batch(values, np.full(values.shape[1], np.nan), {}, baskets)

@@ -1,0 +1,93 @@
+"""Lists of items. In a Batch, the feature's own column holds each basket's size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.records.columns import Faults, read_categories, shown
+
+MAX_BASKET_ITEMS = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Baskets:
+    starts: NDArray[np.int64]  # [row + 1], into `codes`, from 0
+    codes: NDArray[np.float64]  # each item's `category_code`
+
+    @classmethod
+    def of(cls, sizes: NDArray[Any], codes: NDArray[np.float64]) -> Self:
+        """A size of NaN is a missing basket. Raises ValueError unless the sizes add up."""
+        whole = np.where(sizes == sizes, sizes, 0)
+        starts = np.zeros(len(sizes) + 1, np.int64)
+        fit = not len(whole) or (whole.min() >= 0 and whole.max() <= MAX_BASKET_ITEMS)
+        if not fit or whole.cumsum(dtype=np.int64, out=starts[1:]).max(initial=0) != len(codes):
+            raise ValueError("the baskets' sizes do not match their items")
+        return cls(starts, codes)
+
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Baskets":
+        firsts, stops = self.starts[:-1][rows], self.starts[1:][rows]
+        starts = np.append(0, (stops - firsts).cumsum())
+        if isinstance(rows, slice) and len(firsts):
+            return Baskets(starts, self.codes[firsts[0] : stops[-1]])
+        places = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], stops - firsts)
+        return Baskets(starts, self.codes[places])
+
+
+def read_baskets(
+    values: Sequence[Any], sizes: NDArray[np.float64], names: dict[float, str]
+) -> tuple[Baskets, Faults]:
+    """Fill `sizes` from lists, or from text that spells a list. Empty items are left out."""
+    faults: Faults = {}
+    lists = values
+    if set(map(type, values)) - {list} or max(map(len, values), default=0) > MAX_BASKET_ITEMS:
+        lists = [_as_list(value, row, faults) for row, value in enumerate(values)]
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    codes = np.empty(lengths.sum())
+    item_faults = read_categories(list(chain.from_iterable(lists)), codes, names)
+    if item_faults:
+        rows = lengths.cumsum().searchsorted(list(item_faults), "right").tolist()
+        faults |= dict(zip(rows, item_faults.values(), strict=True))
+    baskets = without_empty_items(lengths, codes, sizes)
+    if lists is not values:
+        sizes[[row for row, value in enumerate(values) if value is None]] = np.nan
+    return baskets, faults
+
+
+def without_empty_items(
+    lengths: NDArray[np.int64], codes: NDArray[np.float64], sizes: NDArray[np.float64]
+) -> Baskets:
+    """Also fills `sizes`."""
+    sizes[:] = lengths
+    if (empty := np.isnan(codes)).any():
+        rows = np.repeat(np.arange(len(lengths)), lengths)
+        sizes -= np.bincount(rows[empty], minlength=len(lengths))
+        codes = codes[~empty]
+    return Baskets.of(sizes, codes)
+
+
+def _as_list(value: Any, row: int, faults: Faults) -> Sequence[Any]:
+    items = _split(value) if isinstance(value, str) else [] if value is None else value
+    if isinstance(items, set | frozenset):
+        items = sorted(items, key=str)
+    if not isinstance(items, list | tuple | np.ndarray):
+        faults[row] = f"{shown(value)} is not a list of items"
+    elif len(items) > MAX_BASKET_ITEMS:
+        faults[row] = f"it has {len(items):,} items; the limit is {MAX_BASKET_ITEMS:,}"
+    else:
+        return list(items)
+    return []
+
+
+def _split(text: str) -> object:
+    """A table's cell: a JSON list, or items with commas between them."""
+    if not text.startswith("["):
+        return [item.strip() for item in text.split(",")]
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        return text
