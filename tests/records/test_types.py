@@ -161,8 +161,8 @@ def test_a_key_is_an_id(key, key_format, expected):
     ("key", "key_format", "detail"),
     [
         (None, "auto", "the id is missing"),
-        (b"\xff", "text", "the key is not text"),
-        (b"17", "integer", "the key is not integer"),
+        (b"\xff", "text", "the key is not UTF-8 text"),
+        (b"17", "integer", "the key is not an integer of 4 or 8 bytes"),
         (b"k" * 300, "auto", "the id is longer than 256 characters"),
     ],
 )

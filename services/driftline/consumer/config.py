@@ -15,6 +15,7 @@ from driftline.records.keys import KeyFormat
 from driftline.records.labels import LabelFeed, LabelOptions
 from driftline.records.schema import Fields
 from driftline.records.settings import Settings
+from driftline.wire.settings import checked_for_registry
 
 MAX_SHARDS = 1024
 _TOPIC_NAME = r"^[A-Za-z0-9._-]+$"
@@ -24,7 +25,7 @@ OWN_TOPICS: tuple[OwnTopic, ...] = ("predictions", "rules", "drift", "rejected",
 
 
 class InputConfig(Settings):
-    """Where events come from: one JSON object a record."""
+    """Where events come from: one JSON object or Avro record each."""
 
     topic: str = Field(pattern=_TOPIC_NAME, max_length=249, description="Read, never written.")
     id: str | None = Field(
@@ -36,7 +37,8 @@ class InputConfig(Settings):
     key_format: KeyFormat = Field(
         default="auto",
         description="How `$key` is read: as UTF-8 `text`, as a big-endian `integer` of 4 or 8 "
-        "bytes, or as `binary`, in hexadecimal. `auto` takes the first that fits each key.",
+        "bytes, or as `binary`, in hexadecimal. `auto` takes the first that fits each key. "
+        "`registry` is Confluent's wire format.",
     )
     start: Literal["earliest", "latest"] = Field(
         default="earliest", description="Where to begin in a topic that this model has not read."
@@ -79,6 +81,13 @@ class ServiceConfig(Fields):
         description="Any librdkafka settings. `${NAME}` is read from the environment, and "
         "`${file:PATH}` from a file.",
     )
+    schema_registry: dict[str, Setting] | None = Field(
+        default=None,
+        repr=False,
+        description="For Avro and JSON Schema records in Confluent's wire format: `url`, and any "
+        "other settings of confluent-kafka's registry client, such as `basic.auth.user.info`. "
+        "`${NAME}` and `${file:PATH}` work as under `kafka`.",
+    )
     input: InputConfig
     labels: LabelsConfig | None = None
     learner: LearnerOptions = Field(default_factory=OgaOptions)
@@ -99,6 +108,20 @@ class ServiceConfig(Fields):
     @classmethod
     def _check_settings(cls, settings: object) -> object:
         return checked(settings) if isinstance(settings, dict) else settings
+
+    @field_validator("schema_registry", mode="before")
+    @classmethod
+    def _check_registry_settings(cls, settings: object) -> object:
+        return checked_for_registry(settings) if isinstance(settings, dict) else settings
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if (
+            "registry" in (self.input.key_format, self.label_key_format)
+            and not self.schema_registry
+        ):
+            raise ValueError("schema_registry is needed for key_format: registry")
+        return self
 
     @model_validator(mode="after")
     def _check_kafka(self) -> Self:
@@ -130,6 +153,14 @@ class ServiceConfig(Fields):
     def source_topics(self) -> list[str]:
         """In the order that decides a tie between timestamps."""
         return [self.input.topic, *([self.labels.topic] if self.labels else [])]
+
+    @property
+    def label_id(self) -> str | None:
+        return (self.labels.id or self.input.id) if self.labels else None
+
+    @property
+    def label_key_format(self) -> KeyFormat:
+        return (self.labels and self.labels.key_format) or self.input.key_format
 
     @property
     def label_options(self) -> LabelOptions | None:

@@ -1,4 +1,4 @@
-"""Turning input records into log records and rejections. Keeps no state."""
+"""Turning input records into log records and rejections. What it remembers changes no row."""
 
 from dataclasses import dataclass, field
 
@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.events import Events, to_log_records
+from driftline.consumer.format_guard import FormatGuard
 from driftline.consumer.formats import MAX_RECORD_BYTES
 from driftline.consumer.lanes import FIRST_LABEL_LANE, partition_of
 from driftline.consumer.merge import InputRecords
+from driftline.consumer.opening import Opener
 from driftline.consumer.sharding import Sharding
 from driftline.consumer.writer import Parcel
 from driftline.records.batch import Batch
@@ -36,22 +38,32 @@ class Ingest:
         self._decoder = Decoder(config.to_schema(), config.input.id, True, config.input.key_format)
         self._sharding = Sharding(config)
         self._label_decoder = None
-        if (labels := config.labels) and (id_field := labels.id or config.input.id):
-            key_format = labels.key_format or config.input.key_format
-            target = config.with_target().target
+        if (labels := config.labels) and (id_field := config.label_id):
+            target, key_format = config.with_target().target, config.label_key_format
             self._label_decoder = LabelDecoder(target, id_field, labels.value, key_format)
+        self._opener = Opener(config, config.schema_registry) if config.schema_registry else None
+        self._guard = FormatGuard(config)
+
+    @property
+    def registry_outage(self) -> str | None:
+        """Why the latest `prepare` got no answer from the schema registry."""
+        return self._opener.outage if self._opener else None
 
     def prepare(self, records: InputRecords) -> Ingested:
-        decoded, roles = self._decode(records)
-        good = records if len(decoded.kept) == len(records) else records[decoded.kept]
+        """Covers the first `Ingested.records`: the next one's schema has not come yet."""
+        opened = self._opener.open(records) if self._opener else records
+        records = records[: len(opened)]
+        decoded, roles = self._decode(opened)
+        kept = slice(None) if len(decoded.kept) == len(records) else decoded.kept
+        good = records[kept]
         ids = decoded.ids or _positional_ids(good)
         origin = good.timestamps, good.partitions % FIRST_LABEL_LANE, good.offsets
         # Nothing is published under a label's key.
         keys = good.keys if roles is None else np.where(roles == EVENT, good.keys, np.array(None))
         rows = Events(decoded.batch, ids, keys.tolist(), *origin, roles)
         ingested = Ingested(len(records), decoded.skipped, rows.batch[rows.event_rows])
-        shares, strays = self._sharding.split(rows, good)
-        for reject in decoded.rejects:
+        shares, strays = self._sharding.split(rows, opened[kept])
+        for reject in self._guard.review(records, decoded.rejects):
             self._reject(ingested, records, reject.index, reject.cause, reject.detail)
         for stray in strays:
             self._reject(ingested, good, stray.index, "bad_shard_key", stray.detail)

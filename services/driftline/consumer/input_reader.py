@@ -30,6 +30,7 @@ class InputReader:
         self._at_end: set[int] = set()
         self._paused: set[int] = set()
         self._merge = Merge()
+        self._put_back = NO_RECORDS
         self._last_timestamp: int | None = None
         # The merge needs some of every partition, so whole fetches of each would pile up.
         share = {"max.partition.fetch.bytes": max(2**14, FETCH_BYTES // max(1, len(starts)))}
@@ -39,17 +40,27 @@ class InputReader:
         )
 
     def read(self, wait: float) -> InputRecords:
+        if ready := self._put_back:
+            self.put_back(NO_RECORDS)
+            return ready
         messages = take(self._consumer, RECORDS_PER_READ, wait)
         waiting = self._merge.waiting
         if not messages and not waiting:
             return NO_RECORDS
         self._accept(messages)
         ready = self._merge.take(self._backlogged(drained=len(messages) < RECORDS_PER_READ))
-        self.positions = self._fetched | {p: int(held.offsets[0]) for p, held in waiting.items()}
+        self._note_positions()
         self._limit_waiting(set(waiting))
         if ready:
             self._last_timestamp = int(ready.timestamps[-1])
         return ready
+
+    def put_back(self, records: InputRecords) -> None:
+        """The last of what `read` gave count as unread, and come again before any others."""
+        self._put_back = records
+        self._note_positions()
+        if records:
+            self._last_timestamp = int(records.timestamps[0])
 
     def lag(self) -> Lag | None:
         """None until the broker has said where each partition ends."""
@@ -65,6 +76,10 @@ class InputReader:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _note_positions(self) -> None:
+        unread = self._merge.waiting | self._put_back.by_partition()
+        self.positions = self._fetched | {p: int(held.offsets[0]) for p, held in unread.items()}
 
     def _accept(self, messages: list[Message]) -> None:
         """Queue the records among `messages`, and note how far each partition has been fetched."""

@@ -9,6 +9,8 @@ import numpy as np
 from confluent_kafka import Message
 from numpy.typing import NDArray
 
+from driftline.records.bodies import Body
+
 
 @dataclass(frozen=True, slots=True)
 class InputRecords:
@@ -41,7 +43,7 @@ class InputRecords:
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> "InputRecords":
         return InputRecords(*(column[rows] for column in self._columns()))
 
-    def contents(self) -> tuple[list[bytes | None], list[bytes | None]]:
+    def contents(self) -> tuple[list[Body], list[Body]]:
         """The payloads and the keys."""
         return self.payloads.tolist(), self.keys.tolist()
 

@@ -11,6 +11,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from driftline.broker.cluster import BrokerError, Cluster
 from driftline.consumer.config import ServiceConfig
+from driftline.consumer.ingest import Ingest
 from driftline.consumer.membership import Membership
 from driftline.consumer.recovery import require_fit_with_running_model
 from driftline.consumer.routing import shards_of
@@ -21,6 +22,7 @@ from driftline.model.join.status import ADVICE
 from driftline.model.models import warm_up
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.server import serving
+from driftline.wire import avro
 
 RETRY_SECONDS = 0.5
 STUCK_SECONDS = 120.0
@@ -60,6 +62,8 @@ class Service:
         self.port: int | None = None
         self._cluster = cluster or Cluster(config.kafka)
         self._stop = stop or Event()
+        # It outlives workers, so that known schemas survive a rebalance during a registry outage.
+        self._ingest = Ingest(config)
         self._unready: str | None = "starting"
         self._turned_at: float | None = None
         self._in_memory: dict[int, Shard] = {}
@@ -109,6 +113,8 @@ class Service:
         warm_up(self.config.learner.kind, late_labels=labels is not None)
         if labels and labels.value is not None and labels.default is None:
             log.warning(ADVICE["one_class"], extra={"problem": "one_class"})
+        if self.config.schema_registry:
+            avro.warm_up()
         if self.config.shards > 1:
             shards_of(["any id"], self.config.shards)
         while not self._stop.is_set():
@@ -137,7 +143,13 @@ class Service:
         log.info("Taking over shards", extra={"shards": sorted(owned)})
         require_own_topics(self._cluster, self.config)
         worker = Worker(
-            self._cluster, membership, self.config, self.metrics, owned, self._in_memory
+            self._cluster,
+            membership,
+            self.config,
+            self.metrics,
+            self._ingest,
+            owned,
+            self._in_memory,
         )
         self._in_memory = worker.shards
         with closing(worker):
@@ -147,7 +159,9 @@ class Service:
                     worker.finish()
                     return
                 worker.turn()
-                self._set_unready("restoring" if worker.replaying else None)
+                outage = self.metrics.registry_outage
+                waiting = outage and f"waiting for the schema registry: {outage}"
+                self._set_unready("restoring" if worker.replaying else waiting)
 
     def _attend(self, membership: Membership, wait: float) -> int:
         """Let the group and librdkafka's logs be heard. Returns the count of changes so far."""

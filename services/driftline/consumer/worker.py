@@ -59,11 +59,12 @@ class Worker:
         membership: Membership,
         config: ServiceConfig,
         metrics: Metrics,
+        ingest: Ingest,
         owned: frozenset[int],
         in_memory: Mapping[int, Shard],
     ) -> None:
         self._cluster, self._config, self._metrics = cluster, config, metrics
-        self._ingest = Ingest(config)
+        self._ingest = ingest
         with ExitStack() as opened:
             opened.callback(metrics.forget_assignment)
             writer = Writer(cluster, membership, config.name, owned)
@@ -120,6 +121,8 @@ class Worker:
         self._log.fetch(wait if on_log else 0)
         if ingesting and (records := self._input.read(0 if on_log or self._log.backlog else wait)):
             turn.ingested = ingested = self._ingest.prepare(records)
+            self._input.put_back(records[ingested.records :])
+            self._metrics.registry_outage = self._ingest.registry_outage
             turn.parcels += ingested.log
             if ingested.rejections:
                 values = [rejection.model_dump_json().encode() for rejection in ingested.rejections]

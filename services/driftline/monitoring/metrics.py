@@ -94,6 +94,7 @@ class Metrics(Collector):
 
     def __init__(self, model: str, schema: Fields, late_labels: bool = False) -> None:
         self.ready = False
+        self.registry_outage: str | None = None
         # Replaced whole, so any thread may read them.
         self.shards: Mapping[int, ShardStatus] = {}
         self.lag: Mapping[str, Lag] = {}
@@ -150,7 +151,7 @@ class Metrics(Collector):
 
     def forget_assignment(self) -> None:
         """Another replica may now report on these shards."""
-        self.shards, self.lag = {}, {}
+        self.shards, self.lag, self.registry_outage = {}, {}, None
 
     def collect(self) -> list[Metric]:
         with self._lock:
@@ -162,6 +163,8 @@ class Metrics(Collector):
         yield self._family("input_records_total", "Records ingested.", {(): self._records})
         yield self._family("predictions_total", "Predictions made.", self._predictions, "shard")
         yield self._family("rollbacks_total", "Failures of Kafka calls.", {(): self._rollbacks})
+        meaning = "1 while records wait for a schema registry that does not answer."
+        yield self._family("schema_registry_outage", meaning, {(): bool(self.registry_outage)})
         events = {hop: lag.events for hop, lag in self.lag.items()}
         yield self._family("lag_events", "Events waiting at each hop.", events, "hop")
         seconds = {hop: lag.seconds for hop, lag in self.lag.items()}

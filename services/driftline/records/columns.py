@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ def _number(value: Any) -> float | None:
     except ValueError:
         return _WORDS.get(value.strip().lower())
     except TypeError:
-        return None
+        return value.timestamp() if isinstance(value, datetime) and value.tzinfo else None
 
 
 def read_categories(

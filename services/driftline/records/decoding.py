@@ -6,32 +6,23 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-import msgspec
 import numpy as np
-from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from driftline.records.baskets import read_baskets
 from driftline.records.batch import Batch, tame
+from driftline.records.bodies import Body, BodyCause, FieldParser
 from driftline.records.categories import category_text
 from driftline.records.columns import Faults, label_faults, read_categories, read_numbers, shown
 from driftline.records.features import feature_columns, read_feature
-from driftline.records.json_objects import (
-    JsonCause,
-    UnreadableJsonError,
-    parse_object,
-    without_nans,
-)
-from driftline.records.keys import RECORD_KEY, KeyFormat, key_values
+from driftline.records.keys import EXPECTED_KEYS, RECORD_KEY, KeyFormat, key_values
 from driftline.records.schema import Fields
 
 MAX_ID_LENGTH = 256
 MAX_DETAIL_LENGTH = 300
 
-Cause = Literal[JsonCause, "bad_id", "bad_feature", "bad_label"]
+Cause = Literal[BodyCause, "bad_id", "bad_feature", "bad_label"]
 
-# msgspec cannot name a struct's field with these.
-_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -52,7 +43,7 @@ class Decoded:
 
 
 class Decoder:
-    """Reads one JSON object per record. No bytes make `decode` raise."""
+    """Reads one object per record. No bytes make `decode` raise."""
 
     def __init__(
         self,
@@ -69,14 +60,13 @@ class Decoder:
             wanted.append(id_field)
         parents = [parent for name in wanted for parent, _ in _splits(name)]
         self._keys = list(dict.fromkeys(wanted + parents))
-        self._decode_struct = _struct_decoder(self._keys)
+        self._parser = FieldParser(self._keys)
 
-    def decode(
-        self, payloads: Sequence[bytes | None], keys: Sequence[bytes | None] = ()
-    ) -> Decoded:
+    def decode(self, payloads: Sequence[Body], keys: Sequence[Body] = ()) -> Decoded:
         """`keys` are needed only where they are the ids."""
-        cells, rejects, empty = self._parse(payloads)
-        kept = np.delete(np.arange(len(payloads)), empty + [reject.index for reject in rejects])
+        cells, unreadable, empty = self._parser.parse(payloads)
+        rejects = [Reject(index, *fault) for index, fault in unreadable.items()]
+        kept = np.delete(np.arange(len(payloads)), [*empty, *unreadable])
         width = len(self._keys)
         columns = {key: cells[at::width] for at, key in enumerate(self._keys)}
         column = partial(_reach, columns.__getitem__)
@@ -89,37 +79,10 @@ class Decoder:
             ids = ids and [ids[row] for row in good.tolist()]
         return Decoded(batch, kept, ids, sorted(rejects), len(empty))
 
-    def _parse(self, payloads: Sequence[bytes | None]) -> tuple[list[Any], list[Reject], list[int]]:
-        """The values of `_keys`, record after record; the broken records; the empty ones."""
-        cells: list[Any] = []
-        rejects, empty = [], []
-        decode_struct = self._decode_struct
-        for index, payload in enumerate(payloads):
-            if not payload:
-                empty.append(index)
-                continue
-            if decode_struct is not None:
-                try:
-                    # msgspec checks the encoding of bytes only in the fields that it keeps.
-                    if not payload.isascii():
-                        payload.decode()
-                    try:
-                        cells += astuple(decode_struct(payload))
-                    except msgspec.DecodeError:
-                        cells += astuple(decode_struct(without_nans(payload)))
-                    continue
-                except (ValueError, RecursionError):
-                    pass  # parse_object reads more, and says what is wrong with the rest.
-            try:
-                cells += map(parse_object(payload).get, self._keys)
-            except UnreadableJsonError as error:
-                rejects.append(Reject(index, error.cause, str(error)))
-        return cells, rejects, empty
-
     def _id_values(
         self,
         column: Callable[[str], list[Any]],
-        keys: Sequence[bytes | None],
+        keys: Sequence[Body],
         kept: NDArray[np.intp],
     ) -> list[Any]:
         if self._id_field == RECORD_KEY:
@@ -143,7 +106,7 @@ class Decoder:
         if self._id_field is not None:
             ids, faults = read_ids(id_values)
             if self._id_field == RECORD_KEY:
-                wrong = f"the key is not {self._key_format}"
+                wrong = f"the key is not {EXPECTED_KEYS[self._key_format]}"
                 faults |= {row: wrong for row in faults if id_values[row] == ""}
             note("bad_id", self._id_field, faults)
         for name, kind, outs in feature_columns(self._schema, table):
@@ -162,16 +125,6 @@ class Decoder:
             note("bad_label", target.name, label_faults(targets, names, target))
         tame(table)
         return Batch(table[:-1], targets, names, baskets), ids, first_faults
-
-
-def _struct_decoder(keys: list[str]) -> Callable[[bytes], msgspec.Struct] | None:
-    """Decodes just `keys`, skipping other fields. None if msgspec cannot spell one of them."""
-    if any(map(_NEEDS_ESCAPE.search, keys)):
-        return None
-    renames = {f"field{at}": key for at, key in enumerate(keys)}
-    fields = [(field, Any, None) for field in renames]
-    record = msgspec.defstruct("Record", fields, rename=renames, gc=False)
-    return msgspec.json.Decoder(record).decode
 
 
 def _splits(name: str) -> list[tuple[str, str]]:

@@ -1,19 +1,33 @@
 """A Kafka record's key as an id."""
 
 import re
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from driftline.records.bodies import Packed, unpacked
 
 # Where a config names the field of an id, this stands for the key.
 RECORD_KEY = "$key"
 
-KeyFormat = Literal["auto", "text", "integer", "binary"]
+KeyFormat = Literal["auto", "text", "integer", "binary", "registry"]
+EXPECTED_KEYS: dict[KeyFormat, str] = {
+    "auto": "readable",
+    "text": "UTF-8 text",
+    "integer": "an integer of 4 or 8 bytes",
+    "binary": "binary",
+    "registry": "a string, a whole number or a record with one of them, under a known schema",
+}
 
 _CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
 
 
-def key_values(keys: Sequence[bytes | None], key_format: KeyFormat) -> list[str | int | None]:
-    """Each key as a field would hold it. Empty text if it is not in `key_format`."""
+def key_values(keys: Sequence[Any], key_format: KeyFormat) -> list[str | None]:
+    """Each key as a field would hold it. Empty text if it is not in `key_format`.
+
+    Keys are bytes, but for the format `registry` they are bodies.
+    """
     if key_format in ("auto", "text"):
         joined = b"".join(filter(None, keys))
         if joined.isascii() and not _CONTROL.search(joined):
@@ -42,4 +56,20 @@ def _guessed(key: bytes) -> str:
     return ("" if _CONTROL.search(key) else _text(key)) or _integer(key) or _binary(key)
 
 
-_READERS = {"auto": _guessed, "text": _text, "integer": _integer, "binary": _binary}
+def _unframed(body: Any) -> str:
+    try:
+        value = unpacked(body) if isinstance(body, Packed) else msgspec.json.decode(body)
+    except (ValueError, TypeError, RecursionError):
+        return ""
+    if isinstance(value, dict) and len(value) == 1:
+        (value,) = value.values()
+    return str(value) if type(value) in (str, int) else ""
+
+
+_READERS: dict[KeyFormat, Callable[[Any], str]] = {
+    "auto": _guessed,
+    "text": _text,
+    "integer": _integer,
+    "binary": _binary,
+    "registry": _unframed,
+}

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.records.batch import Batch
+from driftline.records.bodies import Body
 from driftline.records.columns import shown
 from driftline.records.decoding import Decoded, Decoder, Reject
 from driftline.records.keys import KeyFormat
@@ -26,9 +27,7 @@ class LabelDecoder:
         featureless = Schema.model_construct(features={}, target=target)
         self._decoder = Decoder(featureless, id_field, value is None, key_format)
 
-    def decode(
-        self, payloads: Sequence[bytes | None], keys: Sequence[bytes | None] = ()
-    ) -> Decoded:
+    def decode(self, payloads: Sequence[Body], keys: Sequence[Body] = ()) -> Decoded:
         decoded = self._decoder.decode(payloads, keys)
         if not np.isnan(self._value):
             decoded.batch.targets[:] = self._value

@@ -9,7 +9,7 @@ from driftline.records.decoding import Cause
 
 MAX_QUOTED_BYTES = 64 * 1024
 
-RejectionCause = Literal[Cause, "bad_shard_key", "too_large"]
+RejectionCause = Literal[Cause, "bad_shard_key"]
 
 
 class Rejection(BaseModel):

@@ -1,0 +1,137 @@
+"""Asking a schema registry for a writer's schema, and telling its failures apart."""
+
+import logging
+import ssl
+from collections.abc import Iterator
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlsplit
+
+from driftline.broker.secrets import expand
+from driftline.broker.settings import ClientSettings, redact
+from driftline.errors import ConfigError, DriftlineError
+
+MAX_REFERENCES = 1000
+
+_DEFAULTS = {"timeout": 5}
+# The caller retries, and meanwhile says why it waits.
+_FIXED = {"max.retries": 0}
+# A proxy's 404 has none of these codes, and does not mean that the schema is unknown.
+_NO_SUBJECT, _NO_VERSION, _NO_SCHEMA = 40401, 40402, 40403
+
+
+class OutageError(DriftlineError):
+    """The registry gave no answer to go by. Asking again may help."""
+
+
+@dataclass(frozen=True, slots=True)
+class WriterSchema:
+    kind: str  # AVRO, JSON or PROTOBUF
+    text: str
+    references: list[str]
+
+
+class Registry:
+    """Messages quote nothing that the registry sent, which could echo a password."""
+
+    def __init__(self, settings: ClientSettings) -> None:
+        try:
+            from confluent_kafka.schema_registry import SchemaRegistryClient
+        except ImportError:
+            raise ConfigError(
+                "schema_registry needs an extra: pip install 'driftline[avro]'."
+            ) from None
+        # It would log every URL, with any password in it.
+        logging.getLogger("httpx2").setLevel(logging.WARNING)
+        expanded = {
+            key: expand(value, f"schema_registry.{key}") if isinstance(value, str) else value
+            for key, value in settings.items()
+        }
+        if not all(map(_is_url, str(expanded.get("url")).split(","))):
+            raise ConfigError(
+                "schema_registry.url must begin with http:// or https://, and then a host. Give "
+                "a user and password as basic.auth.user.info."
+            )
+        self._settings = settings
+        try:
+            self._client = SchemaRegistryClient(_DEFAULTS | expanded | _FIXED)
+        except OSError as error:
+            raise ConfigError(
+                f"A file in schema_registry.ssl.* cannot be used: {error.strerror}."
+            ) from None
+        except (ValueError, TypeError) as error:
+            # It quotes a proxy's URL.
+            reason = redact(str(error).partition(" URL(")[0], settings)
+            raise ConfigError(f"schema_registry: {reason}") from None
+
+    def fetch(self, schema_id: int) -> WriterSchema | None:
+        """None if the registry says that it has no such schema."""
+        try:
+            schema = self._client.get_schema(schema_id)
+            if not isinstance(schema.schema_str, str):
+                raise TypeError
+            kind = schema.schema_type or "AVRO"
+            references = list(self._references(schema)) if kind == "AVRO" else []
+        except Exception as error:  # The client lets through whatever an odd answer causes.
+            if getattr(error, "error_code", None) == _NO_SCHEMA:
+                return None
+            # It would keep an empty answer for good.
+            self._client.clear_caches()  # type: ignore[no-untyped-call]
+            raise self._explained(error) from None
+        return WriterSchema(kind, schema.schema_str, references)
+
+    def _references(self, schema: Any) -> Iterator[str]:
+        """One that is gone for good is left out, and is then missed by name."""
+        from confluent_kafka.schema_registry import SchemaRegistryError
+
+        waiting, seen = list(schema.references or ()), set[tuple[str, int]]()
+        while waiting and len(seen) < MAX_REFERENCES:
+            reference = waiting.pop()
+            if (place := (reference.subject, reference.version)) in seen:
+                continue
+            seen.add(place)
+            try:
+                schema = self._client.get_version(*place, deleted=True).schema
+            except SchemaRegistryError as error:
+                if error.error_code not in (_NO_SUBJECT, _NO_VERSION):
+                    raise
+            else:
+                waiting += schema.references or ()
+                yield schema.schema_str
+
+    def _explained(self, error: BaseException) -> DriftlineError:
+        status = getattr(error, "http_status_code", None)
+        if status == HTTPStatus.UNAUTHORIZED:
+            return ConfigError(
+                "The schema registry refused the credentials (HTTP 401). Check "
+                "schema_registry.basic.auth.user.info, or its bearer.auth settings."
+            )
+        if status == HTTPStatus.FORBIDDEN:
+            return ConfigError(
+                "The schema registry does not let this account read a schema (HTTP 403). Give the "
+                "account in schema_registry the right to read the topics' subjects."
+            )
+        if status:
+            return OutageError(f"schema_registry.url answers with HTTP {status}")
+        while not isinstance(error, OSError) and (cause := error.__cause__ or error.__context__):
+            error = cause
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return ConfigError(
+                f"The schema registry's certificate is not trusted: {error.verify_message}. Check "
+                "schema_registry.url and schema_registry.ssl.ca.location."
+            )
+        if isinstance(error, OSError):
+            reason = redact(error.strerror or str(error), self._settings)
+            return OutageError(f"schema_registry.url cannot be reached: {reason}")
+        return OutageError(f"schema_registry.url gives no usable answer ({type(error).__name__})")
+
+
+def _is_url(text: str) -> bool:
+    """A password with a slash in it would make the user's name the host."""
+    try:
+        url = urlsplit(text.strip())
+        has_host = bool(url.hostname) and url.port != 0 and text.count("@") == url.netloc.count("@")
+    except ValueError:
+        return False
+    return has_host and url.scheme in ("http", "https")

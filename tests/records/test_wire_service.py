@@ -1,0 +1,88 @@
+"""Avro through the service: real Kafka, and a stand-in registry."""
+
+import json
+from contextlib import closing
+
+from driftline.consumer.service import Service
+from tests.consumer.pipeline import answers, get, metric, payments, wait_until
+from tests.records.registry import StandInRegistry, frame, record_schema
+
+CARD = record_schema("Card", country="string")
+PAYMENT = record_schema(id="long", amount="double", hour="double", card=CARD, fraud="int")
+
+
+def as_avro(registry, payloads):
+    return registry.framed(PAYMENT, map(json.loads, payloads))
+
+
+def test_an_outage_is_waited_out_in_the_group_and_nothing_is_lost(pipeline, registry):
+    pipeline.settings["schema_registry"] = {"url": registry.url}
+    pipeline.settings["kafka"]["max.poll.interval.ms"] = 3000
+    events = payments(900)
+    old, new = as_avro(registry, events[:400] + events[700:]), as_avro(registry, events[400:700])
+    pipeline.send(old[:300])
+    replica = pipeline.start_replica()
+    port = replica.wait_for("Starting")["port"]
+    wait_until(lambda: replica.logged("Ready"))
+    pipeline.wait_for_predictions(300)
+
+    registry.trouble = "hang"
+    pipeline.send([*old[300:400], *new, *old[400:]])
+    # The request times out later than the group would drop a member that waited for it.
+    replica.wait_for("Waiting for the schema registry")
+    wait_until(lambda: get(port, "/readyz")[0] == 503)
+    assert "schema registry" in get(port, "/readyz")[1]
+    assert get(port, "/healthz")[0] == 200
+    assert f'registry_outage{{model="{pipeline.name}"}} 1' in get(port, "/metrics")[1]
+    assert len(replica.logged("Taking over")) == 1
+    asked = len(registry.requests)
+    wait_until(lambda: len(registry.requests) > asked)
+    assert replica.terminate() == 0
+    assert pipeline.committed(pipeline.input).offset == 400
+
+    registry.trouble = 503, b""
+    with pipeline.starting() as service:
+        wait_until(lambda: metric(service, "schema_registry_outage"))
+        assert metric(service, "lag_events", hop="input") == 500
+        registry.trouble = None
+        pipeline.wait_for_predictions(900)
+        assert (service.ready, metric(service, "schema_registry_outage")) == (True, 0)
+    assert answers(pipeline.read("predictions")) == pipeline.offline(events)
+    assert pipeline.read("rejected") == []
+
+
+def test_avro_labels_join_json_schema_events(pipeline, registry):
+    labels = {"topic": f"{pipeline.name}-labels", "id": "of.payment"}
+    pipeline.settings |= {"schema_registry": {"url": registry.url}, "labels": labels}
+    schema_id = registry.register({"type": "object"}, kind="JSON")
+    pipeline.send([frame(schema_id, b'{"id": %d, "amount": 1}' % n) for n in range(50)])
+    schema = record_schema(of=record_schema("Of", payment="string"), fraud="boolean")
+    reported = [{"of": {"payment": str(n)}, "fraud": n % 2 == 0} for n in range(50)]
+    pipeline.send_labels([frame(77, b"?"), *registry.framed(schema, reported)])
+    service = Service(pipeline.config)
+    with service.running():
+        wait_until(lambda: metric(service, "labels_total", shard="0", outcome="joined") == 50)
+    (rejection,) = pipeline.read("rejected")
+    assert (rejection["topic"], rejection["cause"]) == (labels["topic"], "unknown_schema")
+
+
+def test_a_missing_registry_and_a_wrong_password_each_stop_it_with_nothing_lost(
+    pipeline, monkeypatch
+):
+    with closing(StandInRegistry("ann:right-secret")) as registry:
+        pipeline.send(as_avro(registry, payments(100)))
+        assert "schema_registry.url is not set" in str(pipeline.refusal())
+
+        settings = {"url": registry.url, "basic.auth.user.info": "${REGISTRY_LOGIN}"}
+        pipeline.settings["schema_registry"] = settings
+        monkeypatch.setenv("REGISTRY_LOGIN", "ann:wrong-secret")
+        refused = pipeline.command("serve")
+        assert refused.returncode == 2
+        assert refused.stderr.count("HTTP 401") == 1
+        assert "secret" not in refused.stderr
+        assert "Traceback" not in refused.stderr
+
+        monkeypatch.setenv("REGISTRY_LOGIN", "ann:right-secret")
+        pipeline.serve(100)
+    assert answers(pipeline.read("predictions")) == pipeline.offline(payments(100))
+    assert pipeline.read("rejected") == []
