@@ -16,7 +16,7 @@ def kafka() -> Iterator[str]:
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "kafka" in item.fixturenames:
+        if {"kafka", "secured"} & set(item.fixturenames):
             item.add_marker(pytest.mark.kafka)
 
 

@@ -1,18 +1,24 @@
 """Real Apache Kafka with SASL, TLS and its authorizer, which denies whatever no ACL allows."""
 
+import shlex
+import time
+from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 import trustme
 from confluent_kafka.admin import (
+    AclBinding,
+    AclBindingFilter,
     ScramCredentialInfo,
     ScramMechanism,
     UserScramCredentialUpsertion,
 )
 from cryptography.hazmat.primitives import serialization
 
-from driftline.broker.cluster import Cluster
+from driftline.broker.cluster import Cluster, Topic
 from tests.kafka.launcher import QUICK_TIMERS, Node, running_nodes
 
 USER = "alice"
@@ -39,6 +45,24 @@ _LOGINS = {
     "scram-sha-512": f"{_SECURITY}.scram.ScramLoginModule required;",
 }
 _PROTOCOLS = ("SSL", "SASL_PLAINTEXT", "SASL_SSL")
+_RESOURCES = ("topic", "group", "transactional_id")
+
+
+def _parser(flags: str, values: str, lists: str) -> ArgumentParser:
+    parser = ArgumentParser(allow_abbrev=False)
+    for name in flags.split():
+        parser.add_argument(f"--{name}", action="store_true", required=True)
+    for name in f"bootstrap-server command-config {values}".split():
+        parser.add_argument(f"--{name}", type=int if name == "partitions" else str)
+    parser.add_argument(f"--{lists}", action="append", default=[])
+    parser.set_defaults(resource_pattern_type="literal")
+    return parser
+
+
+_TOPICS = _parser("create if-not-exists", "topic partitions replication-factor", "config")
+_ACLS = _parser(
+    "add", "allow-principal topic group transactional-id resource-pattern-type", "operation"
+)
 
 
 class SecuredKafka:
@@ -61,6 +85,56 @@ class SecuredKafka:
             settings["sasl.password"] = f"${{file:{self.folder}/password}}"
         return settings
 
+    def run(self, script: str) -> None:
+        """Obeys its kafka-topics and kafka-acls commands, without a JVM for each."""
+        for line in script.splitlines():
+            if line.startswith("kafka-topics.sh"):
+                asked = _TOPICS.parse_args(shlex.split(line)[1:])
+                settings = dict(each.split("=") for each in asked.config)
+                self.administrator.create_topics([Topic(asked.topic, asked.partitions, settings)])
+        self.allow(acls_in(script))
+
+    def allow(self, acls: list[AclBinding]) -> None:
+        for created in self.administrator.admin.create_acls(acls).values() if acls else ():
+            created.result()
+        self._wait_until_listed(acls, True)
+
+    def revoke(self, acl: AclBinding) -> None:
+        (deleted,) = self.administrator.admin.delete_acls([_filter(acl)]).values()
+        assert deleted.result()
+        self._wait_until_listed([acl], False)
+
+    def set_password(self, user: str, password: str) -> None:
+        for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
+            info = ScramCredentialInfo(mechanism, 4096)
+            account = UserScramCredentialUpsertion(user, info, password.encode())
+            self.administrator.admin.alter_user_scram_credentials([account])[user].result()
+        # The broker applies changes in order, so once it knows of this topic, it has the password.
+        self.administrator.create_topics([Topic(uuid4().hex)])
+
+    def _wait_until_listed(self, acls: list[AclBinding], listed: bool) -> None:
+        for acl in acls:
+            while bool(self.administrator.admin.describe_acls(_filter(acl)).result()) != listed:
+                time.sleep(0.01)
+
+
+def acls_in(script: str) -> list[AclBinding]:
+    acls = []
+    for line in script.splitlines():
+        if line.startswith("kafka-acls.sh"):
+            asked = _ACLS.parse_args(shlex.split(line)[1:])
+            (kind,) = (kind for kind in _RESOURCES if getattr(asked, kind))
+            where = kind.upper(), getattr(asked, kind), asked.resource_pattern_type.upper()
+            for operation in asked.operation:
+                spelled = operation.replace("Configs", "_Configs").upper()
+                acls.append(AclBinding(*where, asked.allow_principal, "*", spelled, "ALLOW"))
+    return acls
+
+
+def _filter(acl: AclBinding) -> AclBindingFilter:
+    where = acl.restype, acl.name, acl.resource_pattern_type
+    return AclBindingFilter(*where, acl.principal, acl.host, acl.operation, acl.permission_type)
+
 
 @contextmanager
 def running_secured_kafka(folder: Path) -> Iterator[SecuredKafka]:
@@ -74,10 +148,7 @@ def running_secured_kafka(folder: Path) -> Iterator[SecuredKafka]:
             properties += f"listener.name.{listener}.{mechanism}.sasl.jaas.config={login}\n"
     with running_nodes([None], QUICK_TIMERS + properties, _PROTOCOLS) as (node,):
         kafka = SecuredKafka(node, folder)
-        for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
-            info = ScramCredentialInfo(mechanism, 4096)
-            account = UserScramCredentialUpsertion(USER, info, PASSWORD.encode())
-            kafka.administrator.admin.alter_user_scram_credentials([account])[USER].result()
+        kafka.set_password(USER, PASSWORD)
         yield kafka
 
 

@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Event
@@ -22,7 +23,8 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType, TopicDescription
 from confluent_kafka.cimpl import NewTopic
 
-from driftline.broker.client_log import client_log
+from driftline.broker.client_log import ClientLog
+from driftline.broker.handshake import refusal, setup_advice, stated_refusal
 from driftline.broker.settings import (
     COMMON_DEFAULTS,
     CONSUMER_DEFAULTS,
@@ -43,6 +45,7 @@ _REMINDER_SECONDS = 15.0
 _NONE: ClientSettings = {}
 
 Client = TypeVar("Client")
+Resource = tuple[str, str]  # its kind and its name
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +59,17 @@ class Topic:
     name: str
     partitions: int = 1
     config: Mapping[str, str] = field(default_factory=dict)
+
+
+def replication_settings(replicas: int) -> dict[str, str]:
+    return {"min.insync.replicas": "2" if replicas > 2 else "1"}
+
+
+class CreationDeniedError(BrokerError):
+    def __init__(self, topics: list[Topic]) -> None:
+        names = ", ".join(topic.name for topic in topics)
+        super().__init__(f"This Kafka account may not create topics, and needs {names}.")
+        self.topics = topics
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +93,7 @@ class Cluster:
     def __init__(self, settings: ClientSettings) -> None:
         self.settings = settings
         self._expanded = resolved(settings)
+        self._log = ClientLog(self._expanded)
 
     def producer(self, defaults: ClientSettings = _NONE, fixed: ClientSettings = _NONE) -> Producer:
         return self._client(
@@ -97,9 +112,23 @@ class Cluster:
         return self._client(AdminClient, {}, {"allow.auto.create.topics": False})
 
     def wait_until_up(self, stop: Event | None = None, timeout: float | None = None) -> bool:
-        """Block until a broker answers. False if `stop` is set first; an error after `timeout`."""
-        address = self.settings.get("bootstrap.servers")
-        return self._wait(f"Kafka at {address}", lambda: self._broker_count() > 0, stop, timeout)
+        """Block until a broker answers. False if `stop` is set first.
+
+        An error after `timeout`, or as soon as the brokers refuse this client.
+        """
+        return self._wait(f"Kafka at {self._address}", self._answers, stop, timeout)
+
+    def require_welcome(self, suspect: bool = False) -> None:
+        """Raise if the brokers have come to refuse these credentials, as after their rotation.
+
+        Open connections outlive that, so a new client asks, if one was refused or on `suspect`.
+        """
+        if suspect or stated_refusal(self._log.failures):
+            self._log.failures.clear()
+            newcomer = copy(self)
+            vars(newcomer).pop("admin", None)
+            newcomer._log = ClientLog(self._expanded)
+            newcomer._answers()
 
     def wait_for_topic(
         self, topic: str, stop: Event | None = None, timeout: float | None = None
@@ -135,23 +164,52 @@ class Cluster:
         idle = (ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD)
         return any(each.group_id == group and each.state not in idle for each in groups)
 
+    def allowed_operations(self, resources: Collection[Resource]) -> dict[Resource, set[str]]:
+        """For each topic and group that Kafka tells of, spelled as kafka-acls spells them."""
+        asking = {"include_authorized_operations": True, "request_timeout": REQUEST_SECONDS}
+        answers: dict[Resource, Future[Any]] = {}
+        for kind, name in resources:
+            if kind == "topic":
+                wanted = TopicCollection([name])
+                answers[kind, name] = self.admin.describe_topics(wanted, **asking)[name]
+            elif kind == "group":
+                answers[kind, name] = self.admin.describe_consumer_groups([name], **asking)[name]
+        allowed: dict[Resource, set[str]] = {}
+        for resource, answer in answers.items():
+            try:
+                operations = answer.result().authorized_operations or ()
+            except KafkaException as failure:
+                if failure.args[0].code() in _DENIALS:
+                    allowed[resource] = set()
+                continue
+            names = {operation.name.title().replace("_", "") for operation in operations}
+            # A list without the operation that has just succeeded is not to be believed.
+            if "Describe" in names:
+                allowed[resource] = names
+        return allowed
+
+    def replicas(self) -> int:
+        """For a new topic."""
+        return min(3, self._broker_count())
+
     def topic_settings(self, topic: str) -> Mapping[str, str]:
         """Empty if this client may not see them."""
         resource = ConfigResource(ResourceType.TOPIC, topic)
         described = self.admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
         try:
             return {key: entry.value for key, entry in described[resource].result().items()}
-        except KafkaException as refusal:
-            if refusal.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+        except KafkaException as failure:
+            if failure.args[0].code() not in _DENIALS:
                 raise
-            log.warning("Cannot check the settings of %s: %s", topic, refusal.args[0].str())
             return {}
 
     def create_topics(self, topics: Iterable[Topic]) -> None:
         """Create those that are missing. One that exists is left exactly as it is."""
         missing = [topic for topic in topics if not self.partition_count(topic.name)]
-        for topic in missing:
-            self._create(topic)
+        for done, topic in enumerate(missing):
+            with attempting(f"create topic {topic.name}", KafkaError.TOPIC_ALREADY_EXISTS):
+                if not self._create(topic):
+                    raise CreationDeniedError(missing[done:])
             log.info("Created topic %s", topic.name)
         for topic in missing:
             self.wait_for_topic(topic.name, timeout=REQUEST_SECONDS)
@@ -178,12 +236,36 @@ class Cluster:
         ).values():
             trimmed.add_done_callback(report)
 
-    def _create(self, topic: Topic) -> None:
-        replicas = min(3, self._broker_count())
-        config = {"min.insync.replicas": "2" if replicas == 3 else "1", **topic.config}
+    def _create(self, topic: Topic) -> bool:
+        """False if this account may not."""
+        replicas = self.replicas()
+        config = {**replication_settings(replicas), **topic.config}
         request = NewTopic(topic.name, topic.partitions, replicas, config=config)
-        with attempting(f"create topic {topic.name}", KafkaError.TOPIC_ALREADY_EXISTS):
+        try:
             self.admin.create_topics([request])[topic.name].result()
+        except KafkaException as failure:
+            if failure.args[0].code() not in _DENIALS:
+                raise
+            return False
+        return True
+
+    @property
+    def _address(self) -> object:
+        return self.settings.get("bootstrap.servers")
+
+    def _answers(self) -> bool:
+        self._log.holding = True
+        try:
+            answered = self._broker_count() > 0
+        except KafkaException:
+            answered = False
+        self.admin.poll(0)
+        if answered:
+            self._log.failures.clear()
+        elif cause := refusal(list(self._log.failures), self._expanded):
+            raise BrokerError(f"Cannot connect to Kafka at {self._address}: {cause}")
+        self._log.release()
+        return answered
 
     def _broker_count(self) -> int:
         return len(self.admin.list_topics(timeout=2 * _PROBE_SECONDS).brokers)
@@ -217,13 +299,19 @@ class Cluster:
     ) -> Client:
         settings = {**COMMON_DEFAULTS, **defaults, **self._expanded, **fixed}
         try:
-            return kind({**settings, "logger": client_log})
+            return kind({**settings, "logger": self._log})
         except (KafkaException, TypeError, ValueError) as error:
             cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
-            raise ConfigError(f"kafka: {redact(cause, self.settings)}") from None
+            advice = setup_advice(cause) or f"kafka: {redact(cause, self.settings)}"
+            raise ConfigError(advice) from None
 
 
 _IN_USE = "it has members. Stop every replica first; a killed one counts until its session ends."
+_DENIALS = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+)
 _TOPIC_REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION)
 
 
@@ -232,8 +320,8 @@ def attempting(action: str, harmless: int | None = None) -> Iterator[None]:
     """Report a client's failure as "Cannot `action`", unless its code is `harmless`."""
     try:
         yield
-    except KafkaException as refusal:
-        error: KafkaError = refusal.args[0]
+    except KafkaException as failure:
+        error: KafkaError = failure.args[0]
         if error.code() != harmless:
             cause = _IN_USE if error.code() == KafkaError.NON_EMPTY_GROUP else error.str()
             raise BrokerError(f"Cannot {action}: {cause}") from None

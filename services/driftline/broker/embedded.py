@@ -1,14 +1,14 @@
 """librdkafka's mock cluster: the Kafka protocol on loopback, inside this process."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from typing import Self
 
 from confluent_kafka import cimpl
 from confluent_kafka.admin import TopicDescription
 
-from driftline.broker.cluster import BrokerError, Cluster, Topic
+from driftline.broker.cluster import BrokerError, Cluster, Resource, Topic
 from driftline.broker.settings import ClientSettings
 
 # The mock drops a partition's oldest records beyond this, read or not.
@@ -83,14 +83,18 @@ class EmbeddedCluster(Cluster):
         """It serves one replica."""
         return False
 
+    def allowed_operations(self, resources: Collection[Resource]) -> dict[Resource, set[str]]:
+        return {}
+
     def topic_settings(self, topic: str) -> Mapping[str, str]:
         return {}
 
     def trim(self, topic: str, partition: int, offset: int) -> None:
         """The mock cannot delete records, and bounds its partitions by itself."""
 
-    def _create(self, topic: Topic) -> None:
+    def _create(self, topic: Topic) -> bool:
         self._library.rd_kafka_mock_topic_create(
             self._mock, topic.name.encode(), topic.partitions, 1
         )
         self._partitions[topic.name] = topic.partitions
+        return True

@@ -43,6 +43,12 @@ def is_end(message: Message) -> bool:
     raise KafkaException(error)
 
 
+def concerns_group(message: Message) -> bool:
+    """A consumer looks for its group even when it has no use for one, and reads on if refused."""
+    error = message.error()
+    return error is not None and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
+
+
 def read_to_end(
     cluster: Cluster, group: str, start: TopicPartition, fixed: ClientSettings, past: int = 0
 ) -> Generator[Message, None, None]:
@@ -55,6 +61,8 @@ def read_to_end(
         _, end = consumer.get_watermark_offsets(start, REQUEST_SECONDS)
         consumer.assign([start])
         while (message := consumer.poll(REQUEST_SECONDS)) is not None:
+            if concerns_group(message):
+                continue
             offset, ended = message.offset() or 0, is_end(message)
             if (offset >= past) if ended else (offset >= end >= past):
                 return

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from driftline.cli.access import access
 from driftline.cli.demo import demo
 from driftline.cli.evaluate import evaluate
 from driftline.cli.generators import generators
@@ -42,6 +43,7 @@ app.command()(rules)
 app.command()(score)
 app.add_typer(model, name="model")
 app.command()(reset)
+app.command()(access)
 
 
 def main() -> None:

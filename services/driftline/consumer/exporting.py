@@ -11,6 +11,7 @@ from driftline.consumer.group_offsets import onlooker
 from driftline.consumer.log_reader import LogReader
 from driftline.consumer.recovery import Recovery
 from driftline.consumer.shard import Shard
+from driftline.consumer.topics import require_access
 from driftline.errors import ConfigError, DriftlineError, InputError
 from driftline.model.models import AnyModel, model_from_bytes, without_pending
 
@@ -29,6 +30,7 @@ def committed_model(
 ) -> AnyModel:
     """As of the shard's last committed prediction, or without `replay` of its last checkpoint."""
     cluster.wait_until_up(timeout=REQUEST_SECONDS)
+    require_access(cluster, config, "export")
     group = onlooker(cluster, config.name)
 
     def place() -> Bookmark:

@@ -10,13 +10,15 @@ from threading import Event
 from confluent_kafka import KafkaError, KafkaException
 
 from driftline.broker.cluster import BrokerError, Cluster
+from driftline.broker.rights import explaining_denials
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest import Ingest
 from driftline.consumer.membership import Membership
 from driftline.consumer.recovery import require_fit_with_running_model
+from driftline.consumer.rights import rights_for
 from driftline.consumer.routing import shards_of
 from driftline.consumer.shard import Shard
-from driftline.consumer.topics import create_own_topics, require_own_topics
+from driftline.consumer.topics import create_own_topics, require_access, require_own_topics
 from driftline.consumer.worker import IDLE_SECONDS, Worker
 from driftline.model.join.status import ADVICE
 from driftline.model.models import warm_up
@@ -39,7 +41,6 @@ _PERMANENT = {
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.RECORD_LIST_TOO_LARGE,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
 }
 
 log = logging.getLogger(__name__)
@@ -61,6 +62,7 @@ class Service:
         # Where the HTTP endpoints are, once they are served.
         self.port: int | None = None
         self._cluster = cluster or Cluster(config.kafka)
+        self._rights = rights_for(config, "serve")
         self._stop = stop or Event()
         # It outlives workers, so that known schemas survive a rebalance during a registry outage.
         self._ingest = Ingest(config)
@@ -107,7 +109,25 @@ class Service:
 
     def _prepare(self) -> bool:
         """False if stopped first. Everything slow happens here, before the group depends on us."""
-        self._cluster.admin.poll(0)  # Reports a wrong setting before the wait for kernels.
+        while not self._stop.is_set():
+            with self._surviving_failures():
+                self._set_unready("waiting for Kafka")
+                if not self._cluster.wait_until_up(self._stop):
+                    break
+                require_access(self._cluster, self.config, "serve")
+                self._set_unready("waiting for the input topic")
+                topics = self.config.source_topics
+                if all(self._cluster.wait_for_topic(topic, self._stop) for topic in topics):
+                    create_own_topics(self._cluster, self.config)
+                    # Kafka tells of the rights to a topic only once it exists.
+                    require_access(self._cluster, self.config, "serve")
+                    self._warm_up()
+                    require_fit_with_running_model(self._cluster, self.config)
+                    return True
+        return False
+
+    def _warm_up(self) -> None:
+        """After all that Kafka may refuse, so that no error waits for the compiler."""
         self._set_unready("compiling kernels")
         labels = self.config.labels
         warm_up(self.config.learner.kind, late_labels=labels is not None)
@@ -117,17 +137,6 @@ class Service:
             avro.warm_up()
         if self.config.shards > 1:
             shards_of(["any id"], self.config.shards)
-        while not self._stop.is_set():
-            with self._surviving_failures():
-                self._set_unready("waiting for Kafka")
-                self._cluster.wait_until_up(self._stop)
-                self._set_unready("waiting for the input topic")
-                topics = self.config.source_topics
-                if all(self._cluster.wait_for_topic(topic, self._stop) for topic in topics):
-                    create_own_topics(self._cluster, self.config)
-                    require_fit_with_running_model(self._cluster, self.config)
-                    return True
-        return False
 
     def _serve_assignment(self, membership: Membership) -> None:
         """Returns when this replica's shards or input partitions change, or on `stop`."""
@@ -167,20 +176,26 @@ class Service:
         """Let the group and librdkafka's logs be heard. Returns the count of changes so far."""
         self._turned_at = time.monotonic()
         self._cluster.admin.poll(0)
+        self._cluster.require_welcome()
         membership.poll(wait)
         return membership.changes
 
     @contextmanager
     def _surviving_failures(self) -> Iterator[None]:
         try:
-            yield
+            with explaining_denials(self._cluster, self._rights):
+                yield
         except KafkaException as failure:
             error: KafkaError = failure.args[0]
+            # Records for a topic that the account may no longer see fail without a cause.
+            if error.code() in (*_PERMANENT, KafkaError._INCONSISTENT):
+                require_access(self._cluster, self.config, "serve")
             if error.code() in _PERMANENT:
                 raise BrokerError(
                     f"Kafka refused a request: {error.str()}. Nothing was skipped, and the "
                     "service carries on from its last commit when it is started again."
                 ) from None
+            self._cluster.require_welcome(suspect=error.code() == KafkaError._TIMED_OUT)
             log.warning("Rolling back: %s", error.str(), extra={"code": error.name()})
             self.metrics.count_rollback()
             self._set_unready(f"recovering from {error.name()}")

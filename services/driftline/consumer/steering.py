@@ -7,12 +7,14 @@ from pathlib import Path
 from confluent_kafka import KafkaException
 
 from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster, attempting
+from driftline.broker.rights import explaining_denials
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.controls import CONTROL_KEY, Control
 from driftline.consumer.fit import model_to_load
 from driftline.consumer.formats import Bookmark, from_json
 from driftline.consumer.group_offsets import onlooker
-from driftline.consumer.topics import create_internal_topics
+from driftline.consumer.rights import rights_for
+from driftline.consumer.topics import create_internal_topics, require_access
 from driftline.consumer.writer import Parcel, unmasking_fatal_errors
 from driftline.errors import ConfigError, DriftlineError, InputError
 from driftline.model.models import without_pending
@@ -33,7 +35,9 @@ def steer(cluster: Cluster, config: ServiceConfig, control: Control, shard: int 
     """True once every shard has obeyed. False if no replica runs: the control waits for one."""
     shards = config.chosen_shards(shard)
     cluster.wait_until_up(timeout=REQUEST_SECONDS)
-    with attempting(f"{control.action} {config.name}"):
+    require_access(cluster, config, control.action)
+    rights = rights_for(config, control.action)
+    with attempting(f"{control.action} {config.name}"), explaining_denials(cluster, rights):
         if control.action != "load" and not cluster.partition_count(config.topic("log")):
             raise DriftlineError(f"There is no model named {config.name} yet.")
         create_internal_topics(cluster, config)

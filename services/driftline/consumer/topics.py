@@ -1,51 +1,69 @@
 """The topics that a model owns: creating them, reading its rules, and forgetting it."""
 
-from confluent_kafka import OFFSET_BEGINNING, TopicPartition
+from contextlib import suppress
 
-from driftline.broker.cluster import REQUEST_SECONDS, Cluster, Topic, attempting
+from confluent_kafka import OFFSET_BEGINNING, KafkaException, TopicPartition
+
+from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster, Topic, attempting
 from driftline.broker.reading import read_to_end
+from driftline.broker.rights import require_rights
 from driftline.consumer.config import OWN_TOPICS, OwnTopic, ServiceConfig
+from driftline.consumer.rights import Command, rights_for
+from driftline.consumer.topic_checks import VITAL, check_settings
 from driftline.errors import ConfigError, DriftlineError
 
 # Kafka never compacts or deletes the segment being written, which is 1 GiB by default.
 _SMALL_SEGMENTS = {"segment.bytes": str(64 * 2**20)}
-_LOG = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-_STATE = {"cleanup.policy": "compact"}
-# Under any other values Kafka would sooner or later delete a part of the model.
-_VITAL: dict[OwnTopic, dict[str, str]] = {"log": _LOG, "state": _STATE}
 # Every turn leaves a transaction marker, which compaction keeps for a day by default.
 _BRIEF_MARKERS = {"delete.retention.ms": "600000"}
 _RULES = {"cleanup.policy": "compact", "segment.bytes": str(8 * 2**20)}
 
 
+def own_topics(config: ServiceConfig, prediction_partitions: int) -> dict[OwnTopic, Topic]:
+    layouts: dict[OwnTopic, tuple[int, dict[str, str]]] = {
+        "state": (config.shards, VITAL["state"] | _SMALL_SEGMENTS | _BRIEF_MARKERS),
+        "log": (config.shards, VITAL["log"] | _SMALL_SEGMENTS),
+        "predictions": (prediction_partitions, {}),
+        "rejected": (1, {}),
+        "drift": (1, {}),
+        "rules": (1, _RULES),
+    }
+    return {role: Topic(config.topic(role), *layout) for role, layout in layouts.items()}
+
+
+def require_access(cluster: Cluster, config: ServiceConfig, command: Command) -> None:
+    """Now, and not when the first rejection or drift event is due."""
+    partitions, topics = 1, []
+    if command == "serve":
+        with suppress(BrokerError, KafkaException):  # Only an error needs it.
+            partitions = cluster.partition_count(config.input.topic) or 1
+        topics = list(own_topics(config, partitions).values())
+    require_rights(cluster, rights_for(config, command), topics)
+
+
 def create_own_topics(cluster: Cluster, config: ServiceConfig) -> None:
-    create_internal_topics(cluster, config)
-    cluster.create_topics(
-        [
-            Topic(config.topic("predictions"), cluster.identify(config.input.topic).partitions),
-            Topic(config.topic("rejected")),
-            Topic(config.topic("drift")),
-            Topic(config.topic("rules"), 1, _RULES),
-        ]
-    )
+    topics = own_topics(config, cluster.identify(config.input.topic).partitions)
+    _create_or_check(cluster, config, topics)
 
 
 def create_internal_topics(cluster: Cluster, config: ServiceConfig) -> None:
-    """The log and the state. One that exists must be safe to keep a model in."""
-    for role, needed in _VITAL.items():
-        if found := cluster.partition_count(topic := config.topic(role)):
-            if found != config.shards:
+    """The log and the state."""
+    topics = own_topics(config, 1)
+    _create_or_check(cluster, config, {role: topics[role] for role in VITAL})
+
+
+def _create_or_check(
+    cluster: Cluster, config: ServiceConfig, topics: dict[OwnTopic, Topic]
+) -> None:
+    for role, topic in topics.items():
+        if found := cluster.partition_count(topic.name):
+            if role in VITAL and found != config.shards:
                 raise ConfigError(
-                    f"shards was {found}, the partition count of {topic}, and is now "
+                    f"shards was {found}, the partition count of {topic.name}, and is now "
                     f"{config.shards}. Set it back, or start afresh with `driftline reset`."
                 )
-            _require_settings(cluster, topic, needed)
-    cluster.create_topics(
-        [
-            Topic(config.topic("state"), config.shards, _STATE | _SMALL_SEGMENTS | _BRIEF_MARKERS),
-            Topic(config.topic("log"), config.shards, _LOG | _SMALL_SEGMENTS),
-        ]
-    )
+            check_settings(cluster, role, topic.name)
+    cluster.create_topics(topics.values())
 
 
 def require_own_topics(cluster: Cluster, config: ServiceConfig) -> None:
@@ -53,20 +71,10 @@ def require_own_topics(cluster: Cluster, config: ServiceConfig) -> None:
         cluster.require_topic(config.topic(role))
 
 
-def _require_settings(cluster: Cluster, topic: str, needed: dict[str, str]) -> None:
-    found = cluster.topic_settings(topic)
-    if wrong := [key for key, value in needed.items() if found.get(key, value) != value]:
-        raise ConfigError(
-            f"{topic} has {', '.join(f'{key}={found[key]}' for key in wrong)}, under which Kafka "
-            "would delete a part of the model. Run: kafka-configs.sh --bootstrap-server BROKER "
-            f"--alter --topic {topic} --add-config "
-            + ",".join(f"{key}={needed[key]}" for key in wrong)
-        )
-
-
 def newest_snapshots(cluster: Cluster, config: ServiceConfig) -> list[bytes]:
     """The latest committed message of each shard, lowest shard first."""
     cluster.wait_until_up(timeout=REQUEST_SECONDS)
+    require_access(cluster, config, "rules")
     topic, newest = config.topic("rules"), {}
     with attempting(f"read {topic}"):
         for partition in range(cluster.partition_count(topic)):
@@ -86,6 +94,7 @@ def snapshot_key(shard: int) -> bytes:
 def forget_model(cluster: Cluster, config: ServiceConfig) -> None:
     """Delete all that a stopped model has learned. Predictions and other reports stay."""
     cluster.wait_until_up(timeout=REQUEST_SECONDS)
+    require_access(cluster, config, "reset")
     # First, because this is the step that Kafka refuses while a worker runs.
     cluster.delete_group(config.name)
     cluster.delete_topics([config.topic("log"), config.topic("state"), config.topic("rules")])

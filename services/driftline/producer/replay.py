@@ -8,6 +8,7 @@ from threading import Event
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from driftline.broker.cluster import BrokerError, Cluster, Topic
+from driftline.broker.rights import prepare_for_writing
 from driftline.errors import ConfigError
 from driftline.producer.encoding import encoded_rows
 from driftline.producer.late_labels import HeldLabels, LabelPlan
@@ -65,7 +66,7 @@ def replay(
     held = labels and HeldLabels(labels, source, expected, paced=rate is not None)
     if not cluster.wait_until_up(stop):
         return sent
-    cluster.create_topics([Topic(topic), *([Topic(labels.topic)] if labels else [])])
+    prepare_for_writing(cluster, [Topic(topic), *([Topic(labels.topic)] if labels else [])])
     chunks = encoded_rows(source, loop=loop, withhold=held.withhold if held else None)
     sender = _Sender(cluster, stop)
     due = time.monotonic()

@@ -1,0 +1,77 @@
+"""What to hand to a cluster's administrator: commands for Kafka's own tools, quoted for a shell."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from driftline.broker.cluster import Topic, replication_settings
+from driftline.broker.secrets import expand
+from driftline.broker.settings import ClientSettings
+from driftline.errors import ConfigError
+
+UNKNOWN_PRINCIPAL = "User:YOUR_ACCOUNT"
+PRINCIPAL_NOTE = f"# Replace {UNKNOWN_PRINCIPAL} by the name that Kafka gives the account."
+
+Operation = Literal["Read", "Write", "Delete", "Describe", "DescribeConfigs"]
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Right:
+    kind: Literal["topic", "group", "transactional-id"]
+    name: str
+    operation: Operation
+    prefixed: bool = False
+
+
+class AdminCommands:
+    def __init__(self, settings: ClientSettings, principal: str | None = None) -> None:
+        self._brokers = _spelled_out(settings, "bootstrap.servers") or "BROKER"
+        self._secured = str(settings.get("security.protocol", "plaintext")).lower() != "plaintext"
+        user = _spelled_out(settings, "sasl.username")
+        # What a certificate's holder is called depends on the brokers' mapping rules.
+        self.principal = principal or (f"User:{user}" if user else UNKNOWN_PRINCIPAL)
+
+    def create(self, topics: Iterable[Topic], replicas: int | None) -> list[str]:
+        """Without `replicas`, the cluster's default applies."""
+        commands = []
+        for topic in topics:
+            words = ["--create", "--if-not-exists", "--topic", topic.name]
+            words += ["--partitions", str(topic.partitions)]
+            settings = dict(topic.config)
+            if replicas:
+                words += ["--replication-factor", str(replicas)]
+                settings |= replication_settings(replicas)
+            for key, value in settings.items():
+                words += ["--config", f"{key}={value}"]
+            commands.append(self._command("kafka-topics.sh", words))
+        return commands
+
+    def allow(self, rights: Iterable[Right]) -> list[str]:
+        commands = []
+        by_resource = groupby(sorted(set(rights)), lambda r: (r.kind, r.name, r.prefixed))
+        for (kind, name, prefixed), needed in by_resource:
+            words = ["--add", "--allow-principal", self.principal]
+            for right in needed:
+                words += ["--operation", right.operation]
+            words += [f"--{kind}", name, *["--resource-pattern-type", "prefixed"] * prefixed]
+            commands.append(self._command("kafka-acls.sh", words))
+        return commands
+
+    def configure(self, topic: str, settings: Mapping[str, str]) -> str:
+        changes = ",".join(f"{key}={value}" for key, value in settings.items())
+        words = ["--alter", "--topic", topic, "--add-config", changes]
+        return self._command("kafka-configs.sh", words)
+
+    def _command(self, tool: str, words: list[str]) -> str:
+        login = ["--command-config", "admin.properties"] * self._secured
+        return shlex.join([tool, "--bootstrap-server", self._brokers, *login, *words])
+
+
+def _spelled_out(settings: ClientSettings, key: str) -> str:
+    """Empty if it is in a variable or a file that is not at hand."""
+    with suppress(ConfigError):
+        return expand(str(settings.get(key, "")), key)
+    return ""

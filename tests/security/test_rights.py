@@ -1,0 +1,201 @@
+import json
+import re
+import shlex
+from contextlib import closing
+
+import pytest
+from confluent_kafka import TopicPartition
+
+from driftline.broker.cluster import BrokerError, Cluster, Topic
+from driftline.consumer import shard
+from driftline.consumer.service import Service
+from driftline.consumer.topics import create_own_topics
+from driftline.errors import ConfigError
+from tests.consumer.pipeline import metric, payments, wait_until
+from tests.kafka.secured import acls_in
+
+
+def unlabelled(events):
+    records = list(map(json.loads, events))
+    labels = [json.dumps({"id": each["id"], "fraud": each.pop("fraud")}) for each in records]
+    return [json.dumps(each).encode() for each in records], labels
+
+
+@pytest.fixture
+def labelled(pipeline):
+    pipeline.settings["labels"] = {"topic": f"{pipeline.name}-labels"}
+    pipeline.send([])
+    pipeline.send_labels([])
+    return pipeline
+
+
+def first_offset(pipeline):
+    with closing(pipeline.cluster.consumer("tests")) as reader:
+        return reader.get_watermark_offsets(TopicPartition(f"{pipeline.name}.log", 0), 60)[0]
+
+
+def test_a_model_lives_on_just_what_the_first_error_asks_for(
+    secured, labelled, driftline, monkeypatch, caplog
+):
+    asked = str(labelled.refusal())
+    assert set(acls_in(asked)) == set(acls_in(driftline("access", labelled.config_file())[1]))
+    secured.run(asked)
+
+    monkeypatch.setattr(shard, "MAX_REPLAY_SECONDS", 0)
+    for lives in (1, 2, 3):
+        events, labels = unlabelled(payments(500, first=500 * lives))
+        labelled.send([*events, b"broken"])
+        labelled.send_labels(labels)
+        service, learned = Service(labelled.config), 500 * lives
+        with service.running():
+            wait_until(lambda s=service, n=learned: metric(s, "examples_learned", shard="0") == n)
+    wait_until(lambda: first_offset(labelled) > 0)
+    assert [p["id"] for p in labelled.read("predictions")] == list(map(str, range(500, 2000)))
+    assert len(labelled.read("rejected")) == 3
+    assert labelled.read("rules")
+    assert [r.message for r in caplog.records if r.levelno > 20 and "ompil" not in r.message] == []
+
+
+def test_any_one_missing_right_is_named_with_its_command(secured, labelled, driftline, caplog):
+    secured.run(script := driftline("access", labelled.config_file())[1])
+    for acl in acls_in(script):
+        secured.revoke(acl)
+        fault, _, commands = str(labelled.refusal()).partition("# Also needed")[0].partition("\n")
+        assert acls_in(commands) == [acl]
+        assert acl.name in fault
+        secured.allow([acl])
+    assert [r.message for r in caplog.records if r.name == "driftline.librdkafka"] == []
+
+
+def test_kafka_itself_refuses_the_work_without_any_one_right(
+    secured, labelled, driftline, monkeypatch, caplog
+):
+    """The service is kept from asking first, so this shows that no right is listed for nothing."""
+    monkeypatch.setattr(Cluster, "allowed_operations", lambda cluster, resources: {})
+    secured.run(script := driftline("access", labelled.config_file())[1])
+    labelled.send([*unlabelled(payments(10))[0], b"broken"])
+    labelled.serve(10)
+    # So that no refusal is only for the Describe that a right includes.
+    secured.run(re.sub(r"(--operation \w+ )+", "--operation Describe ", script))
+    account = Cluster(labelled.config.kafka)
+    for number, acl in enumerate(acls_in(script)):
+        secured.revoke(acl)
+        if acl.operation.name == "DESCRIBE_CONFIGS":
+            assert account.topic_settings(acl.name) == {}
+        elif acl.operation.name == "DELETE":
+            account.trim(acl.name, 0, 1)
+            wait_until(lambda: "Cannot trim" in caplog.text)
+        elif acl.name.endswith(".drift"):
+            # The service would write there only on a drift.
+            producer, errors = account.producer(), []
+            producer.produce(
+                acl.name, b"", on_delivery=lambda error, _, to=errors: to.append(error)
+            )
+            producer.flush()
+            assert errors[0].name() == "TOPIC_AUTHORIZATION_FAILED"
+        else:
+            # Whether or not the attempt before has committed them, there is work to do.
+            labelled.send([*payments(300, first=300 * number), b"broken"])
+            refusal = labelled.refusal()
+            assert "authorization failed" in str(refusal) or "lacks Write on trans" in str(refusal)
+        secured.allow([acl])
+
+
+@pytest.mark.parametrize("command", ["rules", "export", "load", "freeze", "thaw", "reset"])
+def test_each_command_runs_on_just_its_rights_and_names_a_missing_one(
+    secured, pipeline, driftline, tmp_path, command
+):
+    account, pipeline.settings["kafka"] = pipeline.settings["kafka"], pipeline.cluster.settings
+    pipeline.send(payments(300))
+    pipeline.serve(300)
+    pipeline.settings["kafka"] = account
+    config, file = pipeline.config_file(), tmp_path / "model"
+    file.write_bytes(pipeline.new_model().to_bytes())
+    arguments = {
+        "rules": ["rules", config],
+        "export": ["model", "export", config, file],
+        "load": ["model", "load", config, file],
+        "reset": ["reset", config, "--yes"],
+    }.get(command, ["model", command, config])
+
+    secured.run(script := driftline("access", config, "--for", command)[1])
+    for acl in acls_in(script):
+        secured.revoke(acl)
+        code, printed = driftline(*arguments)
+        assert (code, acl in acls_in(printed)) == (1, True)
+        secured.allow([acl])
+    code, printed = driftline(*arguments)
+    assert code == 0, printed
+
+
+def test_an_account_that_may_not_create_topics_is_told_which_are_missing(
+    secured, pipeline, driftline
+):
+    pipeline.settings["shards"] = 2
+    pipeline.create_input(3)
+    secured.allow(acls_in(driftline("access", pipeline.config_file())[1]))
+    pipeline.cluster.create_topics([Topic(f"{pipeline.name}.drift")])
+    asked = str(pipeline.refusal())
+    assert asked.startswith("This Kafka account may not create topics, and needs")
+    assert asked.count("kafka-topics.sh") == 5
+    assert f"{pipeline.name}.predictions --partitions 3 --replication-factor 1" in asked
+    secured.run(asked)
+    pipeline.send(payments(10))
+    pipeline.serve(10)
+
+
+def test_a_right_that_is_withdrawn_stops_a_running_service(secured, pipeline, driftline):
+    secured.run(script := driftline("access", pipeline.config_file())[1])
+    (acl,) = (acl for acl in acls_in(script) if acl.name.endswith("predictions"))
+    pipeline.create_input()
+    service = Service(pipeline.config)
+    with pytest.raises(BrokerError, match=f"lacks Write on topic {acl.name}"):  # noqa: PT012, SIM117
+        with service.running():
+            pipeline.send(payments(10))
+            pipeline.wait_for_predictions(10)
+            secured.revoke(acl)
+            pipeline.send(payments(10))
+            wait_until(service._stop.is_set)
+
+
+@pytest.mark.parametrize(
+    ("role", "key", "value"),
+    [
+        ("predictions", "cleanup.policy", "compact"),
+        ("rules", "cleanup.policy", "delete"),
+        ("state", "max.message.bytes", "100000"),
+        ("log", "unclean.leader.election.enable", "true"),
+    ],
+)
+def test_a_harmful_setting_of_a_topic_is_named(pipeline, caplog, role, key, value):
+    pipeline.create_input()
+    create_own_topics(pipeline.cluster, pipeline.config)
+    pipeline.configure(topic := f"{pipeline.name}.{role}", key, value)
+    create_own_topics(pipeline.cluster, pipeline.config)
+    (warning,) = (record.message for record in caplog.records if record.levelname == "WARNING")
+    assert warning.startswith(f"{topic} has {key}={value}, under which")
+    assert f"--alter --topic {topic} --add-config {key}=" in warning
+
+
+def test_a_log_with_the_brokers_retention_is_refused_on_the_listed_rights(
+    secured, pipeline, driftline
+):
+    pipeline.cluster.create_topics([Topic(pipeline.input), Topic(f"{pipeline.name}.log")])
+    secured.run(driftline("access", pipeline.config_file())[1])
+    refusal = pipeline.refusal()
+    assert isinstance(refusal, ConfigError)
+    assert f"{pipeline.name}.log has retention.ms=604800000" in str(refusal)
+
+
+def test_the_script_needs_no_cluster_or_secret_and_quotes_for_the_shell(driftline, tmp_path):
+    (config := tmp_path / "c.yaml").write_text(
+        "name: m\ninput: {topic: t}\nfeatures: {x: numeric}\ntarget: {name: y}\n"
+        "kafka: {bootstrap.servers: '${UNSET_BROKERS}', sasl.password: '${UNSET_PASSWORD}'}"
+    )
+    principal = 'User:CN=it\'s $(me); O="x"'
+    code, script = driftline("access", config, "--principal", principal, "--replicas", 3)
+    assert code == 0
+    assert {acl.principal for acl in acls_in(script)} == {principal}
+    assert shlex.quote(principal) in script
+    assert script.count("--replication-factor 3") == script.count("min.insync.replicas=2") == 6
+    assert "Did you mean 'export'?" in driftline("access", config, "--for", "serve,exprot")[1]
