@@ -34,7 +34,8 @@ kafka:
       existingSecret: ""
       certificateKey: tls.crt
       privateKeyKey: tls.key
-  # Any other librdkafka settings. ${NAME} is read from the pod's environment.
+  # Any other librdkafka settings. ${NAME} is read from the pod's environment, and ${file:PATH}
+  # from a mounted file.
   settings: {}
 
 # One Deployment for each entry. While there are none, the chart runs an example: the model in

@@ -191,6 +191,9 @@ def test_the_network_policy_lets_every_model_reach_its_brokers():
         ({"models": {k: {"config": CONFIG | {"name": "x"}} for k in "ab"}}, "both named x"),
         (model(kafka={"sasl.password": "hunter2"}), "sasl.password in plain sight"),
         ({"kafka": {"settings": {"ssl.key.pem": "hunter2"}}}, "ssl.key.pem in plain sight"),
+        (model(kafka={"SASL.Password": "${A}hunter2"}), "SASL.Password in plain sight"),
+        (model(schema_registry={"url": "https://a:hunter2@r"}), "url in plain sight"),
+        (model(schema_registry={"url": "r", "basic.auth.user.info": "a:hunter2"}), "info in plain"),
         (model(kafka={"sasl.jaas.config": "password=hunter2"}), "jaas.config in plain sight"),
         (json.dumps(model()).replace('"x"', "y"), "Put it in quotes"),
         (json.dumps(model()).replace('"label"', '"label", classes: [no, yes]'), "classes|quotes"),
@@ -202,6 +205,14 @@ def test_a_mistake_is_refused_by_name(values, cause):
     with pytest.raises(AssertionError, match=cause) as refusal:
         render(values)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_password_may_come_from_a_mounted_file(loaded):
+    settings = {"ssl.key.password": "${file:/run/secrets/key-password}"}
+    release = render(
+        {"models": {"fraud": {"config": CONFIG | {"kafka": settings}}}}, name="driftline"
+    )
+    assert settings.items() <= loaded(release.config("driftline-fraud")).kafka.items()
 
 
 def test_the_guides_values_render(loaded):

@@ -1,5 +1,6 @@
 import json
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event, Thread
@@ -7,10 +8,11 @@ from threading import Event, Thread
 import pytest
 
 from driftline.broker.cluster import BrokerError, Cluster
+from driftline.consumer.config import load_config
 from driftline.consumer.service import Service
 from driftline.errors import ConfigError
-from tests.consumer.pipeline import PATIENCE_SECONDS, get, payments
-from tests.kafka.secured import KEY_PASSWORD, PASSWORD, USER
+from tests.consumer.pipeline import DRIFTLINE, PATIENCE_SECONDS, get, payments
+from tests.kafka.secured import KEY_PASSWORD, PASSWORD, USER, acls_in
 
 
 @pytest.mark.parametrize(
@@ -48,6 +50,21 @@ def test_produce_signs_in_from_a_file_and_is_told_what_it_needs(
     secured.run(printed if mechanism else printed.replace("YOUR_ACCOUNT", USER))
     assert driftline(*command)[0] == 0
     assert len(pipeline.read("in")) == 5
+
+
+def test_init_reads_on_one_right_and_its_config_signs_in(secured, pipeline, driftline, tmp_path):
+    pipeline.send(payments(300))
+    file, settings = tmp_path / "client.properties", secured.settings()
+    settings["sasl.password"] = PASSWORD
+    file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    command = [*DRIFTLINE, "init", "--topic", pipeline.input, "--kafka-config", file]
+
+    _, refusal = driftline(*command[len(DRIFTLINE) :])
+    assert [acl.operation.name for acl in acls_in(refusal)] == ["READ"]
+    secured.run(refusal)
+    (config := tmp_path / "drafted.yaml").write_bytes(subprocess.check_output(command))
+    assert PASSWORD not in config.read_text()
+    assert Cluster(load_config(config).kafka).wait_until_up()
 
 
 def test_each_wrong_way_in_gets_its_own_error_and_no_log_lines(secured, caplog):

@@ -27,8 +27,10 @@
 {{/* Takes (list WHERE SETTINGS). Settings end up in ConfigMaps and arguments, which many can read. */}}
 {{- define "driftline.refuseSecrets" -}}
 {{- range $key, $value := last . }}
-  {{- if and (regexMatch "(password|passphrase|secret|key\\.pem|jaas\\.config)$" $key) (not (regexMatch "^\\$\\{\\w+\\}$" (toString $value))) }}
-    {{- fail (printf "%s would put %s in plain sight. Use kafka.sasl.existingSecret, or write ${NAME} and set NAME from a Secret in pod.env." (first $) $key) }}
+  {{- $spelledOut := regexReplaceAll "\\$\\{(\\w+|file:[^}]+)\\}" (toString $value) "" }}
+  {{- $secret := regexMatch "(?i)(password|passphrase|secret|key\\.pem|jaas\\.config|user\\.info|token)$" $key }}
+  {{- if or (and $secret (not (has $spelledOut (list "" ":")))) (regexMatch "://[^/@]*:[^/@]+@" $spelledOut) }}
+    {{- fail (printf "%s would put %s in plain sight. Use kafka.sasl.existingSecret, or write ${NAME} and set NAME from a Secret in pod.env, or ${file:PATH} and mount one." (first $) $key) }}
   {{- end }}
 {{- end }}
 {{- end }}

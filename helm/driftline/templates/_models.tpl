@@ -13,6 +13,7 @@
   {{- $config := $model.config }}
   {{- include "driftline.refuseMisreadWords" (list $key $config) }}
   {{- include "driftline.refuseSecrets" (list (printf "models.%s.config.kafka" $key) $config.kafka) }}
+  {{- include "driftline.refuseSecrets" (list (printf "models.%s.config.schema_registry" $key) $config.schema_registry) }}
   {{- $name := $config.name | default $key }}
   {{- with get $keysByName $name }}
     {{- fail (printf "models.%s and models.%s are both named %s, so they would share their state. Give each its own name." . $key $name) }}

@@ -5,11 +5,13 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, IsolationLevel, Message, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from driftline.broker.admin_commands import Right
 from driftline.broker.cluster import REQUEST_SECONDS, Cluster, attempting
-from driftline.broker.reading import REPORT_ENDS, is_end, take
+from driftline.broker.reading import REPORT_ENDS, concerns_group, is_end, take
+from driftline.broker.rights import require_rights
 from driftline.errors import InputError, suggestion
 
 MAX_PARTITIONS = 64
@@ -57,6 +59,7 @@ def read_records(cluster: Cluster, topic: str, most: int) -> TopicRecords:
 def _spans(cluster: Cluster, topic: str) -> Stretches:
     """The offsets of each partition that holds any."""
     cluster.wait_until_up(timeout=REQUEST_SECONDS)
+    require_rights(cluster, [Right("topic", topic, "Read")])
     if not (count := cluster.partition_count(topic)):
         known = cluster.admin.list_topics(timeout=REQUEST_SECONDS).topics
         visible = sorted(name for name in known if not name.startswith("__"))
@@ -99,8 +102,7 @@ def _read(consumer: Consumer, topic: str, stretches: Stretches, share: float) ->
     unfinished, sizes, messages = set(stretches), Counter[int](), []
     while unfinished and (left := deadline - time.monotonic()) > 0:
         for message in take(consumer, 500, left):
-            error = message.error()
-            if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            if concerns_group(message):
                 continue
             ended, partition = is_end(message), message.partition()
             if partition not in unfinished:
