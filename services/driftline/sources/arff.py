@@ -1,31 +1,23 @@
 """Weka's ARFF, dense or sparse, a block at a time. Declared types win over how cells look."""
 
-import re
 from collections.abc import Collection, Iterator
 
+import numpy as np
 import polars as pl
 
 from driftline.errors import InputError
 from driftline.records.columns import shown
 from driftline.records.frames import nameless
 from driftline.records.schema import FeatureType
-from driftline.sources.arff_header import QUOTED, Attribute, read_header, unquoted
-from driftline.sources.cells import UNKNOWN, read_as_numbers, tidy_text
-from driftline.sources.files import Block, LineReader, as_text, opened, rows_at_once
+from driftline.sources.arff_header import Attribute, read_header
+from driftline.sources.arff_rows import Cells, split_block
+from driftline.sources.cells import UNKNOWN, tidy_text
+from driftline.sources.files import Block, LineReader, opened, rows_at_once
 from driftline.sources.origins import Origin
 from driftline.sources.source import Chunk, same_names
 from driftline.sources.tidy import DECIMAL, TEXT, WHOLE, Dtypes, read_tidy
 
-_Row = list[str | None]
-_BEFORE_COMMENT = re.compile(rf"""(?:{QUOTED}|[^%'"](?:[^%,'"]|(?<![\s,{{])['"])*+)*+""")
-_CELL = re.compile(rf"\s*+({QUOTED}|[^,]*+)\s*+(?:,|(.))")
-_SPACED_CELL = re.compile(rf"{QUOTED}|\S++")
-_SPARSE_CELL = re.compile(rf"""\s*+([0-9]{{1,9}})\s++({QUOTED}|[^,]*+)\s*+,|[\s,]++|(.)""")
-_SPECIAL = re.compile(r"""[%'"]""")
-
-
-class _BadRowError(Exception):
-    pass
+_MISSING = ("", UNKNOWN)
 
 
 def read_arff(origin: Origin, rows: int | None, text_columns: Collection[str]) -> Iterator[Chunk]:
@@ -40,59 +32,69 @@ def read_arff(origin: Origin, rows: int | None, text_columns: Collection[str]) -
 
 
 class _Parser:
+    """Numbers are float64, as in Weka. A block's column of whole numbers becomes Int64."""
+
     def __init__(
         self, origin: Origin, attributes: list[Attribute], text_columns: Collection[str]
     ) -> None:
         self._origin, self._attributes = origin, attributes
         as_text = same_names([attribute.name for attribute in attributes], text_columns)
-        self._columns: dict[str, FeatureType] = {
-            each.name: "numeric"
-            if each.kind == "numeric" and each.name not in as_text
-            else "nominal"
+        self._dtypes: Dtypes = {
+            each.name: DECIMAL if each.kind == "numeric" and each.name not in as_text else TEXT
             for each in attributes
         }
-        self._texts: Dtypes = dict.fromkeys(self._columns, TEXT)
-        self._dtypes = dict(self._texts)  # those that read the last block, and so likely the next
-        self._omitted: _Row = [attribute.omitted for attribute in attributes]
+        self._numeric = np.array([dtype is DECIMAL for dtype in self._dtypes.values()])
+        self._columns: dict[str, FeatureType] = {
+            name: "nominal" if dtype is TEXT else "numeric" for name, dtype in self._dtypes.items()
+        }
 
     def parse(self, block: Block) -> Chunk:
-        frame = self._read_tidy(block.data)
-        if frame is None:
-            frame = pl.DataFrame(list(self._split_untidy(block)), schema=self._texts, orient="row")
         unreadable: dict[str, int] = {}
+        found = self._read_tidy(block.data)
+        if found is None:
+            found = self._convert(split_block(self._origin, block, self._attributes), unreadable)
         columns = []
-        for attribute, column in zip(self._attributes, frame.get_columns(), strict=True):
-            if column.dtype == TEXT:
-                column, count = self._from_text(attribute, nameless(column))
-                if count:
+        for attribute, column in zip(self._attributes, found, strict=True):
+            if attribute.kind == "date":
+                dates = self._iso_dates(attribute, column)
+                if count := dates.null_count() - column.null_count():
                     unreadable[attribute.name] = count
+                column = dates
+            elif column.dtype == DECIMAL and _is_whole(column):
+                column = column.cast(WHOLE, strict=False)
             columns.append(column.alias(attribute.name))
         return Chunk(pl.DataFrame(columns), self._columns, block.share_read, unreadable)
 
-    def _read_tidy(self, data: bytes) -> pl.DataFrame | None:
+    def _read_tidy(self, data: bytes) -> list[pl.Series] | None:
         """polars knows one kind of quote, and neither escapes, comments nor sparse rows."""
         quote = '"' if b'"' in data else "'"
         if any(mark in data for mark in b"%{\\") or (quote == '"' and b"'" in data):
             return None
-        if len(self._texts) == 1:  # A blank line would be a row.
+        if len(self._dtypes) == 1:  # A blank line would be a row.
             return None
         frame = read_tidy(data, self._dtypes, ",", quote, missing=UNKNOWN)
-        if frame is None and self._dtypes != self._texts:
-            frame = read_tidy(data, self._texts, ",", quote, missing=UNKNOWN)
-        return frame
+        # An apostrophe that seems to open a quote would join lines.
+        if frame is None or frame.height != data.count(b"\n"):
+            return None
+        return [
+            tidy_text(nameless(column), _MISSING.__contains__) if column.dtype == TEXT else column
+            for column in frame
+        ]
 
-    def _from_text(self, attribute: Attribute, cells: pl.Series) -> tuple[pl.Series, int]:
-        """The values, and how many cells were not of the declared type."""
-        if self._columns[attribute.name] == "numeric":
-            reading = read_as_numbers(cells.str.strip_chars().replace(UNKNOWN, None), ".")
-            dtype = WHOLE if reading.numbers.dtype == WHOLE else DECIMAL
-            self._dtypes[attribute.name] = TEXT if reading.unreadable else dtype
-            return reading.numbers, reading.unreadable
-        cells = tidy_text(cells, lambda text: text in ("", UNKNOWN))
-        if attribute.kind == "date":
-            dates = self._iso_dates(attribute, cells)
-            return dates, dates.null_count() - cells.null_count()
-        return cells, 0
+    def _convert(self, cells: Cells, unreadable: dict[str, int]) -> list[pl.Series]:
+        texts = cells.texts.str.strip_chars()
+        texts = texts.set(texts.is_in(_MISSING).fill_null(False), None)
+        numbers = texts.cast(DECIMAL, strict=False)
+        failed = (numbers.is_null() & texts.is_not_null()).to_numpy()
+        counts = np.bincount(cells.attributes[failed & self._numeric[cells.attributes]])
+        unreadable |= {self._attributes[at].name: int(counts[at]) for at in counts.nonzero()[0]}
+        columns = {}
+        rows = cells.places.shape[1]
+        for values, chosen in (numbers, self._numeric), (texts, ~self._numeric):
+            stacked = values.gather(cells.places[chosen].ravel())
+            for position, at in enumerate(chosen.nonzero()[0].tolist()):
+                columns[at] = stacked.slice(position * rows, rows)
+        return [columns[at] for at in range(len(columns))]
 
     def _iso_dates(self, attribute: Attribute, cells: pl.Series) -> pl.Series:
         stated = attribute.date_format
@@ -110,57 +112,7 @@ class _Parser:
         day = ["%Y-%m-%d"] if "%y" in stated.lower() or not timed else []
         return moments.dt.to_string("T".join([*day, f"%H:%M:%S%.f{zone}"] if timed else day))
 
-    def _split_untidy(self, block: Block) -> Iterator[_Row]:
-        text = as_text(self._origin, block.data, block.first_line)
-        for number, line in enumerate(text.split("\n"), block.first_line):
-            try:
-                if row := self._split(line):
-                    yield row
-            except _BadRowError as error:
-                raise InputError(f"{self._origin}, line {number}: {error}.") from None
 
-    def _split(self, line: str) -> _Row | None:
-        special = _SPECIAL.search(line)
-        if special:
-            kept = next(_BEFORE_COMMENT.finditer(line))[0]
-            if line[len(kept) :].startswith(("'", '"')):
-                raise _BadRowError("a quote is not closed")
-            line = kept
-        if not (line := line.strip()):
-            return None
-        if line.endswith("}") and re.search(r",\s*+\{[\d.\s]++\}$", line):
-            raise _BadRowError("the row has a weight, but rows count equally. Remove the weights")
-        if line.startswith("{"):
-            return self._split_sparse(line)
-        cells = _quoted_cells(line) if special else line.split(",")
-        width = len(self._omitted)
-        if len(cells) > width:  # As in Weka, commas in a row count as one.
-            cells = [cell for cell in cells if cell and not cell.isspace()]
-        elif len(cells) == 1 < width:
-            cells = _SPACED_CELL.findall(line)
-        if len(cells) != width:
-            raise _BadRowError(
-                f"there are {width} attributes, but this row has {len(cells)} values"
-            )
-        return list(map(unquoted, cells)) if special else list(cells)
-
-    def _split_sparse(self, line: str) -> _Row:
-        row = self._omitted.copy()
-        for index, value, stray in _SPARSE_CELL.findall(line[1:-1] + ","):
-            if stray or not line.endswith("}"):
-                raise _BadRowError("a sparse row must look like {0 value, 3 value}")
-            if index and int(index) >= len(row):
-                raise _BadRowError(f"attributes are numbered 0 to {len(row) - 1}, not {index}")
-            if index:
-                row[int(index)] = unquoted(value)
-        return row
-
-
-def _quoted_cells(line: str) -> list[str]:
-    """Still in their quotes. A line with more after a quote than a comma is split at spaces."""
-    cells = []
-    for cell in _CELL.finditer(line + ","):
-        if cell[2]:
-            return _SPACED_CELL.findall(line)
-        cells.append(cell[1])
-    return cells
+def _is_whole(column: pl.Series) -> bool:
+    numbers = column.to_numpy()
+    return not ((np.floor(numbers) < numbers) | (abs(numbers) >= 2**53)).any()

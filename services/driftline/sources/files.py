@@ -24,7 +24,7 @@ BLOCK_CELLS = 2**21
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-_BLANK_LINES = re.compile(rb"[\r\n]*\n")
+_BLANK_LINES = re.compile(rb"[ \t\r\n]*\n")
 
 logger = logging.getLogger(__name__)
 
@@ -93,7 +93,9 @@ class LineReader:
     def read_more(self) -> bool:
         """Add to the buffer, waiting if need be. False if the stream had ended."""
         ended = self._ended
-        self._fill(max(BLOCK_BYTES, 2 * len(self._buffer)))
+        size = len(self._buffer)
+        # Large steps, since a long line is searched anew after each.
+        self._fill(BLOCK_BYTES if size < BLOCK_BYTES else size + min(size, MAX_LINE_BYTES // 4))
         return not ended
 
     def skip(self, lines: int) -> None:

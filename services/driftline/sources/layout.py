@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from driftline.errors import InputError
 from driftline.records.columns import shown
 from driftline.sources.cells import DecimalMark, is_placeholder, read_number, shared_unit
-from driftline.sources.files import LineReader, as_text
+from driftline.sources.files import MAX_LINE_BYTES, LineReader, as_text
 from driftline.sources.origins import Origin
 from driftline.sources.source import check_names, check_width
 
@@ -49,8 +49,10 @@ def read_layout(origin: Origin, lines: LineReader) -> Layout:
 
 
 def _shows_a_row(origin: Origin, start: bytes) -> bool:
+    if start.count(b"\n") > _HEAD_LINES or len(start) > MAX_LINE_BYTES:
+        return True
     try:
-        return start.count(b"\n") > _HEAD_LINES or any(_find_layout(origin, start).sample)
+        return any(_find_layout(origin, start).sample)
     except InputError:
         return False
 

@@ -3,6 +3,7 @@
 import polars as pl
 
 from driftline.records.frames import nameless
+from driftline.sources.source import MAX_COLUMNS
 
 Dtypes = dict[str, pl.DataType]
 TEXT, WHOLE, DECIMAL = pl.String(), pl.Int64(), pl.Float64()
@@ -19,6 +20,9 @@ def read_tidy(
 ) -> pl.DataFrame | None:
     """None if polars cannot read the block, or might misread it."""
     if quote.encode() in data and f"{separator} {quote}".encode() in data:
+        return None
+    # polars would first make a column, of 500 bytes, for each cell of the first row.
+    if data.count(separator.encode(), 0, data.find(b"\n")) > 2 * MAX_COLUMNS:
         return None
     try:
         frame = pl.read_csv(
