@@ -72,7 +72,7 @@ class _Parser:
             return None
         if len(self._dtypes) == 1:  # A blank line would be a row.
             return None
-        frame = read_tidy(data, self._dtypes, ",", quote, missing=UNKNOWN)
+        frame = read_tidy(data, self._dtypes, ",", quote, missing=[UNKNOWN])
         # An apostrophe that seems to open a quote would join lines.
         if frame is None or frame.height != data.count(b"\n"):
             return None

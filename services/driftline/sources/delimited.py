@@ -23,6 +23,8 @@ from driftline.sources.source import Chunk
 from driftline.sources.tidy import DECIMAL, TEXT, WHOLE, Dtypes, read_tidy
 
 _MARKED_CELLS = 200
+# polars reads these as missing itself, which spares their columns the way through text.
+_USUAL_MISSING = ("NA", "N/A", "NULL", "\\N")
 _TOTALS = re.compile(rb'[\s,;|"]*+(grand )?(totals?|sum):?"? *[\t,;|]', re.IGNORECASE)
 
 
@@ -86,12 +88,12 @@ class _Parser:
             dtypes = dtypes | dict.fromkeys(wholes, TEXT)
         if all(dtype is TEXT for dtype in dtypes.values()):
             return None
-        return self._read_tidy(data, dtypes)
+        return self._read_tidy(data, dtypes, list(_USUAL_MISSING) if b"N" in data else [])
 
     def _text_cells(self, block: Block) -> pl.DataFrame:
         """Every cell as text, without the rows that repeat the header or are titles above those."""
         dtypes: Dtypes = dict.fromkeys(self._dtypes, TEXT)
-        frame = self._read_tidy(block.data, dtypes)
+        frame = self._read_tidy(block.data, dtypes, [])
         if frame is None:
             frame = pl.DataFrame(list(self._split_untidy(block)), schema=dtypes, orient="row")
         named = [(at, name) for at, name in enumerate(self._layout.header) if name]
@@ -103,8 +105,10 @@ class _Parser:
         title = frame.select(lone).to_series() & header.shift(-1, fill_value=False)
         return frame.filter(~(header | title))
 
-    def _read_tidy(self, data: bytes, dtypes: Dtypes) -> pl.DataFrame | None:
-        return read_tidy(data, dtypes, self._layout.separator, decimal_comma=self._mark == ",")
+    def _read_tidy(self, data: bytes, dtypes: Dtypes, missing: list[str]) -> pl.DataFrame | None:
+        return read_tidy(
+            data, dtypes, self._layout.separator, decimal_comma=self._mark == ",", missing=missing
+        )
 
     def _split_untidy(self, block: Block) -> Iterator[list[str]]:
         header, separator = self._layout.header, self._layout.separator
@@ -173,6 +177,7 @@ def _column_names(header: list[str]) -> list[str]:
 
 def _likely_dtype(cells: list[str], layout: Layout) -> pl.DataType:
     """A wrong guess costs only time."""
+    cells = [cell for cell in cells if cell not in _USUAL_MISSING]
     try:
         numbers = [float(cell.replace(layout.decimal_mark or ".", ".")) for cell in cells]
     except ValueError:

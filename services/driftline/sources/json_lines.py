@@ -97,7 +97,7 @@ class _Parser:
         return columns
 
 
-def _objects(origin: str, records: Records) -> list[dict[str, Any]]:
+def _objects(source: str, records: Records) -> list[dict[str, Any]]:
     objects = []
     for position, text in enumerate(records.texts):
         if text := text.strip():
@@ -105,7 +105,7 @@ def _objects(origin: str, records: Records) -> list[dict[str, Any]]:
                 objects.append(parse_object(text))
             except UnreadableJsonError as error:
                 raise InputError(
-                    f"{origin}, line {records.line_of(position)}: {error}. "
+                    f"{source}, line {records.line_of(position)}: {error}. "
                     "Each row must be one JSON object."
                 ) from None
     return objects
@@ -151,7 +151,7 @@ def _keys_in_order(objects: list[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(chain(fullest, chain.from_iterable(objects))))
 
 
-def _series(origin: str, name: str, values: list[Any]) -> pl.Series:
+def _series(source: str, name: str, values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     try:
         if kinds == {bool}:
@@ -169,7 +169,7 @@ def _series(origin: str, name: str, values: list[Any]) -> pl.Series:
                 return pl.Series(name, values, pl.Float64 if float in kinds else pl.Int64)
         return pl.Series(name, values if kinds <= {str} else list(map(_text, values)), pl.String)
     except UnicodeEncodeError:
-        raise InputError(f"{origin}: {name!r} holds text that is not valid Unicode.") from None
+        raise InputError(f"{source}: {name!r} holds text that is not valid Unicode.") from None
 
 
 def _text(value: Any) -> str | None:

@@ -16,7 +16,7 @@ def read_tidy(
     quote: str = '"',
     *,
     decimal_comma: bool = False,
-    missing: str | None = None,
+    missing: list[str],
 ) -> pl.DataFrame | None:
     """None if polars cannot read the block, or might misread it."""
     if quote.encode() in data and f"{separator} {quote}".encode() in data:
@@ -32,7 +32,7 @@ def read_tidy(
             separator=separator,
             quote_char=quote,
             decimal_comma=decimal_comma,
-            null_values=missing,
+            null_values=missing or None,
         )
     except pl.exceptions.PolarsError:
         return None
