@@ -17,6 +17,7 @@ SAMPLES = {
     "a.csv": TABLE.write_csv().encode(),
     "a.tsv": TABLE.write_csv(separator=";", decimal_comma=True).encode("utf-16"),
     "a.csv.gz": gzip.compress(TABLE.write_csv().encode(), mtime=0),
+    "a.basket": b'milk,"tea, green",eggs\n' * 30,
     "a.jsonl": "\n".join(map(json.dumps, NESTED)).encode(),
     "a.json": json.dumps(NESTED, indent=1).encode(),
     "a.arff": b"@relation r\n@attribute x real\n@attribute 'y z' {a,'b c'}\n"

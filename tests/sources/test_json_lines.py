@@ -40,12 +40,12 @@ def test_nested_objects_become_dotted_columns_in_file_order(opened):
     assert list(source.columns.items()) == [
         ("x", "numeric"),
         ("card.country", "nominal"),
-        ("card.tags", "nominal"),
+        ("card.tags", "items"),
         ("y", "nominal"),
     ]
     assert next(source.frames()).rows() == [
         (None, None, None, True),
-        (0.5, "NA", '["a"]', False),
+        (0.5, "NA", ["a"], False),
         (2, "FR", None, None),
     ]
 

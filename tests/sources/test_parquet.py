@@ -16,7 +16,7 @@ def test_structs_are_flattened_and_other_dtypes_become_numbers_or_text(tmp_path)
     source = open_source(str(tmp_path / "a[1].parquet"), text_columns=["card.zip"])
     assert list(source.columns) == ["card.zip", "card.fee", "day", "tags", "key"]
     assert [name for name, kind in source.columns.items() if kind == "numeric"] == ["card.fee"]
-    assert next(source.frames()).rows() == [(7, 1.5, "2024-02-01", "[1]", "ff")]
+    assert next(source.frames()).rows() == [(7, 1.5, "2024-02-01", [1], "ff")]
 
 
 @pytest.mark.parametrize("name", ["data.parquet", "data.parquet.gz"])
