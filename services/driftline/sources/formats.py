@@ -56,6 +56,8 @@ def choose_reader(origin: Origin) -> Reader:
     if _MARKUP.match(start):
         advice = "" if isinstance(origin, File) else " Use the link to the raw file, with no login."
         raise InputError(f"{origin} is an HTML or XML page, not a table.{advice}")
+    if b"\0" in start[:2]:
+        raise InputError(f"{origin} is binary, or UTF-16 without a BOM. Save it as UTF-8 text.")
     if not start.strip():
         raise InputError(f"{origin} is empty, so it has no rows.")
     by_content = (reader for pattern, reader in _STARTS.items() if re.match(pattern, start))
