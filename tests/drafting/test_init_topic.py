@@ -166,6 +166,21 @@ def test_the_key_is_the_id_if_it_does_not_repeat(pipeline, sample, distinct_keys
     assert "Warning: The target is 'z', only because it is the last field" in printed.notes
 
 
+def test_odd_fields_and_stray_values_spoil_nothing(pipeline, sample):
+    deep = {}
+    for _ in range(40):
+        deep = {"d": deep}
+    records = [
+        {"": 1, "^a$": row % 4, "seq": row, "ts": "2024-01-01T00:00:00Z", "label": row % 3}
+        for row in range(1200)
+    ]
+    records[0] |= {"ts": "soon", "once": 1, "deep": deep}
+    pipeline.send(encoded(records))
+    printed = sample()
+    assert printed.config.features == {"^a$": "numeric", "ts": "timestamp"}
+    assert "would send 1 of these 1,200" in printed.notes
+
+
 def test_a_long_topic_is_read_at_both_ends_and_between_in_every_partition(pipeline):
     pipeline.create_input(partitions=4)
     for partition, count in {0: 9000, 1: 10, 3: 3000}.items():

@@ -48,6 +48,9 @@ COLUMNS = [
     ("padded_age", [f"{age:03}" for age in pick(0, 7, 45, 101)], "numeric"),
     ("bytes", rng.integers(10**9, 2 * 10**9, ROWS) * COIN, "numeric"),
     ("response_time", rng.integers(5, 900, ROWS), "numeric"),
+    ("retries", (np.arange(ROWS) % 100 == 0).astype(int), "numeric"),
+    ("holiday", COIN, "nominal"),
+    ("vote", pick(-1, 0, 1, None), "nominal"),
     ("colour", pick("red", "green"), "nominal"),
     ("answer", pick("yes", "no"), "nominal"),
     ("job", pick(*(f"head of the {n} office" for n in range(20))), "nominal"),
@@ -91,7 +94,7 @@ def test_the_users_word_beats_the_inference(inferred):
 
 def test_a_time_that_would_stop_the_run_or_clash_is_no_timestamp(inferred):
     times = [moment.isoformat() for moment in MOMENTS]
-    columns = {"a": [*times[:-1], "soon"], "b": times, "b.hour": COIN, "y": COIN}
+    columns = {"a": [*times[:-1], "soon"], "b": times, "b.hour": X, "y": COIN}
     assert inferred(columns).schema.features == {"b.hour": "numeric"}
 
 

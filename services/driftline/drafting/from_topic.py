@@ -47,10 +47,12 @@ def draft_from_topic(topic: str, wishes: Wishes) -> Draft:
         else:
             draft.notes.append("No field or key is an id, so ids are partition-offset.")
     config = draft.complete(inference, wishes)
-    if not wishes.labels_topic:
+    if not wishes.labels_topic and (target := inference.target):
         draft.mark_leaks(inference)
-        if inference.target and events.sample.values(inference.target.name).is_empty():
-            draft.warn("No sampled record has a label. If they come apart, use --labels-topic.")
+        if unlabelled := events.sample.values(target.name).is_empty():
+            draft.warn(f"No sampled record has a value for {target.name!r}.")
+        if unlabelled or target.guessed:
+            draft.notes.append("If labels come on a topic of their own, add --labels-topic.")
     _try_out(draft, config, events)
     return draft
 

@@ -79,11 +79,12 @@ def _spans(cluster: Cluster, topic: str) -> Stretches:
 
 def _rounds(spans: Stretches, most: int) -> list[Stretches]:
     """Newest first. A short partition leaves its share to the longer ones."""
-    chosen = list(spans)[:: -(-len(spans) // min(MAX_PARTITIONS, most))]
+    partitions, count = list(spans), min(len(spans), MAX_PARTITIONS, most)
+    chosen = [partitions[at * len(partitions) // count] for at in range(count)]
     rounds: list[Stretches] = [{} for _ in range(_PLACES)]
     for done, partition in enumerate(sorted(chosen, key=lambda at: len(spans[at]))):
         span = spans[partition]
-        share = min(len(span), most // (len(chosen) - done))
+        share = min(len(span), most // (count - done))
         most -= share
         for place, stretches in enumerate(rounds):
             passed_over = (len(span) - share) * place // (_PLACES - 1)

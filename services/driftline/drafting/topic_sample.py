@@ -86,7 +86,7 @@ def _drop_maps(objects: list[Record], prefix: str, depth: int) -> list[str]:
     for key, children in inner.items():
         keys = len(set().union(*children))
         fill = sum(map(len, children)) / len(children) / max(keys, 1)
-        if depth == MAX_DEPTH or (keys > _KEYS_OF_A_MAP and fill < _FILL_OF_A_MAP):
+        if depth + 1 == MAX_DEPTH or (keys > _KEYS_OF_A_MAP and fill < _FILL_OF_A_MAP):
             dropped.append(prefix + key)
             for child in children:
                 child.clear()

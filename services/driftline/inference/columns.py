@@ -20,6 +20,7 @@ _FEWEST_TO_JUDGE = 12
 _TEXTS_READ = 5000
 _GLANCE = 32
 _MOSTLY = 0.9
+_TWOS_MISSED = 5
 _MOST_STRAYS = 0.005
 # A rule can name a category that comes twice, and once in this many rows.
 _RAREST_USEFUL = 1000
@@ -38,6 +39,8 @@ class Unusable(StrEnum):
     LIST = "a list"
     MAP = "an object with no fixed fields"
     EMPTY = "no value in the sample"
+    RARE = "hardly ever present"
+    NAMELESS = "a field with no name"
     IGNORED = "as --ignore asks"
 
 
@@ -51,13 +54,17 @@ Reading = Feature | Unusable
 
 
 def read_column(sample: Sample, name: str) -> Reading:
-    values = sample.values(name)
+    if not name:
+        return Unusable.NAMELESS
     if name.lower() == ID_COLUMN:
         return Unusable.IDENTIFIER
+    values = sample.values(name)
     if values.is_empty():
         return Unusable.EMPTY
     if values.dtype == pl.List:
         return Unusable.LIST
+    if sample.from_topic and len(values) * _RAREST_USEFUL < sample.frame.height:
+        return Unusable.RARE
     if _hold_times(sample, name, values):
         taken = not sample.columns.keys().isdisjoint(columns_of(name, "timestamp"))
         return Unusable.SPLIT if taken else Feature("timestamp", "gives the hour and the weekday")
@@ -75,7 +82,7 @@ def as_numbers(values: pl.Series) -> NDArray[np.float64]:
 
 
 def _hold_times(sample: Sample, name: str, values: pl.Series) -> bool:
-    if not (looks_like_timestamp(values[0]) or looks_like_timestamp(values[-1])):
+    if not any(looks_like_timestamp(values[row]) for row in (0, len(values) // 2)):
         return False
     strays = _MOST_STRAYS * len(values) * sample.from_topic
     if sample.columns[name] != "numeric":
@@ -93,6 +100,8 @@ def _hold_times(sample: Sample, name: str, values: pl.Series) -> bool:
 def _read_numbers(sample: Sample, name: str, values: pl.Series) -> Reading:
     if values.dtype != pl.String and not names_a_code(name):
         first = values.head(_GLANCE).to_list()
+        if set(first) <= {-1, 0, 1} and _are_flags(as_numbers(values)):
+            return Feature("nominal")
         if len(set(first)) < _MOSTLY * len(first) or any(number % 1 for number in first):
             return Feature("numeric")
     numbers = as_numbers(values)
@@ -112,6 +121,13 @@ def _read_numbers(sample: Sample, name: str, values: pl.Series) -> Reading:
     if (long or names_a_serial(name)) and values.n_unique() > _MOSTLY * len(values):
         return Unusable.IDENTIFIER
     return Feature("numeric")
+
+
+def _are_flags(numbers: NDArray[np.float64]) -> bool:
+    """Only 0, 1 and -1, and so many ones that a count would have reached 2 several times."""
+    sizes = np.abs(numbers[~np.isnan(numbers)])
+    enough = sizes.sum() ** 2 >= 2 * _TWOS_MISSED * len(sizes)
+    return bool(enough and ((sizes == 0) | (sizes == 1)).all() and np.nanstd(numbers))
 
 
 def _are_padded_codes(values: pl.Series, numbers: NDArray[np.float64]) -> bool:

@@ -7,7 +7,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_A-Za-z]+")
 _IDS = {"id", "uuid", "guid", "uid", "ulid"}
 _SERIALS = {"number", "num", "no", "nr", "index", "idx", "key", "ref", "seq", "sequence", "offset"}
 _CODES = {
-    *("code", "zip", "zipcode", "postcode", "mcc", "sku"),
+    *("code", "zip", "zipcode", "postcode", "mcc", "sku", "weekday", "dayofweek", "dow", "season"),
     *("type", "kind", "category", "status", "country", "region", "channel"),
 }
 _AMOUNTS = {"per", "by", "of", "in", "n", "num", "count", "total", "sum", "mean", "avg", "same"}
