@@ -83,11 +83,27 @@ def test_secrets_are_printed_as_references(init, tmp_path, monkeypatch):
     monkeypatch.setenv("USER_NAME", "alice")
     (file := tmp_path / "kafka.properties").write_text("ssl.key.password=swordfish\n")
     options = "--kafka", "sasl.password=hunter2", "--kafka", "sasl.username=${USER_NAME}"
+    options += "--kafka", "sasl.oauthbearer.token.endpoint.url=https://bob:opensesame@127.0.0.1/t"
     printed = init("sea", "--kafka-config", file, *options)
     assert printed.config.kafka["sasl.password"] == "${SASL_PASSWORD}"
     assert "${SASL_PASSWORD}" in printed.notes
-    for secret in ("hunter2", "swordfish", "alice"):
+    for secret in ("hunter2", "swordfish", "alice", "opensesame"):
         assert secret not in printed.text + printed.notes
+
+
+@pytest.mark.parametrize(
+    ("more", "options", "features"),
+    [
+        ({}, [], {"goods": "items"}),
+        ({"shop": "a"}, ["--learner", "armga"], {"goods": "items", "shop": "nominal"}),
+        ({"shop": "a", "label": 1}, [], {"shop": "nominal"}),
+    ],
+)
+def test_a_list_is_the_items_unless_there_is_a_target(init, tmp_path, more, options, features):
+    rows = [{"order_id": row, "goods": ["tea", f"g{row % 3}"], **more} for row in range(30)]
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    config = init(tmp_path / "t.jsonl", *options).config
+    assert (config.features, config.target is None) == (features, "goods" in features)
 
 
 def test_a_leak_is_marked_where_it_stands(init, tmp_path):
@@ -105,6 +121,7 @@ def test_a_leak_is_marked_where_it_stands(init, tmp_path):
         ([], "Name what to sample"),
         (["sea", "--label-value", "1"], "need --labels-topic"),
         (["sea", "--target", "statu"], "Did you mean 'status'"),
+        (["sea", "--registry", "http://127.0.0.1:1"], "for sampling a topic"),
         (["sea", "--topic", "a b"], "input.topic"),
     ],
 )

@@ -1,6 +1,7 @@
 import json
 import random
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -13,6 +14,7 @@ from driftline.drafting.topic_records import read_records
 from driftline.errors import DriftlineError
 from tests.cli.test_evaluate import run
 from tests.consumer.pipeline import Pipeline
+from tests.records.registry import StandInRegistry, record_schema
 
 NOW = int(time.time() * 1000) - 86_400_000
 FEATURES = {
@@ -114,6 +116,39 @@ def test_init_then_serve_predicts_a_nested_topic_and_init_leaves_no_trace(pipeli
     assert accuracy(serve(pipeline, printed, 4000), labelled[2000:]) > 0.98
 
 
+def test_an_avro_topic_is_read_through_its_registry(pipeline, sample, monkeypatch):
+    when = {"type": "long", "logicalType": "timestamp-millis"}
+    card = record_schema("Card", present=["null", "boolean"], chip="bytes")
+    schema = record_schema(at=when, fraud="boolean", amount="double", card=card)
+    rng = random.Random(0)
+    events = [
+        {
+            "at": NOW + row,
+            "amount": (amount := rng.random()),
+            "fraud": amount + rng.gauss(0, 0.05) > 0.7,
+            "card": {"present": rng.choice([None, True, False]), "chip": rng.randbytes(8)},
+        }
+        for row in range(1000)
+    ]
+    with closing(StandInRegistry("alice:hunter2")) as registry:
+        keys = registry.framed(
+            {"type": "string"}, [f"p{row}" for row in range(1000)], subject="key"
+        )
+        pipeline.send(registry.framed(schema, events), keys)
+        with pytest.raises(DriftlineError, match="Add --registry URL"):
+            sample()
+        login = "--registry-set", "basic.auth.user.info=alice:hunter2"
+        printed = sample("--registry", registry.url, *login)
+        assert "hunter2" not in printed.text + printed.notes
+        assert "Warning" not in printed.notes
+        features = {"at": "timestamp", "amount": "numeric", "card.present": "boolean"}
+        assert printed.config.features == features
+        monkeypatch.setenv("REGISTRY_BASIC_AUTH_USER_INFO", "alice:hunter2")
+        predicted = serve(pipeline, printed, 1000)
+    labelled = [({"payment_id": f"p{row}"}, each["fraud"]) for row, each in enumerate(events)]
+    assert accuracy(predicted, labelled[500:]) > 0.9
+
+
 def test_a_files_config_serves_what_produce_sends(pipeline, init, kafka, tmp_path):
     labelled = list(payments(2000))
     lines = encoded({**event, "headers": None, "fraud": fraud} for event, fraud in labelled)
@@ -164,6 +199,15 @@ def test_the_key_is_the_id_if_it_does_not_repeat(pipeline, sample, distinct_keys
     printed = sample()
     assert printed.config.input.id == expected
     assert "Warning: The target is 'z', only because it is the last field" in printed.notes
+
+
+def test_a_topic_of_baskets_gets_recommendations(pipeline, sample):
+    baskets = [["tea", "milk"], ["beer", "nuts"], ["tea", "milk", "jam"]] * 200 + [["tea"]]
+    records = [
+        {"order_id": f"o{row}", "at": NOW + row, "goods": b} for row, b in enumerate(baskets)
+    ]
+    pipeline.send(encoded(records))
+    assert "milk" in serve(pipeline, sample(), 601)["o600"]
 
 
 def test_odd_fields_and_stray_values_spoil_nothing(pipeline, sample):
@@ -223,5 +267,5 @@ def test_a_missing_empty_or_unreadable_topic_is_named(pipeline, sample):
     with pytest.raises(DriftlineError, match="is empty"):
         sample()
     pipeline.send([b"a,b", b"c,d"])
-    with pytest.raises(DriftlineError, match="no JSON object, only 2 malformed_json"):
+    with pytest.raises(DriftlineError, match="no readable record, only 2 malformed_json"):
         sample()

@@ -35,7 +35,8 @@ def inferred(tmp_path):
         path = tmp_path / f"table.{ending}"
         (frame.write_csv if ending == "csv" else frame.write_ndjson)(path)
         choices = ColumnChoices(**choices)
-        return infer_schema(open_source(str(path), text_columns=choices.text_columns), choices)
+        source = open_source(str(path), text_columns=choices.text_columns)
+        return infer_schema(source, choices, labelled=True)
 
     return infer
 

@@ -15,15 +15,20 @@ from driftline.consumer.events import from_log_record
 from driftline.consumer.ingest import Ingest
 from driftline.consumer.merge import InputRecords
 from driftline.errors import ConfigError, DriftlineError
+from driftline.records.bodies import whole_object
 from driftline.records.settings import validated
 from driftline.wire import layouts
-from driftline.wire.unwrapping import read_objects
+from driftline.wire.unwrapping import read_bodies
 from tests.consumer.pipeline import wait_until
 from tests.records.registry import StandInRegistry, avro, frame, record_schema
 from tests.records.test_types import shown
 
 FEATURES = {"amount": "numeric", "at": "timestamp", "card.kind": "nominal", "new": "boolean"}
 SIMPLE = record_schema(id="long", amount="double")
+
+
+def read_objects(payloads, settings):
+    return [whole_object(body) if body else None for body in read_bodies(payloads, settings)]
 
 
 def config_for(url=None, **settings):

@@ -13,6 +13,7 @@ _REFERENCE = re.compile(
     r"\$(?P<escaped>\$?)\{(?:(?P<name>[A-Za-z_]\w*)|file:(?P<path>[^}]+?)(?::(?P<key>[\w.]+))?)\}"
 )
 _SECRET_KEY = re.compile(r"password|passphrase|secret|user\.info|token$|\.pem$|\.config$", re.I)
+_PASSWORD_IN_URL = re.compile(r"://[^/:]*:[^/]+@")
 _PROPERTY = re.compile(r"([\w.-]+)\s*[=:]\s*(.*)")
 
 
@@ -32,7 +33,7 @@ def has_reference(value: object) -> bool:
 def is_literal_secret(key: str, value: object) -> bool:
     """Whether any of it is spelled out. Only the colon of `${USER}:${PASSWORD}` may be."""
     rest = _REFERENCE.sub(lambda match: match["escaped"], str(value))
-    return is_secret(key) and rest not in ("", ":")
+    return (is_secret(key) and rest not in ("", ":")) or bool(_PASSWORD_IN_URL.search(rest))
 
 
 def expand(text: str, where: str) -> str:

@@ -60,18 +60,20 @@ def command_line_settings(
     return settings | _checked_at("--kafka ", parse_settings(assignments or ()))
 
 
-def parse_settings(assignments: Iterable[str]) -> dict[str, Setting]:
+def parse_settings(assignments: Iterable[str], option: str = "--kafka") -> dict[str, Setting]:
     """From the command line. A wrong one is not quoted, since it may be a password."""
     parts = [assignment.partition("=") for assignment in assignments]
     if not all(key and equals for key, equals, _ in parts):
-        raise ConfigError("--kafka takes KEY=VALUE, such as security.protocol=ssl.")
+        raise ConfigError(f"{option} takes KEY=VALUE, such as ssl.ca.location=ca.pem.")
     return {key: value for key, _, value in parts}
 
 
-def without_secrets(settings: ClientSettings) -> dict[str, Setting]:
+def without_secrets(settings: ClientSettings, prefix: str = "") -> dict[str, Setting]:
     """Fit to print: a secret that is spelled out becomes a variable, as in `${SASL_PASSWORD}`."""
     return {
-        key: f"${{{key.upper().replace('.', '_')}}}" if is_literal_secret(key, value) else value
+        key: f"${{{prefix}{key.upper().replace('.', '_')}}}"
+        if is_literal_secret(key, value)
+        else value
         for key, value in settings.items()
     }
 

@@ -31,6 +31,16 @@ def init(
     brokers: BrokersOption = None,
     kafka_config: KafkaConfigOption = None,
     kafka: KafkaOption = None,
+    registry: Annotated[
+        str | None,
+        Option(metavar="URL", help="The topic's schema registry, for Avro or JSON Schema."),
+    ] = None,
+    registry_settings: Annotated[
+        list[str] | None,
+        Option(
+            "--registry-set", metavar="KEY=VALUE", help="A setting of its client, as with --kafka."
+        ),
+    ] = None,
     target: TargetOption = None,
     task: TaskOption = None,
     nominal: NominalOption = "",
@@ -61,18 +71,22 @@ def init(
         raise ConfigError("Name what to sample: a file, or a topic with --topic.")
     if not labels_topic and (labels_id or label_value):
         raise ConfigError("--labels-id and --label-value need --labels-topic.")
+    if (registry and source) or (registry_settings and not registry):
+        raise ConfigError("--registry is for sampling a topic, and --registry-set needs it.")
 
     from driftline.broker.settings import command_line_settings
     from driftline.drafting.draft import Wishes
     from driftline.drafting.rendering import render
-    from driftline.evaluation.setup import default_options, learner_options
     from driftline.inference.sample import ColumnChoices
+    from driftline.wire.settings import command_line_registry
 
     listed = map(comma_separated, (nominal, ignore, classes, numeric))
     wishes = Wishes(
         kafka=command_line_settings(brokers, kafka_config, kafka),
-        learner=learner_options(default_options(source or ""), learner, assignments or []),
+        registry=command_line_registry(registry, registry_settings or []),
         columns=ColumnChoices(target, task, *listed),
+        learner_kind=learner,
+        assignments=assignments or [],
         rows=rows,
         name=name,
         topic=topic,

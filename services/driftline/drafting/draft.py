@@ -1,15 +1,17 @@
 """A config in the making: settings, the comments that go with them, and notes for the user."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from driftline.broker.settings import ClientSettings, without_secrets
 from driftline.consumer.config import ServiceConfig
+from driftline.evaluation.setup import learner_options
 from driftline.inference.columns import Feature, Unusable
 from driftline.inference.leaks import find_leaks
-from driftline.inference.sample import ColumnChoices
-from driftline.inference.schema import Inference, listed
+from driftline.inference.sample import ColumnChoices, Sample
+from driftline.inference.schema import Inference, holds_only_baskets, listed
 from driftline.inference.target import ChosenTarget
 from driftline.learners.registry import LearnerOptions
 from driftline.records.categories import category_text
@@ -29,8 +31,10 @@ class Wishes:
     """What the command line says."""
 
     kafka: ClientSettings
-    learner: LearnerOptions
+    registry: ClientSettings
     columns: ColumnChoices
+    learner_kind: str | None = None
+    assignments: Sequence[str] = ()
     rows: int | None = None
     name: str | None = None
     topic: str | None = None
@@ -38,6 +42,17 @@ class Wishes:
     labels_topic: str | None = None
     labels_id: str | None = None
     label_value: str | None = None
+
+    @property
+    def learner(self) -> LearnerOptions:
+        return learner_options(None, self.learner_kind, self.assignments)
+
+    def fitted_to(self, sample: Sample) -> "Wishes":
+        """Baskets with nothing to predict call for the learner that has no target."""
+        decided = self.learner_kind or self.columns.target or self.labels_topic
+        if decided or not holds_only_baskets(sample, self.columns):
+            return self
+        return replace(self, learner_kind="armga")
 
 
 @dataclass(slots=True)
@@ -76,7 +91,8 @@ class Draft:
         subject = safe_name(target.name) if target else "associations"
         self.settings["name"] = wishes.name or f"{topic[:_LONGEST_NAME]}-{subject}"
         self.comments["name",] = "the consumer group, and the prefix of the model's topics"
-        self._add_kafka(wishes.kafka)
+        self._add_client("kafka", wishes.kafka, "")
+        self._add_client("schema_registry", wishes.registry, "REGISTRY_")
         if target and inference.target:
             self._add_target(target, inference.target, inference.task_why)
         for name, reading in inference.readings.items():
@@ -98,10 +114,11 @@ class Draft:
             for name in leak.features:
                 self.comments["features", name] = "WARNING: gives the target away. Known in time?"
 
-    def _add_kafka(self, kafka: ClientSettings) -> None:
-        self.settings["kafka"] = printed = without_secrets(kafka)
-        if variables := [str(value) for key, value in printed.items() if value != kafka[key]]:
-            self.notes.append(f"Secrets are not printed. `serve` reads {', '.join(variables)}.")
+    def _add_client(self, section: str, settings: ClientSettings, prefix: str) -> None:
+        for key, value in without_secrets(settings, prefix).items():
+            self.put(section, key, value)
+            if value != settings[key]:
+                self.notes.append(f"{section}.{key} is not printed: `serve` reads {value}.")
 
     def _add_target(self, target: Target, chosen: ChosenTarget, task_why: str) -> None:
         self.put("target", "name", target.name, f"{'a guess: ' * chosen.guessed}{chosen.why}")

@@ -12,7 +12,8 @@ from driftline.sources.opening import open_source
 
 def draft_from_source(spec: str, wishes: Wishes) -> Draft:
     source = open_source(spec, rows=wishes.rows, text_columns=wishes.columns.text_columns)
-    inference = infer(Sample.of(source), wishes.columns, wishes.learner.takes_target)
+    wishes = wishes.fitted_to(sample := Sample.of(source))
+    inference = infer(sample, wishes.columns, wishes.learner.takes_target)
     draft = Draft(f"the first {inference.sample.frame.height:,} rows of {source.name}")
     draft.notes.append(f"Read {draft.heading}.")
     stem = PurePath(source.name).name.partition(":")[0].partition(".")[0]

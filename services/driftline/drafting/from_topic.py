@@ -31,19 +31,22 @@ USUAL_RECORDS = 10_000
 
 def draft_from_topic(topic: str, wishes: Wishes) -> Draft:
     cluster, most = Cluster(wishes.kafka), wishes.rows or USUAL_RECORDS
-    events = tabulate(read_records(cluster, topic, most), wishes.columns)
-    draft = Draft(f"{len(events.payloads):,} records of {topic}", notes=[events.account()])
+    events = tabulate(read_records(cluster, topic, most), wishes.columns, wishes.registry)
+    draft = Draft(f"{len(events.bodies):,} records of {topic}", notes=[events.account()])
     draft.left_out = dict.fromkeys(events.maps, Unusable.MAP)
     draft.put("input", "topic", topic)
     if wishes.labels_topic:
-        labels = tabulate(read_records(cluster, wishes.labels_topic, most), ColumnChoices())
+        labels = tabulate(
+            read_records(cluster, wishes.labels_topic, most), ColumnChoices(), wishes.registry
+        )
         draft.notes.append(labels.account())
         inference = _with_labels(draft, events, labels, wishes)
     else:
+        wishes = wishes.fitted_to(events.sample)
         inference = infer(events.sample, wishes.columns, wishes.learner.takes_target)
         found = _event_ids(events, inference.readings, wishes.id)
         if named := [name for name in found if wishes.id or id_likeness(name, topic)]:
-            _put_id(draft, "input", named[0])
+            _put_id(draft, "input", named[0], events)
         else:
             draft.notes.append("No field or key is an id, so ids are partition-offset.")
     config = draft.complete(inference, wishes)
@@ -61,9 +64,9 @@ def _candidates(
     records: TopicSample, readings: dict[str, Reading], topic: str, chosen: str | None
 ) -> Candidates:
     if not chosen:
-        return id_candidates(records.sample, readings, records.keys, topic)
+        return id_candidates(records.sample, readings, records.key_ids, topic)
     chosen = id_spelling(records.sample, chosen)
-    return {chosen: ids_of(records.sample, chosen, records.keys)}
+    return {chosen: ids_of(records.sample, chosen, records.key_ids)}
 
 
 def _event_ids(events: TopicSample, readings: dict[str, Reading], chosen: str | None) -> Candidates:
@@ -71,8 +74,11 @@ def _event_ids(events: TopicSample, readings: dict[str, Reading], chosen: str | 
     return found if chosen else distinct_ones(found)
 
 
-def _put_id(draft: Draft, section: str, name: str) -> None:
+def _put_id(draft: Draft, section: str, name: str, records: TopicSample) -> None:
     draft.put(section, "id", name, "the record's key" if name == RECORD_KEY else "")
+    inherited = draft.settings["input"].get("key_format", "auto")
+    if name == RECORD_KEY and records.key_format != inherited:
+        draft.put(section, "key_format", records.key_format)
 
 
 def _with_labels(
@@ -90,9 +96,9 @@ def _with_labels(
             f"Name it with {option}."
         )
     own, theirs, shared = pair
-    _put_id(draft, "input", own)
+    _put_id(draft, "input", own, events)
     draft.put("labels", "topic", labels.records.topic)
-    _put_id(draft, "labels", theirs)
+    _put_id(draft, "labels", theirs, labels)
     link = f"A label's {theirs!r} is taken for its event's {own!r}"
     if shared:
         draft.notes.append(f"{link}: the samples share {shared:,} ids.")
@@ -126,10 +132,10 @@ def _with_labels(
 
 def _try_out(draft: Draft, config: ServiceConfig, events: TopicSample) -> None:
     """Read the sample as the service will."""
-    decoder = Decoder(config.to_schema(), config.input.id)
-    if rejects := decoder.decode(events.payloads, events.keys).rejects:
+    decoder = Decoder(config.to_schema(), config.input.id, key_format=config.input.key_format)
+    if rejects := decoder.decode(events.bodies, events.keys).rejects:
         detail, _ = Counter(reject.detail for reject in rejects).most_common(1)[0]
         draft.warn(
-            f"`serve` would send {len(rejects):,} of these {len(events.payloads):,} records to "
+            f"`serve` would send {len(rejects):,} of these {len(events.bodies):,} records to "
             f"{config.topic('rejected')}. Most often, {detail}."
         )

@@ -6,7 +6,7 @@ from driftline.inference.columns import Reading, Unusable
 from driftline.inference.names import names_an_id, words
 from driftline.inference.sample import ID_COLUMN, Sample
 from driftline.records.decoding import read_ids
-from driftline.records.keys import RECORD_KEY, key_values
+from driftline.records.keys import RECORD_KEY
 
 # For each field that might be the id, and for RECORD_KEY: each row's id, or "" if it has none.
 Candidates = dict[str, list[str]]
@@ -21,15 +21,15 @@ def id_spelling(sample: Sample, typed: str) -> str:
     return typed if typed == RECORD_KEY else sample.spelling(typed)
 
 
-def ids_of(sample: Sample, name: str, keys: Sequence[bytes | None]) -> list[str]:
+def ids_of(sample: Sample, name: str, keys: Sequence[str | None]) -> list[str]:
     """As the service reads them."""
-    values = key_values(keys, "auto") if name == RECORD_KEY else sample.frame[name].to_list()
+    values = list(keys) if name == RECORD_KEY else sample.frame[name].to_list()
     ids, faults = read_ids(values)
     return ["" if row in faults else text for row, text in enumerate(ids)]
 
 
 def id_candidates(
-    sample: Sample, readings: Mapping[str, Reading], keys: Sequence[bytes | None], topic: str
+    sample: Sample, readings: Mapping[str, Reading], keys: Sequence[str | None], topic: str
 ) -> Candidates:
     """The likeliest first. `topic` is that of the events."""
     unique = (Unusable.IDENTIFIER, Unusable.COUNTER)

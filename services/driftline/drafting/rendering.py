@@ -9,7 +9,7 @@ import yaml
 from driftline.drafting.draft import Draft, Path
 from driftline.inference.columns import Unusable
 
-_ORDER = ("name", "kafka", "input", "labels", "target", "features", "learner")
+_ORDER = ("name", "kafka", "schema_registry", "input", "labels", "target", "features", "learner")
 _PLAIN = re.compile(r"[^\W\d_](?:[\w./-]|[: ](?=\w))*|\d+(ms|s|m|h|d)|\d+(\.\d+){3}:\d+")
 _OTHER_MEANINGS = {"null", "true", "false", "yes", "no", "on", "off"}
 # YAML looks only 1,024 characters ahead for a key's colon.

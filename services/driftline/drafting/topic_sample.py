@@ -1,17 +1,22 @@
 """A topic's records as a table. Bad ones are counted, and leave the rest alone."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import msgspec
 
+from driftline.broker.settings import ClientSettings
 from driftline.drafting.topic_records import TopicRecords
 from driftline.errors import InputError
 from driftline.inference.sample import ColumnChoices, Sample
-from driftline.records.json_objects import UnreadableJsonError, parse_object
+from driftline.records.bodies import Body, Unreadable, whole_object
+from driftline.records.keys import KeyFormat, key_values
 from driftline.sources.json_lines import MAX_DEPTH, table_of
+from driftline.wire.framing import looks_framed
+from driftline.wire.unwrapping import read_bodies
 
 Record = dict[str, Any]
 
@@ -24,11 +29,16 @@ _FILL_OF_A_MAP = 0.05
 class TopicSample:
     records: TopicRecords
     sample: Sample
-    payloads: list[bytes | None]  # this and the next two have an entry for each row
-    keys: list[bytes | None]
+    bodies: list[Body]  # this, `keys` and `times` have an entry for each row
+    keys: Sequence[Body]
+    key_format: KeyFormat
     times: list[int]
     passed_over: Counter[str]  # records, by cause
     maps: list[str]  # objects that were left out
+
+    @property
+    def key_ids(self) -> list[str | None]:
+        return key_values(self.keys, self.key_format)
 
     def account(self) -> str:
         records = self.records
@@ -38,40 +48,52 @@ class TopicSample:
         return f"{read} {where}.{passed_over}"
 
 
-def tabulate(records: TopicRecords, choices: ColumnChoices) -> TopicSample:
-    objects, good, passed_over = [], [], Counter[str]()
-    for message in records.messages:
-        if isinstance(record := _record(message.value()), str):
+def tabulate(
+    records: TopicRecords, choices: ColumnChoices, registry: ClientSettings
+) -> TopicSample:
+    objects, good, bodies, passed_over = [], [], [], Counter[str]()
+    payloads = [message.value() for message in records.messages]
+    for message, body in zip(records.messages, read_bodies(payloads, registry), strict=True):
+        if isinstance(record := _record(body), str):
             passed_over[record] += 1
         else:
             objects.append(record)
             good.append(message)
+            bodies.append(body)
     name = f"The topic {records.topic}"
     if not objects:
-        raise InputError(f"{name} gave no JSON object, only {_counted(passed_over)}.")
+        raise InputError(f"{name} gave no readable record, only {_counted(passed_over)}.")
     maps = _drop_maps(objects, "", 1)
     table = table_of(name, objects, choices.text_columns)
     return TopicSample(
         records,
         Sample(name, table.frame, table.columns, events=True, from_topic=True),
-        [message.value() for message in good],
-        [message.key() for message in good],
+        bodies,
+        *_keys([message.key() for message in good], registry),
         [message.timestamp()[1] for message in good],
         passed_over,
         maps,
     )
 
 
-def _record(payload: bytes | None) -> Record | str:
+def _keys(keys: list[bytes | None], registry: ClientSettings) -> tuple[Sequence[Body], KeyFormat]:
+    # A Java long has the same first bytes as a frame, but seldom the id of a schema in them.
+    if registry and 2 * sum(map(looks_framed, keys)) > len(keys):
+        bodies = read_bodies(keys, registry)
+        if any(key_values(bodies, "registry")):
+            return bodies, "registry"
+    return keys, "auto"
+
+
+def _record(body: Body) -> Record | str:
     """The object, or else why there is none."""
-    if not payload:
+    if not body:
         return "empty"
+    if isinstance(record := whole_object(body), Unreadable):
+        return record.cause
     try:
-        record = parse_object(payload)
-        msgspec.json.encode(record)  # A table cannot hold half of a surrogate pair.
-    except UnreadableJsonError as error:
-        return error.cause
-    except (UnicodeEncodeError, RecursionError):
+        msgspec.json.encode(record)
+    except UnicodeEncodeError:  # A table cannot hold half of a surrogate pair.
         return "malformed_json"
     return record
 

@@ -43,6 +43,11 @@ def infer(sample: Sample, choices: ColumnChoices, labelled: bool = True) -> Infe
     return conclude(sample, readings, target, chosen_task(choices), choices)
 
 
+def holds_only_baskets(sample: Sample, choices: ColumnChoices) -> bool:
+    readings = read_columns(sample, choices)
+    return Unusable.LIST in readings.values() and choose_target(sample, readings) is None
+
+
 def _without_target(
     sample: Sample, readings: dict[str, Reading], choices: ColumnChoices
 ) -> Inference:

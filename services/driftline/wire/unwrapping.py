@@ -9,7 +9,6 @@ from driftline.records.bodies import (
     TOO_LARGE,
     Body,
     Unreadable,
-    whole_object,
     within_limits,
 )
 from driftline.records.limits import MAX_VALUE_BYTES
@@ -71,10 +70,8 @@ class Unwrapper:
         return [TOO_LARGE if len(payload) > MAX_VALUE_BYTES else body for payload, body in pairs]
 
 
-def read_objects(
-    payloads: Payloads, schema_registry: ClientSettings | None
-) -> list[dict[str, Any] | Unreadable | None]:
-    """Whole records, for a look at a sample. None is a tombstone. An outage raises at once."""
+def read_bodies(payloads: Payloads, schema_registry: ClientSettings | None) -> Sequence[Body]:
+    """Of whole records, for a look at a sample. An outage raises at once."""
     bodies: list[Body] = []
     if schema_registry:
         unwrapper = Unwrapper(schema_registry)
@@ -83,5 +80,5 @@ def read_objects(
             if unwrapper.outage:
                 raise DriftlineError(f"The schema registry is away: {unwrapper.outage}.")
     elif 2 * sum(map(looks_framed, payloads)) > sum(map(bool, payloads)):
-        raise ConfigError(f"The topic cannot be read: {NO_REGISTRY.detail}.")
-    return [whole_object(body) if body else None for body in within_limits(bodies or payloads)]
+        raise ConfigError(f"The topic cannot be read: {NO_REGISTRY.detail}. Add --registry URL.")
+    return within_limits(bodies or payloads)
