@@ -134,7 +134,7 @@ def test_the_curve_is_the_rolling_score_of_the_published_predictions(task, unpac
         rows = [row for row in labelled if point.row - scores.window <= row < point.row]
         model = np.mean([score(labels[row], answers[row]) for row in rows])
         last = np.mean([score(labels[row], labels[previous[row]]) for row in rows])
-        assert (point.model, point.same_as_last) == pytest.approx((model, last))
+        assert (point.model, point.baseline) == pytest.approx((model, last))
 
 
 def test_a_drift_shows_as_a_setback_and_new_rules(monkeypatch):
@@ -193,3 +193,12 @@ def test_rejected_events_are_reported_and_do_not_stall_it(unpaced, tmp_path, cap
 def test_bad_input_is_refused_before_the_stream_starts(choices, cause):
     with pytest.raises(InputError, match=cause):
         Demo(job("agrawal", 1000, **choices))
+
+
+def test_baskets_are_shown_with_their_hit_rate(unpaced, capsys):
+    options = learner_options(None, "armga", [])
+    demo = finished(Demo(Evaluation("baskets", ColumnChoices(), options, 3000)))
+    print_summary(demo, plain_console(), interrupted=False)
+    assert demo.complete
+    assert " => " in capsys.readouterr().out
+    assert "What goes together" in "".join(rendered(frame(demo, 100, 30), 100))

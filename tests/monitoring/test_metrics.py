@@ -42,7 +42,7 @@ def test_undefined_scores_are_absent_and_class_names_stay_text(metrics):
     odd = 'say "hi"\n{x}\\'
     classes = {odd: ClassScores(3, 0.0, 0.25, 0.1), "rare": ClassScores(1, None, 0.0, None)}
     scores = Scores(4, accuracy=0.5, majority_accuracy=0.75, classes=classes)
-    metrics.set_shard(2, ShardStatus(4, 0, 7, scores, time.time() - 100, 10))
+    metrics.set_shard(2, ShardStatus(4, 7, scores, time.time() - 100, 10))
 
     assert scraped(metrics, "accuracy_ratio", "model", "shard") == {"m,2": 0.5}
     assert scraped(metrics, "precision_ratio", "class") == {odd: 0.0}
@@ -53,7 +53,7 @@ def test_undefined_scores_are_absent_and_class_names_stay_text(metrics):
 
 
 def test_a_replica_stops_reporting_on_shards_that_it_has_lost(metrics):
-    metrics.set_shard(0, ShardStatus(4, 0, 7, Scores(), 0, 10))
+    metrics.set_shard(0, ShardStatus(4, 7, Scores(), 0, 10))
     metrics.set_lag(input=None, log=Lag(5, None))
     assert scraped(metrics, "lag_events", "hop") == {"log": 5}
     metrics.forget_assignment()

@@ -18,7 +18,7 @@ from driftline.sources.baskets import holds_baskets
 from driftline.sources.source import Source
 
 
-def infer_schema(source: Source, choices: ColumnChoices, labelled: bool) -> Inference:
+def infer_schema(source: Source, choices: ColumnChoices, labelled: bool = True) -> Inference:
     named = [*choices.nominal, *choices.numeric, *choices.ignore, *filter(None, [choices.target])]
     source.require_columns(named)
     return infer(Sample.of(source), choices, labelled)
