@@ -218,10 +218,13 @@ def test_odd_fields_and_stray_values_spoil_nothing(pipeline, sample):
         {"": 1, "^a$": row % 4, "seq": row, "ts": "2024-01-01T00:00:00Z", "label": row % 3}
         for row in range(1200)
     ]
+    for row, record in enumerate(records):
+        record["shop"] = "web" if row % 5 else {}
     records[0] |= {"ts": "soon", "once": 1, "deep": deep}
     pipeline.send(encoded(records))
     printed = sample()
     assert printed.config.features == {"^a$": "numeric", "ts": "timestamp"}
+    assert "mixed types): shop" in printed.text
     assert "would send 1 of these 1,200" in printed.notes
 
 

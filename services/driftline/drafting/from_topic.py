@@ -1,6 +1,6 @@
 """A config for a topic, and perhaps for a second one that holds its labels."""
 
-from collections import Counter
+from dataclasses import replace
 
 from driftline.broker.cluster import Cluster
 from driftline.consumer.config import ServiceConfig
@@ -15,6 +15,7 @@ from driftline.drafting.ids import (
     joining_pair,
 )
 from driftline.drafting.label_feed import label_field, only_class, wait_for
+from driftline.drafting.rehearsal import costly_features, rehearse, rejection_warning
 from driftline.drafting.topic_records import read_records
 from driftline.drafting.topic_sample import TopicSample, tabulate
 from driftline.errors import InputError
@@ -23,22 +24,39 @@ from driftline.inference.names import words
 from driftline.inference.sample import ColumnChoices
 from driftline.inference.schema import Inference, chosen_task, conclude, infer, read_columns
 from driftline.inference.target import ChosenTarget, infer_task
-from driftline.records.decoding import Decoder
 from driftline.records.keys import RECORD_KEY
 
 USUAL_RECORDS = 10_000
 
 
 def draft_from_topic(topic: str, wishes: Wishes) -> Draft:
-    cluster, most = Cluster(wishes.kafka), wishes.rows or USUAL_RECORDS
-    events = tabulate(read_records(cluster, topic, most), wishes.columns, wishes.registry)
+    cluster = Cluster(wishes.kafka)
+
+    def sampled(name: str, choices: ColumnChoices) -> TopicSample:
+        records = read_records(cluster, name, wishes.rows or USUAL_RECORDS)
+        return tabulate(records, choices, wishes.registry)
+
+    events = sampled(topic, wishes.columns)
+    labels = sampled(wishes.labels_topic, ColumnChoices()) if wishes.labels_topic else None
+    draft, config = _draft(events, labels, wishes)
+    rejects = rehearse(config, events)
+    if mixed := costly_features(config, events, rejects):
+        events = replace(events, sample=replace(events.sample, mixed=mixed))
+        draft, config = _draft(events, labels, wishes)
+        rejects = rehearse(config, events)
+    if rejects:
+        draft.warn(rejection_warning(config, events, rejects))
+    return draft
+
+
+def _draft(
+    events: TopicSample, labels: TopicSample | None, wishes: Wishes
+) -> tuple[Draft, ServiceConfig]:
+    topic = events.records.topic
     draft = Draft(f"{len(events.bodies):,} records of {topic}", notes=[events.account()])
     draft.left_out = dict.fromkeys(events.maps, Unusable.MAP)
     draft.put("input", "topic", topic)
-    if wishes.labels_topic:
-        labels = tabulate(
-            read_records(cluster, wishes.labels_topic, most), ColumnChoices(), wishes.registry
-        )
+    if labels:
         draft.notes.append(labels.account())
         inference = _with_labels(draft, events, labels, wishes)
     else:
@@ -56,8 +74,7 @@ def draft_from_topic(topic: str, wishes: Wishes) -> Draft:
             draft.warn(f"No sampled record has a value for {target.name!r}.")
         if unlabelled or target.guessed:
             draft.notes.append("If labels come on a topic of their own, add --labels-topic.")
-    _try_out(draft, config, events)
-    return draft
+    return draft, config
 
 
 def _candidates(
@@ -128,14 +145,3 @@ def _with_labels(
         )
     task = task or infer_task(labels.sample, target.name, {})
     return conclude(events.sample, readings, target, task, choices)
-
-
-def _try_out(draft: Draft, config: ServiceConfig, events: TopicSample) -> None:
-    """Read the sample as the service will."""
-    decoder = Decoder(config.to_schema(), config.input.id, key_format=config.input.key_format)
-    if rejects := decoder.decode(events.bodies, events.keys).rejects:
-        detail, _ = Counter(reject.detail for reject in rejects).most_common(1)[0]
-        draft.warn(
-            f"`serve` would send {len(rejects):,} of these {len(events.bodies):,} records to "
-            f"{config.topic('rejected')}. Most often, {detail}."
-        )

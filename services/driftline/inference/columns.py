@@ -39,6 +39,7 @@ class Unusable(StrEnum):
     LIST = "a list"
     MAP = "an object with no fixed fields"
     EMPTY = "no value in the sample"
+    MIXED = "values of mixed types"
     RARE = "hardly ever present"
     NAMELESS = "a field with no name"
     IGNORED = "as --ignore asks"
@@ -58,6 +59,8 @@ def read_column(sample: Sample, name: str) -> Reading:
         return Unusable.NAMELESS
     if name.lower() == ID_COLUMN:
         return Unusable.IDENTIFIER
+    if name in sample.mixed:
+        return Unusable.MIXED
     values = sample.values(name)
     if values.is_empty():
         return Unusable.EMPTY

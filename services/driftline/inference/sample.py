@@ -35,6 +35,7 @@ class Sample:
     columns: Mapping[str, FeatureType]  # as the reader typed them
     events: bool = False  # JSON objects, whose fields may come in any order
     from_topic: bool = False  # so it has gaps, and a bad row is rejected and stops nothing
+    mixed: Collection[str] = ()  # fields that the service could not read in many records
 
     @classmethod
     def of(cls, source: Source) -> "Sample":
