@@ -8,6 +8,7 @@ from confluent_kafka import TopicPartition
 from driftline.broker.cluster import BrokerError, Cluster, Topic
 from driftline.broker.embedded import EmbeddedCluster
 from driftline.broker.reading import OffsetGoneError, read_to_end
+from driftline.errors import ConfigError
 from tests.kafka.launcher import free_port
 
 
@@ -27,6 +28,14 @@ def test_a_topic_is_created_once_and_then_left_alone(cluster):
 def test_a_refused_topic_is_reported_with_the_cause(cluster):
     with pytest.raises(BrokerError, match=r"Cannot create topic .*retention\.ms"):
         cluster.create_topics([Topic(uuid4().hex, config={"retention.ms": "soon"})])
+
+
+@pytest.mark.parametrize("name", ["", "a b", "\udcff", "a" * 250])
+def test_an_impossible_topic_name_never_reaches_the_client(name):
+    with pytest.raises(ConfigError, match="cannot name a topic"):
+        Cluster({}).partition_count(name)
+    with pytest.raises(ConfigError, match="cannot name a topic"):
+        Cluster({}).allowed_operations([("topic", name)])
 
 
 def test_a_users_settings_cannot_make_a_consumer_skip_records(kafka):

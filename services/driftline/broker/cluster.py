@@ -1,6 +1,7 @@
 """A Kafka cluster as its clients see it: making clients, waiting for it, managing topics."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future
@@ -31,6 +32,7 @@ from driftline.broker.settings import (
     CONSUMER_FIXED,
     PRODUCER_DEFAULTS,
     PRODUCER_FIXED,
+    TOPIC_NAME,
     ClientSettings,
     redact,
     resolved,
@@ -138,6 +140,7 @@ class Cluster:
 
     def partition_count(self, topic: str) -> int:
         """0 if there is no such topic."""
+        _require_topic_name(topic)
         found = self.admin.list_topics(topic, timeout=REQUEST_SECONDS).topics[topic]
         if found.error is not None and found.error.code() in _TOPIC_REFUSALS:
             raise BrokerError(f"Cannot use topic {topic}: {found.error.str()}.")
@@ -170,6 +173,7 @@ class Cluster:
         answers: dict[Resource, Future[Any]] = {}
         for kind, name in resources:
             if kind == "topic":
+                _require_topic_name(name)
                 wanted = TopicCollection([name])
                 answers[kind, name] = self.admin.describe_topics(wanted, **asking)[name]
             elif kind == "group":
@@ -313,6 +317,13 @@ _DENIALS = (
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
 )
 _TOPIC_REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION)
+
+
+def _require_topic_name(name: str) -> None:
+    if not re.fullmatch(TOPIC_NAME, name) or len(name) > 249:
+        raise ConfigError(
+            f"{name!r} cannot name a topic. Use up to 249 of A-Z, a-z, 0-9, dot, _ and -."
+        )
 
 
 @contextmanager

@@ -12,6 +12,7 @@ Setting = str | int | float | bool
 ClientSettings = Mapping[str, Setting]
 
 DEFAULT_BROKERS = "localhost:9092"
+TOPIC_NAME = r"^[A-Za-z0-9._-]+$"
 
 COMMON_DEFAULTS: ClientSettings = {
     "client.id": "driftline",
@@ -57,7 +58,10 @@ def command_line_settings(
             settings |= _checked_at(f"{file}, line {line}: ", {key: value})
     if brokers:
         settings["bootstrap.servers"] = brokers
-    return settings | _checked_at("--kafka ", parse_settings(assignments or ()))
+    settings |= _checked_at("--kafka ", parse_settings(assignments or ()))
+    if not settings["bootstrap.servers"]:
+        raise ConfigError("bootstrap.servers is empty. Name a broker with --brokers.")
+    return settings
 
 
 def parse_settings(assignments: Iterable[str], option: str = "--kafka") -> dict[str, Setting]:

@@ -1,6 +1,7 @@
 """Checking settings against what the installed librdkafka knows. No value is ever quoted."""
 
 import ctypes
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -16,6 +17,7 @@ _JAVA_ONLY = {
     "ssl.truststore.": "Give the authority's certificate, in PEM, as ssl.ca.location.",
 }
 _NO_SUCH_KEY = "No such configuration property"
+_NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 _LAST = "driftline.end.of.settings"
 
 
@@ -49,6 +51,8 @@ def _fault(key: str, value: object) -> str | None:
     for prefix, advice in _JAVA_ONLY.items():
         if key.startswith(prefix):
             return f"is for Java clients. {advice}"
+    if _NOT_TEXT.search(f"{key}{value}"):
+        return "is not text: it has a NUL, or bytes that are not UTF-8"
     refusal = _refusal(key, value)
     if refusal and _NO_SUCH_KEY in refusal:
         meant = nearest(key, _ranges())

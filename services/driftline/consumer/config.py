@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from driftline.broker.settings import Setting
+from driftline.broker.settings import TOPIC_NAME, Setting
 from driftline.broker.spelling import checked
 from driftline.errors import ConfigError
 from driftline.learners.options import OgaOptions
@@ -18,7 +18,6 @@ from driftline.records.settings import Settings
 from driftline.wire.settings import checked_for_registry
 
 MAX_SHARDS = 1024
-_TOPIC_NAME = r"^[A-Za-z0-9._-]+$"
 
 OwnTopic = Literal["predictions", "rules", "drift", "rejected", "log", "state"]
 OWN_TOPICS: tuple[OwnTopic, ...] = ("predictions", "rules", "drift", "rejected", "log", "state")
@@ -27,7 +26,7 @@ OWN_TOPICS: tuple[OwnTopic, ...] = ("predictions", "rules", "drift", "rejected",
 class InputConfig(Settings):
     """Where events come from: one JSON object or Avro record each."""
 
-    topic: str = Field(pattern=_TOPIC_NAME, max_length=249, description="Read, never written.")
+    topic: str = Field(pattern=TOPIC_NAME, max_length=249, description="Read, never written.")
     id: str | None = Field(
         default=None,
         min_length=1,
@@ -48,7 +47,7 @@ class InputConfig(Settings):
 class LabelsConfig(LabelFeed):
     """Where labels come from, when they come after their events."""
 
-    topic: str = Field(pattern=_TOPIC_NAME, max_length=249, description="Read, never written.")
+    topic: str = Field(pattern=TOPIC_NAME, max_length=249, description="Read, never written.")
     id: str | None = Field(
         default=None,
         min_length=1,
@@ -71,7 +70,7 @@ class ServiceConfig(Fields):
     """One model on one topic."""
 
     name: str = Field(
-        pattern=_TOPIC_NAME,
+        pattern=TOPIC_NAME,
         max_length=200,
         description="The model's consumer group, and the prefix of its topics.",
     )

@@ -52,9 +52,9 @@ def serving(
 
     try:
         server = Server((host, port), Handler)
-    except OSError as error:
+    except (OSError, TypeError) as error:  # The latter for a name that cannot be a host's.
         raise ConfigError(
-            f"Cannot serve metrics on {host}:{port}: {error.strerror}. "
+            f"Cannot serve metrics on {host}:{port}: {getattr(error, 'strerror', error)}. "
             "Change metrics.host or metrics.port."
         ) from None
     with server:

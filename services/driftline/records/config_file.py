@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ MAX_CONFIG_BYTES = 4 * 2**20
 # Counted with every alias written out.
 MAX_VALUES = 100_000
 
+Parsed = tuple[object, dict[KeyPath, int]]  # the document, and the line of each key
+
+_TAB_INDENT = re.compile(r"^\t[ \t]*+(?=[^\s#])", re.MULTILINE)
+_SPACE_INDENT = re.compile(r"^ [ \t]*+[^\s#]", re.MULTILINE)
 _TAG = "tag:yaml.org,2002:"
 # PyYAML quotes what it found, which may be a part of a password.
 _QUOTING = re.compile(r"(alias|tag|handle|character|found) ['\"]")
@@ -34,25 +39,10 @@ class _ConfigLoader(yaml.SafeLoader):
     Where a number is wanted, pydantic reads it from the text.
     """
 
-    _section_indent = ""
-
     def peek(self, index: int = 0) -> str:
-        """A tab separates as a space does. Within a value it stays a tab."""
+        """A tab or a no-break space separates as a space does. Within a value it stays."""
         character: str = super().peek(index)
-        return " " if character == "\t" else character
-
-    def fetch_more_tokens(self) -> None:
-        """Where tabs and spaces meet, what lies within what depends on a tab's width."""
-        line_before = self.line
-        self.scan_to_next_token()
-        if not self.flow_level and (self.line > line_before or self.allow_simple_key):
-            indent = self.buffer[self.pointer - self.column : self.pointer]
-            if not indent.strip() and self.peek() != "\0":
-                before, self._section_indent = self._section_indent, indent
-                if not (indent.startswith(before) or before.startswith(indent)):
-                    problem = "this section is indented with both tabs and spaces; use one"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
-        super().fetch_more_tokens()
+        return " " if character in "\t\xa0" else character
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -88,7 +78,7 @@ def read_config(model: type[AnyModel], path: Path | str) -> AnyModel:
     if len(data) > MAX_CONFIG_BYTES:
         raise ConfigError(f"{path} is larger than {MAX_CONFIG_BYTES >> 20} MiB, so not a config.")
     try:
-        document, lines = _parse(data)
+        document, lines = _parse_at_any_tab_width(yaml.reader.Reader(data).buffer[:-1])
     except yaml.MarkedYAMLError as error:
         raise ConfigError(f"{path}{_syntax_fault(error)}") from None
     except yaml.reader.ReaderError as error:
@@ -108,8 +98,27 @@ def read_config(model: type[AnyModel], path: Path | str) -> AnyModel:
     return validated(model, document, str(path), line_of=line_of)
 
 
-def _parse(data: bytes) -> tuple[object, dict[KeyPath, int]]:
-    loader, root = _ConfigLoader(data), None
+def _parse_at_any_tab_width(text: str) -> Parsed:
+    """Where tabs and spaces meet, what lies within what can depend on a tab's width."""
+    if not (tab := _TAB_INDENT.search(text)) or not _SPACE_INDENT.search(text):
+        return _parse(text)
+    readings = []
+    for width in (2, 4, 8):
+        with suppress(yaml.MarkedYAMLError):
+            readings.append(_parse(_TAB_INDENT.sub(partial(_as_spaces, width), text)))
+    if readings and all(reading == readings[0] for reading in readings):
+        return readings[0]
+    mark = yaml.Mark("", 0, text.count("\n", 0, tab.start()), 0, None, 0)
+    problem = "the file is indented with both tabs and spaces; use one"
+    raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+
+def _as_spaces(width: int, indent: re.Match[str]) -> str:
+    return indent[0].expandtabs(width)
+
+
+def _parse(text: str) -> Parsed:
+    loader, root = _ConfigLoader(text), None
     while loader.check_node():
         # A closing `---` begins an empty document.
         if (node := loader.get_node()) and node.value:

@@ -145,8 +145,17 @@ def _fault(error: "ErrorDetails") -> tuple[KeyPath, str]:
     message = _WORDING.get(error["type"]) or error["msg"].removeprefix("Value error, ")
     if error["type"] == "literal_error" and isinstance(given, str):
         message = f"unknown value. {suggestion(given, re.findall(_QUOTED, context['expected']))}"
+    elif given is None:
+        message = "has no value"
+    elif error["type"] == "too_short":
+        message = f"must list at least {context['min_length']}"
     elif error["type"] == "string_pattern_mismatch":
-        message = f"must match {context['pattern']}"
+        listed = re.fullmatch(r"\^\[(.*)\]\+\$", pattern := context["pattern"])
+        message = (
+            f"must be one or more of the characters {listed[1]}"
+            if listed
+            else f"must match {pattern}"
+        )
     message = message.replace("Input should", "must")
     if not path:
         # A check across keys starts its message with the key to change.
