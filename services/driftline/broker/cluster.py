@@ -125,9 +125,10 @@ class Cluster:
 
         Open connections outlive that, so a new client asks, if one was refused or on `suspect`.
         """
-        if suspect or stated_refusal(self._log.failures):
-            self._log.failures.clear()
-            newcomer = copy(self)
+        failures = list(self._log.failures)
+        self._log.failures.clear()
+        if suspect or stated_refusal(failures):
+            newcomer = copy(self)  # A new Cluster would read the secrets' files again.
             vars(newcomer).pop("admin", None)
             newcomer._log = ClientLog(self._expanded)
             newcomer._answers()

@@ -127,7 +127,7 @@ class Service:
         return False
 
     def _warm_up(self) -> None:
-        """After all that Kafka may refuse, so that no error waits for the compiler."""
+        """After the checks with Kafka, so that their errors do not wait for the compiler."""
         self._set_unready("compiling kernels")
         labels = self.config.labels
         warm_up(self.config.learner.kind, late_labels=labels is not None)
