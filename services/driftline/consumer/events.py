@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from driftline.consumer.formats import MAX_RECORD_BYTES, LogEvents, damaged, from_msgpack
 from driftline.errors import ConfigError
 from driftline.model.join.keys import id_keys
-from driftline.records.baskets import Baskets
-from driftline.records.batch import Batch
+from driftline.records.batch import Baskets, Batch
 from driftline.records.labels import EVENT, Arrivals
 from driftline.records.schema import Fields
 

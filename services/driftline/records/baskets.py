@@ -1,41 +1,15 @@
-"""Lists of items. In a Batch, the feature's own column holds each basket's size."""
+"""Lists of items, from plain Python values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.records.batch import MAX_BASKET_ITEMS, Baskets
 from driftline.records.columns import Faults, read_categories, shown
-
-MAX_BASKET_ITEMS = 4096
-
-
-@dataclass(frozen=True, slots=True)
-class Baskets:
-    starts: NDArray[np.int64]  # [row + 1], into `codes`, from 0
-    codes: NDArray[np.float64]  # each item's `category_code`
-
-    @classmethod
-    def of(cls, sizes: NDArray[Any], codes: NDArray[np.float64]) -> Self:
-        """A size of NaN is a missing basket. Raises ValueError unless the sizes add up."""
-        whole = np.where(sizes == sizes, sizes, 0)
-        starts = np.zeros(len(sizes) + 1, np.int64)
-        fit = not len(whole) or (whole.min() >= 0 and whole.max() <= MAX_BASKET_ITEMS)
-        if not fit or whole.cumsum(dtype=np.int64, out=starts[1:]).max(initial=0) != len(codes):
-            raise ValueError("the baskets' sizes do not match their items")
-        return cls(starts, codes)
-
-    def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Baskets":
-        firsts, stops = self.starts[:-1][rows], self.starts[1:][rows]
-        starts = np.append(0, (stops - firsts).cumsum())
-        if isinstance(rows, slice) and len(firsts):
-            return Baskets(starts, self.codes[firsts[0] : stops[-1]])
-        places = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], stops - firsts)
-        return Baskets(starts, self.codes[places])
 
 
 def read_baskets(

@@ -1,16 +1,40 @@
 """Rows of events as columns: what every reader makes and every model takes."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from driftline.records.baskets import Baskets
-
 # Larger magnitudes are clipped, so that differences fit float32 and squares fit float64.
 MAX_MAGNITUDE = 1e37
+MAX_BASKET_ITEMS = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Baskets:
+    """A feature of type `items`. Its own column in the Batch holds each basket's size."""
+
+    starts: NDArray[np.int64]  # [row + 1], into `codes`, from 0
+    codes: NDArray[np.float64]  # each item's `category_code`
+
+    @classmethod
+    def of(cls, sizes: NDArray[Any], codes: NDArray[np.float64]) -> Self:
+        """A size of NaN is a missing basket. Raises ValueError unless the sizes add up."""
+        whole = np.where(sizes == sizes, sizes, 0)
+        starts = np.zeros(len(sizes) + 1, np.int64)
+        fit = not len(whole) or (whole.min() >= 0 and whole.max() <= MAX_BASKET_ITEMS)
+        if not fit or whole.cumsum(dtype=np.int64, out=starts[1:]).max(initial=0) != len(codes):
+            raise ValueError("the baskets' sizes do not match their items")
+        return cls(starts, codes)
+
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Baskets":
+        firsts, stops = self.starts[:-1][rows], self.starts[1:][rows]
+        starts = np.append(0, (stops - firsts).cumsum())
+        if isinstance(rows, slice) and len(firsts):
+            return Baskets(starts, self.codes[firsts[0] : stops[-1]])
+        places = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], stops - firsts)
+        return Baskets(starts, self.codes[places])
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +44,7 @@ class Batch:
     values: NDArray[np.float64]  # [feature, row], in the order of Schema.feature_names
     targets: NDArray[np.float64]  # [row]
     names: dict[float, str]  # the text of every hashed code in values, targets and baskets
-    baskets: "Baskets | None" = None  # the feature of type `items`, if there is one
+    baskets: Baskets | None = None  # the feature of type `items`, if there is one
 
     def __len__(self) -> int:
         return len(self.targets)

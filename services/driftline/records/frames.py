@@ -7,8 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftline.errors import InputError, suggestion
-from driftline.records.baskets import MAX_BASKET_ITEMS, Baskets, read_baskets, without_empty_items
-from driftline.records.batch import Batch, tame
+from driftline.records.baskets import read_baskets, without_empty_items
+from driftline.records.batch import MAX_BASKET_ITEMS, Baskets, Batch, tame
 from driftline.records.categories import MAX_PLAIN_CODE
 from driftline.records.columns import Faults, label_faults, read_categories, read_numbers, refuse
 from driftline.records.features import Outs, feature_columns, read_feature

@@ -7,8 +7,7 @@ import numpy as np
 
 from driftline.learners.compiling import inline_subkernel, kernel
 from driftline.learners.contract import Floats, Integers
-from driftline.records.baskets import Baskets
-from driftline.records.batch import Batch
+from driftline.records.batch import Baskets, Batch
 from driftline.records.categories import OVERLONG
 
 NOMINAL, NUMERIC, BASKET = range(3)

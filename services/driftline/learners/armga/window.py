@@ -4,8 +4,7 @@ import numpy as np
 
 from driftline.learners.armga.items import BASKET
 from driftline.learners.contract import Floats, Integers
-from driftline.records.baskets import Baskets
-from driftline.records.batch import Batch
+from driftline.records.batch import Baskets, Batch
 
 
 class Window:
