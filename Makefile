@@ -37,7 +37,7 @@ kafka: .venv/.installed
 	$(BIN)/python tests/kafka/launcher.py
 
 schemas: .venv/.installed
-	$(BIN)/python schemas/generate.py
+	$(BIN)/python -m schemas.generate
 
 dashboard: .venv/.installed-dev
 	$(BIN)/python -m dashboard.generate

@@ -1,4 +1,4 @@
-"""Writes this folder's and the chart's JSON Schemas. Run it with `make schemas`."""
+"""Writes the JSON Schemas, the chart's too, and docs/reference.md. Run it with `make schemas`."""
 
 import json
 from pathlib import Path
@@ -10,20 +10,26 @@ from driftline.records.drift import DriftEvent
 from driftline.records.predictions import Prediction
 from driftline.records.rejection import Rejection
 from driftline.records.snapshot import Snapshot
+from schemas.reference import reference_page
 
 FOLDER = Path(__file__).parent
 CHART_SCHEMA = FOLDER.parent / "helm" / "driftline" / "values.schema.json"
+REFERENCE = FOLDER.parent / "docs" / "reference.md"
+MESSAGES = {
+    "prediction": Prediction,
+    "rejection": Rejection,
+    "drift": DriftEvent,
+    "snapshot": Snapshot,
+}
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 
+def _message_schemas() -> dict[str, dict]:
+    return {name: each.model_json_schema(mode="serialization") for name, each in MESSAGES.items()}
+
+
 def generated_files() -> dict[Path, str]:
-    schemas = {
-        "config": ServiceConfig.model_json_schema(),
-        "drift": DriftEvent.model_json_schema(mode="serialization"),
-        "prediction": Prediction.model_json_schema(mode="serialization"),
-        "rejection": Rejection.model_json_schema(mode="serialization"),
-        "snapshot": Snapshot.model_json_schema(mode="serialization"),
-    }
+    schemas = {"config": ServiceConfig.model_json_schema(), **_message_schemas()}
     return {
         FOLDER / f"{name}.schema.json": json.dumps(DIALECT | schema, indent=2) + "\n"
         for name, schema in schemas.items()
@@ -40,7 +46,12 @@ def chart_schema() -> str:
     return json.dumps(values, indent=2) + "\n"
 
 
+def reference() -> str:
+    return reference_page(ServiceConfig.model_json_schema(), _message_schemas())
+
+
 if __name__ == "__main__":
     for path, text in generated_files().items():
         path.write_text(text)
     CHART_SCHEMA.write_text(chart_schema())
+    REFERENCE.write_text(reference(), encoding="utf-8")

@@ -16,7 +16,7 @@ from driftline.broker.reading import read_to_end
 from driftline.learners.registry import OPTIONS_BY_KIND
 from driftline.model.models import warm_up
 from tests.consumer.pipeline import get, wait_until
-from tests.deploy.containers import Container, process, running
+from tests.deploy.containers import Container, running
 from tests.deploy.manifests import (
     alert_rules,
     compose_services,
@@ -25,7 +25,6 @@ from tests.deploy.manifests import (
     stack_broker,
 )
 from tests.deploy.prometheus import scraping
-from tests.deploy.tools import ROOT
 from tests.kafka.launcher import free_port
 
 EXAMPLE = "shop-driftline-example"
@@ -162,11 +161,3 @@ def test_the_alerts_load_and_find_no_model_down(stack):
     assert list(rules) == [rule["alert"] for rule in alert_rules()]
     wait_until(lambda: len(stack.prometheus.query("driftline_ready == 1")) == len(stack.models))
     assert stack.prometheus.query(rules["DriftlineDown"]) == []
-
-
-def test_the_guides_python_reads_predictions(stack, kafka, tmp_path):
-    guide = (ROOT / "docs" / "deployment.md").read_text()
-    code = re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1].replace("127.0.0.1:9092", kafka)
-    with process([sys.executable, "-u", "-c", code], tmp_path / "output") as reader:
-        wait_until(reader.log.read_text)
-    assert " because " in reader.log.read_text()

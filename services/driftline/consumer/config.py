@@ -31,7 +31,7 @@ class InputConfig(Settings):
         default=None,
         min_length=1,
         description="The field that identifies an event, or `$key` for the record's key. Without "
-        "it, ids are `partition-offset`.",
+        "it, ids are `partition-offset`; with it, a record that has none is rejected.",
     )
     key_format: KeyFormat = Field(
         default="auto",
@@ -40,7 +40,8 @@ class InputConfig(Settings):
         "`registry` is Confluent's wire format.",
     )
     start: Literal["earliest", "latest"] = Field(
-        default="earliest", description="Where to begin in a topic that this model has not read."
+        default="earliest",
+        description="Where to begin in a topic that this model has not read, the labels topic too.",
     )
 
 
@@ -63,7 +64,12 @@ class MetricsConfig(Settings):
     """Where /metrics, /healthz and /readyz are served."""
 
     host: str = Field(default="127.0.0.1", min_length=1, description="Use 0.0.0.0 in a container.")
-    port: int = Field(default=9464, ge=0, le=65535, description="0 takes any free port.")
+    port: int = Field(
+        default=9464,
+        ge=0,
+        le=65535,
+        description="0 takes a free port, which the first log line gives.",
+    )
 
 
 class ServiceConfig(Fields):
@@ -78,7 +84,10 @@ class ServiceConfig(Fields):
         default={"bootstrap.servers": "localhost:9092"},
         repr=False,
         description="Any librdkafka settings. `${NAME}` is read from the environment, and "
-        "`${file:PATH}` from a file.",
+        "`${file:PATH}` from a file. The service overrides those that its guarantees rest on: "
+        "`group.id`, `transactional.id`, `isolation.level`, `auto.offset.reset`, automatic "
+        "commits, idempotence, the assignment strategy, end-of-partition notices, delivery reports "
+        "and the size of the producer's queue.",
     )
     schema_registry: dict[str, Setting] | None = Field(
         default=None,
@@ -89,7 +98,9 @@ class ServiceConfig(Fields):
     )
     input: InputConfig
     labels: LabelsConfig | None = None
-    learner: LearnerOptions = Field(default_factory=OgaOptions)
+    learner: LearnerOptions = Field(
+        default_factory=OgaOptions, description="The learner and its options. Default: `oga`."
+    )
     shards: int = Field(
         default=1,
         ge=1,

@@ -42,7 +42,11 @@ class RuleOptions(Options):
         description="Examples kept. More finds finer rules, but costs time and is slower to adapt.",
     )
     max_rules: int = Field(
-        default=32, ge=1, le=4096, description="More rules fit more detail and are harder to read."
+        default=32,
+        ge=1,
+        le=4096,
+        description="More rules fit more detail and are harder to read. With l2gp and two classes, "
+        "1 is the single tree of its paper.",
     )
 
 
@@ -109,7 +113,7 @@ class IblStreamsOptions(Options):
     sigma: Annotated[float, Field(ge=1e-6, le=1e6)] | Literal["auto"] = Field(
         default="auto",
         description="The kernel's first width, where a feature's range is about 1. `auto` gives "
-        "each event a width in proportion to the distance of its nearest cases.",
+        "each event its own: a multiple, 0.5 at first, of the distance to its 12 nearest cases.",
     )
     initial_width: int = Field(
         default=100,
@@ -173,14 +177,26 @@ class IblStreamsOptions(Options):
 
 
 class EnsembleOptions(Options):
-    """OGA, L2GP and IBLStreams in one model, combined by their recent loss."""
+    """OGA, L2GP and IBLStreams in one model, combined by their recent loss.
+
+    Its `seed` is added to each member's.
+    """
 
     implementation = "driftline.learners.ensemble.learner:Ensemble"
 
     kind: Literal["ensemble"] = "ensemble"
-    oga: OgaOptions = Field(default_factory=OgaOptions)
-    l2gp: L2gpOptions = Field(default_factory=L2gpOptions)
-    iblstreams: IblStreamsOptions = Field(default_factory=IblStreamsOptions)
+    oga: OgaOptions = Field(
+        default_factory=OgaOptions,
+        description="That member's. With `--set`, as in `oga.max_rules=16`.",
+    )
+    l2gp: L2gpOptions = Field(
+        default_factory=L2gpOptions,
+        description="That member's. With `--set`, as in `l2gp.window=512`.",
+    )
+    iblstreams: IblStreamsOptions = Field(
+        default_factory=IblStreamsOptions,
+        description="That member's. With `--set`, as in `iblstreams.k=20`.",
+    )
 
     def members(self) -> list[Options]:
         """With this seed added to each one's own."""

@@ -10,7 +10,7 @@ from driftline.records.conditions import Part
 class Item(Part):
     """An entry of a basket, a category, or an interval of a numeric feature."""
 
-    feature: str
+    feature: str = Field(description="The feature that it comes from.")
     value: str | None = Field(default=None, description="Null for an interval.")
     above: float | None = Field(default=None, description="Null if the interval has no lower end.")
     up_to: float | None = Field(default=None, description="Included. Null if it has no upper end.")
@@ -20,8 +20,10 @@ class AssociationRule(Part):
     """Its statistics are exact over the window when the snapshot was taken."""
 
     text: str = Field(description="As a `reason` quotes it.")
-    antecedent: list[str] = Field(min_length=1)
-    consequent: list[str] = Field(min_length=1, max_length=1)
+    antecedent: list[str] = Field(min_length=1, description="The items on the left side.")
+    consequent: list[str] = Field(
+        min_length=1, max_length=1, description="The one item on the right side."
+    )
     items: list[Item] = Field(description="What those are: the antecedent's, then the consequent.")
     count: int = Field(description="Events that hold both sides.")
     support: float = Field(description="Their share of the window.")
@@ -43,4 +45,6 @@ class Mining(Part):
 
     events: int = Field(description="How many the window holds.")
     frequent_items: int = Field(description="Items that reach `min_count` there.")
-    max_recommendations: int = Field(ge=1, le=100)
+    max_recommendations: int = Field(
+        ge=1, le=100, description="The learner's option, for `driftline score`."
+    )

@@ -15,19 +15,19 @@ class _Part(BaseModel):
 class FeatureShift(_Part):
     """A feature whose values changed by more than chance explains."""
 
-    feature: str
+    feature: str = Field(description="Its name.")
     distance: float = Field(description="The share of rows that changed, from 0 to 1.")
     statistic: Literal["median", "share", "missing"] = Field(
         description="What `before` and `after` are: the median, the share of rows that have "
         "`category`, or the share with no value."
     )
-    category: str | None = None
-    before: float
-    after: float
+    category: str | None = Field(default=None, description="Set if `statistic` is `share`.")
+    before: float = Field(description="The statistic before the fall.")
+    after: float = Field(description="The statistic since.")
 
 
 class RuleOutline(_Part):
-    text: str
+    text: str = Field(description="As a `reason` quotes it.")
     prediction: str | float = Field(
         description="The class that the rule favours most, or its weight for regression."
     )
@@ -36,26 +36,35 @@ class RuleOutline(_Part):
 class DriftEvent(_Part):
     """Positions count labels, as `examples_learned` does in a prediction."""
 
-    format_version: Literal[1] = 1
-    model: str = "model"
-    shard: int = 0
+    format_version: Literal[1] = Field(
+        default=1, description="Rises when a field changes its meaning."
+    )
+    model: str = Field(default="model", description="The config's `name`.")
+    shard: int = Field(default=0, description="The shard, from 0.")
     kind: EventKind = Field(
         description="`fell` opens an episode, or deepens the open one. It closes as `recovered`, "
-        "or as `settled` at a worse level."
+        "or as `settled` at a worse level, which becomes the new normal."
     )
     episode: int = Field(description="Counts from 1 in each shard.")
     examples_learned: int = Field(description="Where the event was raised.")
     began: int = Field(description="About where the fall began.")
-    ended: int | None = Field(default=None, description="About where quality was back.")
-    metric: Literal["accuracy", "mae"]
+    ended: int | None = Field(
+        default=None, description="About where quality was back, or had levelled off."
+    )
+    metric: Literal["accuracy", "mae"] = Field(
+        description="`accuracy` for classes, ordinal ones too; `mae` for regression."
+    )
     before: float = Field(description="The metric before the fall.")
     worst: float = Field(description="The metric at its worst.")
     now: float = Field(description="The metric since the fall began or, at the close, of late.")
     features: list[FeatureShift] = Field(
-        description="The features that moved most. If none did, the labels' meaning has changed."
+        description="Up to five that moved, furthest first. None suggests that the labels' "
+        "meaning has changed."
     )
     rules_gone: list[RuleOutline] = Field(
-        default=[], description="At the close: the most important rules that were dropped."
+        default=[],
+        description="At the close: up to five of the most important rules that went. "
+        "A moved threshold counts as one gone and one new.",
     )
     rules_new: list[RuleOutline] = Field(
         default=[], description="At the close: the most important rules that came."

@@ -35,11 +35,11 @@ class Prediction(BaseModel):
         description="The rule or the neighbours that counted most, true of this event; `default` "
         "if no rule speaks for the answer. Null with a null or empty prediction."
     )
-    model: str
-    shard: int
+    model: str = Field(description="The config's `name`.")
+    shard: int = Field(description="The shard, from 0.")
     examples_learned: int = Field(description="Labels that the model had learned before answering.")
     partition: int = Field(description="Where the event is in the input topic.")
-    offset: int
+    offset: int = Field(description="The event's offset in that partition.")
 
 
 # pydantic defines the message, but is too slow to run for every event.

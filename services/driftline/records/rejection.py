@@ -17,11 +17,11 @@ class Rejection(BaseModel):
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    model: str
+    model: str = Field(description="The config's `name`.")
     topic: str = Field(description="The input topic, or the labels topic.")
-    partition: int
-    offset: int
-    cause: RejectionCause
+    partition: int = Field(description="Where the record is in that topic.")
+    offset: int = Field(description="The record's offset in that partition.")
+    cause: RejectionCause = Field(description="For programs and metrics.")
     detail: str = Field(description="For people. Its wording may change.")
     value_base64: str = Field(description=f"The record's first {MAX_QUOTED_BYTES} bytes.")
     value_size: int = Field(description="The whole record's length in bytes.")

@@ -33,7 +33,11 @@ def all_columns(features: Mapping[str, FeatureType]) -> dict[str, FeatureType]:
 class Target(Settings):
     """The field to predict."""
 
-    name: str = Field(min_length=1, description="The field that holds the label.")
+    name: str = Field(
+        min_length=1,
+        description="The field that holds the label. An event without it is predicted, and "
+        "learned only through `labels`.",
+    )
     task: Task = Field(
         default="classification",
         description="`ordinal` classes have an order, and the prediction is their median.",

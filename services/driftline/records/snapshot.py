@@ -17,7 +17,7 @@ AnyRule = TypeVar("AnyRule", bound=Part)
 
 class Rule(Part):
     text: str = Field(description="As a `reason` quotes it.")
-    conditions: list[Condition] = Field(min_length=1)
+    conditions: list[Condition] = Field(min_length=1, description="All must hold.")
     weights: list[float] = Field(
         description="Added to the scores when every condition holds: one per class, in the order "
         "of `classes`, or one for regression."
@@ -27,9 +27,13 @@ class Rule(Part):
     )
     support: float = Field(description="Share of the window that the rule covers, by weight.")
     confidence: float | None = Field(
-        description="Share of those examples that have the favoured class. Null for regression."
+        description="Share of those examples that have the favoured class, which can be low for a "
+        "rule that corrects others. Null for regression."
     )
-    importance: float = Field(description="The rule's share of the loss that all rules save.")
+    importance: float = Field(
+        description="The rule's share of the loss that all rules save. Near zero, it often fits "
+        "noise and soon leaves."
+    )
 
 
 class TypicalCase(Part):
@@ -47,7 +51,7 @@ Finding = Rule | TypicalCase | AssociationRule
 class CaseBase(Part):
     """What IBLStreams holds. The cases themselves are in its checkpoint only."""
 
-    cases: int
+    cases: int = Field(description="How many it holds.")
     k: int = Field(description="How many neighbours vote.")
     sigma: float | None = Field(description="The kernel's width, if the weighting has one.")
     feature_weights: dict[str, float] = Field(
@@ -58,12 +62,12 @@ class CaseBase(Part):
 class Member(Part):
     """One learner of an ensemble."""
 
-    learner: str
+    learner: str = Field(description="Its `kind`.")
     weight: float = Field(description="Its share of the ensemble's answers.")
     accuracy: float | None = Field(description="Over about the last 1,000 labels.")
     mae: float | None = Field(description="The same, for regression.")
     rules: Sequence[Finding] = Field(description="Its five most important.")
-    case_base: CaseBase | None
+    case_base: CaseBase | None = Field(description="Only iblstreams has it.")
 
 
 class Description(TypedDict, total=False):
@@ -82,12 +86,14 @@ class Snapshot(Part):
     Their softmax gives the probabilities; for regression the one score is the prediction.
     """
 
-    format_version: Literal[1] = 1
-    model: str
-    shard: int
-    examples_learned: int
-    learner: str
-    features: dict[str, FeatureType]
+    format_version: Literal[1] = Field(
+        default=1, description="Rises when a field changes its meaning."
+    )
+    model: str = Field(description="The config's `name`.")
+    shard: int = Field(description="The shard, which is also the message's key.")
+    examples_learned: int = Field(description="Labels learned so far; for armga, events.")
+    learner: str = Field(description="Its `kind`.")
+    features: dict[str, FeatureType] = Field(description="As in the config.")
     target: Target | None = Field(description="Null for association rules.")
     classes: list[str] = Field(
         max_length=MAX_CLASSES, description="The classes known so far. Empty for regression."
@@ -95,7 +101,7 @@ class Snapshot(Part):
     default_weights: list[float] = Field(default=[], description="Only a rule learner has them.")
     rules: Sequence[Finding] = Field(description="Most important first.")
     mining: Mining | None = Field(default=None, description="Only armga has it.")
-    case_base: CaseBase | None = None
+    case_base: CaseBase | None = Field(default=None, description="Only iblstreams has it.")
     members: list[Member] = Field(
         default=[], description="An ensemble's. Its `rules` are the heavier rule learner's."
     )

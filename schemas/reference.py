@@ -1,0 +1,148 @@
+"""docs/reference.md: every config key, learner option and message field, from their schemas."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+Node = dict[str, Any]
+
+_INTRODUCTION = """\
+# Configuration and messages
+
+<!-- `make schemas` writes this page from the pydantic models. Edit those. -->
+
+A config is YAML or JSON, in UTF-8 or in UTF-16 with a byte order mark. Tabs may indent it. Keys \
+and listed values, such as `numeric`, are read in any letter case; the names of fields, topics and \
+classes are not. A mistake is reported with its line and the nearest valid spelling. \
+[config.schema.json](../schemas/config.schema.json) describes it for editors, and \
+[the runbook](runbook.md#changing-the-config) says which changes keep a model.
+
+```yaml
+name: fraud
+kafka: {bootstrap.servers: localhost:9092}
+input: {topic: payments, id: payment_id}
+features: {amount: numeric, card.country: nominal}
+target: {name: is_fraud}
+learner: {kind: oga, max_rules: 16}
+```"""
+_OPTIONS = """\
+## Learner options
+
+They go under `learner` in a config, after `--set` as `KEY=VALUE`, or to `Model` as arguments."""
+_MESSAGES = """\
+## Messages
+
+Each is one JSON object. [asyncapi.yaml](../schemas/asyncapi.yaml) describes their topics."""
+_TOPICS = {"prediction": "predictions", "rejection": "rejected", "snapshot": "rules"}
+_TYPES = {"string": "text", "integer": "whole number"}
+_SETTING_COLUMNS = ("Key", "Values", "Default", "Meaning")
+# Described under another heading than their own.
+_ANCHORS = {"Target": "config"}
+
+
+def reference_page(config: Node, messages: dict[str, Node]) -> str:
+    sections = [
+        _INTRODUCTION,
+        "## Config",
+        _table(_SETTING_COLUMNS, _config_rows(config, config["$defs"])),
+        _OPTIONS,
+        *_learner_sections(config),
+        _MESSAGES,
+        *_message_sections(messages),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _config_rows(model: Node, parts: Node, prefix: str = "") -> Iterator[tuple[str, ...]]:
+    fields, required = model["properties"], model.get("required", ())
+    for name in sorted(fields, key=lambda name: (name != "name", name not in required)):
+        field, inner = fields[name], _parts_in(fields[name])
+        default = "required" if name in required else _default(field)
+        if len(inner) == 1:
+            section = parts[inner[0]]
+            yield f"`{prefix}{name}`", "", default, _meaning(section | field)
+            yield from _config_rows(section, parts, f"{prefix}{name}.")
+        else:
+            values = "[options](#learner-options)" if inner else _values(field, nullable=False)
+            yield f"`{prefix}{name}`", values, default, _meaning(field)
+
+
+def _learner_sections(config: Node) -> Iterator[str]:
+    """An option that several learners share stands once, under all of their names."""
+    learners = {name: config["$defs"][name] for name in _parts_in(config["properties"]["learner"])}
+    kinds = {name: each["properties"]["kind"]["const"] for name, each in learners.items()}
+    yield _table(("`kind`", "Is"), [(f"`{kinds[n]}`", _meaning(learners[n])) for n in learners])
+    takers: dict[tuple[str, ...], list[str]] = {}
+    for name, learner in learners.items():
+        for key, field in learner["properties"].items():
+            if key != "kind":
+                values = "options" if _parts_in(field) else _values(field, nullable=False)
+                row = f"`{key}`", values, _default(field), _meaning(field)
+                takers.setdefault(row, []).append(kinds[name])
+    for group in dict.fromkeys(map(tuple, takers.values())):
+        yield f"### {'Every learner' if len(group) == len(kinds) else ' and '.join(group)}"
+        yield _table(_SETTING_COLUMNS, (row for row in takers if tuple(takers[row]) == group))
+
+
+def _message_sections(messages: dict[str, Node]) -> Iterator[str]:
+    shown = set(_ANCHORS)
+
+    def described(model: Node, parts: Node, heading: str, place: str = "") -> Iterator[str]:
+        yield f"{heading} {model['title']}"
+        if text := f"{place}{_meaning(model)}":
+            yield text
+        rows = [(f"`{k}`", _values(f), _meaning(f)) for k, f in model["properties"].items()]
+        if any(meaning for *_, meaning in rows):
+            yield _table(("Field", "Values", "Meaning"), rows)
+        else:
+            yield "; ".join(f"{key}: {values}" for key, values, _ in rows) + "."
+        for name in _parts_in(model["properties"]):
+            if name not in shown:
+                shown.add(name)
+                yield from described(parts[name], parts, "####")
+
+    for name, message in messages.items():
+        place = f"On `NAME.{_TOPICS.get(name, name)}` ([schema](../schemas/{name}.schema.json)). "
+        yield from described(message, message.get("$defs", {}), "###", place)
+
+
+def _parts_in(node: object) -> list[str]:
+    """The names of the models that it refers to."""
+    if isinstance(node, dict):
+        if "$ref" in node:
+            return [node["$ref"].rpartition("/")[2]]
+        node = list(node.values())
+    return [name for each in node for name in _parts_in(each)] if isinstance(node, list) else []
+
+
+def _values(field: Node, nullable: bool = True) -> str:
+    if "$ref" in field:
+        [name] = _parts_in(field)
+        return f"[{name}](#{_ANCHORS.get(name, name.lower())})"
+    if choices := field.get("anyOf") or field.get("oneOf"):
+        return ", ".join(_values(each) for each in choices if nullable or each != {"type": "null"})
+    if "enum" in field or "const" in field:
+        return ", ".join(f"`{each}`" for each in field.get("enum") or [field["const"]])
+    if field["type"] == "array":
+        return f"list of {_values(field['items'])}"
+    if field["type"] == "object":
+        return f"map to {_values(field['additionalProperties'])}"
+    kind = _TYPES.get(field["type"], field["type"])
+    if "maximum" not in field:
+        return kind
+    least = f"{field['minimum']:,}" if "minimum" in field else f"over {field['exclusiveMinimum']}"
+    return f"{least} to {field['maximum']:,.0f}"
+
+
+def _default(field: Node) -> str:
+    default = field.get("default")
+    return "" if default is None else f"`{json.dumps(default)}`".replace('"', "")
+
+
+def _meaning(node: Node) -> str:
+    return " ".join(node.get("description", "").split())
+
+
+def _table(columns: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = (f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join([f"| {' | '.join(columns)} |", "|---" * len(columns) + "|", *lines])

@@ -1,0 +1,45 @@
+"""What the manual shows and these tests cannot run: by page, how it starts, and why not."""
+
+DOCKER = (
+    "needs a Docker engine; tests/deploy runs the stack's commands, `make test-image` the image"
+)
+KUBERNETES = "needs a Kubernetes cluster"
+RENDERED = "needs a Kubernetes cluster; test_examples.py renders it, `make test-cluster` installs"
+SET_UP = "builds a venv; the tests run in one"
+
+COMMANDS = {
+    "README.md": {
+        "make demo": SET_UP,
+        "make test": "is what runs this",
+        "python3 -m venv": SET_UP,
+        "pip install": SET_UP,
+        "make kafka": "takes port 9092; the same launcher runs here on a free one",
+    },
+    "docs/contributing.md": {"make schemas": "writes to the checkout; its generator runs instead"},
+    "docs/deployment.md": {
+        "cd docker": DOCKER,
+        "docker compose": DOCKER,
+        "IMAGE=": DOCKER,
+        "docker build": DOCKER,
+        "docker run": DOCKER,
+        "docker push": DOCKER,
+        "helm install": RENDERED,
+        "helm upgrade": RENDERED,
+        "helm test": KUBERNETES,
+    },
+    "docs/runbook.md": {
+        "kubectl cp": KUBERNETES,
+        "kubectl exec": KUBERNETES,
+        "kubectl get": KUBERNETES,
+        "kubectl logs": KUBERNETES,
+        "kubectl scale": KUBERNETES,
+        "kcat": "needs kcat and jq, and holds a placeholder",
+    },
+    "helm/driftline/README.md": {"helm install": RENDERED},
+}
+# Blocks of `text`, which are pictures.
+PICTURES = {"README.md": ["driftline demo    "], "docs/architecture.md": ["events topic ─┐"]}
+
+
+def is_excused(page: str, command: str) -> bool:
+    return command.startswith(tuple(COMMANDS.get(page, ())))
