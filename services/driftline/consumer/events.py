@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from driftline.consumer.formats import MAX_RECORD_BYTES, LogEvents, damaged, from_msgpack
 from driftline.errors import ConfigError
 from driftline.model.join.keys import id_keys
-from driftline.records.batch import Baskets, Batch
-from driftline.records.labels import EVENT, Arrivals
-from driftline.records.schema import Fields
+from driftline.records.batch import MAX_MAGNITUDE, Baskets, Batch
+from driftline.records.categories import MAX_CATEGORY_LENGTH, are_named
+from driftline.records.columns import label_faults
+from driftline.records.labels import EVENT, SHARED_LABEL, Arrivals
+from driftline.records.schema import Fields, all_columns
 
 # A shard cannot pause inside a log record, so this bounds how long a slow learner holds the loop.
 MAX_RECORD_EVENTS = 4096
@@ -88,7 +90,26 @@ def from_log_record(data: bytes, fingerprint: str, schema: Fields, where: str) -
         raise damaged(where, "its columns differ in length") from None
     # Kernels are compiled for writable arrays, which views of `bytes` are not.
     batch = Batch(values, targets.copy(), record.names, baskets)
+    if not _is_sound(batch, schema) or (roles is not None and roles.max() > SHARED_LABEL):
+        raise damaged(where, "it holds a value that ingest never writes")
     return Events(batch, record.ids, record.keys, timestamps, partitions, offsets, roles)
+
+
+def _is_sound(batch: Batch, schema: Fields) -> bool:
+    """Models trust a Batch."""
+    if not all(0 < len(name) <= MAX_CATEGORY_LENGTH for name in batch.names.values()):
+        return False
+    kinds = all_columns(schema.features)
+    coded = [batch.values[[kinds[name] == "nominal" for name in sorted(kinds)]]]
+    if batch.baskets:
+        coded.append(batch.baskets.codes)
+    if (target := schema.target) and target.task != "regression":
+        if not are_named(batch.targets, batch.names):
+            return False
+        if label_faults(batch.targets, batch.names, target):
+            return False
+    huge = any((np.abs(each) > MAX_MAGNITUDE).any() for each in (batch.values, batch.targets))
+    return not huge and all(are_named(codes, batch.names) for codes in coded)
 
 
 def _spread_out(

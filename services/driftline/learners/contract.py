@@ -89,6 +89,11 @@ class Learner(Protocol):
         """Make a new learner continue from `state`, which other options may have produced."""
 
 
+def is_moderate(stored: NDArray[Any]) -> bool:
+    """Whether saved figures can be summed and squared. Learning never makes others."""
+    return bool((np.abs(stored.astype(np.float64)) < 1e120).all())
+
+
 def restored(stored: NDArray[Any], like: NDArray[Any]) -> NDArray[Any]:
     """A writable copy of a saved array. Kernels trust shapes, so this checks them."""
     if stored.shape != like.shape:

@@ -91,5 +91,5 @@ def opening(data: bytes, options: LearnerOptions | None) -> Iterator[Saved]:
         yield Saved(options or stored, settings, parts)
     except DriftlineError:
         raise
-    except (ValueError, TypeError, LookupError) as error:
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise InputError(f"The saved model is damaged: {error}.") from error

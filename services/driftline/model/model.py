@@ -1,8 +1,9 @@
 """The Model: what `serve`, `evaluate` and Python programs all run."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
+import msgspec
 import numpy as np
 
 from driftline.errors import ConfigError, InputError
@@ -26,6 +27,17 @@ from driftline.records.snapshot import Description
 
 if TYPE_CHECKING:
     from driftline.model.inputs import Labels, Rows
+
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+
+
+class _Own(msgspec.Struct):
+    """A Model's share of the saved settings."""
+
+    classes: list[str]
+    examples_learned: _Count
+    labels_dropped: _Count
 
 
 class Model(StreamModel):
@@ -205,9 +217,10 @@ class Model(StreamModel):
         if isinstance(options, ArmgaOptions):
             raise InputError("This model holds association rules. Load it as an AssociationModel.")
         model = cls.__new__(cls)
-        model._start(Schema.model_validate(settings["schema"]), options, settings["classes"])
-        model.examples_learned = int(settings["examples_learned"])
-        model.labels_dropped = int(settings["labels_dropped"])
+        schema, own = Schema.model_validate(settings["schema"]), msgspec.convert(settings, _Own)
+        schema.target.check_known(own.classes)
+        model._start(schema, options, own.classes)
+        model.examples_learned, model.labels_dropped = own.examples_learned, own.labels_dropped
         model._learner.restore(parts["learner"])
         model.quality.restore(parts["quality"])
         model.calibration.restore(parts["calibration"])

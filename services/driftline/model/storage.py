@@ -5,34 +5,43 @@ writes the same format several times faster, which counts when a million events 
 """
 
 import os
+import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import msgspec
 import numpy as np
 from isal import isal_zlib as zlib
+from numpy.typing import NDArray
 
 from driftline.errors import InputError
 from driftline.learners.contract import State
+from driftline.model.sizes import most_bytes
 
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 4 << 30
+# Any model may unpack to this. A larger one must have settings that call for it.
+USUAL_UNPACKED_BYTES, USUAL_RATIO = 64 << 20, 32
+MAX_SETTINGS_BYTES = 8 << 20
 
 _SIGNATURE = b"driftline model\n"
 _HEADER = struct.Struct(f">{len(_SIGNATURE)}sH")
+# What stands before and after the settings.
+_OPENING, _PARTS = b"\x82\xa8settings", re.compile(b"\xa5parts")
 
 
 class _Array(msgspec.Struct, array_like=True):
     dtype: str
-    shape: list[int]
+    shape: Annotated[list[int], msgspec.Meta(max_length=8)]
     data: memoryview
 
 
 class _Contents(msgspec.Struct):
-    settings: dict[str, Any]
+    settings: msgspec.Raw
     parts: dict[str, dict[str, _Array]]
 
 
@@ -44,7 +53,7 @@ def pack(settings: dict[str, Any], parts: dict[str, State]) -> bytes:
         }
         for part, state in parts.items()
     }
-    body = msgspec.msgpack.encode(_Contents(settings, arrays))
+    body = msgspec.msgpack.encode(_Contents(msgspec.Raw(msgspec.msgpack.encode(settings)), arrays))
     return _HEADER.pack(_SIGNATURE, FORMAT_VERSION) + zlib.compress(body, level=1)
 
 
@@ -58,19 +67,49 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, State]]:
             f"The model is saved in format {version}, and this release reads format "
             f"{FORMAT_VERSION}. Upgrade driftline."
         )
-    inflater = zlib.decompressobj()
-    try:
-        body = inflater.decompress(data[_HEADER.size :], MAX_UNPACKED_BYTES)
-    except zlib.error as error:  # type: ignore[misc]  # isal's stubs call it an instance
-        raise ValueError("its checksum or compression is wrong") from error
-    if not inflater.eof:
-        raise ValueError("it is cut short")
-    contents = msgspec.msgpack.decode(body, type=_Contents)
+    contents = msgspec.msgpack.decode(_inflated(data[_HEADER.size :]), type=_Contents)
+    if len(contents.settings) > MAX_SETTINGS_BYTES:
+        raise ValueError("its settings are too long")
     parts = {
-        part: {key: np.frombuffer(a.data, a.dtype).reshape(a.shape) for key, a in arrays.items()}
+        part: {key: _numbers(array) for key, array in arrays.items()}
         for part, arrays in contents.parts.items()
     }
-    return contents.settings, parts
+    return msgspec.msgpack.decode(contents.settings, type=dict[str, Any]), parts
+
+
+def _inflated(packed: bytes) -> bytes:
+    """A few megabytes could otherwise ask for gigabytes."""
+    limit = min(MAX_UNPACKED_BYTES, USUAL_UNPACKED_BYTES + USUAL_RATIO * len(packed))
+    body, whole = _inflate(packed, limit)
+    if not whole and len(body) == limit:
+        limit = min(MAX_UNPACKED_BYTES, limit + most_bytes(_leading_settings(body)))
+        del body
+        body, whole = _inflate(packed, limit)
+    if not whole:
+        raise ValueError("it is cut short" if len(body) < limit else "it unpacks to too much")
+    return body
+
+
+def _inflate(packed: bytes, limit: int) -> tuple[bytes, bool]:
+    inflater = zlib.decompressobj()
+    try:
+        return inflater.decompress(packed, limit), inflater.eof
+    except zlib.error as error:  # type: ignore[misc]  # isal's stubs call it an instance
+        raise ValueError("its checksum or compression is wrong") from error
+
+
+def _leading_settings(body: bytes) -> dict[str, Any]:
+    # A feature, the target or a class may be named `parts` too.
+    for end in islice(_PARTS.finditer(body, 0, MAX_SETTINGS_BYTES), 16):
+        with suppress(msgspec.DecodeError):
+            return msgspec.msgpack.decode(body[len(_OPENING) : end.start()], type=dict[str, Any])
+    raise ValueError("it does not begin with its settings")
+
+
+def _numbers(array: _Array) -> NDArray[Any]:
+    if not re.fullmatch("[<>|][biuf][1248]", array.dtype):
+        raise ValueError("an array does not hold numbers")
+    return np.frombuffer(array.data, array.dtype).reshape(array.shape)
 
 
 @contextmanager

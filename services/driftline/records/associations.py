@@ -4,14 +4,14 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from driftline.records.conditions import Part
+from driftline.records.conditions import Category, Part
 
 
 class Item(Part):
     """An entry of a basket, a category, or an interval of a numeric feature."""
 
     feature: str = Field(description="The feature that it comes from.")
-    value: str | None = Field(default=None, description="Null for an interval.")
+    value: Category | None = Field(default=None, description="Null for an interval.")
     above: float | None = Field(default=None, description="Null if the interval has no lower end.")
     up_to: float | None = Field(default=None, description="Included. Null if it has no upper end.")
 

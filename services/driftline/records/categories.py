@@ -9,6 +9,7 @@ import re
 from hashlib import blake2b
 
 import numpy as np
+from numpy.typing import NDArray
 
 MAX_CATEGORY_LENGTH = 200
 # Whole numbers up to here are their own code, and exact in float32.
@@ -50,6 +51,13 @@ def category_code(value: Scalar, names: dict[float, str]) -> float:
     code = float(_FIRST_HASHED_CODE + (int.from_bytes(digest) >> 12))
     names[code] = text
     return code
+
+
+def are_named(codes: NDArray[np.float64], names: dict[float, str]) -> bool:
+    """Whether each of these stored codes is missing, or one that `category_code` gave."""
+    plain = (np.abs(codes) <= MAX_PLAIN_CODE) & (codes == np.floor(codes))
+    others = np.unique(codes[~plain & (codes == codes)])
+    return names.keys() >= set(others.tolist()) - {OVERLONG}
 
 
 def category_name(code: float, names: dict[float, str]) -> str:

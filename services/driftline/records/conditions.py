@@ -5,10 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from driftline.records.categories import MAX_CATEGORY_LENGTH
 from driftline.records.schema import FeatureType
 
 # A feature, and the type that it must have; None if either will do.
 Use = tuple[str, FeatureType | None]
+
+
+Category = Annotated[str, Field(min_length=1, max_length=MAX_CATEGORY_LENGTH)]
 
 
 class Part(BaseModel):
@@ -27,7 +31,7 @@ class Comparison(Part):
 class Membership(Part):
     feature: str
     op: Literal["in"]
-    values: list[str] = Field(min_length=1)
+    values: list[Category] = Field(min_length=1)
 
     def uses(self) -> Iterator[Use]:
         yield self.feature, "nominal"
@@ -58,7 +62,9 @@ class ArithmeticLeaf(Part):
 
     def uses(self) -> Iterator[Use]:
         for term in self.terms:
-            yield from ((name, "numeric") for name in (*term.factors, term.divisor) if name)
+            yield from (
+                (name, "numeric") for name in (*term.factors, *filter(None, [term.divisor]))
+            )
 
 
 class LogicalLeaf(Part):

@@ -70,6 +70,16 @@ class Target(Settings):
             raise ValueError(f"a class is longer than {MAX_CATEGORY_LENGTH} characters")
         return self
 
+    def check_known(self, classes: list[str]) -> None:
+        """Raise ValueError unless a model could have met just these, in this order."""
+        if fault := next(filter(None, map(self.label_fault, classes)), None):
+            raise ValueError(fault)
+        spelled = {category_text(name) for name in classes}
+        if len(spelled - {None}) < len(classes) or len(classes) > MAX_CLASSES:
+            raise ValueError("the classes are too many, or not distinct")
+        if classes and self.task == "regression":
+            raise ValueError("regression takes no classes")
+
     def label_fault(self, label: str) -> str | None:
         """Why `label`, spelled by `category_text`, cannot be a class. None if it can."""
         if len(label) > MAX_CATEGORY_LENGTH:

@@ -130,8 +130,7 @@ class Snapshot(Part):
         outputs = 1 if regression else len(self.classes)
         if self.examples_learned and regression == bool(self.classes):
             raise ValueError("classes must be empty for regression, and only then")
-        if fault := next(filter(None, map(self.target.label_fault, self.classes)), None):
-            raise ValueError(fault)
+        self.target.check_known(self.classes)
         rules = self.rules_of(Rule)
         if self.case_base is None and len(rules) < len(self.rules):
             raise ValueError("a typical case needs a case_base")

@@ -141,6 +141,8 @@ class Armga:
         features = restored(state["item_features"], np.zeros(len(codes), np.int64))
         if not ((features >= 0) & (features < len(self._kinds))).all():
             raise ValueError("an item belongs to no feature")
+        if len(set(zip(features.tolist(), codes.tolist(), strict=True))) < len(codes):
+            raise ValueError("an item is listed twice")
         intervals = codes[self._kinds[features] == NUMERIC]
         if not ((intervals >= 0) & (intervals <= cuts.shape[1])).all():
             raise ValueError("an item is no interval of its feature")

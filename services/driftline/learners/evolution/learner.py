@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.errors import InputError
-from driftline.learners.contract import Answers, Floats, Integers, Notes, Outlines, State, restored
+from driftline.learners.contract import (
+    Answers,
+    Floats,
+    Integers,
+    Notes,
+    Outlines,
+    State,
+    is_moderate,
+    restored,
+)
 from driftline.learners.evolution.pace import new_pace
 from driftline.learners.evolution.randomness import new_generator
 from driftline.learners.evolution.report import describe_rules, outline_rules
@@ -30,7 +39,7 @@ from driftline.learners.evolution.voting import TASK_CODES, new_ballot
 from driftline.learners.evolution.window import Window, new_window, padded
 from driftline.learners.evolution.workbench import Workbench, new_workbench
 from driftline.learners.options import RuleOptions
-from driftline.records.categories import category_code
+from driftline.records.categories import are_named, category_code
 from driftline.records.schema import Schema
 from driftline.records.snapshot import Description, Rule, Snapshot
 
@@ -177,6 +186,24 @@ class RuleLearner:
         engine.generator[:] = restored(state["generator"], engine.generator)
         for name in msgspec.json.decode(state["names"].tobytes(), type=list[str]):
             category_code(name, self._wording.names)
+        self._check_meaning(state)
+
+    def _check_meaning(self, state: State) -> None:
+        """Kernels would run with these faults, but no reason or snapshot could be written."""
+        window, rules, wording = self._engine.window, self._engine.rules, self._wording
+        keys = ("rules.steady", "rules.quick", "rules.unit", "window.stands_for", "window.targets")
+        figures = [np.maximum(state["rules.worth"], 0), *(state[key] for key in keys)]
+        if not (all(map(is_moderate, figures)) and state["pace.horizon"] >= 1):
+            raise ValueError("a weight is impossible")
+        if not are_named(state["window.rows"][:, window.nominal], wording.names):
+            raise ValueError("a category has no name")
+        kinds = dict(
+            zip(wording.features, np.where(window.nominal, "nominal", "numeric"), strict=True)
+        )
+        for genome in rules.genomes[1 : self.rule_count + 1]:
+            uses = [use for condition in wording.conditions(genome) for use in condition.uses()]
+            if not uses or any(needed not in (None, kinds[name]) for name, needed in uses):
+                raise ValueError("a rule tests a feature as another type")
 
 
 def _widened(array: NDArray[Any], width: int) -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftline.learners.contract import Floats, State, restored
+from driftline.learners.contract import Floats, State, is_moderate, restored
 from driftline.learners.iblstreams.axes import (
     LIMIT,
     PARTS,
@@ -104,6 +104,7 @@ def _check_numbers(engine: Engine, size: int) -> None:
         and (np.abs(np.append(engine.tuning.logs, status["reach"])) < 40).all()
         and (np.abs(axes.effects) <= LIMIT).all()
         and (axes.spreads > 0).all()
+        and is_moderate(engine.alarm.errors)
         and not axes.live.reshape(-1, PARTS)[axes.tables < 0, 2:].any()
     ):
         raise ValueError("the case base's counts or scales are impossible")
