@@ -48,7 +48,17 @@ class StandInRegistry:
                     registry._closed.wait()
                 if isinstance(trouble := registry.trouble, str):
                     return
-                status, body = trouble or registry._answer(self.path, self.headers)
+                self._send(*trouble or registry._answer(self.path, self.headers))
+
+            def do_POST(self):
+                """As an OAuth token service, for the same user."""
+                self.rfile.read(int(self.headers["Content-Length"]))
+                if self.headers["Authorization"] == registry._authorization:
+                    self._send(200, {"access_token": "t", "token_type": "Bearer", "expires_in": 99})
+                else:
+                    self._send(401, {"error": "invalid_client"})
+
+            def _send(self, status, body):
                 data = body if isinstance(body, bytes) else json.dumps(body).encode()
                 self.send_response(status)
                 self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
@@ -89,7 +99,8 @@ class StandInRegistry:
 
     def _answer(self, target: str, headers) -> tuple[int, dict]:
         path = urlsplit(target).path
-        if self._authorization and (given := headers["Authorization"]) != self._authorization:
+        given = headers["Authorization"]
+        if self._authorization and given not in (self._authorization, "Bearer t"):
             return 401, {"error_code": 401, "message": f"Unauthorized: {given}"}
         if match := re.fullmatch(r"/schemas/ids/(\d+)", path):
             if 1 <= int(match[1]) <= len(self.schemas):

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import ssl
 import sys
 from contextlib import closing
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
+import trustme
 
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.events import from_log_record
@@ -229,6 +231,42 @@ def test_credentials_come_from_the_environment_and_are_never_printed(monkeypatch
     with pytest.raises(DriftlineError, match="cannot be reached: Connection refused"):
         read_objects(payloads, in_url)
     assert "-secret" not in caplog.text
+
+
+def test_a_wrong_oauth_secret_is_no_outage():
+    with closing(StandInRegistry("ann:right-secret")) as registry:
+        oauth = {
+            "credentials.source": "OAUTHBEARER",
+            "issuer.endpoint.url": f"{registry.url}/token",
+        }
+        oauth |= {
+            "client.id": "ann",
+            "scope": "read",
+            "logical.cluster": "c",
+            "identity.pool.id": "p",
+        }
+        settings = {"url": registry.url} | {f"bearer.auth.{key}": v for key, v in oauth.items()}
+        right, wrong = ({"bearer.auth.client.secret": f"{n}-secret"} for n in ("right", "wrong"))
+        assert read_objects(simple(registry), settings | right) == [{"id": 0, "amount": 1}]
+        with pytest.raises(ConfigError, match="token service refused"):
+            read_objects(simple(registry), settings | wrong)
+
+
+def test_a_certificate_must_be_trusted(tmp_path):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.crt")
+    with closing(StandInRegistry(tls=tls)) as registry:
+        trusting = {"url": registry.url, "ssl.ca.location": str(tmp_path / "ca.crt")}
+        assert read_objects(simple(registry), trusting) == [{"id": 0, "amount": 1}]
+        with pytest.raises(ConfigError, match=r"not trusted.*ssl\.ca\.location"):
+            read_objects(simple(registry), {"url": registry.url})
+
+
+def test_a_missing_right_is_named(registry):
+    registry.trouble = 403, {"error_code": 40301, "message": "User is denied operation Read"}
+    with pytest.raises(ConfigError, match=r"403.*right to read"):
+        read_objects(simple(registry), {"url": registry.url})
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ _DEFAULTS = {"timeout": 5}
 _FIXED = {"max.retries": 0}
 # A proxy's 404 has none of these codes, and does not mean that the schema is unknown.
 _NO_SUBJECT, _NO_VERSION, _NO_SCHEMA = 40401, 40402, 40403
+_OAUTH_REFUSALS = ("invalid_client", "unauthorized_client", "invalid_scope", "access_denied")
 
 
 class OutageError(DriftlineError):
@@ -116,6 +117,11 @@ class Registry:
             return OutageError(f"schema_registry.url answers with HTTP {status}")
         while not isinstance(error, OSError) and (cause := error.__cause__ or error.__context__):
             error = cause
+            if getattr(error, "error", None) in _OAUTH_REFUSALS:
+                return ConfigError(
+                    "The token service refused the schema registry's client. Check "
+                    "schema_registry.bearer.auth.client.id, its secret and its scope."
+                )
         if isinstance(error, ssl.SSLCertVerificationError):
             return ConfigError(
                 f"The schema registry's certificate is not trusted: {error.verify_message}. Check "
