@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: dashboard demo kafka schemas lint test test-cluster test-image
+.PHONY: benchmarks dashboard demo kafka schemas lint test test-cluster test-image
 
 .venv/.installed: pyproject.toml
 	@echo 'Installing driftline and its dependencies into .venv, once.'
@@ -11,6 +11,10 @@ BIN := .venv/bin
 
 .venv/.installed-dev: .venv/.installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/.installed-benchmarks: .venv/.installed-dev
+	$(BIN)/pip install --quiet --editable '.[benchmarks]'
 	touch $@
 
 demo: .venv/.installed
@@ -32,6 +36,10 @@ test-cluster: .venv/.installed-dev
 # Builds and runs the Dockerfile. Needs root, buildah and debootstrap.
 test-image: .venv/.installed-dev
 	$(BIN)/pytest --capture=no tests/deploy/slow_image.py
+
+# Rewrites the figures in the docs. Without DATA, from those that are stored.
+benchmarks: .venv/.installed-benchmarks
+	$(BIN)/python -m benchmarks $(DATA)
 
 kafka: .venv/.installed
 	$(BIN)/python tests/kafka/launcher.py

@@ -1,49 +1,32 @@
 """A steady stream into a model with default settings, timed as a read_committed reader sees it."""
 
 import json
-import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from itertools import count
-from pathlib import Path
 from threading import Event
 
 import msgspec
 import numpy as np
 from confluent_kafka import TopicPartition
 
-from driftline.broker.cluster import Cluster
 from driftline.broker.reading import take
 from tests.consumer.pipeline import Pipeline, payments
-from tests.kafka.launcher import running_kafka
 
-TICK_SECONDS = 0.002
+RATE, TICK_SECONDS = 5000, 0.002
 
 
 class _Prediction(msgspec.Struct):
     id: str
 
 
-@contextmanager
-def stock_pipeline() -> Iterator[Pipeline]:
-    """Neither the broker nor the service has a timer changed."""
-    with running_kafka(timers="") as brokers, tempfile.TemporaryDirectory() as folder:
-        pipeline = Pipeline(Cluster({"bootstrap.servers": brokers}), Path(folder))
-        pipeline.settings["kafka"] = pipeline.cluster.settings
-        pipeline.create_input()
-        try:
-            yield pipeline
-        finally:
-            pipeline.kill_replicas()
-
-
 class LiveStream:
-    """Event n is due at `started + n / rate`, and is timed from then, however late it is sent."""
+    """Event n is due at `started + n / RATE`, and is timed from then, however late it is sent."""
 
-    def __init__(self, pipeline: Pipeline, rate: int) -> None:
-        self.rate, self._pipeline, self._stop = rate, pipeline, Event()
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline, self._stop = pipeline, Event()
         # For each event, when its prediction was read.
         self.answered: list[float] = []
 
@@ -65,11 +48,11 @@ class LiveStream:
                     thread.result()
 
     def first_due_after(self, moment: float) -> int:
-        return int((moment - self.started) * self.rate) + 1
+        return int((moment - self.started) * RATE) + 1
 
     def latencies(self) -> np.ndarray:
         answered = np.array(self.answered)
-        return answered - self.started - np.arange(len(answered)) / self.rate
+        return answered - self.started - np.arange(len(answered)) / RATE
 
     def _send(self, events: list[dict]) -> None:
         producer, sent = self._pipeline.cluster.producer(), 0

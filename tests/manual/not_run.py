@@ -15,6 +15,10 @@ COMMANDS = {
         "pip install": SET_UP,
         "make kafka": "takes port 9092; the same launcher runs here on a free one",
     },
+    "docs/benchmarks.md": {
+        "make benchmarks": SET_UP,
+        "python -m benchmarks": "needs public data; tests/benchmarks runs it on generated tables",
+    },
     "docs/contributing.md": {"make schemas": "writes to the checkout; its generator runs instead"},
     "docs/deployment.md": {
         "cd docker": DOCKER,

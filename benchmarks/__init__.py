@@ -1,0 +1,1 @@
+"""driftline beside its peers. `python -m benchmarks --help` lists the sections."""

@@ -1,0 +1,156 @@
+"""Timing programs as they drain a backlog from real Kafka.
+
+The backlog is written in one transaction, which commits when the programs have answered a first
+event. So start-up is left out, and writing the backlog takes no CPU from them.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import count, cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import polars as pl
+from confluent_kafka import TopicPartition
+
+from benchmarks.data import Table
+from benchmarks.processes import cpu_seconds, peak_mib
+from driftline.broker.cluster import REQUEST_SECONDS, Cluster, Topic
+from tests.consumer.pipeline import PATIENCE_SECONDS, Pipeline, Replica, wait_until
+from tests.kafka.launcher import QUICK_TIMERS, running_nodes
+
+SAMPLE_SECONDS = 0.02
+_LOADING = {"linger.ms": 50, "queue.buffering.max.messages": 0, "transaction.timeout.ms": 900_000}
+
+
+@dataclass(frozen=True)
+class Drain:
+    """CPU time and memory are summed over the programs."""
+
+    events: int
+    cpu_seconds: float
+    wall_seconds: float
+    broker_seconds: float
+    peak_mib: float
+
+    @property
+    def rate(self) -> float:
+        return self.events / self.cpu_seconds
+
+    def figures(self) -> dict[str, float]:
+        return {
+            "Events per CPU-second": self.rate,
+            "Events a second": self.events / self.wall_seconds,
+            "Peak MiB": self.peak_mib,
+        }
+
+
+def events_of(table: Table) -> Iterator[bytes]:
+    """Its rows as JSON, again and again, each with a new id. All features must be numbers."""
+    rows = table.frame().with_columns(pl.exclude(table.target).cast(pl.Float64)).to_dicts()
+    return (msgspec.json.encode({**row, "id": n}) for n, row in zip(count(), cycle(rows)))
+
+
+def settings_for(table: Table) -> dict:
+    return {"features": dict.fromkeys(table.features, "numeric"), "target": {"name": table.target}}
+
+
+def serving(workers: int = 1) -> Callable[[Pipeline], None]:
+    def start(pipeline: Pipeline) -> None:
+        replicas = [pipeline.start_replica() for _ in range(workers)]
+        share = pipeline.config.shards // workers
+        wait_until(lambda: all(len(replica.shards()) == share for replica in replicas))
+
+    return start
+
+
+@dataclass(frozen=True)
+class Broker:
+    address: str
+    cluster: Cluster
+    process: int
+    folder: Path
+
+    @contextmanager
+    def pipeline(self, **settings: object) -> Iterator[Pipeline]:
+        """A new model, with the service's defaults and an input partition for each shard."""
+        pipeline = Pipeline(self.cluster, self.folder)
+        pipeline.settings |= {"kafka": self.cluster.settings, **settings}
+        pipeline.create_input(pipeline.config.shards)
+        try:
+            yield pipeline
+        finally:
+            pipeline.kill_replicas()
+
+    def program(self, *command: object) -> Callable[[Pipeline], None]:
+        """One that takes the brokers, the input topic and the output topic as last arguments."""
+
+        def start(pipeline: Pipeline) -> None:
+            output = pipeline.config.topic("predictions")
+            self.cluster.create_topics([Topic(output)])
+            whole = [
+                "env",
+                f"--chdir={self.folder}",
+                *command,
+                self.address,
+                pipeline.input,
+                output,
+            ]
+            pipeline.replicas.append(Replica(whole, self.folder / f"{pipeline.name}.log"))
+
+        return start
+
+    def drain(
+        self,
+        pipeline: Pipeline,
+        start: Callable[[Pipeline], None],
+        payloads: Iterable[bytes],
+        events: int,
+    ) -> Drain:
+        payloads, partitions = iter(payloads), pipeline.config.shards
+        pipeline.send([next(payloads)])
+        backlog = self.cluster.producer(_LOADING, {"transactional.id": f"{pipeline.name}.backlog"})
+        backlog.init_transactions(REQUEST_SECONDS)
+        backlog.begin_transaction()
+        for number, payload in enumerate(islice(payloads, events)):
+            backlog.produce(pipeline.input, payload, partition=number % partitions)
+            if number % 100_000 == 0:
+                backlog.flush()
+        backlog.flush()
+        start(pipeline)
+        processes = [replica.process.pid for replica in pipeline.replicas]
+
+        def clocks() -> list[float]:
+            return [sum(map(cpu_seconds, processes)), time.monotonic(), cpu_seconds(self.process)]
+
+        self._wait_for_output(pipeline, 1)
+        before = clocks()
+        backlog.commit_transaction(REQUEST_SECONDS)
+        self._wait_for_output(pipeline, 1 + events)
+        spent = [now - then for now, then in zip(clocks(), before, strict=True)]
+        return Drain(events, *spent, sum(map(peak_mib, processes)))
+
+    def _wait_for_output(self, pipeline: Pipeline, records: int) -> None:
+        """Transaction markers count too, but they are far fewer than a last turn's records."""
+        topic, written, moved = pipeline.config.topic("predictions"), 0, time.monotonic()
+        places = [TopicPartition(topic, number) for number in range(pipeline.config.shards)]
+        with closing(self.cluster.consumer("benchmark")) as watcher:
+            while written < records:
+                time.sleep(SAMPLE_SECONDS)
+                ends = (watcher.get_watermark_offsets(at, REQUEST_SECONDS)[1] for at in places)
+                if (now := sum(ends)) > written:
+                    written, moved = now, time.monotonic()
+                stopped = any(each.process.poll() is not None for each in pipeline.replicas)
+                if stopped or time.monotonic() - moved > PATIENCE_SECONDS:
+                    logs = (log.read_text()[-2000:] for log in self.folder.glob("*.log"))
+                    raise RuntimeError("\n".join([f"Stuck at {written:,} events.", *logs]))
+
+
+@contextmanager
+def running_broker(timers: str = QUICK_TIMERS) -> Iterator[Broker]:
+    with running_nodes([None], timers) as (node,), TemporaryDirectory() as folder:
+        cluster = Cluster({"bootstrap.servers": node.address})
+        yield Broker(node.address, cluster, node.process.pid, Path(folder))

@@ -1,0 +1,1 @@
+"""Running the other tools on our rows."""

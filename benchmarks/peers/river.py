@@ -1,0 +1,34 @@
+"""River's learners. They get rows that are already parsed, which ours and MOA's do not."""
+
+from collections.abc import Iterator
+from itertools import cycle, islice
+
+import numpy as np
+from river.forest import ARFClassifier
+from river.tree import HoeffdingAdaptiveTreeClassifier
+
+from benchmarks.clock import Clock
+from benchmarks.data import Table
+
+CLASSIFIERS = {"river-hat": HoeffdingAdaptiveTreeClassifier, "river-arf10": ARFClassifier}
+FILLING_ROWS, STEP = 1000, 50
+
+
+def answers(peer: str, table: Table) -> np.ndarray:
+    return np.array(list(islice(_test_then_train(peer, table), table.rows)))
+
+
+def rate(peer: str, table: Table, clock: Clock) -> float:
+    """Rows per CPU-second, over stretches."""
+    stream = _test_then_train(peer, table)
+    list(islice(stream, min(FILLING_ROWS, table.rows // 2)))
+    return STEP / clock.seconds(lambda: list(islice(stream, STEP)))
+
+
+def _test_then_train(peer: str, table: Table) -> Iterator[str | None]:
+    learner, frame = CLASSIFIERS[peer](nominal_attributes=table.nominal, seed=0), table.frame()
+    rows = frame.drop(table.target).to_dicts()
+    for row, label in cycle(zip(rows, frame[table.target].to_list(), strict=True)):
+        answer = learner.predict_one(row)
+        learner.learn_one(row, label)
+        yield answer

@@ -1,0 +1,1 @@
+"""From stored figures to the tables and the plot in the docs."""

@@ -1,0 +1,100 @@
+"""The blocks on the service."""
+
+import math
+
+from benchmarks.report.markdown import table
+from benchmarks.report.stored import Stored, grid_block
+
+RATE, WALL_RATE, PEAK = "Events per CPU-second", "Events a second", "Peak MiB"
+CONTENDERS = {
+    "serve": "`driftline serve`",
+    "quix": "Quix Streams, only forwarding",
+    "quix-river": "Quix Streams with River's adaptive tree",
+    "floor": "The floor: decode, encode, no learning",
+    "copy": "The clients alone: bytes in, bytes out",
+}
+PROJECTED_EVENTS, PROJECTED_LOAD = 1_000_000, 0.7
+
+
+def headline(stored: Stored) -> str:
+    rates = stored.grid("kafka", "rates")
+    ours = rates["serve"][RATE]
+    return (
+        f"Through Kafka, exactly-once and with reasons, OGA handles {round(ours, -3):,.0f} events "
+        f"per CPU-second. That is {ours / rates['quix'][RATE]:.1f} times Quix Streams only "
+        f"forwarding them, and {ours / rates['quix-river'][RATE]:.0f} times Quix Streams with "
+        "River's adaptive tree."
+    )
+
+
+def contenders(stored: Stored) -> str:
+    rates, lead = stored.grid("kafka", "rates"), "`serve` / this, by CPU time"
+    grid = {
+        title: rates[name] | {lead: rates["serve"][RATE] / rates[name][RATE]}
+        for name, title in CONTENDERS.items()
+        if name in rates
+    }
+    return table("", grid, ",.0f", {lead: ".2f"})
+
+
+def produce(stored: Stored) -> str:
+    rates, lead = stored.grid("kafka", "rates"), "`produce` / `serve`"
+    grid = {
+        unit: {"`produce`": rate, lead: rate / rates["serve"][unit]}
+        for unit, rate in stored.grid("kafka", "produce")["produce"].items()
+    }
+    return table("", grid, ",.0f", {lead: ".1f"})
+
+
+def _total_bytes(stored: Stored) -> dict[str, float]:
+    topics = stored.grid("capacity", "traffic").values()
+    return {way: sum(topic[way] for topic in topics) for way in ("Bytes in", "Bytes out")}
+
+
+def traffic(stored: Stored) -> str:
+    grid = stored.grid("capacity", "traffic") | {"**All**": _total_bytes(stored)}
+    return table("For each event", grid, ".1f")
+
+
+def workers(stored: Stored) -> str:
+    grid, gain = stored.grid("capacity", "workers"), "Over one worker"
+    alone = grid["1"][WALL_RATE]
+    rows = {count: row | {gain: row[WALL_RATE] / alone} for count, row in grid.items()}
+    return table("Workers for two shards", rows, ",.0f", {gain: ".2f"})
+
+
+def projection(stored: Stored) -> str:
+    grid = {}
+    for learner, row in stored.grid("capacity", "learners").items():
+        shards = math.ceil(PROJECTED_EVENTS / min(row[RATE], row[WALL_RATE]) / PROJECTED_LOAD)
+        grid[learner] = {
+            "Busy cores": PROJECTED_EVENTS / row[RATE],
+            f"Shards and replicas, {PROJECTED_LOAD:.0%} loaded": shards,
+            "Memory, GiB": shards * row[PEAK] / 1024,
+        }
+    written, read = (PROJECTED_EVENTS * each / 1e6 for each in _total_bytes(stored).values())
+    forms = dict.fromkeys(["Busy cores", "Memory, GiB"], ".1f")
+    return (
+        f"{table('Projected', grid, ',', forms)}\n\nWith OGA the brokers would take in "
+        f"{written:,.0f} MB a second and send out {read:,.0f}, before replication and your readers."
+    )
+
+
+BLOCKS = {
+    "kafka headline": headline,
+    "kafka": contenders,
+    "costs": grid_block("kafka", "costs", "", ".2f", {"Share": ".0%"}),
+    "produce": produce,
+    "avro": grid_block("avro", "rates", RATE, ",.0f", {"Avro / JSON": ".2f"}),
+    "capacity": grid_block(
+        "capacity", "learners", "One replica", ".2f", dict.fromkeys([RATE, WALL_RATE, PEAK], ",.0f")
+    ),
+    "traffic": traffic,
+    "workers": workers,
+    "projection": projection,
+    "endurance": grid_block("endurance", "events", "Events", ",.0f"),
+    "latency": grid_block("latency", "rates", WALL_RATE, ".0f"),
+    "takeover": grid_block("takeover", "signals", "Seconds after", ".1f"),
+    "handover": grid_block("handover", "signals", "Seconds after", ".1f"),
+    "chaos": grid_block("chaos", "events", "Events", ","),
+}

@@ -1,0 +1,20 @@
+"""A section is a module here with `measure(run)`. Its figures are stored under its name."""
+
+# These depend on driftline's speed or accuracy, and run by default.
+USUAL = [
+    "accuracy",
+    "speed",
+    "kafka",
+    "capacity",
+    "paper",
+    "static",
+    "neighbours",
+    "associations",
+    "pending",
+    "payments",
+    "avro",
+    "file_length",
+    "formats",
+]
+# These take long, and measure the peers alone, or time by the wall clock, or seldom change.
+BY_NAME = ["peers", "drift", "endurance", "latency", "takeover", "handover", "chaos"]

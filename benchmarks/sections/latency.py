@@ -1,0 +1,25 @@
+"""Time from an event's being due to a read_committed reader's having its prediction."""
+
+import numpy as np
+
+from benchmarks.draining import running_broker
+from benchmarks.live_stream import RATE, LiveStream
+from benchmarks.run import Figures, Run
+from tests.consumer.pipeline import wait_until
+
+# As long again comes first: a broker that has just started is still compiling its own code.
+SECONDS = 45
+PERCENTILES = {"Median, ms": 50, "p90": 90, "p99": 99, "p99.9": 99.9, "Worst": 100}
+
+
+def measure(run: Run) -> Figures:
+    timed = RATE * run.size(SECONDS)
+    with running_broker(timers="") as broker, broker.pipeline() as pipeline:
+        wait_until(pipeline.start_replica().shards)
+        stream = LiveStream(pipeline)
+        with stream.flowing():
+            for events in range(0, 2 * timed + 1, RATE):
+                wait_until(lambda events=events: len(stream.answered) >= events)
+    delays = 1000 * stream.latencies()[timed : 2 * timed]
+    found = {name: np.percentile(delays, rank) for name, rank in PERCENTILES.items()}
+    return {"rates": {f"{RATE:,}": found}}
