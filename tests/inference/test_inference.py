@@ -93,10 +93,11 @@ def test_the_users_word_beats_the_inference(inferred):
         inferred(columns, nominal=["x"], numeric=["x"])
 
 
-def test_a_time_that_would_stop_the_run_or_clash_is_no_timestamp(inferred):
+def test_a_time_with_many_strays_or_a_clash_is_no_timestamp(inferred):
     times = [moment.isoformat() for moment in MOMENTS]
-    columns = {"a": [*times[:-1], "soon"], "b": times, "b.hour": X, "y": COIN}
-    assert inferred(columns).schema.features == {"b.hour": "numeric"}
+    columns = {"a": [*times[:-19], *["soon"] * 19], "b": times, "b.hour": X}
+    columns |= {"c": [*times[:-1], "soon"], "y": COIN}
+    assert inferred(columns).schema.features == {"b.hour": "numeric", "c": "timestamp"}
 
 
 def test_the_only_column_is_kept_whatever_it_holds(inferred):

@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 from driftline import AssociationModel, DriftlineError, Model
@@ -80,15 +81,37 @@ def test_items_are_read_as_people_write_them():
     assert "{x} => {y}" in rules
 
 
+HAT = ["[new] hat", "it's"]
+
+
+@pytest.mark.parametrize("cell", ["[new] hat, it's", """ ["[new] hat", "it's"]""", str(HAT)])
+def test_a_cell_of_text_is_read_as_the_list_that_it_spells(cell):
+    from_text, from_lists = AssociationModel(), AssociationModel()
+    from_text.learn([cell, "tea"] * 40)
+    from_lists.learn(pl.Series([HAT, ["tea"]] * 40))
+    assert from_text.to_bytes() == from_lists.to_bytes()
+
+
 @pytest.mark.parametrize(
     ("basket", "cause"),
-    [(3, "3 is not a list"), ([["a"]], "an array is not"), ([1] * 4097, "the limit is 4,096")],
+    [
+        (3, "3 is not a list"),
+        ('["a", "b', "is not a list"),
+        ([{1}], "is not a category"),
+        ([["a"]], "an array is not"),
+        ([1] * 4097, "the limit is 4,096"),
+    ],
 )
 def test_a_bad_basket_is_named_and_changes_nothing(basket, cause):
     model = AssociationModel()
     with pytest.raises(DriftlineError, match=f"row 1 .*{cause}"):
         model.learn([["a", "b"], basket])
     assert model.to_bytes() == AssociationModel().to_bytes()
+
+
+def test_rules_that_would_take_gigabytes_are_refused():
+    with pytest.raises(DriftlineError, match="max_rules can be at most 2,000"):
+        AssociationModel(window=1_000_000, max_rules=100_000)
 
 
 def test_each_kind_of_model_points_to_the_other():

@@ -99,10 +99,10 @@ def test_empty_frame_gives_an_empty_batch():
     ("columns", "target", "message"),
     [
         ({"X": [1]}, {}, "no column 'x'. Did you mean 'X'"),
-        ({"x": ["1", "n/a"]}, {}, r"'x', row 11 .*'n/a' is not a number"),
-        ({"x": ["1"] * 3000 + ["?"]}, {}, r"'x', row 3010 .*'\?' is not a number"),
+        ({"x": ["1", "n/a"]}, {}, r"'x', row 1 .*'n/a' is not a number"),
+        ({"x": ["1"] * 3000 + ["?"]}, {}, r"'x', row 3000 .*'\?' is not a number"),
         ({"x": [[1]]}, {}, "'x' holds List"),
-        ({"x": [1, 2], "y": ["a", "c"]}, {"classes": ("a", "b")}, "'y', row 11 .*'c'"),
+        ({"x": [1, 2], "y": ["a", "c"]}, {"classes": ("a", "b")}, "'y', row 1 .*'c'"),
         ({"x": [1], "y": ["low"]}, {"task": "ordinal"}, "'low' is not a number"),
         ({"x": [1], "y": ["low"]}, {"task": "regression"}, "'low' is not a number"),
         ({"x": [1], "y": ["a" * 201]}, {}, "longer than 200"),
@@ -110,4 +110,4 @@ def test_empty_frame_gives_an_empty_batch():
 )
 def test_fault_names_the_column_row_and_value(columns, target, message):
     with pytest.raises(InputError, match=message):
-        batch_from_frame(pl.DataFrame(columns), schema_of({"x": "numeric"}, **target), first_row=10)
+        batch_from_frame(pl.DataFrame(columns), schema_of({"x": "numeric"}, **target))

@@ -73,9 +73,9 @@ def test_rows_past_the_limit_are_not_parsed(opened):
     ("records", "message"),
     [
         ([""], "has no rows"),
-        ([{"x": 1}] * 99 + ['{"x":'], "line 100: broken JSON"),
+        ([{"x": 1}] * 5 + ['{"x":'], "line 6: broken JSON"),
         ([{"x": 1}, [{"x": 1}]], "line 2: the record is JSON, but not an object"),
-        ([{"x": 1}] * 99 + ['{"x": 1} {"x": 2}'], "line 100: broken JSON"),
+        ([{"x": 1}] * 5 + ['{"x": 1} {"x": 2}'], "line 6: broken JSON"),
         (['[{"x": 1},', '{"x": 2}'], "array is cut short"),
         (['[{"x": 1},', "", '{"x": }]'], "line 3: broken JSON"),
         (['[{"x": 1},', '{"x": 2'], "line 2: broken JSON"),
@@ -88,6 +88,13 @@ def test_rows_past_the_limit_are_not_parsed(opened):
 def test_unreadable_file_is_refused_with_the_cause(opened, records, message):
     with pytest.raises(InputError, match=message):
         list(opened(records).frames())
+
+
+def test_stray_broken_lines_are_skipped_and_counted(opened, caplog):
+    good = [{"x": row} for row in range(100)]
+    source = opened([*good[:70], '{"x":', *good[70:], *["[1]"] * 9])
+    assert (column(source, "x"), source.skipped) == (list(range(100)), 10)
+    assert "line 71: broken JSON" in caplog.text
 
 
 RECORDS = [{"n": n, "note": 'a}, {"[\\', "card": {"tags": [n, {}]}} for n in range(100)]

@@ -38,10 +38,10 @@ def explain_inference(inference: "Inference | None") -> None:
 
 def warn_of_unreadable_cells(source: "Source") -> None:
     for column, cells in (+source.unreadable).items():
-        notice = (
-            f"Warning: column {column!r} has {cells:,} cell(s) with no number, read as missing."
-        )
+        notice = f"Warning: column {column!r} has {cells:,} unreadable cell(s), read as missing."
         print(notice, file=sys.stderr)
+    if source.skipped:
+        print(f"Warning: skipped {source.skipped:,} line(s) with no JSON object.", file=sys.stderr)
 
 
 def warn_of_lookalikes(source: "Source") -> None:
@@ -54,7 +54,7 @@ def warn_of_lookalikes(source: "Source") -> None:
 def warn_of_useless_columns(source: "Source", schema: "Fields") -> None:
     """As `serve` does, but from the source's first piece alone."""
     from driftline.evaluation.running import pieces
-    from driftline.monitoring.fields import FieldWatch
+    from driftline.records.field_watch import FieldWatch
 
     FieldWatch(schema).observe(next(pieces(source, schema)).batch)
 

@@ -16,6 +16,7 @@ from driftline.consumer.writer import Parcel
 from driftline.errors import DriftlineError
 from driftline.model.model import Model
 from driftline.model.models import AnyModel, model_from_bytes, new_model
+from driftline.model.scores import with_rare_classes
 from driftline.monitoring.status import ShardStatus
 from driftline.records.snapshot import Snapshot
 
@@ -29,6 +30,8 @@ _RECORD_SECONDS = 1e-4
 # Also when idle, so that the log gets trimmed and the group's offsets renewed.
 MAX_CHECKPOINT_SECONDS = 300.0
 SNAPSHOT_SECONDS = 1.0
+# A snapshot of association rules makes a search, which must not crowd out the events.
+_PAUSE_TO_SNAPSHOT_RATIO = 10
 # Kafka allows 4 KiB for a bookmark.
 _MAX_REFUSAL_LENGTH = 500
 
@@ -54,7 +57,7 @@ class Shard:
         # Whether a replay from the newest checkpoint would fail to rebuild this shard.
         self._must_save = True
         self._refusal: str | None = None
-        self._snapshot_at = self._status_at = -math.inf
+        self._snapshot_due = self._status_at = -math.inf
         self._status_position = 0
         self._snapshot_examples: int | None = None
         self._published: Snapshot | None = None
@@ -106,7 +109,7 @@ class Shard:
     def _obey(self, control: Control) -> None:
         """The checkpoint that follows in the same turn means that no control is ever replayed."""
         self._must_save, self._refusal = True, None
-        self._snapshot_at, self._snapshot_examples = -math.inf, None
+        self._snapshot_due, self._snapshot_examples = -math.inf, None
         facts = {"action": control.action, "shard": self.number}
         if control.action == "load":
             try:
@@ -150,12 +153,14 @@ class Shard:
     def snapshot(self, forced: bool) -> Parcel | None:
         """The rules, if they have changed and the last ones are old enough."""
         now, examples = time.monotonic(), self.model.examples_learned
-        too_soon = now - self._snapshot_at < SNAPSHOT_SECONDS and not forced
+        too_soon = now < self._snapshot_due and not forced
         if examples == self._snapshot_examples or too_soon:
             return None
-        self._snapshot_at, self._snapshot_examples = now, examples
+        started = time.thread_time()
         self._published = self.model.snapshot(self._config.name, self.number)
         message = self._published.to_json(MAX_RECORD_BYTES)
+        pause = max(SNAPSHOT_SECONDS, _PAUSE_TO_SNAPSHOT_RATIO * (time.thread_time() - started))
+        self._snapshot_due, self._snapshot_examples = now + pause, examples
         return Parcel(self._config.topic("rules"), [message], [snapshot_key(self.number)])
 
     def save_due(self, stopping: bool) -> bool:
@@ -214,6 +219,7 @@ class Shard:
             return status
         return replace(
             status,
+            scores=with_rare_classes(status.scores, model.quality.overall()),
             labels_dropped=model.labels_dropped,
             drift_episodes=model.drift.episodes,
             drifting=model.drift.active,

@@ -2,12 +2,15 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from driftline.errors import InputError
 from driftline.evaluation.running import too_many_classes
 from driftline.learners.contract import Floats
 from driftline.model.classes import Classes
+from driftline.records.columns import Faults, first_fault
 from driftline.records.frames import batch_from_frame
 from driftline.records.schema import Fields
 from driftline.sources.source import Source
@@ -41,7 +44,7 @@ def survey_source(source: Source, schema: Fields) -> Survey:
     longest_name = max(map(_json_bytes, schema.feature_names))
     pieces, rows = [], 0
     for frame in source.frames():
-        batch = batch_from_frame(frame.head(most - rows), schema, rows)
+        batch = batch_from_frame(frame.head(most - rows), schema, partial(_refuse, rows))
         labels = batch.targets
         if classes and schema.task != "regression":
             labels, dropped = classes.number(labels, batch.names)
@@ -55,6 +58,11 @@ def survey_source(source: Source, schema: Fields) -> Survey:
     probabilities = sum(_json_bytes(name) + _PROBABILITY_BYTES for name in names)
     size = _FIXED_BYTES + probabilities + _NAMES_IN_A_REASON * longest_name
     return Survey(np.concatenate(pieces), classes, rows <= most, size)
+
+
+def _refuse(first_row: int, name: str, faults: Faults, _: object) -> None:
+    """The service would reject such a row, and the demo wait for its prediction."""
+    raise InputError(first_fault(name, faults, first_row))
 
 
 def _json_bytes(text: str) -> int:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from driftline.errors import InputError
 from driftline.evaluation.protocols import Protocol
-from driftline.evaluation.running import ROWS_AT_ONCE, Point, Trial, pieces, too_many_classes
+from driftline.evaluation.running import ROWS_AT_ONCE, Point, Trial, too_many_classes
 from driftline.evaluation.scorekeeper import Scorekeeper
 from driftline.evaluation.summary import spread
 from driftline.learners.contract import Floats, Integers
@@ -96,7 +96,7 @@ def _quantile_groups(targets: Floats) -> Floats:
 def _read_table(trial: Trial) -> tuple[Batch, list[str]]:
     """All rows and, if predictions are to be written, their ids."""
     values, targets, names, ids = [], [], {}, []
-    for piece in pieces(trial.source, trial.labelled_model.schema):
+    for piece in trial.pieces():
         values.append(piece.batch.values)
         targets.append(piece.batch.targets)
         names.update(piece.batch.names)

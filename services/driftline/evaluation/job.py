@@ -59,6 +59,8 @@ class Evaluation:
             if schema.target and _has_text_classes(schema.target):
                 self.source = _open(spec, rows, [*text, schema.target.name])
                 self.source.require_columns([*schema.features, schema.target.name])
+        if schema.target and schema.task == "classification":
+            self.source.class_column = schema.target.name
         model = new_model(schema, options)
         self.trial, self.scores = Trial(self.source, model, id_column), Scores()
         self._name, self._id_column = name, id_column

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from driftline.errors import InputError
-from driftline.evaluation.running import Trial, pieces
+from driftline.evaluation.running import Trial
 from driftline.evaluation.scorekeeper import Scorekeeper
 from driftline.evaluation.summary import defined, spread
 from driftline.model.model import Model
@@ -38,7 +38,7 @@ class Prequential(Protocol):
 
     def run(self, trial: Trial) -> Scores:
         quality: Any = trial.model.quality  # each kind reads its own tallies
-        every = pieces(trial.source, trial.model.schema, [self.curve_rows or MAX_ROW])
+        every = trial.pieces([self.curve_rows or MAX_ROW])
         for _, stretch in groupby(every, attrgetter("stretch")):
             first_row, before = trial.rows, quality.tally()
             for piece in stretch:
@@ -69,7 +69,7 @@ class Holdout(Protocol):
 
     def run(self, trial: Trial) -> Scores:
         keeper = Scorekeeper(trial.labelled_model.schema)
-        every = pieces(trial.source, trial.model.schema, [self.train_rows, self.test_rows])
+        every = trial.pieces([self.train_rows, self.test_rows])
         for number, stretch in groupby(every, attrgetter("stretch")):
             first_row, before, testing = trial.rows, keeper.quality.tally(), number % 2 == 1
             for piece in stretch:

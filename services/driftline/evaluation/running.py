@@ -8,14 +8,14 @@ from typing import BinaryIO
 import polars as pl
 
 from driftline.errors import ConfigError, InputError
-from driftline.model.inputs import without_target
+from driftline.evaluation.reading import batches
 from driftline.model.model import Model
 from driftline.model.models import AnyModel
 from driftline.model.scores import Scores
 from driftline.records.batch import Batch
 from driftline.records.categories import category_text
 from driftline.records.drift import DriftEvent
-from driftline.records.frames import batch_from_frame
+from driftline.records.field_watch import FieldWatch
 from driftline.records.predictions import Predictions
 from driftline.records.schema import MAX_CLASSES, Fields, Schema
 from driftline.sources.source import MAX_ROW, Source
@@ -39,8 +39,7 @@ def pieces(
     """The source, cut into stretches of these lengths in turn, and each stretch into pieces."""
     lengths = cycle(stretches)
     done, stretch, left = 0, 0, next(lengths)
-    for chunk in source.frames():
-        batch = batch_from_frame(chunk if labelled else without_target(chunk, schema), schema, done)
+    for chunk, batch in batches(source, schema, labelled):
         offset = 0
         while size := min(len(batch) - offset, left, ROWS_AT_ONCE):
             part = batch[offset : offset + size]
@@ -112,6 +111,15 @@ class Trial:
     rows: int = 0
     points: list[Point] = field(default_factory=list)
     events: list[tuple[int, DriftEvent]] = field(default_factory=list)  # with the rows done by then
+    fields: FieldWatch = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.fields = FieldWatch(self.model.schema)
+
+    def pieces(self, stretches: Sequence[int] = (MAX_ROW,)) -> Iterator[Piece]:
+        for piece in pieces(self.source, self.model.schema, stretches):
+            self.fields.count(piece.batch)
+            yield piece
 
     @property
     def labelled_model(self) -> Model:

@@ -1,5 +1,6 @@
 """What `evaluate --json` prints."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from statistics import fmean, stdev
@@ -26,6 +27,9 @@ def summarise(
         **defined(scores),
         "rules": model.rule_count,
         "unreadable_cells": dict(+trial.source.unreadable),
+        "skipped_lines": trial.source.skipped,
+        "missing_values": dict(+Counter(trial.fields.by_field(trial.fields.missing))),
+        "clipped_values": dict(+Counter(trial.fields.by_field(trial.fields.clipped))),
         "seconds": seconds,
         "rows_per_second": trial.rows / seconds,
     }

@@ -87,7 +87,7 @@ def as_numbers(values: pl.Series) -> NDArray[np.float64]:
 def _hold_times(sample: Sample, name: str, values: pl.Series) -> bool:
     if not any(looks_like_timestamp(values[row]) for row in (0, len(values) // 2)):
         return False
-    strays = _MOST_STRAYS * len(values) * sample.from_topic
+    strays = _MOST_STRAYS * len(values)
     if sample.columns[name] != "numeric":
         return len(read_instants(values.to_list(), np.empty(len(values)))) <= strays
     # An amount or an id can be as large as a time, but is not named like one and does not rise.
@@ -152,7 +152,7 @@ def _read_text(values: pl.Series) -> Reading:
     if set(map(category_text, distinct)) <= {"true", "false"}:
         return Feature("boolean")
     if all(text.startswith("[") and text.endswith("]") for text in distinct) and (
-        values.str.contains(r'^\[(\]|["{\[]|-?[\d.]+(\]|, ?\d))').all()
+        values.str.contains(r"""^\[(\]|["'{\[]|-?[\d.]+(\]|, ?\d))""").all()
     ):
         return Unusable.LIST
     if distinct[0][:1].isdigit() and len(distinct) > 2 and values.str.contains(_LOCAL_DATE).all():

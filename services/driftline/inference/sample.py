@@ -34,7 +34,7 @@ class Sample:
     frame: pl.DataFrame  # oldest first
     columns: Mapping[str, FeatureType]  # as the reader typed them
     events: bool = False  # JSON objects, whose fields may come in any order
-    from_topic: bool = False  # so it has gaps, and a bad row is rejected and stops nothing
+    from_topic: bool = False  # so it has gaps
     mixed: Collection[str] = ()  # fields that the service could not read in many records
 
     @classmethod

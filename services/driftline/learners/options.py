@@ -79,6 +79,8 @@ _STRATEGIES: dict[Task, tuple[Strategy, ...]] = {
 }
 _KERNELS = ("gaussian", "exponential")
 MAX_STORED_VALUES = 50_000_000
+# armga compares its rules by two bitsets each, which this holds to 500 MB.
+_MAX_RULE_BITS = 2_000_000_000
 
 
 class IblStreamsOptions(Options):
@@ -248,6 +250,11 @@ class ArmgaOptions(Options):
         if schema.target:
             raise ConfigError(
                 f"armga has no target. Leave it out, or make {schema.target.name!r} a feature."
+            )
+        if self.window * self.max_rules > _MAX_RULE_BITS:
+            raise ConfigError(
+                f"With a window of {self.window:,}, max_rules can be at most "
+                f"{_MAX_RULE_BITS // self.window:,}."
             )
         if self.window * (features := len(schema.features)) > MAX_STORED_VALUES:
             raise ConfigError(

@@ -1,6 +1,6 @@
 """What the Python API accepts, as a Batch."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,13 @@ from driftline.records.features import feature_columns, read_feature
 from driftline.records.frames import batch_from_frame, flat_columns
 from driftline.records.schema import Fields, Schema, Target
 
-Rows = pl.DataFrame | NDArray[Any] | Sequence[Sequence[Any]]
+Rows = pl.DataFrame | pl.Series | NDArray[Any] | Sequence[Sequence[Any]]
 Labels = pl.Series | NDArray[Any] | Sequence[Any]
 
 
 def unlabelled_batch(rows: Rows, schema: Fields) -> Batch:
+    if isinstance(rows, pl.Series):
+        rows = rows.to_list()
     if not isinstance(rows, pl.DataFrame):
         return _batch_from_array(rows, schema)
     return batch_from_frame(without_target(rows, schema), schema)
@@ -64,6 +66,8 @@ def read_labels(labels: Labels, target: Target, batch: Batch) -> None:
 def _batch_from_array(rows: NDArray[Any] | Sequence[Sequence[Any]], schema: Fields) -> Batch:
     if hasattr(rows, "columns"):
         raise InputError("Only a polars frame is read by name. Convert with polars.from_pandas.")
+    if isinstance(rows, str) or not isinstance(rows, Sized):
+        raise InputError(f"Expected a polars frame or a list of rows, not {type(rows).__name__}.")
     declared = list(schema.features)
     if declared == [schema.basket_feature]:
         array = np.fromiter(rows, object, len(rows))[:, None]

@@ -76,5 +76,14 @@ def class_scores(
     return replace(scores, mae=_ratio(int((steps * answers).sum()), int(predicted.sum())))
 
 
+def with_rare_classes(recent: Scores, overall: Scores) -> Scores:
+    """A class that has no recent label or prediction takes its overall scores."""
+    classes = {
+        name: overall.classes[name] if scores.f1 is None else scores
+        for name, scores in recent.classes.items()
+    }
+    return replace(recent, classes=classes)
+
+
 def _ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None

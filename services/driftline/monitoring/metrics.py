@@ -12,12 +12,12 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from driftline.monitoring.fields import FieldWatch
 from driftline.monitoring.histogram import Histogram
 from driftline.monitoring.labels import JOIN_METRICS, warn_of_new_problems
 from driftline.monitoring.phrases import RANKS, Phrasebook
 from driftline.monitoring.status import Lag, ShardStatus
 from driftline.records.batch import Batch
+from driftline.records.field_watch import FieldWatch
 from driftline.records.rejection import Rejection, RejectionCause
 from driftline.records.schema import Fields
 
@@ -183,8 +183,9 @@ class Metrics(Collector):
     def _input_quality(self) -> Iterator[Metric]:
         yield self._family("rejected_records_total", "Unusable records.", self._rejected, "cause")
         yield self._family("skipped_records_total", "Null or empty records.", {(): self._skipped})
-        missing = dict(zip(self._fields.fields, self._fields.missing.tolist(), strict=True))
+        missing, clipped = map(self._fields.by_field, (self._fields.missing, self._fields.clipped))
         yield self._family("missing_values_total", "Events without a field.", missing, "field")
+        yield self._family("clipped_values_total", "Numbers too large to keep.", clipped, "field")
         problems = dict.fromkeys(self._fields.problems, 1)
         yield self._family("field_problem", "1 for a suspect field.", problems, "field", "problem")
 

@@ -1,5 +1,6 @@
 """Lists of items, from plain Python values."""
 
+import re
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
@@ -11,11 +12,19 @@ from numpy.typing import NDArray
 from driftline.records.batch import MAX_BASKET_ITEMS, Baskets
 from driftline.records.columns import Faults, read_categories, shown
 
+# Also one that is broken, but not an item such as `[new] shoes`.
+_LIKE_A_LIST = re.compile(r"""\s*+\[(\s*+["'{\[]|[^\]]*+(\]\s*+)?$)""")
+_PRINTED_ITEM = r"'[^'\\]*'" + r'|"[^"\\]*"'
+_PRINTED_LIST = re.compile(rf"\s*\[(?:(?:{_PRINTED_ITEM}),?\s*)++\]\s*")
+
 
 def read_baskets(
     values: Sequence[Any], sizes: NDArray[np.float64], names: dict[float, str]
 ) -> tuple[Baskets, Faults]:
-    """Fill `sizes` from lists, or from text that spells a list. Empty items are left out."""
+    """Fill `sizes` from lists, or from text that spells a list.
+
+    Empty items are left out, and so are all those of a basket with a fault.
+    """
     faults: Faults = {}
     lists = values
     if set(map(type, values)) - {list} or max(map(len, values), default=0) > MAX_BASKET_ITEMS:
@@ -26,6 +35,7 @@ def read_baskets(
     if item_faults:
         rows = lengths.cumsum().searchsorted(list(item_faults), "right").tolist()
         faults |= dict(zip(rows, item_faults.values(), strict=True))
+        codes[np.isin(np.repeat(np.arange(len(lists)), lengths), rows)] = np.nan
     baskets = without_empty_items(lengths, codes, sizes)
     if lists is not values:
         sizes[[row for row, value in enumerate(values) if value is None]] = np.nan
@@ -58,10 +68,12 @@ def _as_list(value: Any, row: int, faults: Faults) -> Sequence[Any]:
 
 
 def _split(text: str) -> object:
-    """A table's cell: a JSON list, or items with commas between them."""
-    if not text.startswith("["):
+    """A table's cell: a list as JSON or Python writes it, or items with commas between them."""
+    if not _LIKE_A_LIST.match(text):
         return [item.strip() for item in text.split(",")]
     try:
         return msgspec.json.decode(text)
     except (ValueError, RecursionError):
-        return text
+        if not _PRINTED_LIST.fullmatch(text):
+            return text
+        return [quoted[1:-1] for quoted in re.findall(_PRINTED_ITEM, text)]

@@ -1,7 +1,7 @@
 """Columns of plain Python values, read as declared. Frames and Kafka records share these rules."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -42,13 +42,15 @@ def is_blank(text: str) -> bool:
     return len(text) <= _SHOWN_LENGTH and not any(map(str.isalnum, text))
 
 
-def refuse(column: str, faults: Faults, first_row: int = 0) -> None:
+def refuse(column: str, faults: Faults) -> None:
     """Raise for the first fault, if there is one."""
     if faults:
-        row = min(faults)
-        raise InputError(
-            f"Column {column!r}, row {first_row + row} (counting from 0): {faults[row]}."
-        )
+        raise InputError(first_fault(column, faults))
+
+
+def first_fault(column: str, faults: Faults, first_row: int = 0) -> str:
+    row = min(faults)
+    return f"Column {column!r}, row {first_row + row} (counting from 0): {faults[row]}."
 
 
 def read_numbers(values: Sequence[Any], out: NDArray[np.float64]) -> Faults:
@@ -80,8 +82,8 @@ def read_categories(
     """Fill `out` with category codes, hashing each distinct value once."""
     faults = {}
     kinds = set(map(type, values))
-    if list in kinds or dict in kinds:
-        nested = (row for row, value in enumerate(values) if isinstance(value, list | dict))
+    if not all(kind.__hash__ for kind in kinds):
+        nested = (row for row, value in enumerate(values) if not isinstance(value, Hashable))
         faults = {row: f"{shown(values[row])} is not a category" for row in nested}
         values = [None if row in faults else value for row, value in enumerate(values)]
     if kinds & _BOOLEANS:  # As dictionary keys, True and 1 would be one category.

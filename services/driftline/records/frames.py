@@ -1,6 +1,6 @@
 """polars frames as Batches."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -24,10 +24,16 @@ _NUMBERS = {*_WHOLE, pl.Float32, pl.Float64}
 _SCALARS = {*_NUMBERS, pl.String, pl.Boolean, pl.Null}
 
 
-def batch_from_frame(frame: pl.DataFrame, schema: Fields, first_row: int = 0) -> Batch:
+def batch_from_frame(
+    frame: pl.DataFrame,
+    schema: Fields,
+    on_faults: Callable[[str, Faults, NDArray[np.float64]], None] = (
+        lambda name, faults, _: refuse(name, faults)
+    ),
+) -> Batch:
     """Read each feature as declared, whatever its dtype. No target column means no labels.
 
-    `first_row` is the number that error messages give to the frame's first row.
+    `on_faults` gets the name of a column that has any, the faults, and its values so far.
     """
     columns = dict(zip(frame.columns, frame.get_columns(), strict=True))
     target = schema.target
@@ -42,7 +48,8 @@ def batch_from_frame(frame: pl.DataFrame, schema: Fields, first_row: int = 0) ->
             baskets, faults = _baskets(column, outs[0], names)
         else:
             faults = _feature(kind, column, outs, names)
-        refuse(name, faults, first_row)
+        if faults:
+            on_faults(name, faults, outs[0])
 
     targets = table[-1]
     if target is None or (column := _find(columns, target.name)) is None:
@@ -51,8 +58,9 @@ def batch_from_frame(frame: pl.DataFrame, schema: Fields, first_row: int = 0) ->
         if target.task == "regression":
             faults = _numbers(column, targets)
         else:
-            faults = _categories(column, targets, names) or label_faults(targets, names, target)
-        refuse(target.name, faults, first_row)
+            faults = _categories(column, targets, names) | label_faults(targets, names, target)
+        if faults:
+            on_faults(target.name, faults, targets)
     tame(table)
     return Batch(table[:-1], targets, names, baskets)
 

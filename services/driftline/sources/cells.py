@@ -28,7 +28,7 @@ _BOOKKEEPERS_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _WITH_UNIT = re.compile(r"[-+(]?(?:([$€£¥]) ?-?\d[\d.,]*\)?|\d[\d.,]*\s?([^\d\s.,)-]{1,8}))")
 # Whole numbers that parsing would damage: postcodes with leading zeros, very long ids.
 _CODE = r"^(0[0-9]+|[0-9]{19,})$"
-_MAX_STRAY_SHARE = 0.1
+MAX_STRAY_SHARE = 0.1
 _FEW_VALUES = 10
 
 
@@ -94,6 +94,13 @@ class NumberReading:
         return self.text.zip_with(codes, numbers)
 
     @property
+    def with_words(self) -> pl.Series:
+        """The numbers as text, and the words among them."""
+        others = self.text.filter(self.numbers.is_null()).drop_nulls().unique()
+        words = self.text.is_in([cell for cell in others if not is_placeholder(cell)])
+        return self.text.zip_with(words.fill_null(False), self.column.cast(pl.String))
+
+    @property
     def is_numeric(self) -> bool:
         """A word among a few values is a category, as in `2, 4, more`; among many it is a stray."""
         count = len(self.numbers) - self.numbers.null_count()
@@ -101,7 +108,7 @@ class NumberReading:
             return False
         if self.words == 0:
             return True
-        rare = self.words <= _MAX_STRAY_SHARE * count
+        rare = self.words <= MAX_STRAY_SHARE * count
         return rare and self.numbers.drop_nulls().n_unique() > _FEW_VALUES
 
 

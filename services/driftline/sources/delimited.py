@@ -14,7 +14,7 @@ import polars as pl
 from driftline.errors import InputError
 from driftline.records.frames import nameless
 from driftline.records.schema import FeatureType
-from driftline.sources.cells import read_as_numbers, tidy_text
+from driftline.sources.cells import NumberReading, read_as_numbers, tidy_text
 from driftline.sources.column_types import ColumnTypes
 from driftline.sources.files import Block, LineReader, as_text, opened, rows_at_once, warn_once
 from driftline.sources.layout import Layout, decimal_mark, read_layout, split_rows
@@ -69,15 +69,15 @@ class _Parser:
             frame = self._text_cells(block)
         if frame.height == 0:
             return Chunk(frame, self._columns, block.share_read)
-        unreadable: dict[str, int] = {}
-        columns = [self._tidy(column, unreadable) for column in frame.get_columns()]
+        strays: dict[str, NumberReading] = {}
+        columns = [self._tidy(column, strays) for column in frame.get_columns()]
         if not self._columns:
             unused = self._unnamed & {c.name for c in columns if c.null_count() == len(c)}
             self._columns = {n: self._types[n] for n in self._dtypes if n not in unused}
         frame = pl.DataFrame([column for column in columns if column.name in self._columns])
         if all(column.has_nulls() for column in columns):
             frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-        return Chunk(frame, self._columns, block.share_read, unreadable)
+        return Chunk(frame, self._columns, block.share_read, strays=strays)
 
     def _typed_cells(self, data: bytes) -> pl.DataFrame | None:
         dtypes = self._dtypes
@@ -139,7 +139,7 @@ class _Parser:
         if misfit:
             raise misfit
 
-    def _tidy(self, column: pl.Series, unreadable: dict[str, int]) -> pl.Series:
+    def _tidy(self, column: pl.Series, strays: dict[str, NumberReading]) -> pl.Series:
         name = column.name
         if column.dtype != TEXT:
             self._types.settle(column, "numeric")
@@ -154,7 +154,7 @@ class _Parser:
             reading = read_as_numbers(cells, self._mark or ".", self._units[name])
             if self._types.takes_numbers(column, reading):
                 if reading.unreadable:
-                    unreadable[name] = reading.unreadable
+                    strays[name] = reading
                 if reading.numbers.null_count() > column.null_count():
                     self._dtypes[name] = TEXT
                 elif self._dtypes[name] is WHOLE and reading.numbers.dtype != WHOLE:

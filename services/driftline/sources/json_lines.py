@@ -3,16 +3,18 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from driftline.errors import InputError
 from driftline.records.categories import category_text
 from driftline.records.frames import nameless
 from driftline.records.json_objects import UnreadableJsonError, parse_object
-from driftline.sources.cells import read_as_numbers
+from driftline.sources.cells import MAX_STRAY_SHARE, read_as_numbers
 from driftline.sources.column_types import ColumnTypes
 from driftline.sources.files import LineReader, opened, warn_once
 from driftline.sources.json_records import Records, json_records
@@ -23,6 +25,7 @@ from driftline.sources.source import Chunk, check_width, type_of
 MAX_DEPTH = 32
 # Records with few keys in common make a table far larger than their text.
 MAX_BLOCK_CELLS = 2**24
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD]")
 _INNER_ROWS = re.compile(rb'\[\s*+[{\[]|\{\s*+"0"')
 
 
@@ -58,18 +61,39 @@ class _Parser:
         self._dtypes: dict[str, pl.DataType] = {}  # as decoded, in the order of the columns
         self._nested: set[str] = set()
         self._shape: Shape | None = None
+        self._warned = False
 
     def parse(self, records: Records, texts: list[bytes]) -> Chunk:
         """`texts` are those of the records that are not blank."""
         where = f"{self._name}, from line {records.block.first_line}"
         _check_cells(where, len(self._dtypes) * len(texts))
-        decoded = self._shape and self._shape.read(texts)
-        decoded = decoded or self.read_any_shape(where, _objects(self._name, records))
-        _check_cells(where, len(self._dtypes) * len(texts))
-        return self.typed(decoded, len(texts), records.block.share_read)
+        rows, decoded = len(texts), self._shape and self._shape.read(texts)
+        if not decoded:
+            rows = len(objects := self._objects(records, rows))
+            decoded = self.read_any_shape(where, objects) if objects else {}
+        _check_cells(where, len(self._dtypes) * rows)
+        chunk = self.typed(decoded, rows, records.block.share_read)
+        return replace(chunk, skipped=len(texts) - rows)
+
+    def _objects(self, records: Records, count: int) -> list[dict[str, Any]]:
+        """Broken lines are skipped, as `serve` would reject them, unless the file starts so."""
+        spare = 0 if not records.by_line else count if self._dtypes else MAX_STRAY_SHARE * count
+        objects, broken, fault = [], 0, ""
+        for position, text in enumerate(records.texts):
+            try:
+                if text.strip():
+                    objects.append(_object(text))
+            except UnreadableJsonError as error:
+                fault = fault or f"{self._name}, line {records.line_of(position)}: {error}."
+                if (broken := broken + 1) > spare:
+                    raise InputError(f"{fault} Each row must be one JSON object.") from None
+        if fault and not self._warned:
+            self._warned = True
+            warn_once(f"{fault} Such lines are skipped.")
+        return objects
 
     def typed(self, decoded: dict[str, pl.Series], rows: int, share_read: float | None) -> Chunk:
-        columns, unreadable = [], {}
+        columns, strays = [], {}
         for name in self._dtypes:
             column = decoded.get(name)
             if column is None:
@@ -79,11 +103,11 @@ class _Parser:
                 if self._types.takes_numbers(column, reading):
                     column = reading.column.alias(name)
                     if reading.unreadable:
-                        unreadable[name] = reading.unreadable
+                        strays[name] = reading
             self._types.settle(column, type_of(column.dtype))
             columns.append(column)
         kinds = {name: self._types[name] for name in self._dtypes}
-        return Chunk(pl.DataFrame(columns), kinds, share_read, unreadable, ordered=False)
+        return Chunk(pl.DataFrame(columns), kinds, share_read, ordered=False, strays=strays)
 
     def read_any_shape(self, where: str, objects: list[dict[str, Any]]) -> dict[str, pl.Series]:
         values = _flatten(where, objects, self._nested)
@@ -97,18 +121,14 @@ class _Parser:
         return columns
 
 
-def _objects(source: str, records: Records) -> list[dict[str, Any]]:
-    objects = []
-    for position, text in enumerate(records.texts):
-        if text := text.strip():
-            try:
-                objects.append(parse_object(text))
-            except UnreadableJsonError as error:
-                raise InputError(
-                    f"{source}, line {records.line_of(position)}: {error}. "
-                    "Each row must be one JSON object."
-                ) from None
-    return objects
+def _object(text: bytes) -> dict[str, Any]:
+    found = parse_object(text.strip())
+    if _SURROGATE_ESCAPE.search(text):
+        try:
+            msgspec.json.encode(found)
+        except (UnicodeEncodeError, RecursionError):
+            raise UnreadableJsonError("not_utf8", "its text is not valid Unicode") from None
+    return found
 
 
 def _flatten(where: str, records: list[dict[str, Any]], nested: set[str]) -> dict[str, list[Any]]:

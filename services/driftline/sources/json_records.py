@@ -21,6 +21,7 @@ _MARKS = bytes(byte in b'"{}[],' for byte in range(256))
 class Records:
     block: Block
     texts: list[bytes]  # together as long as the block; some may be blank
+    by_line: bool = False  # so that a broken one cannot have swallowed or split its neighbours
 
     def line_of(self, position: int) -> int:
         text = self.texts[position]
@@ -34,7 +35,7 @@ def json_records(origin: Origin, lines: LineReader, rows: int | None) -> Iterato
         return
     while block := lines.take(rows):
         texts = io.BytesIO(block.data).readlines()
-        yield Records(block, texts)
+        yield Records(block, texts, by_line=True)
         rows = rows and rows - len(list(filter(bytes.strip, texts)))
 
 

@@ -95,7 +95,8 @@ class Mixture:
             chosen = from_second[:end]
             places = np.where(chosen, first_rows.height + chosen.cumsum(), (~chosen).cumsum()) - 1
             frame = _stacked([first_rows, second_rows])[places]
-            yield Chunk(frame, self._columns, unreadable=first.unreadable() + second.unreadable())
+            cells = first.unreadable() + second.unreadable()
+            yield Chunk(frame, self._columns, None, cells, skipped=first.skips() + second.skips())
             if end < len(from_second):
                 return
 
@@ -118,6 +119,7 @@ class _Supply:
         self._frames = (pl.DataFrame([frame[name] for name in names]) for frame in source.frames())
         self._held = next(self._frames)
         self._reported: Counter[str] = Counter()
+        self._skipped = 0
 
     def take(self, places: NDArray[np.intp]) -> tuple[pl.DataFrame, NDArray[np.intp]]:
         """A row for each place, and the places for which none is left."""
@@ -132,6 +134,11 @@ class _Supply:
         fresh = self._source.unreadable - self._reported
         self._reported += fresh
         return fresh
+
+    def skips(self) -> int:
+        """The lines skipped since the last call."""
+        before, self._skipped = self._skipped, self._source.skipped
+        return self._skipped - before
 
 
 def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:

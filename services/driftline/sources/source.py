@@ -11,6 +11,7 @@ import polars as pl
 from driftline.errors import InputError, suggestion
 from driftline.records.columns import shown
 from driftline.records.schema import FeatureType
+from driftline.sources.cells import NumberReading
 from driftline.sources.lookalikes import lookalikes
 
 MAX_COLUMNS = 16_384
@@ -34,6 +35,9 @@ class Chunk:
     share_read: float | None = None  # of the whole input, once these rows are counted
     unreadable: Mapping[str, int] = field(default_factory=dict)
     ordered: bool = True  # whether the order of the columns means anything, as it does not in JSON
+    skipped: int = 0  # lines that were no row
+    # Further unreadable cells, from a reader that still has their text.
+    strays: Mapping[str, NumberReading] = field(default_factory=dict)
 
 
 class Source:
@@ -46,7 +50,9 @@ class Source:
         endless: whether `frames` never ends.
         expected_rows: the total for a progress bar. For text files it is an estimate, which
             improves as they are read. None if endless or unknown.
-        unreadable: per column, the cells of this pass that were no number and became missing.
+        unreadable: per column, the cells of this pass that could not be read and became missing.
+        skipped: the lines of this pass that were no row.
+        class_column: one in which a word among numbers is a value like any other.
         drifts: given a number of rows, the known drifts among them.
         paths: the files that are read.
     """
@@ -65,6 +71,8 @@ class Source:
         self.endless = endless and rows is None
         self.expected_rows = rows
         self.unreadable: Counter[str] = Counter()
+        self.skipped = 0
+        self.class_column: str | None = None
         self._read = read
         self._rows = rows
         self._renamed: dict[str, str] = {}
@@ -82,9 +90,11 @@ class Source:
     def frames(self) -> Iterator[pl.DataFrame]:
         """The rows from the start. A column's dtype may differ from one frame to the next."""
         self.unreadable.clear()
-        done = 0
+        self.skipped = done = 0
         for chunk in self._chunks():
-            frame = chunk.frame
+            self.skipped += chunk.skipped
+            if not (frame := chunk.frame).height:
+                continue
             if self._renamed:
                 frame = pl.DataFrame([c.alias(self._renamed.get(c.name, c.name)) for c in frame])
             if self._rows is not None and done + frame.height > self._rows:
@@ -92,6 +102,12 @@ class Source:
             done += frame.height
             for name, count in chunk.unreadable.items():
                 self.unreadable[self._renamed.get(name, name)] += count
+            for stored, reading in chunk.strays.items():
+                name = self._renamed.get(stored, stored)
+                self.unreadable[name] += reading.unreadable
+                if name == self.class_column:
+                    frame = frame.with_columns(reading.with_words[: frame.height].alias(name))
+                    self.unreadable[name] -= reading.words
             self._estimate(done, chunk.share_read)
             yield frame
             if done == self._rows:
@@ -126,7 +142,7 @@ class Source:
         yield from rest or islice(self._read_anew(), 1, None)
 
     def _read_anew(self) -> Iterator[Chunk]:
-        return (chunk for chunk in self._read() if chunk.frame.height)
+        return (chunk for chunk in self._read() if chunk.frame.height or chunk.skipped)
 
     def _estimate(self, done: int, share_read: float | None) -> None:
         if share_read:

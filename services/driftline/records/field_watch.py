@@ -4,8 +4,9 @@ import logging
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from driftline.records.batch import Batch
+from driftline.records.batch import MAX_MAGNITUDE, Batch
 from driftline.records.categories import OVERLONG
 from driftline.records.schema import Fields
 
@@ -25,6 +26,7 @@ class FieldWatch:
         schema = schema.expanded()
         self.fields = [*schema.feature_names, *([schema.target.name] if schema.target else [])]
         self.missing = np.zeros(len(self.fields), np.int64)
+        self.clipped = np.zeros(len(self.fields), np.int64)
         self.problems: frozenset[tuple[str, Problem]] = frozenset()
         self._events = 0
         self._expected = len(self.fields) - late_labels
@@ -36,10 +38,7 @@ class FieldWatch:
         }
 
     def observe(self, batch: Batch) -> None:
-        self._events += len(batch)
-        features = len(batch.values)
-        self.missing[:features] += np.isnan(batch.values).sum(axis=1)
-        self.missing[features:] += np.isnan(batch.targets).sum()
+        self.count(batch)
         for column in list(self._samples):
             self._sample(column, batch)
         problems: set[tuple[str, Problem]] = {(name, "identifier") for name in self._identifiers}
@@ -49,6 +48,18 @@ class FieldWatch:
         for name, problem in sorted(problems - self.problems):
             log.warning(_WARNINGS[problem], name, extra={"field": name, "problem": problem})
         self.problems = frozenset(problems)
+
+    def count(self, batch: Batch) -> None:
+        """Without warning of anything."""
+        self._events += len(batch)
+        features = len(batch.values)
+        for fields, values in (np.s_[:features], batch.values), (np.s_[features:], batch.targets):
+            self.missing[fields] += np.count_nonzero(np.isnan(values), axis=-1)
+            if (huge := np.abs(values) == MAX_MAGNITUDE).any():
+                self.clipped[fields] += huge.sum(axis=-1)
+
+    def by_field(self, counts: NDArray[np.int64]) -> dict[str, int]:
+        return dict(zip(self.fields, counts.tolist(), strict=True))
 
     def _sample(self, column: int, batch: Batch) -> None:
         codes = batch.values[column]

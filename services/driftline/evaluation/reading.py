@@ -1,0 +1,42 @@
+"""A source's rows as Batches. A stray cell is missing and counted, so it never ends a run."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from driftline.model.inputs import without_target
+from driftline.records.batch import Batch
+from driftline.records.columns import Faults, first_fault, refuse
+from driftline.records.frames import batch_from_frame
+from driftline.records.schema import Fields
+from driftline.sources.cells import MAX_STRAY_SHARE
+from driftline.sources.files import warn_once
+from driftline.sources.source import Source
+
+
+def batches(
+    source: Source, schema: Fields, labelled: bool = True
+) -> Iterator[tuple[pl.DataFrame, Batch]]:
+    """Each frame of the source, and what the schema reads in it."""
+    done = 0
+    for frame in source.frames():
+        wanted = frame if labelled else without_target(frame, schema)
+        batch = batch_from_frame(wanted, schema, partial(_forgive, source, done))
+        yield frame, batch
+        done += frame.height
+
+
+def _forgive(
+    source: Source, first_row: int, name: str, faults: Faults, column: NDArray[np.float64]
+) -> None:
+    """Many faults from the start are no strays: the column is not what it was declared to be."""
+    column[list(faults)] = np.nan
+    filled = len(faults) + np.count_nonzero(column == column)
+    if not first_row and len(faults) > MAX_STRAY_SHARE * filled:
+        refuse(name, faults)
+    if not source.unreadable[name]:
+        warn_once(f"{first_fault(name, faults, first_row)} Such cells are read as missing.")
+    source.unreadable[name] += len(faults)

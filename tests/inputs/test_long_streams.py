@@ -1,0 +1,45 @@
+"""What only shows after many rows, on a stream with a clock, a constant and an identifier."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from driftline.consumer.config import ServiceConfig
+from driftline.consumer.shard import Shard
+from driftline.model.quality import RECENT_LABELS
+from tests.cli.test_evaluate import summary
+
+ROWS, LATE = 120_000, 100_000
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    rows, (x, z) = np.arange(ROWS), np.random.default_rng(0).random((2, ROWS)).round(5)
+    labels = np.where((rows >= LATE) & (z > 0.8), "late", np.where(x > 0.5, "b", "a"))
+    useless = {"user": np.char.add("u", rows.astype(str)), "clock": 1_700_000_000_000 + 37 * rows}
+    path = tmp_path_factory.mktemp("long") / "long.csv"
+    pl.DataFrame({**useless, "constant": 7, "x": x, "z": z, "y": labels}).write_csv(path)
+    return path
+
+
+def test_the_model_levels_off_and_still_learns_a_late_class(learner, source, tmp_path):
+    def outcome(rows):
+        kept = "--nominal", "user", "--numeric", "clock", "--save", tmp_path / "model"
+        found = summary(source, "--learner", learner, "--rows", rows, *kept)
+        return found, (tmp_path / "model").stat().st_size
+
+    (_, early_size), (found, size) = outcome(ROWS // 4), outcome(ROWS)
+    assert size < 1.3 * early_size
+    if learner == "armga":
+        assert found["hit_rate"] > found["popular_hit_rate"]
+    else:
+        assert min(each["recall"] for each in found["classes"].values()) > 0.9
+
+
+def test_the_service_reports_a_class_too_rare_for_its_recent_labels():
+    settings = {"name": "m", "input": {"topic": "t"}, "features": {"x": "numeric"}}
+    shard = Shard.fresh(ServiceConfig.model_validate(settings | {"target": {"name": "y"}}), 0)
+    rare = (np.arange(20_000) % 1000 == 500) & (np.arange(20_000) < 20_000 - RECENT_LABELS)
+    shard.model.learn(np.random.default_rng(0).random((20_000, 1)) + 5 * rare[:, None], rare)
+    shard.save()
+    assert shard.status().scores.classes["true"].recall > 0.5
