@@ -233,7 +233,12 @@ class ArmgaOptions(Options):
         default=5, ge=1, le=1_000_000, description="Events that must hold all of a rule's items."
     )
     max_antecedent: int = Field(default=3, ge=1, le=6, description="Items on a rule's left side.")
-    max_rules: int = Field(default=200, ge=1, le=100_000, description="Rules kept, fittest first.")
+    max_rules: int = Field(
+        default=200,
+        ge=1,
+        le=100_000,
+        description="Rules kept, fittest first. Times `window`, at most 2 billion.",
+    )
     min_novelty: float = Field(
         default=0.1,
         ge=0,
