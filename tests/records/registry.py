@@ -7,6 +7,7 @@ import io
 import json
 import re
 from base64 import b64encode
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
 from urllib.parse import unquote, urlsplit
@@ -42,6 +43,10 @@ class StandInRegistry:
         registry = self
 
         class Handler(BaseHTTPRequestHandler):
+            def handle(self):
+                with suppress(ConnectionError):  # The client has timed out.
+                    super().handle()
+
             def do_GET(self):
                 registry.requests.append(self.path)
                 if registry.trouble == "hang":

@@ -43,10 +43,11 @@ def test_an_outage_is_waited_out_in_the_group_and_nothing_is_lost(pipeline, regi
     registry.trouble = 503, b""
     with pipeline.starting() as service:
         wait_until(lambda: metric(service, "schema_registry_outage"))
-        assert metric(service, "lag_events", hop="input") == 500
+        wait_until(lambda: metric(service, "lag_events", hop="input") == 500)
         registry.trouble = None
         pipeline.wait_for_predictions(900)
-        assert (service.ready, metric(service, "schema_registry_outage")) == (True, 0)
+        wait_until(lambda: service.ready)
+        assert metric(service, "schema_registry_outage") == 0
     assert answers(pipeline.read("predictions")) == pipeline.offline(events)
     assert pipeline.read("rejected") == []
 
