@@ -1,0 +1,1 @@
+"""What the timing matrix is made of: its cells, and the processes that run them."""
