@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
+import gc
 import sys
 
 import typer
@@ -17,6 +18,9 @@ from driftline.cli.score import score
 from driftline.cli.serve import serve
 from driftline.cli.usage import show_usage_error
 from driftline.errors import DriftlineError
+
+# Imports and batches make tens of thousands of objects, and hardly any garbage with a cycle.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(
     help="A model that keeps learning, and says why it answered, on a Kafka topic.",
@@ -47,6 +51,7 @@ app.command()(access)
 
 
 def main() -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         sys.exit(app(prog_name="driftline", standalone_mode=False))
     except typer.Abort:
@@ -59,3 +64,5 @@ def main() -> None:
         sys.exit(error.exit_code)
     except OSError as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()  # or Python would spend a fifth of a second on collecting its modules

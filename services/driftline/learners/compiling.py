@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
-from numba.extending import overload
+from numba.core import caching, event
+from numba.extending import overload, typeof_impl
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 
 # Kernels may call those of their own package, and these.
 _SHARED = Path(__file__).parent / "evolution"
@@ -35,9 +36,28 @@ def kernel_for(package: Path, function: Function) -> Function:
     configured = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_folder(package))
     try:
-        return _compiled(getattr(function, "py_func", function), cache=True, nogil=True)
+        compiled: Any = _compiled(getattr(function, "py_func", function), nogil=True)
+        compiled._cache = _Cache(compiled.py_func)
+        return cast(Function, compiled)
     finally:
         numba.config.CACHE_DIR = configured
+
+
+class Pinned(tuple[Any, ...]):
+    """A named tuple for kernels alone. numba would work out its type again on every call."""
+
+    def __init__(self, arrays: tuple[Any, ...]) -> None:
+        self._arrays, self._numba_type_ = arrays, numba.typeof(arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pinned, (self._arrays,)
+
+
+typeof_impl.register(Pinned, lambda pinned, context: pinned._numba_type_)
+
+
+def pinned(arrays: Arrays) -> Arrays:
+    return cast(Arrays, Pinned(arrays))
 
 
 def subkernel(function: Function) -> Function:
@@ -105,6 +125,14 @@ def _cache_folder(package: Path) -> Path:
         digest.update(source.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("driftline") / "kernels"
     return Path(root, f"{package.name}-{digest.hexdigest()}")
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """numba's own first loads the whole compiler, which takes a third of a second."""
+
+    def load_overload(self, signature: object, context: object) -> object:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
