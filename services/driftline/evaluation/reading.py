@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftline.model.inputs import without_target
 from driftline.records.batch import Batch
 from driftline.records.columns import Faults, first_fault, refuse
-from driftline.records.frames import batch_from_frame
+from driftline.records.frames import batch_from_frame, without_target
 from driftline.records.schema import Fields
 from driftline.sources.cells import MAX_STRAY_SHARE
 from driftline.sources.files import warn_once

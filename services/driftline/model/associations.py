@@ -1,7 +1,7 @@
 """The model that has no target: association rules, and recommendations from them."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,14 +12,12 @@ from driftline.learners.contract import State
 from driftline.learners.options import ArmgaOptions
 from driftline.model.base import Saved, StreamModel
 from driftline.model.hit_rate import HitRate
+from driftline.model.inputs import Rows
 from driftline.records.batch import Batch
 from driftline.records.predictions import Recommendations
 from driftline.records.schema import FeatureType, Fields
 from driftline.records.settings import validated
 from driftline.records.snapshot import Description
-
-if TYPE_CHECKING:
-    from driftline.model.inputs import Rows
 
 
 class AssociationModel(StreamModel):
@@ -52,21 +50,17 @@ class AssociationModel(StreamModel):
     def rule_count(self) -> int:
         return self._learner.rule_count
 
-    def predict(self, rows: "Rows") -> Recommendations:
+    def predict(self, rows: Rows) -> Recommendations:
         """Answer without learning.
 
-        `rows` is a polars frame, a 2-D array whose columns are in the order of `features` or,
-        where the one feature is a basket, a list of baskets.
+        `rows` is a list of dicts, a polars frame, a 2-D array whose columns are in the order of
+        `features` or, where the one feature is a basket, a list of baskets.
         """
-        from driftline.model.inputs import unlabelled_batch  # the service never loads polars
+        return self._answer(self.read(rows), learn=False, score=False)
 
-        return self._answer(unlabelled_batch(rows, self.schema), learn=False, score=False)
-
-    def learn(self, rows: "Rows") -> Recommendations:
+    def learn(self, rows: Rows) -> Recommendations:
         """Answer each row and then learn it, in order. Bad input raises and changes nothing."""
-        from driftline.model.inputs import unlabelled_batch
-
-        return self.process(unlabelled_batch(rows, self.schema))
+        return self.process(self.read(rows))
 
     def process(self, batch: Batch) -> Recommendations:
         return self._answer(batch, learn=not self.frozen, score=True)

@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +12,8 @@ from driftline.errors import ConfigError, DriftlineError, InputError
 from driftline.learners.contract import State
 from driftline.learners.registry import LearnerOptions, parse_options
 from driftline.model import storage
+from driftline.model.inputs import AbsenceWatch, Rows, unlabelled_batch
+from driftline.records.batch import Batch
 from driftline.records.schema import Fields
 from driftline.records.snapshot import Description, Snapshot
 
@@ -40,6 +43,16 @@ class StreamModel(ABC):
     @abstractmethod
     def from_saved(cls, saved: Saved) -> Self:
         """Call it inside `opening`."""
+
+    @cached_property
+    def _absent_features(self) -> AbsenceWatch:
+        return AbsenceWatch(self.schema.features)
+
+    def read(self, rows: Rows) -> Batch:
+        """A caller's rows, without their labels."""
+        batch = unlabelled_batch(rows, self.schema)
+        self._absent_features.observe(rows)
+        return batch
 
     def snapshot(self, name: str = "model", shard: int = 0) -> Snapshot:
         """What is learned so far. A rule set is complete enough for `driftline score`."""

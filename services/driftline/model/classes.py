@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from driftline.learners.compiling import kernel
 from driftline.learners.contract import Floats, Integers
 from driftline.records.categories import category_code, category_name
 from driftline.records.schema import MAX_CLASSES, Target
@@ -15,10 +16,8 @@ class Classes:
     def _rename(self, names: list[str]) -> None:
         self.names = names
         codes = np.array([category_code(name, {}) for name in names])
-        by_code = np.argsort(codes)
-        # NaN sorts last, so every search lands on an entry, and a missing label on this one.
-        self._codes = np.append(codes[by_code], np.nan)
-        self._indexes = np.append(by_code, np.nan)
+        self._indexes = np.argsort(codes)
+        self._codes = codes[self._indexes]
         order = [float(name) for name in names] if self._ranked_by_value else range(len(names))
         self.ranking: Integers = np.argsort(order, kind="stable")
 
@@ -28,14 +27,28 @@ class Classes:
         """Each label's class index, and how many labels were of a class that cannot be added."""
         if not self.names and len(labels) > MAX_CLASSES:
             self.number(labels[:MAX_CLASSES], names, closed)  # usually meets them all, cheaply
-        indexes, unknown = self._look_up(labels)
-        if unknown.any() and len(self.names) < MAX_CLASSES and not closed:
-            arriving = dict.fromkeys(labels[unknown].tolist())
+        indexes = labels.copy()
+        unknown = _look_up(self._codes, self._indexes, indexes)
+        if unknown and len(self.names) < MAX_CLASSES and not closed:
+            arriving = dict.fromkeys(labels[np.isnan(indexes) & ~np.isnan(labels)].tolist())
             self._rename([*self.names, *(category_name(c, names) for c in arriving)][:MAX_CLASSES])
-            indexes, unknown = self._look_up(labels)
-        indexes[unknown] = np.nan
-        return indexes, int(np.count_nonzero(unknown))
+            return self.number(labels, names, closed=True)
+        return indexes, unknown
 
-    def _look_up(self, labels: Floats) -> tuple[Floats, np.ndarray]:
-        places = self._codes.searchsorted(labels)
-        return self._indexes[places], (self._codes[places] != labels) & (labels == labels)
+
+@kernel
+def _look_up(codes: Floats, indexes: Integers, labels: Floats) -> int:
+    """In place, from codes to indexes. Counts the unknown labels, which become NaN."""
+    unknown = 0
+    for row, label in enumerate(labels):
+        place, span = 0, len(codes)
+        while span > 1:
+            half = span // 2
+            place += half * (codes[place + half] <= label)
+            span -= half
+        if span and codes[place] == label:
+            labels[row] = indexes[place]
+        else:
+            unknown += not np.isnan(label)
+            labels[row] = np.nan
+    return unknown

@@ -1,94 +1,103 @@
 """What the Python API accepts, as a Batch."""
 
-from collections.abc import Sequence, Sized
-from typing import Any
+import logging
+import sys
+from collections.abc import Iterable, Sequence, Sized
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from driftline.errors import InputError
-from driftline.records.baskets import read_baskets
-from driftline.records.batch import Batch, tame
-from driftline.records.columns import label_faults, read_categories, read_numbers, refuse
-from driftline.records.features import feature_columns, read_feature
-from driftline.records.frames import batch_from_frame, flat_columns
+from driftline.records.batch import Batch
+from driftline.records.rows import (
+    Dicts,
+    batch_from_array,
+    batch_from_dicts,
+    read_targets,
+    values_in,
+)
 from driftline.records.schema import Fields, Schema, Target
 
-Rows = pl.DataFrame | pl.Series | NDArray[Any] | Sequence[Sequence[Any]]
-Labels = pl.Series | NDArray[Any] | Sequence[Any]
+if TYPE_CHECKING:
+    import polars as pl
+
+Rows: TypeAlias = "pl.DataFrame | pl.Series | Dicts | NDArray[Any] | Sequence[Sequence[Any]]"
+Labels: TypeAlias = "pl.Series | NDArray[Any] | Sequence[Any]"
+
+ROWS_BEFORE_ABSENT = 100
+
+log = logging.getLogger(__name__)
 
 
 def unlabelled_batch(rows: Rows, schema: Fields) -> Batch:
-    if isinstance(rows, pl.Series):
-        rows = rows.to_list()
-    if not isinstance(rows, pl.DataFrame):
-        return _batch_from_array(rows, schema)
-    return batch_from_frame(without_target(rows, schema), schema)
+    if _are_dicts(rows):
+        return batch_from_dicts(rows, schema)
+    if _is_frame(rows):
+        from driftline.records.frames import batch_from_frame, without_target
+
+        return batch_from_frame(without_target(rows, schema), schema)
+    if isinstance(rows, dict):
+        raise InputError("Rows come in a list, even a single one: [row].")
+    if hasattr(rows, "columns"):
+        raise InputError("Only a polars frame is read by name. Convert with polars.from_pandas.")
+    if hasattr(rows, "to_list"):
+        return unlabelled_batch(rows.to_list(), schema)
+    if isinstance(rows, str) or not isinstance(rows, Sized):
+        raise InputError(f"Expected a polars frame or a list of rows, not {type(rows).__name__}.")
+    return batch_from_array(rows, schema)
 
 
-def without_target(frame: pl.DataFrame, schema: Fields) -> pl.DataFrame:
-    if schema.target is None:
-        return frame
-    columns = flat_columns(frame.get_columns())
-    return pl.DataFrame([column for column in columns if column.name != schema.target.name])
-
-
-def labelled_batch(rows: Rows, labels: Labels | None, schema: Schema) -> Batch:
+def labelled_batch(rows: Rows, labels: "Labels | None", schema: Schema) -> Batch:
     target = schema.target
-    if labels is None:
-        if not isinstance(rows, pl.DataFrame):
-            raise InputError("An array holds features only. Pass its labels too.")
-        if target.name not in (column.name for column in flat_columns(rows.get_columns())):
+    if labels is None and _are_dicts(rows):
+        batch = batch_from_dicts(rows, schema)
+        read_targets(values_in(rows, target.name), target, batch)
+        return batch
+    if labels is None and _is_frame(rows):
+        from driftline.records.frames import batch_from_frame, has_column
+
+        if not has_column(rows, target.name):
             raise InputError(f"There is no column {target.name!r}. Add it, or pass the labels.")
         return batch_from_frame(rows, schema)
     batch = unlabelled_batch(rows, schema)
-    read_labels(labels, target, batch)
+    if labels is not None:
+        read_labels(labels, target, batch)
+    elif len(batch):
+        raise InputError("An array holds features only. Pass its labels too.")
     return batch
 
 
 def read_labels(labels: Labels, target: Target, batch: Batch) -> None:
     """Fill the batch's targets."""
-    listed = (
-        labels.to_list() if isinstance(labels, pl.Series) else np.array(labels, object).tolist()
-    )
+    listed = labels.to_list() if hasattr(labels, "to_list") else np.array(labels, object).tolist()
     if not isinstance(listed, list) or len(listed) != len(batch):
         raise InputError(f"There are {len(batch)} rows, so labels must be a list of {len(batch)}.")
-    if target.task == "regression":
-        faults = read_numbers(listed, batch.targets)
-        tame(batch.targets)
-    else:
-        faults = read_categories(listed, batch.targets, batch.names)
-        faults = faults or label_faults(batch.targets, batch.names, target)
-    refuse(target.name, faults)
+    read_targets(listed, target, batch)
 
 
-def _batch_from_array(rows: NDArray[Any] | Sequence[Sequence[Any]], schema: Fields) -> Batch:
-    if hasattr(rows, "columns"):
-        raise InputError("Only a polars frame is read by name. Convert with polars.from_pandas.")
-    if isinstance(rows, str) or not isinstance(rows, Sized):
-        raise InputError(f"Expected a polars frame or a list of rows, not {type(rows).__name__}.")
-    declared = list(schema.features)
-    if declared == [schema.basket_feature]:
-        array = np.fromiter(rows, object, len(rows))[:, None]
-    else:
-        array = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
-    if array.ndim != 2 or array.shape[1] != len(declared):
-        raise InputError(
-            f"Expected a polars frame, or a 2-D array with a column for each of the "
-            f"{len(declared)} features, but the shape is {array.shape}."
-        )
-    columns = dict(zip(declared, array.T, strict=True))
-    values = np.empty((len(schema.feature_names), len(array)))
-    names: dict[float, str] = {}
-    baskets = None
-    for name, kind, outs in feature_columns(schema, values):
-        if kind == "numeric" and array.dtype.kind in "fiub":
-            outs[0][:] = columns[name]
-        elif kind == "items":
-            baskets, faults = read_baskets(columns[name].tolist(), outs[0], names)
-            refuse(name, faults)
-        else:
-            refuse(name, read_feature(kind, columns[name].tolist(), outs, names))
-    tame(values)
-    return Batch(values, np.full(len(array), np.nan), names, baskets)
+def _are_dicts(rows: Rows) -> TypeGuard[Dicts]:
+    return isinstance(rows, (list, tuple)) and bool(rows) and isinstance(rows[0], dict)
+
+
+def _is_frame(rows: Rows) -> "TypeGuard[pl.DataFrame]":
+    """Without loading polars, which the service and most callers never need."""
+    return "polars" in sys.modules and isinstance(rows, sys.modules["polars"].DataFrame)
+
+
+class AbsenceWatch:
+    """Dicts may lack any key, so a misspelt name would quietly be a field that is missing."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._absent, self._rows = list(names), 0
+
+    def observe(self, rows: Rows) -> None:
+        if not self._absent or not _are_dicts(rows):
+            return
+        self._rows += len(rows)
+        self._absent = [
+            name for name in self._absent if all(cell is None for cell in values_in(rows, name))
+        ]
+        if self._absent and self._rows >= ROWS_BEFORE_ABSENT:
+            names, self._absent = ", ".join(map(repr, self._absent)), []
+            log.warning("None of the first %d rows has %s. Check the spelling.", self._rows, names)

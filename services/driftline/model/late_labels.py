@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftline.errors import InputError
-from driftline.model.inputs import Labels, Rows, read_labels, unlabelled_batch
+from driftline.model.inputs import Labels, Rows, read_labels
 from driftline.model.join.keys import id_keys
 from driftline.model.join.status import JoinStatus
 from driftline.model.model import Model
@@ -52,7 +52,7 @@ class LateLabels:
 
     def predict(self, rows: Rows, ids: Ids, times: Times | None = None) -> Predictions:
         """Answer each row and keep it. `times` are datetimes or milliseconds, needed for a wait."""
-        batch = unlabelled_batch(rows, self.model.schema)
+        batch = self.model.read(rows)
         return self.model.process(batch, self._arrivals(ids, times, EVENT, len(batch)))
 
     def learn(self, ids: Ids, labels: Labels, times: Times | None = None) -> list[DriftEvent]:

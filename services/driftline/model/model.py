@@ -1,13 +1,14 @@
 """The Model: what `serve`, `evaluate` and Python programs all run."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
 
 from driftline.errors import ConfigError, InputError
-from driftline.learners.contract import NO_NOTES, State
+from driftline.learners.compiling import kernel
+from driftline.learners.contract import NO_NOTES, Answers, Floats, Integers, State
 from driftline.learners.options import ArmgaOptions
 from driftline.learners.registry import DEFAULT_KIND, LearnerOptions, new_learner, parse_options
 from driftline.model.base import Saved, StreamModel
@@ -15,6 +16,7 @@ from driftline.model.calibration import Calibration, confidences_of
 from driftline.model.classes import Classes
 from driftline.model.drift.cutting import all_answers, process_in_parts
 from driftline.model.drift.watch import DriftWatch
+from driftline.model.inputs import AbsenceWatch, Labels, Rows, labelled_batch
 from driftline.model.join.join import Join, Joined
 from driftline.model.join.status import JoinStatus
 from driftline.model.quality import Quality
@@ -24,10 +26,6 @@ from driftline.records.predictions import Predictions
 from driftline.records.schema import FeatureType, Schema, Task
 from driftline.records.settings import validated
 from driftline.records.snapshot import Description
-
-if TYPE_CHECKING:
-    from driftline.model.inputs import Labels, Rows
-
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 
@@ -96,6 +94,7 @@ class Model(StreamModel):
         self.calibration = Calibration()
         self.drift = DriftWatch(schema.expanded())
         self._join: Join | None = None
+        self._absent_target = AbsenceWatch([schema.target.name])
 
     @property
     def classes(self) -> list[str]:
@@ -105,23 +104,24 @@ class Model(StreamModel):
     def rule_count(self) -> int:
         return self._learner.rule_count
 
-    def predict(self, rows: "Rows") -> Predictions:
+    def predict(self, rows: Rows) -> Predictions:
         """Answer without learning.
 
-        `rows` is a polars frame, or a 2-D array whose columns are in the order of `features`.
+        `rows` is a list of dicts, a polars frame, or a 2-D array whose columns are in the order of
+        `features`.
         """
-        from driftline.model.inputs import unlabelled_batch  # the service never loads polars
+        return self._answer(self.read(rows))
 
-        return self.process(unlabelled_batch(rows, self.schema))
-
-    def learn(self, rows: "Rows", labels: "Labels | None" = None) -> Predictions:
+    def learn(self, rows: Rows, labels: "Labels | None" = None) -> Predictions:
         """Predict each row and then learn it, in order. Bad input raises and changes nothing.
 
-        Without `labels`, the rows' target column gives them. A missing label is not learned.
+        Without `labels`, the rows' target field gives them. A missing label is not learned.
         """
-        from driftline.model.inputs import labelled_batch
-
-        return self.process(labelled_batch(rows, labels, self.schema))
+        batch = labelled_batch(rows, labels, self.schema)
+        self._absent_features.observe(rows)
+        if labels is None:
+            self._absent_target.observe(rows)
+        return self._answer(batch)
 
     @property
     def label_options(self) -> LabelOptions | None:
@@ -156,31 +156,24 @@ class Model(StreamModel):
 
     def _answer(self, batch: Batch, joined: Joined | None = None) -> Predictions:
         known, labels = len(self._classes.names), batch.targets
-        if self.schema.target.task != "regression":
+        if self.schema.target.task == "regression":
+            labels = labels.copy()  # as kernels take it: contiguous and writable
+        else:
             labels, dropped = self._classes.number(labels, batch.names, self.frozen)
             self.labels_dropped += dropped
-        labelled = (labels == labels) & (not self.frozen)
-        learned = labelled.cumsum() - labelled + self.examples_learned
+        learned, classes_known = np.empty(len(labels), np.int64), np.empty(len(labels), np.int64)
+        examples, step, met = self.examples_learned, int(not self.frozen), len(self._classes.names)
+        labelled = _count_up(labels, examples, step, learned, known, met, classes_known)
         numbered = Batch(batch.values, labels, batch.names)
         notes = joined.notes if joined else NO_NOTES
         parts = process_in_parts(
             self._learner, numbered, self._classes, self.drift.labels, notes, self.frozen
         )
-        if joined:
-            joined.keep_notes()
-        answers = all_answers(parts)
-        served = self.quality.record(labels, answers.predictions, joined.served if joined else None)
-        events = self.drift.follow(parts, served)
-
-        self.examples_learned += int(np.count_nonzero(labelled))
-        classes_known = np.full(len(labels), known)
-        if len(self._classes.names) > known:
-            classes_known[1:] = np.fmax.accumulate(np.fmax(labels[:-1] + 1, known))
-        if self._classes.names:
-            confidences, shares = confidences_of(answers), answers.probabilities
-            if joined:
-                confidences, shares = joined.confidences(confidences), shares[:0]
-            self.calibration.record(labels, served, confidences, shares, classes_known)
+        answers, events = all_answers(parts), []
+        if joined or labelled:
+            served = self._score(labels, answers, classes_known, joined)
+            events = self.drift.follow(parts, served)
+        self.examples_learned += step * labelled
         return Predictions(
             self._classes.names,
             answers.probabilities,
@@ -190,6 +183,20 @@ class Model(StreamModel):
             answers.reasons,
             events,
         )
+
+    def _score(
+        self, labels: Floats, answers: Answers, classes_known: Integers, joined: Joined | None
+    ) -> Floats:
+        """Returns the predictions that the labels judged."""
+        if joined:
+            joined.keep_notes()
+        served = self.quality.record(labels, answers.predictions, joined.served if joined else None)
+        if self._classes.names:
+            confidences, shares = confidences_of(answers), answers.probabilities
+            if joined:
+                confidences, shares = joined.confidences(confidences), shares[:0]
+            self.calibration.record(labels, served, confidences, shares, classes_known)
+        return served
 
     def _describe(self) -> tuple[list[str], Description]:
         return self._classes.names, self._learner.describe(self._classes.names)
@@ -230,3 +237,22 @@ class Model(StreamModel):
             model._join = Join(model.schema, waiting, model._learner.note_count)
             model._join.restore(parts["join"], len(model.classes))
         return model
+
+
+@kernel
+def _count_up(
+    labels: Floats,
+    examples: int,
+    step: int,
+    examples_before: Integers,
+    classes: int,
+    most_classes: int,
+    classes_before: Integers,
+) -> int:
+    """How many examples and classes the model had as it answered each row. Counts the labels."""
+    labelled = 0
+    for row, label in enumerate(labels):
+        examples_before[row], classes_before[row] = examples + step * labelled, classes
+        labelled += not np.isnan(label)
+        classes += classes < most_classes and label == classes
+    return labelled

@@ -72,6 +72,6 @@ class Batch:
 def tame(numbers: NDArray[np.float64]) -> None:
     """In place, make infinities missing and clip huge values. Every reader does this last."""
     extreme = (numbers > MAX_MAGNITUDE) | (numbers < -MAX_MAGNITUDE)  # abs would copy them
-    if extreme.any():
+    if np.count_nonzero(extreme):
         found = numbers[extreme]
         numbers[extreme] = np.where(np.isinf(found), np.nan, np.copysign(MAX_MAGNITUDE, found))

@@ -16,6 +16,7 @@ from driftline.records.categories import category_text
 from driftline.records.columns import Faults, label_faults, read_categories, read_numbers, shown
 from driftline.records.features import feature_columns, read_feature
 from driftline.records.keys import EXPECTED_KEYS, RECORD_KEY, KeyFormat, key_values
+from driftline.records.nesting import reach, splits
 from driftline.records.schema import Fields
 
 MAX_ID_LENGTH = 256
@@ -58,7 +59,7 @@ class Decoder:
         wanted = [*sorted(schema.features), *([schema.target.name] if schema.target else [])]
         if id_field and id_field != RECORD_KEY:
             wanted.append(id_field)
-        parents = [parent for name in wanted for parent, _ in _splits(name)]
+        parents = [parent for name in wanted for parent, _ in splits(name)]
         self._keys = list(dict.fromkeys(wanted + parents))
         self._parser = FieldParser(self._keys)
 
@@ -69,7 +70,7 @@ class Decoder:
         kept = np.delete(np.arange(len(payloads)), [*empty, *unreadable])
         width = len(self._keys)
         columns = {key: cells[at::width] for at, key in enumerate(self._keys)}
-        column = partial(_reach, columns.__getitem__)
+        column = partial(reach, columns.__getitem__)
         batch, ids, faults = self._read(column, self._id_values(column, keys, kept), len(kept))
         if faults:
             rejects += [Reject(int(kept[row]), *fault) for row, fault in faults.items()]
@@ -125,27 +126,6 @@ class Decoder:
             note("bad_label", target.name, label_faults(targets, names, target))
         tame(table)
         return Batch(table[:-1], targets, names, baskets), ids, first_faults
-
-
-def _splits(name: str) -> list[tuple[str, str]]:
-    """Each way to read a dotted name as an object's key and a name inside that object."""
-    return [(name[:at], name[at + 1 :]) for at, letter in enumerate(name) if letter == "."]
-
-
-def _reach(column: Callable[[str], list[Any]], name: str) -> list[Any]:
-    """Each record's value under the literal key `name`, or else down its dots."""
-    values = column(name)
-    if "." not in name:
-        return values
-    for parent, rest in _splits(name):
-        if any(parents := column(parent)):
-            nested = _reach(partial(_members, parents), rest)
-            values = [b if a is None else a for a, b in zip(values, nested, strict=True)]
-    return values
-
-
-def _members(objects: list[Any], key: str) -> list[Any]:
-    return [value.get(key) if type(value) is dict else None for value in objects]
 
 
 def read_ids(values: list[Any]) -> tuple[list[str], Faults]:

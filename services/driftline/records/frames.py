@@ -65,6 +65,19 @@ def batch_from_frame(
     return Batch(table[:-1], targets, names, baskets)
 
 
+def without_target(frame: pl.DataFrame, schema: Fields) -> pl.DataFrame:
+    if schema.target is None or not has_column(frame, schema.target.name):
+        return frame
+    columns = flat_columns(frame.get_columns())
+    return pl.DataFrame([column for column in columns if column.name != schema.target.name])
+
+
+def has_column(frame: pl.DataFrame, name: str) -> bool:
+    if "." not in name:
+        return name in frame.columns
+    return any(column.name == name for column in flat_columns(frame.get_columns()))
+
+
 def flat_columns(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
     """The columns, with each struct replaced by its fields under dotted names."""
     for column in columns:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise, repeat
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -15,6 +16,9 @@ from driftline.records.drift import DriftEvent, LazyEvent
 
 if TYPE_CHECKING:
     import polars as pl
+
+# Up to here, a loop is faster than numpy.
+_FEW_ROWS = 32
 
 
 class Prediction(BaseModel):
@@ -91,6 +95,9 @@ class Predictions:
     @cached_property
     def values(self) -> list[Any]:
         """A class, or a number for regression; None until the model has seen a label."""
+        if len(self.raw) <= _FEW_ROWS:
+            classes, raw = self.classes, self.raw.tolist()
+            return [None if isnan(one) else classes[int(one)] if classes else one for one in raw]
         answers = self.raw[self._unanswered :]
         if self.classes:
             answers = np.array(self.classes, object)[answers.astype(np.intp)]

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, pairwise
+from math import isnan
 
 import numpy as np
 
+from driftline.learners.compiling import pinned
 from driftline.learners.contract import Answers, Floats, Integers, Notes, Outlines, State, restored
 from driftline.learners.ensemble.blending import NOTE_COUNT, blend_rows, new_blend, new_desk
 from driftline.learners.evolution.voting import REGRESSION, TASK_CODES
@@ -26,6 +28,7 @@ class Ensemble:
             each.kind: new_learner(schema, each, class_count) for each in options.members()
         }
         self._blend = new_blend(class_count)
+        self._desk, self._desk_classes = pinned(new_desk(class_count)), class_count
         counts = (member.note_count for member in self._members.values())
         self._note_bounds = list(accumulate(counts, initial=NOTE_COUNT))
         self.note_count = self._note_bounds[-1]
@@ -48,11 +51,13 @@ class Ensemble:
                 self._members.values(), pairwise(self._note_bounds), strict=True
             )
         ]
+        if self._desk_classes != len(ranking):
+            self._desk, self._desk_classes = pinned(new_desk(len(ranking))), len(ranking)
         predictions, speakers = np.empty(len(targets)), np.empty(len(targets), np.int64)
         probabilities = np.zeros((len(targets), len(ranking)))
         blend_rows(
             self._blend,
-            new_desk(len(ranking)),
+            self._desk,
             self._task,
             ranking,
             tuple(answers.predictions for answers in each),
@@ -107,10 +112,8 @@ class Ensemble:
 
 
 def _reasons(members: list[Answers], speakers: Integers, predictions: Floats) -> list[str | None]:
-    reasons = np.full(len(speakers), None, object)
-    reasons[~np.isnan(predictions)] = "default"
-    for number, member in enumerate(members):
-        if (spoken := speakers == number).any():
-            reasons[spoken] = np.array(member.reasons(), object)[spoken]
-    listed: list[str | None] = reasons.tolist()
-    return listed
+    spoken = speakers.tolist()
+    texts = {speaker: members[speaker].reasons() for speaker in set(spoken) - {-1}}
+    if -1 in spoken:
+        texts[-1] = [None if isnan(each) else "default" for each in predictions.tolist()]
+    return [texts[speaker][row] for row, speaker in enumerate(spoken)]

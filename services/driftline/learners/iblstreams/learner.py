@@ -6,6 +6,7 @@ from functools import partial
 import msgspec
 import numpy as np
 
+from driftline.learners.compiling import pinned
 from driftline.learners.contract import Answers, Floats, Integers, Notes, Outlines, State
 from driftline.learners.iblstreams.concepts import Shelf
 from driftline.learners.iblstreams.engine import new_engine, new_replies
@@ -32,6 +33,7 @@ class IblStreams:
         self._options, self._features = options, tuple(schema.feature_names)
         self._regression = schema.target.task == "regression"
         self._engine = new_engine(schema, options, class_count)
+        self._pinned = pinned(self._engine)
         self._shelf = Shelf(
             lambda room: new_engine(schema, options.model_copy(update={"max_cases": room}), 0)
         )
@@ -53,7 +55,7 @@ class IblStreams:
         replies, row = new_replies(len(targets), ranking), 0
         values, targets = np.ascontiguousarray(values), np.ascontiguousarray(targets)
         while row < len(targets):
-            row, stale_share = process_rows(self._engine, ranking, values, targets, replies, row)
+            row, stale_share = process_rows(self._pinned, ranking, values, targets, replies, row)
             if stale_share:
                 self._shelf.handle_drift(self._engine, stale_share, ranking)
         self._names.update(names)

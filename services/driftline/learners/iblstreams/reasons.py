@@ -11,9 +11,9 @@ from driftline.learners.quoting import quoted
 def reasons(features: tuple[str, ...], regression: bool, grounds: Floats) -> list[str | None]:
     """`grounds` is that of Replies. Rows with the same leading features are worded together."""
     texts: list[str | None] = []
-    starts = np.flatnonzero((grounds[1:, :3] != grounds[:-1, :3]).any(axis=1)) + 1
-    for run in np.split(grounds, starts) if len(grounds) else ():
-        leaders = ", ".join(quoted(features[int(index)]) for index in run[0, :3] if index >= 0)
+    for run in _runs(grounds):
+        leading = run[0, :3].tolist()
+        leaders = ", ".join(quoted(features[int(index)]) for index in leading if index >= 0)
         by = [f" (by {leaders})" if leaders else ""] * len(run)
         counts = run[:, 3].astype(int).tolist()
         if regression:
@@ -21,6 +21,12 @@ def reasons(features: tuple[str, ...], regression: bool, grounds: Floats) -> lis
         else:
             texts += map(_agreeing, by, counts, run[:, 4].astype(int).tolist())
     return texts
+
+
+def _runs(grounds: Floats) -> list[Floats]:
+    if len(grounds) < 2:
+        return [grounds] * len(grounds)
+    return np.split(grounds, np.flatnonzero((grounds[1:, :3] != grounds[:-1, :3]).any(axis=1)) + 1)
 
 
 def _rounded_outwards(low: Floats, high: Floats) -> tuple[list[float], list[float]]:

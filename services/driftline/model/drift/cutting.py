@@ -26,11 +26,11 @@ def process_in_parts(
     learner: Learner, batch: Batch, classes: Classes, labels_before: int, notes: Notes, frozen: bool
 ) -> list[Part]:
     """The targets of `batch` are numbers, or indexes into `classes`."""
-    parts = []
+    parts: list[Part] = []
     for rows, inspect in _cut(batch, INSPECT_EVERY - labels_before % INSPECT_EVERY):
         targets = np.full(len(rows), np.nan) if frozen else rows.targets
+        notes = notes.from_row(len(parts[-1].rows)) if parts else notes
         answers = learner.process(rows.values, targets, classes.ranking, rows.names, notes)
-        notes = notes.from_row(len(rows))
         parts.append(Part(rows, answers, learner.outline_rules(classes.names) if inspect else None))
     return parts
 

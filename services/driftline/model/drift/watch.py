@@ -56,7 +56,7 @@ class DriftWatch:
 
     @property
     def labels(self) -> int:
-        return int(self._alarm.status[0]["labels"])
+        return int(self._alarm.status["labels"][0])
 
     @property
     def active(self) -> bool:
