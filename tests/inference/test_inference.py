@@ -73,7 +73,7 @@ COLUMNS = [
     ("instant", np.arange(1, ROWS + 1), Unusable.COUNTER),
     ("note", [f"it broke on day {n}" for n in rng.integers(0, 900, ROWS)], Unusable.TEXT),
     ("body", pick("a" * 300, "b" * 300), Unusable.TEXT),
-    ("sold", [moment.strftime("%m/%d/%y") for moment in MOMENTS], Unusable.DATE),
+    ("sold", [moment.strftime("%m-%d-%y") for moment in MOMENTS], Unusable.DATE),
     ("nothing", [None] * ROWS, Unusable.EMPTY),
 ]
 

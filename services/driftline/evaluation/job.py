@@ -21,6 +21,7 @@ from driftline.records.categories import category_text
 from driftline.records.schema import Fields, Target
 from driftline.records.snapshot import parse_snapshot
 from driftline.sources.cells import read_number
+from driftline.sources.dates import refuse_day_numbers
 from driftline.sources.opening import open_source
 from driftline.sources.source import Source
 
@@ -118,6 +119,7 @@ def _open_for(schema: Fields, spec: str, rows: int | None, id_column: str | None
         text.append(schema.target.name)
     source = _open(spec, rows, text)
     source.require_columns(schema.features)
+    refuse_day_numbers(source, (n for n, kind in schema.features.items() if kind == "timestamp"))
     return source
 
 

@@ -34,7 +34,7 @@ class Unusable(StrEnum):
     IDENTIFIER = "an identifier"
     COUNTER = "a counter"
     TEXT = "free text"
-    DATE = "dates that are not in ISO 8601"
+    DATE = "dates that are ambiguous or not in ISO 8601"
     SPLIT = "a time whose hour or weekday is a column already"
     LIST = "a list"
     MAP = "an object with no fixed fields"

@@ -16,6 +16,7 @@ from driftline.records.frames import nameless
 from driftline.records.schema import FeatureType
 from driftline.sources.cells import NumberReading, read_as_numbers, tidy_text
 from driftline.sources.column_types import ColumnTypes
+from driftline.sources.dates import with_iso_dates
 from driftline.sources.files import Block, LineReader, as_text, opened, rows_at_once, warn_once
 from driftline.sources.layout import Layout, decimal_mark, read_layout, split_rows
 from driftline.sources.origins import Origin
@@ -31,6 +32,10 @@ _TOTALS = re.compile(rb'[\s,;|"]*+(grand )?(totals?|sum):?"? *[\t,;|]', re.IGNOR
 def read_delimited(
     origin: Origin, rows: int | None, text_columns: Collection[str]
 ) -> Iterator[Chunk]:
+    return with_iso_dates(_chunks(origin, rows, text_columns))
+
+
+def _chunks(origin: Origin, rows: int | None, text_columns: Collection[str]) -> Iterator[Chunk]:
     with opened(origin) as stream:
         lines = LineReader(origin, stream, quote=b'"')
         layout = read_layout(origin, lines)

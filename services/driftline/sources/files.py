@@ -181,18 +181,9 @@ def _converter(origin: Origin, sample: bytes) -> Callable[[bytes], bytes]:
     if encoding.name.startswith("utf-8"):
         return bytes
     if encoding.name == "cp1252":
-        if _is_damaged_utf8(sample):
-            return bytes
         warn_once(f"{origin} is not UTF-8, so it is read as Windows-1252.")
     decoder = encoding.incrementaldecoder()
     return lambda data: decoder.decode(data).encode()
-
-
-def _is_damaged_utf8(sample: bytes) -> bool:
-    """Windows-1252 hardly ever spells a character of UTF-8, so a few bad bytes prove nothing."""
-    text = sample.decode(errors="replace")
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return 2 * text.count("\N{REPLACEMENT CHARACTER}") < beyond_ascii
 
 
 @cache  # A file may be opened several times in one run.

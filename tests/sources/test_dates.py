@@ -1,0 +1,46 @@
+from datetime import datetime, timedelta
+
+import polars as pl
+import pytest
+
+from driftline import DriftlineError
+from driftline.evaluation.job import Evaluation
+from driftline.learners.options import OgaOptions
+from driftline.records.schema import Schema
+from driftline.sources import files
+from driftline.sources.opening import open_source
+
+MOMENTS = [datetime(2024, 1, 1) + timedelta(minutes=617 * step) for step in range(200)]
+
+
+def saved(tmp_path, cells):
+    pl.DataFrame({"when": cells, "y": 1}).write_csv(path := tmp_path / "a.csv")
+    return str(path)
+
+
+def read(tmp_path, cells):
+    return pl.concat(open_source(saved(tmp_path, cells)).frames())["when"].to_list()
+
+
+@pytest.mark.parametrize(
+    "date",
+    ["%d.%m.%Y", "%-m/%-d/%Y", "%d/%m/%y", "%Y/%m/%d", "%d-%b-%y", "%-d %B %Y", "%b %-d, %Y"],
+)
+@pytest.mark.parametrize("time", ["", " %H:%M", " %-I:%M:%S %p", ", %-I:%M%P"])
+def test_every_spelling_gives_the_iso_date(tmp_path, monkeypatch, date, time):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 2048)
+    cells = [moment.strftime(date + time) for moment in MOMENTS]
+    expected = [str(moment if time else moment.date()) for moment in MOMENTS]
+    assert read(tmp_path, [*cells, None, "soon"]) == [*expected, None, "soon"]
+
+
+@pytest.mark.parametrize("cells", [["1/2/2024", "3/4/2024"], ["1.2.10", "1.2.11"], ["13/13/13"]])
+def test_what_is_ambiguous_or_no_date_stays_as_it_is(tmp_path, cells):
+    assert read(tmp_path, cells) == cells
+
+
+def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(tmp_path):
+    schema = Schema(features={"when": "timestamp"}, target={"name": "y"})
+    with pytest.raises(DriftlineError, match="Save the column as dates"):
+        Evaluation(saved(tmp_path, [45292.25, 45300]), schema, OgaOptions())
+    assert Evaluation(saved(tmp_path, [0, 45300]), schema, OgaOptions()).source.columns
