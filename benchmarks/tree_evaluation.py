@@ -4,6 +4,9 @@
 
 The trees are those that L2GP holds after learning each table. gplearn gets each one as a program,
 with numpy's own comparisons and logic as functions, and the window as contiguous columns.
+
+L2GP is timed in two ways. The learner evaluates trees inside its kernel. Called from Python, once
+for all of a table's trees, numba also spends some microseconds on the types of the arguments.
 """
 
 import argparse
@@ -21,10 +24,12 @@ from gplearn._program import _Program
 from gplearn.functions import _Function, add2, mul2
 
 from driftline import Model
+from driftline.learners.evolution.covers import unpacked
 from driftline.learners.evolution.genomes import cover_window
 from driftline.records.categories import category_code
 
 TABLES = ["electricity", "noaa_weather", "moa_agrawal", "moa_hyperplane", "moa_rbf", "phishing"]
+REPEATS = 2000
 DIVIDE, ABOVE, EQUAL, AND, OR = (
     _Function(function, function.__name__, 2)
     for function in (np.divide, np.greater, np.equal, np.logical_and, np.logical_or)
@@ -66,16 +71,17 @@ def gplearn_program(rule, features: list[str]) -> _Program:
 
 
 @numba.njit
-def cover_all(genomes, window, scratch, covers):
-    for rule in range(len(genomes)):
-        cover_window(genomes[rule], window, scratch, covers[rule])
+def cover_all(genomes, window, scratch, covers, repeats):
+    for _ in range(repeats):
+        for rule in range(len(genomes)):
+            cover_window(genomes[rule], window, scratch, covers[rule])
 
 
 def seconds(task, repeats: int) -> float:
     return min(timeit.repeat(task, timer=process_time, number=repeats, repeat=5)) / repeats
 
 
-def compare(table: dict, data: Path) -> float:
+def compare(table: dict, data: Path) -> tuple[float, float]:
     frame = pl.read_csv(data / f"{table['name']}.csv.gz", infer_schema_length=None).head(10_000)
     nominal, target = table["nominal_columns"], table["target"]
     types = {c: "nominal" if c in nominal else "numeric" for c in frame.columns if c != target}
@@ -86,20 +92,21 @@ def compare(table: dict, data: Path) -> float:
     rows, covers = np.asfortranarray(engine.window.rows), engine.bench.covers
     genomes = engine.rules.genomes[1 : len(rules) + 1]
 
-    def ours() -> None:
-        cover_all(genomes, engine.window, engine.bench.scratch, covers)
+    def ours(repeats: int = 1) -> None:
+        cover_all(genomes, engine.window, engine.bench.scratch, covers, repeats)
 
     def theirs() -> list:
         return [program.execute(rows) for program in programs]
 
     ours()
-    agreement = np.mean(np.array(theirs()) == covers[: len(rules), : len(rows)])
-    own, peer = seconds(ours, 2000) / len(rules), seconds(theirs, 30) / len(rules)
+    agreement = np.mean(np.array(theirs()) == unpacked(covers[: len(rules)], len(rows)))
+    inside = seconds(lambda: ours(REPEATS), 1) / REPEATS / len(rules)
+    called, peer = seconds(ours, REPEATS) / len(rules), seconds(theirs, 30) / len(rules)
     print(
-        f"| {table['name']} | {len(rules)} | {agreement:.2%} | {own * 1e6:.2f} | {peer * 1e6:.1f} "
-        f"| {peer / own:.0f} |"
+        f"| {table['name']} | {len(rules)} | {agreement:.2%} | {peer * 1e6:.1f} "
+        f"| {inside * 1e6:.2f} | {peer / inside:.0f} | {called * 1e6:.2f} | {peer / called:.0f} |"
     )
-    return peer / own
+    return peer / inside, peer / called
 
 
 def main() -> None:
@@ -110,12 +117,13 @@ def main() -> None:
     data = parser.parse_args().data
     manifest = json.loads((data / "manifest.json").read_text(encoding="utf-8"))
     print(
-        "| Table | Trees | Same result | L2GP, µs a tree | gplearn | Ratio |\n"
-        "|---|--:|--:|--:|--:|--:|"
+        "| Table | Trees | Same result | gplearn, µs a tree | L2GP in its kernel | Ratio "
+        "| L2GP from Python | Ratio |\n|---|--:|--:|--:|--:|--:|--:|--:|"
     )
     with np.errstate(all="ignore"):
         ratios = [compare(table, data) for table in manifest if table["name"] in TABLES]
-    print(f"\nGeometric mean: {geometric_mean(ratios):.0f}")
+    inside, called = map(geometric_mean, zip(*ratios, strict=True))
+    print(f"\nGeometric means: {inside:.0f} in the kernel, {called:.0f} from Python")
 
 
 if __name__ == "__main__":

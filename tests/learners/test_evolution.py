@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from driftline.learners.evolution import approximate, fit, fitting, sample, selection, window
+from driftline.learners.evolution.covers import new_covers
 from driftline.learners.evolution.decimals import shortest_between
+from driftline.learners.evolution.lanes import BIT_OF_ROW, WORD
 from driftline.learners.evolution.randomness import new_generator
 from tests.learners import naive
 
@@ -15,20 +17,27 @@ def jit(subkernel):
 
 
 add_example, measure_fit = jit(window.add_example), jit(fit.measure_fit)
+store_values = jit(window.store_values)
 plan_newton_step, make_move = jit(fitting.plan_newton_step), jit(fitting.make_move)
 
 
 def filled_window(labels, capacity, regression=False):
     queues = 1 if regression else max(labels) + 1
     filled = window.new_window(capacity, np.array([False]), queues)
-    values = np.arange(len(labels), dtype=float)[None]
-    generator = new_generator(0)
+    generator, slots = new_generator(0), []
     for row, label in enumerate(labels):
         met = 1 if regression else max(labels[: row + 1]) + 1
-        add_example(
-            filled, values, row, float(label), 0 if regression else label, met, 0.0, generator
-        )
+        queue = 0 if regression else label
+        slots.append(add_example(filled, float(label), queue, met, 0.0, generator))
+    store_values(filled, np.arange(len(labels), dtype=float)[None], np.array(slots))
     return filled
+
+
+def packed(holds):
+    covers = new_covers(*holds.shape)
+    for rule, row in zip(*holds.nonzero(), strict=True):
+        covers.view(np.uint32)[rule, row // WORD] |= 1 << int(BIT_OF_ROW[row % WORD])
+    return covers
 
 
 def skewed_labels(count, seed=0):
@@ -64,13 +73,14 @@ def fitted_problem(outputs):
     scores = covers.T @ rng.normal(size=(4, outputs)) + rng.normal(size=(400, outputs))
     labels = (scores[:, 0] if regression else scores.argmax(axis=1)).tolist()
     filled, weights = filled_window(labels, 400, regression), np.zeros((4, outputs))
-    state = fit.new_fit(400, outputs)
-    state.example_weights[:] = rng.uniform(0.5, 1, 400)
+    state = fit.new_fit(400, 4, outputs)
+    bits = packed(covers)
+    state.example_weights[:400] = rng.uniform(0.5, 1, 400)
     for _ in range(60):
-        scope = measure_fit(state, filled, covers, weights, outputs, regression)
+        scope = measure_fit(state, filled, bits, weights, outputs, regression)
         for rule in (1, 2, 3):
-            plan_newton_step(state, scope, covers[rule], weights[rule])
-            make_move(state, scope, covers[rule], weights, rule)
+            plan_newton_step(state, scope, bits[rule], weights[rule])
+            make_move(state, scope, bits[rule], weights, rule)
     return state, scope, covers, weights, np.array(labels)
 
 
@@ -83,19 +93,19 @@ def test_newton_steps_end_where_the_penalised_loss_is_flat(outputs):
     else:
         probabilities = np.array([naive.softmax(row) for row in scores])
         errors = np.eye(outputs)[labels] - probabilities
-        fitted = (state.fitted[:, :400] * state.scales).T
+        fitted = (state.fitted[:, :400] * state.scales[:400]).T
         assert fitted[:, scope.first :] == pytest.approx(probabilities[:, scope.first :], abs=1e-3)
     sizes = weights / scope.unit
     pull = state.ridges * sizes / (1 + (sizes / fitting.RIDGE_REACH) ** 2)
     pull[0] = 0
-    slopes = (covers * state.example_weights) @ errors - pull
+    slopes = (covers * state.example_weights[:400]) @ errors - pull
     assert np.abs(weights[1:]).max() > 0.3
     assert slopes[:, scope.first :] == pytest.approx(0, abs=0.1)
 
 
 def test_a_sample_estimates_a_rules_gradient_without_bias():
     state, scope, covers, _, _ = fitted_problem(2)
-    errors = state.truth[1, :400] - state.fitted[1, :400]
+    errors = state.truth[:400] - state.fitted[1, :400]
     cover = (errors > 0.2) | (covers[1] > 0)
     drawn, generator, estimates = sample.new_sample(400, 1), new_generator(0), []
     draw_sample = jit(sample.draw_sample)
@@ -104,7 +114,8 @@ def test_a_sample_estimates_a_rules_gradient_without_bias():
         size = drawn.summary[0]["size"]
         estimates.append(drawn.gradients[:size] @ cover[drawn.slots[:size]])
     assert size < 400
-    assert np.mean(estimates) == pytest.approx((state.example_weights * errors) @ cover, rel=0.02)
+    exact = (state.example_weights[:400] * errors) @ cover
+    assert np.mean(estimates) == pytest.approx(exact, rel=0.02)
 
 
 def test_standings_hold_the_best_distinct_fitness_ever_offered():

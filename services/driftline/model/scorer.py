@@ -56,9 +56,8 @@ class RuleScorer:
 
     def predict(self, batch: Batch) -> Predictions:
         rows, classes = len(batch), self._classes
-        answers = self._learner.process(
-            batch.values, np.full(rows, np.nan), classes.ranking, {}, NO_NOTES
-        )
+        values, unknown = np.ascontiguousarray(batch.values), np.full(rows, np.nan)
+        answers = self._learner.process(values, unknown, classes.ranking, {}, NO_NOTES)
         return Predictions(
             classes.names,
             answers.probabilities,

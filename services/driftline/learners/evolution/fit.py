@@ -11,7 +11,9 @@ import numpy as np
 from driftline.learners.compiling import subkernel, summing_subkernel
 from driftline.learners.contract import Floats, Singles
 from driftline.learners.evolution.approximate import decay, f32
-from driftline.learners.evolution.window import Window, median_of_three, padded
+from driftline.learners.evolution.covers import Cover, Covers, word_count
+from driftline.learners.evolution.lanes import WORD, at_least, load, padded, spread, store, where
+from driftline.learners.evolution.window import Window, median_of_three
 
 RIDGE = 2.5
 # A class with fewer examples has a weaker ridge, or its first ones could never outweigh it.
@@ -27,13 +29,15 @@ _TINY = 1e-12  # keeps probabilities clear of slow denormal numbers
 class Fit(NamedTuple):
     """Scratch space, rebuilt for every generation. An output is a class, or regression's one."""
 
-    example_weights: Singles  # [slot]
+    example_weights: Singles  # [slot], and zeros after the last, so that words count whole
     rarity: Floats  # [output]: what a fresh example of that class weighs
     ridges: Floats  # [output]
-    truth: Singles  # [output, slot]: one-hot classes, or the error to explain
+    truth: Singles  # [slot]: the class, or the error to explain
     fitted: Singles  # [output, slot]: probabilities, or how much of that error is explained
     scales: Singles  # [slot]: `fitted` is yet to be multiplied by this
     totals: Singles  # [slot]: free for any pass to use
+    holds: Singles  # a word for each rule: part of its cover, as ones and zeros
+    factors: Singles  # [inside or outside, output]: what a move does to probabilities
     inside: Floats  # [output]: the planned move of scores under a cover
     outside: Floats  # [output]: and of the other scores
     removal: Floats  # [inside or outside, output]: the last move that took a rule out
@@ -47,15 +51,19 @@ class Scope(NamedTuple):
     unit: float  # the weight that moves a score by one; 0 if there is nothing to explain
 
 
-def new_fit(capacity: int, outputs: int) -> Fit:
+def new_fit(capacity: int, places: int, outputs: int) -> Fit:
+    example_weights, truth, scales, totals = padded(4, capacity)
+    scales[:] = 1
     return Fit(
-        example_weights=np.zeros(capacity, np.float32),
+        example_weights=example_weights,
         rarity=np.ones(outputs),
         ridges=np.full(outputs, RIDGE),
-        truth=padded(outputs, capacity),
+        truth=truth,
         fitted=padded(outputs, capacity),
-        scales=np.ones(capacity, np.float32),
-        totals=np.zeros(capacity, np.float32),
+        scales=scales,
+        totals=totals,
+        holds=padded(1, places * WORD)[0],
+        factors=np.zeros((2, outputs), np.float32),
         inside=np.zeros(outputs),
         outside=np.zeros(outputs),
         removal=np.zeros((2, outputs)),
@@ -64,27 +72,35 @@ def new_fit(capacity: int, outputs: int) -> Fit:
 
 @summing_subkernel
 def curvature(expected: np.float32, regression: bool) -> np.float32:
-    return f32(1) if regression else expected * (f32(1) - expected)
+    return f32(1) if regression else expected - expected * expected
+
+
+@summing_subkernel
+def desired(truth: np.float32, output: int, regression: bool) -> np.float32:
+    """What an output should give for an example."""
+    return truth if regression else f32(truth == f32(output))
 
 
 @summing_subkernel
 def measure_fit(
-    fit: Fit, window: Window, covers: Singles, weights: Floats, outputs: int, regression: bool
+    fit: Fit, window: Window, covers: Covers, weights: Floats, outputs: int, regression: bool
 ) -> Scope:
     """`weights` has a row for each rule in force, the default one first."""
     size, first = window.totals[0]["size"], int(outputs == 2)
-    for output in range(first, outputs):
-        scores = fit.fitted[output]
-        for slot in range(size):
-            scores[slot] = 0
+    for word in range(word_count(size)):
         for rule in range(1, len(weights)):
-            cover, weight = covers[rule], f32(weights[rule, output])
-            for slot in range(size):
-                scores[slot] += weight * cover[slot]
+            store(fit.holds, rule, where(covers[rule, word], spread(f32(1)), 0))
+        for output in range(first, outputs):
+            scores = spread(f32(0))
+            for rule in range(1, len(weights)):
+                scores += weights[rule, output] * load(fit.holds, rule)
+            store(fit.fitted[output], word, scores)
     if regression:
         return Scope(size, first, outputs, regression, _measure_errors(fit, window, weights))
     scope = Scope(size, first, outputs, regression, 1.0 if outputs > 1 else 0.0)
     _measure_probabilities(fit, scope, window, weights[0])
+    if outputs != 2:
+        apply_move(fit, scope, covers[0])  # a move by nothing, for its normalising
     return scope
 
 
@@ -97,13 +113,13 @@ def _measure_probabilities(fit: Fit, scope: Scope, window: Window, default: Floa
         fit.inside[output] = fit.outside[output] = 0
     for slot in range(size):
         highest[slot], fit.scales[slot] = -np.inf, 1
+    for slot in range(size):
+        fit.truth[slot] = np.int32(window.queue_of[slot])
     for output in range(scope.first, scope.stop):
-        scores, truth, base = fit.fitted[output], fit.truth[output], f32(default[output])
-        for slot in range(size):
-            truth[slot] = f32(window.queue_of[slot] == output)
+        scores, base = fit.fitted[output], f32(default[output])
         for slot in range(size):
             scores[slot] += base
-            highest[slot] = _at_least(scores[slot], highest[slot])
+            highest[slot] = scores[slot] if scores[slot] > highest[slot] else highest[slot]
     if scope.first:  # one score stands for both classes
         fit.rarity[1] = min(fit.rarity[0], fit.rarity[1])
         fit.ridges[1] = min(fit.ridges[0], fit.ridges[1])
@@ -116,22 +132,21 @@ def _measure_probabilities(fit: Fit, scope: Scope, window: Window, default: Floa
         scores = fit.fitted[output]
         for slot in range(size):
             scores[slot] = decay(scores[slot] - highest[slot])
-    apply_move(fit, scope, fit.example_weights)  # a move by nothing, for its normalising
 
 
 @summing_subkernel
 def _measure_errors(fit: Fit, window: Window, weights: Floats) -> float:
     """Returns the typical error."""
-    size, scores, errors = window.totals[0]["size"], fit.fitted[0], fit.truth[0]
+    size, scores, errors = window.totals[0]["size"], fit.fitted[0], fit.truth
     targets = window.targets
     usual = median_of_three(targets[0], targets[size // 2], targets[size - 1])
     for slot in range(size):
         errors[slot] = targets[slot] - weights[0, 0] - scores[slot]
         scores[slot] = targets[slot] - usual
     limit = f32(2) * _nth_largest(errors[:size], WILD_ERRORS, fit.totals)
-    spread = f32(2) * _nth_largest(scores[:size], WILD_ERRORS, fit.totals)
-    if limit > ASTRAY * spread:
-        limit = spread
+    scatter = f32(2) * _nth_largest(scores[:size], WILD_ERRORS, fit.totals)
+    if limit > ASTRAY * scatter:
+        limit = scatter
         for rule in range(len(weights)):
             weights[rule, 0] = 0 if rule else usual
         for slot in range(size):
@@ -169,7 +184,7 @@ def _nth_largest(values: Singles, n: int, largest: Singles) -> np.float32:
 @subkernel
 def total_loss(fit: Fit, scope: Scope) -> float:
     """Of a lone output, with a rare class's examples counting in full."""
-    truth, fitted, loss = fit.truth[scope.first], fit.fitted[scope.first], 0.0
+    truth, fitted, loss = fit.truth, fit.fitted[scope.first], 0.0
     for slot in range(scope.size):
         error = abs(truth[slot] - fitted[slot])
         each = (
@@ -182,40 +197,42 @@ def total_loss(fit: Fit, scope: Scope) -> float:
 
 
 @summing_subkernel
-def apply_move(fit: Fit, scope: Scope, cover: Singles) -> None:
+def apply_move(fit: Fit, scope: Scope, cover: Cover) -> None:
     """Update the fit for scores that move by `fit.inside` under `cover`, else by `fit.outside`."""
+    words, fitted = word_count(scope.size), fit.fitted[scope.first]
     if scope.regression:
         inside, outside = f32(fit.inside[0] / scope.unit), f32(fit.outside[0] / scope.unit)
-        fitted = fit.fitted[0]
-        for slot in range(scope.size):
-            fitted[slot] += inside if cover[slot] > 0 else outside
+        for word in range(words):
+            store(fitted, word, load(fitted, word) + where(cover[word], spread(inside), outside))
     elif scope.first:
-        inside, outside, fitted = _factor(fit.inside[1]), _factor(fit.outside[1]), fit.fitted[1]
-        for slot in range(scope.size):
-            moved = fitted[slot] * (inside if cover[slot] > 0 else outside)
-            rest = _at_least(f32(1) - fitted[slot], f32(1e-7))
-            fitted[slot] = _at_least(moved / (moved + rest), f32(_TINY))
+        inside, outside = _factor(fit.inside[1]), _factor(fit.outside[1])
+        for word in range(words):
+            moved = load(fitted, word) * where(cover[word], spread(inside), outside)
+            rest = at_least(1 - load(fitted, word), 1e-7)
+            store(fitted, word, at_least(moved / (moved + rest), _TINY))
     else:
-        # Scaling by the old totals while adding up the new ones saves a pass for each class.
-        totals, scales = fit.totals, fit.scales
-        for slot in range(scope.size):
-            totals[slot] = 0
+        _move_classes(fit, scope, cover)
+
+
+@summing_subkernel
+def _move_classes(fit: Fit, scope: Scope, cover: Cover) -> None:
+    """Scaling by the old totals while adding up the new ones saves a pass for each class."""
+    inside, outside = fit.factors[0], fit.factors[1]
+    for output in range(scope.stop):
+        inside[output], outside[output] = _factor(fit.inside[output]), _factor(fit.outside[output])
+    for word in range(word_count(scope.size)):
+        scales, totals = load(fit.scales, word), spread(f32(0))
+        scales_in = where(cover[word], scales, 0)
+        scales_out = scales - scales_in
         for output in range(scope.stop):
-            inside, outside = _factor(fit.inside[output]), _factor(fit.outside[output])
             fitted = fit.fitted[output]
-            for slot in range(scope.size):
-                moved = fitted[slot] * scales[slot] * (inside if cover[slot] > 0 else outside)
-                fitted[slot] = _at_least(moved, f32(_TINY))
-                totals[slot] += fitted[slot]
-        for slot in range(scope.size):
-            scales[slot] = f32(1) / totals[slot]
+            factors = inside[output] * scales_in + outside[output] * scales_out
+            moved = at_least(load(fitted, word) * factors, _TINY)
+            store(fitted, word, moved)
+            totals += moved
+        store(fit.scales, word, 1 / totals)
 
 
 @subkernel
 def _factor(move: float) -> np.float32:
     return f32(np.exp(max(-25.0, min(25.0, move))))
-
-
-@summing_subkernel
-def _at_least(value: np.float32, floor: np.float32) -> np.float32:
-    return value if value > floor else floor

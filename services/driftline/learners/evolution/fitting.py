@@ -1,15 +1,17 @@
 """Rule weights fitted to the window by Newton steps, whatever a rule's genome may be.
 
-A rule is seen only through its cover: 1 for each example that it holds for, else 0. Every change
-is a move, planned and then made, that shifts the scores inside one cover and outside it.
+A rule is seen only through its cover: the examples that it holds for. Every change is a move,
+planned and then made, that shifts the scores inside one cover and outside it.
 """
 
 import numpy as np
 
 from driftline.learners.compiling import subkernel, summing_subkernel
-from driftline.learners.contract import Floats, Singles
+from driftline.learners.contract import Floats
 from driftline.learners.evolution.approximate import f32
-from driftline.learners.evolution.fit import Fit, Scope, apply_move, curvature
+from driftline.learners.evolution.covers import Cover, word_count
+from driftline.learners.evolution.fit import Fit, Scope, apply_move, curvature, desired
+from driftline.learners.evolution.lanes import WORD, load, store, where
 
 # The ridge lets go of weights beyond this size, so that a clean rule can become certain.
 RIDGE_REACH = 3.0
@@ -19,27 +21,32 @@ MAX_STEP = 4.0
 RIVAL_DAMPING = 0.6
 
 
+@subkernel
+def _weigh_cover(fit: Fit, scope: Scope, cover: Cover) -> None:
+    """Into `fit.totals`, for `_derivatives`."""
+    for word in range(word_count(scope.size)):
+        store(fit.totals, word, where(cover[word], load(fit.example_weights, word), 0))
+
+
 @summing_subkernel
-def _derivatives(
-    fit: Fit, scope: Scope, cover: Singles, output: int
-) -> tuple[float, float, float, float]:
-    """The loss's downhill slope and its curvature: under `cover`, then over the whole window."""
-    truth, fitted = fit.truth[output], fit.fitted[output]
+def _derivatives(fit: Fit, scope: Scope, output: int) -> tuple[float, float, float, float]:
+    """The loss's downhill slope and its curvature: under the cover, then over the whole window."""
+    fitted, weights, weights_in = fit.fitted[output], fit.example_weights, fit.totals
     slope_in = curve_in = slope = curve = f32(0)
-    for slot in range(scope.size):
+    for slot in range(word_count(scope.size) * WORD):
         expected = fitted[slot] * fit.scales[slot]
-        gradient = fit.example_weights[slot] * (truth[slot] - expected)
-        hessian = fit.example_weights[slot] * curvature(expected, scope.regression)
-        slope_in += cover[slot] * gradient
-        curve_in += cover[slot] * hessian
-        slope += gradient
-        curve += hessian
+        gradient = desired(fit.truth[slot], output, scope.regression) - expected
+        hessian = curvature(expected, scope.regression)
+        slope_in += weights_in[slot] * gradient
+        curve_in += weights_in[slot] * hessian
+        slope += weights[slot] * gradient
+        curve += weights[slot] * hessian
     held = DEFAULT_RULE_RIDGE * fit.rarity[output]
     return np.float64(slope_in), np.float64(curve_in), np.float64(slope), np.float64(curve) + held
 
 
 @subkernel
-def plan_newton_step(fit: Fit, scope: Scope, cover: Singles, weights: Floats) -> float:
+def plan_newton_step(fit: Fit, scope: Scope, cover: Cover, weights: Floats) -> float:
     """Plan the move that improves one rule's `weights` together with the default ones.
 
     Returns the loss that the rule would then save, to second order. A rare class's examples count
@@ -47,8 +54,9 @@ def plan_newton_step(fit: Fit, scope: Scope, cover: Singles, weights: Floats) ->
     """
     damping = RIVAL_DAMPING if scope.stop - scope.first > 1 else 1.0
     saved = 0.0
+    _weigh_cover(fit, scope, cover)
     for output in range(scope.first, scope.stop):
-        slope_in, curve_in, slope, curve = _derivatives(fit, scope, cover, output)
+        slope_in, curve_in, slope, curve = _derivatives(fit, scope, output)
         current, rarity = weights[output] / scope.unit, fit.rarity[output]
         pull = fit.ridges[output] * rarity / (1 + (current / RIDGE_REACH) ** 2)
         share = curve_in / curve
@@ -63,10 +71,11 @@ def plan_newton_step(fit: Fit, scope: Scope, cover: Singles, weights: Floats) ->
 
 
 @subkernel
-def plan_removal(fit: Fit, scope: Scope, cover: Singles, weights: Floats) -> None:
+def plan_removal(fit: Fit, scope: Scope, cover: Cover, weights: Floats) -> None:
     """Plan the move that zeroes a rule's `weights`; the default ones make up what they can."""
+    _weigh_cover(fit, scope, cover)
     for output in range(scope.first, scope.stop):
-        _, curve_in, _, curve = _derivatives(fit, scope, cover, output)
+        _, curve_in, _, curve = _derivatives(fit, scope, output)
         fit.outside[output] = weights[output] * curve_in / curve
         fit.inside[output] = fit.outside[output] - weights[output]
         fit.removal[0, output], fit.removal[1, output] = fit.inside[output], fit.outside[output]
@@ -80,7 +89,7 @@ def plan_reinstatement(fit: Fit, scope: Scope) -> None:
 
 
 @subkernel
-def make_move(fit: Fit, scope: Scope, cover: Singles, weights: Floats, rule: int) -> None:
+def make_move(fit: Fit, scope: Scope, cover: Cover, weights: Floats, rule: int) -> None:
     for output in range(scope.first, scope.stop):
         weights[rule, output] += fit.inside[output] - fit.outside[output]
         weights[0, output] += fit.outside[output]

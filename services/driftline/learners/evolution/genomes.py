@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.learners.compiling import per_gene, subkernel
-from driftline.learners.contract import Floats, Singles
+from driftline.learners.contract import Floats
+from driftline.learners.evolution.covers import Cover
 from driftline.learners.evolution.randomness import Generator
 from driftline.learners.evolution.sample import Sample
-from driftline.learners.evolution.window import Window
+from driftline.learners.evolution.window import Examples, Window
 
 UNUSED = 0
 
@@ -41,21 +42,19 @@ def genes_in_use(genomes: Genomes) -> NDArray[np.bool_]:
 
 
 @subkernel
-def fill(cover: Any, size: int, value: float) -> None:
-    for row in range(size):
-        cover[row] = value
+def fill(array: Any, size: int, value: float) -> None:
+    for index in range(size):
+        array[index] = value
 
 
 @per_gene
-def cover_block(
-    genome: Genome, values: Floats, start: int, stop: int, scratch: Scratch, cover: Singles
-) -> None:
-    """Over rows of a batch. In float64, so that a reason is true of its event as printed."""
+def cover_block(genome: Genome, columns: Floats, size: int, scratch: Scratch, cover: Cover) -> None:
+    """Over a Block's columns. In float64, so that a reason is true of its event as printed."""
 
 
 @per_gene
-def cover_window(genome: Genome, window: Window, scratch: Scratch, cover: Singles) -> None:
-    """1 for each example that the rule holds for, else 0."""
+def cover_window(genome: Genome, window: Window, scratch: Scratch, cover: Cover) -> None:
+    """The examples that the rule holds for."""
 
 
 @per_gene
@@ -73,7 +72,7 @@ def price(genome: Genome) -> float:
 def grow(
     genome: Genome,
     example: Floats,
-    window: Window,
+    known: Examples,
     generator: Generator,
 ) -> None:
     """Add a condition that sets `example` apart."""
@@ -83,7 +82,7 @@ def grow(
 def mutate(
     genome: Genome,
     example: Floats,
-    window: Window,
+    known: Examples,
     generator: Generator,
 ) -> None:
     """Make one random change, guided by a badly predicted `example`."""

@@ -19,6 +19,8 @@ from driftline.learners.contract import (
     is_moderate,
     restored,
 )
+from driftline.learners.evolution.block import BLOCK, new_block
+from driftline.learners.evolution.genomes import genes_in_use
 from driftline.learners.evolution.pace import new_pace
 from driftline.learners.evolution.randomness import new_generator
 from driftline.learners.evolution.report import describe_rules, outline_rules
@@ -34,9 +36,9 @@ from driftline.learners.evolution.saving import (
 )
 from driftline.learners.evolution.search import new_population
 from driftline.learners.evolution.species import Species
-from driftline.learners.evolution.stream import BLOCK, NOTE_COUNT, Engine, Replies, most_quotes
+from driftline.learners.evolution.stream import NOTE_COUNT, Engine, Replies, most_quotes
 from driftline.learners.evolution.voting import TASK_CODES, new_ballot
-from driftline.learners.evolution.window import Window, new_window, padded
+from driftline.learners.evolution.window import Window, new_window
 from driftline.learners.evolution.workbench import Workbench, new_workbench
 from driftline.learners.options import RuleOptions
 from driftline.records.categories import are_named, category_code
@@ -69,12 +71,13 @@ class RuleLearner:
             generator=new_generator(options.seed),
             bench=self._new_workbench(window, rules),
             ballot=new_ballot(*rules.weights.steady.shape),
-            block_covers=padded(len(rules.worth), BLOCK),
+            block=new_block(len(nominal), len(rules.worth)),
         )
 
     def _new_workbench(self, window: Window, rules: RuleSet) -> Workbench:
         scratch = self.species.new_scratch(max(self._options.window, MIN_SAMPLE, BLOCK))
-        return new_workbench(window, rules, new_population(self.species.new_genomes), scratch)
+        population = new_population(self.species.new_genomes, self.species.patience)
+        return new_workbench(window, rules, population, scratch)
 
     @property
     def rule_count(self) -> int:
@@ -97,7 +100,6 @@ class RuleLearner:
             reasons=np.empty(rows, np.int64),
             quoted=self.species.new_genomes(most_quotes(self._options.max_rules, rows)),
         )
-        values, targets = np.ascontiguousarray(values), np.ascontiguousarray(targets)
         quoted = self.species.process_rows(self._engine, ranking, values, targets, notes, replies)
         self._wording.names.update(names)
         reasons = partial(self._wording.reasons, replies.quoted[:quoted], replies.reasons)
@@ -127,9 +129,8 @@ class RuleLearner:
         window, names = self._engine.window, self._wording.names
         if not names:
             return {}
-        codes = np.append(
-            window.rows[:, window.nominal], rule_state(self._engine.rules)["genes.values"]
-        )
+        genomes = self._engine.rules.genomes[: self.rule_count + 1]
+        codes = np.append(window.rows[:, window.nominal], genomes["values"][genes_in_use(genomes)])
         return {code: names[code] for code in np.unique(codes).tolist() if code in names}
 
     def describe(self, classes: list[str]) -> Description:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from driftline.learners.contract import Floats, Outlines
+from driftline.learners.evolution.covers import unpacked
 from driftline.learners.evolution.genomes import Genomes
 from driftline.learners.evolution.species import Species, Wording
 from driftline.learners.evolution.stream import Engine
@@ -22,7 +23,7 @@ def describe_rules(
     worth = np.maximum(rules.worth[1 : status["rules"]], 0)
     described = []
     for place in range(1, status["rules"]):
-        covered = example_weights * bench.covers[place, :size]
+        covered = example_weights * unpacked(bench.covers[place], size)
         favoured, confidence = int(weights[place].argmax()), None
         if classes and covered.any():
             confidence = covered[window.targets[:size] == favoured].sum() / covered.sum()

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from driftline.learners.compiling import inline_subkernel, subkernel, summing_subkernel
 from driftline.learners.contract import Integers, Singles
 from driftline.learners.evolution.approximate import f32
-from driftline.learners.evolution.fit import Fit, Scope, curvature
+from driftline.learners.evolution.covers import Cover, new_covers
+from driftline.learners.evolution.fit import Fit, Scope, curvature, desired
+from driftline.learners.evolution.lanes import WORD, fold, load, padded, spread, total, where
 from driftline.learners.evolution.randomness import Generator, below, uniform
-from driftline.learners.evolution.window import Window, padded
+from driftline.learners.evolution.window import Window
 
 WINDOW_PER_SAMPLE = 4
 MIN_SAMPLE = 256
@@ -23,12 +25,11 @@ MIN_SAMPLE = 256
 CLASS_ERROR_FLOOR = 0.01
 NUMBER_ERROR_FLOOR = 0.5
 
-_SIMD_BLOCK = 32
 _WHOLE_CHANCE = 2**20
 
 SUMMARY = np.dtype(
     [
-        ("size", "i8"),
+        ("size", "i8"),  # in whole words: members that weigh nothing fill the last one
         ("gradient", "f8"),
         ("hessian", "f8"),
         ("ridge", "f8"),
@@ -43,19 +44,21 @@ class Sample(NamedTuple):
     hessians: Singles  # [member]
     columns: Singles  # [feature, member], filled when a feature is first asked for
     gathered: NDArray[np.bool_]  # [feature]
-    cover: Singles  # [member]: of the candidate being judged
+    cover: Cover  # of the candidate being judged
     summary: NDArray[Any]  # one SUMMARY
 
 
 def new_sample(window_capacity: int, features: int) -> Sample:
     capacity = max(MIN_SAMPLE, window_capacity // WINDOW_PER_SAMPLE)
+    capacity += -capacity % WORD
+    gradients, hessians = padded(2, capacity)
     return Sample(
         slots=np.zeros(capacity + 1, np.int64),
-        gradients=np.zeros(capacity, np.float32),
-        hessians=np.zeros(capacity, np.float32),
+        gradients=gradients,
+        hessians=hessians,
         columns=padded(features, capacity),
         gathered=np.zeros(features, np.bool_),
-        cover=np.zeros(capacity, np.float32),
+        cover=new_covers(1, capacity)[0],
         summary=np.zeros(1, SUMMARY),
     )
 
@@ -79,8 +82,8 @@ def neediest_output(fit: Fit, scope: Scope, window: Window, generator: Generator
 @summing_subkernel
 def draw_sample(sample: Sample, fit: Fit, scope: Scope, output: int, generator: Generator) -> None:
     """Systematic sampling, by the errors of one output."""
-    truth, fitted, chances = fit.truth[output], fit.fitted[output], fit.totals
-    capacity, summary = len(sample.gradients), sample.summary[0]
+    truth, fitted, chances = fit.truth, fit.fitted[output], fit.totals
+    capacity, summary = len(sample.cover) * WORD, sample.summary[0]
     _fill_chances(chances, fit, scope, output, capacity - 1)
     size, position = 0, int(uniform(generator) * _WHOLE_CHANCE)
     for slot in range(scope.size):
@@ -93,11 +96,13 @@ def draw_sample(sample: Sample, fit: Fit, scope: Scope, output: int, generator: 
         slot = sample.slots[member]
         weight = per_example * fit.example_weights[slot] / chances[slot]
         expected = fitted[slot] * fit.scales[slot]
-        sample.gradients[member] = weight * (truth[slot] - expected)
+        sample.gradients[member] = weight * (
+            desired(truth[slot], output, scope.regression) - expected
+        )
         sample.hessians[member] = weight * curvature(expected, scope.regression)
         gradient += sample.gradients[member]
         hessian += sample.hessians[member]
-    while size < capacity and (size % _SIMD_BLOCK or size == 0):
+    while size % WORD or size == 0:
         sample.slots[size] = sample.slots[0]
         sample.gradients[size] = sample.hessians[size] = 0
         size += 1
@@ -109,17 +114,19 @@ def draw_sample(sample: Sample, fit: Fit, scope: Scope, output: int, generator: 
 
 @summing_subkernel
 def _fill_chances(chances: Singles, fit: Fit, scope: Scope, output: int, wanted: int) -> None:
-    truth, fitted = fit.truth[output], fit.fitted[output]
+    truth, fitted = fit.truth, fit.fitted[output]
     floor = f32(NUMBER_ERROR_FLOOR if scope.regression else CLASS_ERROR_FLOOR * fit.rarity[output])
     for slot in range(scope.size):
-        error = abs(truth[slot] - fitted[slot] * fit.scales[slot])
+        error = abs(
+            desired(truth[slot], output, scope.regression) - fitted[slot] * fit.scales[slot]
+        )
         chances[slot] = fit.example_weights[slot] * (error + floor)
     # Chances stop at 1, which frees room for the others; a few rounds hand it out.
     for _ in range(4):
-        total = f32(1e-20)
+        expected = f32(1e-20)
         for slot in range(scope.size):
-            total += chances[slot]
-        scale = f32(wanted) / total
+            expected += chances[slot]
+        scale = f32(wanted) / expected
         for slot in range(scope.size):
             chances[slot] = min(f32(1), scale * chances[slot])
 
@@ -145,14 +152,21 @@ def badly_predicted(sample: Sample, generator: Generator) -> int:
     return int(sample.slots[worst])
 
 
-@summing_subkernel
+@inline_subkernel
+def sums_under(sample: Sample, cover: Cover) -> tuple[float, float]:
+    """Of the gradients and of the hessians."""
+    gradient = hessian = fold(spread(f32(0)))
+    for word in range(sample.summary[0]["size"] // WORD):
+        gradient += fold(where(cover[word], load(sample.gradients, word), 0))
+        hessian += fold(where(cover[word], load(sample.hessians, word), 0))
+    return total(gradient), total(hessian)
+
+
+@inline_subkernel
 def gain(sample: Sample) -> float:
     """The loss that a rule with `sample.cover` would save, to second order."""
     summary = sample.summary[0]
-    gradient = hessian = f32(0)
-    for member in range(summary["size"]):
-        gradient += sample.cover[member] * sample.gradients[member]
-        hessian += sample.cover[member] * sample.hessians[member]
+    gradient, hessian = sums_under(sample, sample.cover)
     # What the default weights would explain anyway does not count.
     share = min(1.0, hessian / (summary["hessian"] + 1e-9))
     slope = gradient - share * summary["gradient"]

@@ -25,13 +25,12 @@ from driftline.learners.evolution.selection import (
     new_standings,
     tournament,
 )
-from driftline.learners.evolution.window import Window
+from driftline.learners.evolution.window import Examples, Window
 
 POPULATION = 8
 FOUNDERS = 48
 MAX_TRIALS = 200
-# The search ends after this many offspring without a new best.
-PATIENCE = 60
+# A revision ends after this many offspring without a new best.
 REVISION_PATIENCE = 40
 CROSSOVER_RATE = 0.2
 HEIR_FOUNDERS = 0.5  # from current rules; the rest are built around a badly predicted example
@@ -45,10 +44,11 @@ SCARCE_ALLOWANCE = 0.9
 class Population(NamedTuple):
     genomes: Genomes  # the last one is the candidate on trial
     standings: Standings
+    patience: int  # as REVISION_PATIENCE, for a new rule
 
 
-def new_population(new_genomes: Callable[[int], Genomes]) -> Population:
-    return Population(new_genomes(POPULATION + 1), new_standings(POPULATION))
+def new_population(new_genomes: Callable[[int], Genomes], patience: int) -> Population:
+    return Population(new_genomes(POPULATION + 1), new_standings(POPULATION), patience)
 
 
 @subkernel
@@ -62,13 +62,16 @@ def evolve(
     generator: Generator,
 ) -> int:
     """Returns the best member. Unless the default rule is among `parents`, all descend from one."""
-    genomes, standings = population
+    genomes, standings, patience = population
     candidate, afresh = genomes[POPULATION], length(parents[0]) == 0
-    founders, patience = (FOUNDERS, PATIENCE) if afresh else (POPULATION, REVISION_PATIENCE)
+    founders, patience = (FOUNDERS, patience) if afresh else (POPULATION, REVISION_PATIENCE)
+    if scarce:  # a longer search would only find what fits these few examples by chance
+        patience //= 2
     clear(standings)
     for member in range(POPULATION):
         copy_genome(parents[0], genomes[member])
     last_gain, example = founders, window.rows[0]
+    known = Examples(window.rows[: window.totals[0]["size"]], window.nominal)
     for trial in range(MAX_TRIALS):
         if trial % 4 == 0:
             example = window.rows[badly_predicted(sample, generator)]
@@ -77,17 +80,17 @@ def evolve(
             if uniform(generator) < CROSSOVER_RATE:
                 cross(candidate, genomes[tournament(standings, generator)], generator)
             else:
-                mutate(candidate, example, window, generator)
+                mutate(candidate, example, known, generator)
         elif afresh and uniform(generator) > HEIR_FOUNDERS:
             copy_genome(parents[0], candidate)
             for _ in range(1 + int(uniform(generator) < 0.5)):
-                grow(candidate, example, window, generator)
+                grow(candidate, example, known, generator)
         else:
             copy_genome(parents[below(generator, len(parents))], candidate)
             if len(parents) > 1 and uniform(generator) < CROSSED_FOUNDERS:
                 cross(candidate, parents[below(generator, len(parents))], generator)
             elif trial:
-                mutate(candidate, example, window, generator)
+                mutate(candidate, example, known, generator)
         if length(candidate) == 0:
             continue
         cover_sample(candidate, window, sample, scratch)

@@ -62,6 +62,7 @@ class Species:
     package: Path  # where its kernels are
     gene: np.dtype[Any]
     max_genes: int
+    patience: int  # the search for a new rule ends after this many offspring without a new best
     wording: type[Wording]
     new_scratch: Callable[[int], Scratch]  # for covers of up to this many rows
     is_sound: Callable[[Genomes, int], bool]  # whether kernels can trust these, given the features

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.learners.compiling import inline_subkernel
-from driftline.learners.contract import Floats, Integers, Notes, Singles
+from driftline.learners.contract import Floats, Integers, Notes
+from driftline.learners.evolution.block import BLOCK, Block, fill_block
 from driftline.learners.evolution.evaluator import run_generation
 from driftline.learners.evolution.genomes import Genomes, copy_genome, cover_block
+from driftline.learners.evolution.lanes import BIT_OF_ROW, WORD
 from driftline.learners.evolution.pace import MIN_INTERVAL, schedule_next
 from driftline.learners.evolution.randomness import Generator
 from driftline.learners.evolution.rule_set import RuleSet, rule_count
@@ -29,11 +31,9 @@ from driftline.learners.evolution.weights import (
     correct_for_class,
     correct_for_number,
 )
-from driftline.learners.evolution.window import Window, add_example, plan_thinning
+from driftline.learners.evolution.window import Window, add_example, plan_thinning, store_values
 from driftline.learners.evolution.workbench import Workbench
 
-# Rows whose covers are found together.
-BLOCK = 128
 # The answer served, and those by the steady and by the quick weights.
 NOTE_COUNT = 3
 
@@ -48,7 +48,7 @@ class Engine(NamedTuple):
     generator: Generator
     bench: Workbench
     ballot: Ballot
-    block_covers: Singles  # [rule, row in the block]
+    block: Block
 
 
 class Replies(NamedTuple):
@@ -73,19 +73,17 @@ def process_rows(
 ) -> int:
     """Returns how many rules were quoted. Each Species compiles this for its own genes."""
     task, rules, window, ballot = engine.task, engine.rules, engine.window, engine.ballot
-    pace, totals = engine.pace[0], window.totals[0]
+    pace, totals, block = engine.pace[0], window.totals[0], engine.block
     start = quoted = 0
     while start < len(targets):
         # Rules change only in a generation, and none falls due inside a block.
         stop = min(len(targets), start + min(BLOCK, pace["due"] - totals["seen"]))
+        size, scratch = stop - start, engine.bench.scratch
+        fill_block(block, values, start, size)
         for rule in range(rule_count(rules)):
-            cover = engine.block_covers[rule]
-            cover_block(rules.genomes[rule], values, start, stop, engine.bench.scratch, cover)
+            cover_block(rules.genomes[rule], block.columns, size, scratch, block.covers[rule])
         for row in range(start, stop):
-            count = 0
-            for rule in range(rule_count(rules)):
-                ballot.holding[count] = rule
-                count += engine.block_covers[rule, row - start] != 0
+            count = _list_holding(block, row - start, rule_count(rules), ballot.holding)
             holding = ballot.holding[:count]
             _count_votes(rules.weights, ballot, holding)
             if totals["seen"]:
@@ -103,7 +101,8 @@ def process_rows(
                 tolerance = rules.weights.status[0]["unit"] if task == REGRESSION else 0.0
                 pace["mistakes"] += not abs(served - target) <= tolerance
                 compare_tables(rules.weights, steady, quick, target, task == REGRESSION)
-                _learn(engine, holding, values, row, target)
+                block.slots[row - start] = _learn(engine, holding, target)
+        store_values(window, block.columns, block.slots[:size])
         if totals["seen"] == pace["due"]:
             schedule_next(pace, len(window.targets))
             plan_thinning(window, rules.weights.status[0]["outputs"], pace["drifted_at"])
@@ -115,6 +114,16 @@ def process_rows(
     for rule in range(len(rules.quoted_as)):
         rules.quoted_as[rule] = -1
     return quoted
+
+
+@inline_subkernel
+def _list_holding(block: Block, row: int, rules: int, holding: Integers) -> int:
+    """Returns how many rules hold for this row."""
+    count, word, bit = 0, np.uint64(row // WORD), BIT_OF_ROW[row % WORD]
+    for rule in range(rules):
+        holding[np.uint64(count)] = rule
+        count += block.covers[rule, word] >> bit & 1
+    return count
 
 
 @inline_subkernel
@@ -166,7 +175,8 @@ def _answers_to_judge(
 
 
 @inline_subkernel
-def _learn(engine: Engine, holding: Integers, values: Floats, row: int, target: float) -> None:
+def _learn(engine: Engine, holding: Integers, target: float) -> int:
+    """Returns the example's slot in the window, or -1."""
     weights, window = engine.rules.weights, engine.window
     status, queue, error = weights.status[0], 0, 0.0
     if engine.task == REGRESSION:
@@ -178,4 +188,4 @@ def _learn(engine: Engine, holding: Integers, values: Floats, row: int, target: 
             _count_votes(weights, engine.ballot, holding)
         correct_for_class(weights, engine.ballot, holding, queue)
         error = -engine.ballot.errors[queue]
-    add_example(window, values, row, target, queue, status["outputs"], error, engine.generator)
+    return add_example(window, target, queue, status["outputs"], error, engine.generator)

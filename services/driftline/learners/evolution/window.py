@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from driftline.learners.compiling import inline_subkernel, subkernel, summing_subkernel
 from driftline.learners.contract import Floats, Integers, Singles
 from driftline.learners.evolution.approximate import decay
+from driftline.learners.evolution.lanes import padded
 from driftline.learners.evolution.randomness import Generator, below, uniform
 
 # Together the classes' guaranteed shares fill this much of the window.
@@ -50,6 +51,13 @@ class Window(NamedTuple):
     columns: Singles  # [feature, slot]: rows less origins, so float32 keeps a timestamp's seconds
 
 
+class Examples(NamedTuple):
+    """What variation needs of a window. Passing all of it would cost more than a mutation."""
+
+    rows: Floats  # [example, feature]
+    nominal: NDArray[np.bool_]  # [feature]
+
+
 def new_window(capacity: int, nominal: NDArray[np.bool_], queue_count: int) -> Window:
     features = len(nominal)
     return Window(
@@ -67,38 +75,30 @@ def new_window(capacity: int, nominal: NDArray[np.bool_], queue_count: int) -> W
     )
 
 
-def padded(rows: int, width: int) -> Singles:
-    """Rows a power of two apart would compete for the same cache lines."""
-    return np.zeros((rows, width + 16), np.float32)
-
-
 @inline_subkernel
 def add_example(
     window: Window,
-    values: Floats,
-    row: int,
     target: float,
     queue_index: int,
     queue_count: int,
     error: float,
     generator: Generator,
-) -> None:
-    """`error` is the probability that the rules gave to other classes."""
+) -> int:
+    """Returns its slot, for `store_values`, or -1 if it is left out.
+
+    `error` is the probability that the rules gave to other classes.
+    """
     totals, chance = window.totals[0], 1.0
     totals["seen"] += 1
     if totals["left_out"] > 0 and queue_index == totals["thinned"]:
         chance = min(1.0, 1 - totals["left_out"] + error)
         if uniform(generator) >= chance:
-            return
+            return -1
     if totals["size"] < len(window.targets):
-        slot = totals["size"]
+        slot: int = totals["size"]
         totals["size"] += 1
     else:
         slot = _evict(window, queue_count)
-    for feature in range(len(window.origins)):
-        value = values[feature, row]
-        window.rows[slot, feature] = value
-        window.columns[feature, slot] = value - window.origins[feature]
     window.targets[slot] = target
     window.arrivals[slot], window.stands_for[slot] = totals["seen"] - 1, 1 / chance
     window.queue_of[slot] = queue_index
@@ -109,6 +109,23 @@ def add_example(
         window.successors[queue["newest"]] = slot
     queue["newest"] = slot
     queue["size"] += 1
+    return slot
+
+
+@subkernel
+def store_values(window: Window, values: Floats, slots: Integers) -> None:
+    """Each copy is written in its own order, or every value would cost a cache miss."""
+    features = len(window.origins)
+    for row in range(len(slots)):
+        if slots[row] >= 0:
+            kept = window.rows[slots[row]]
+            for feature in range(features):
+                kept[feature] = values[feature, row]
+    for feature in range(features):
+        source, column, origin = values[feature], window.columns[feature], window.origins[feature]
+        for row in range(len(slots)):
+            if slots[row] >= 0:
+                column[np.uint64(slots[row])] = source[row] - origin
 
 
 @inline_subkernel
@@ -175,8 +192,8 @@ def recentre(window: Window) -> None:
 
 
 @subkernel
-def any_value(window: Window, feature: int, generator: Generator) -> float:
-    return float(window.rows[below(generator, window.totals[0]["size"]), feature])
+def any_value(examples: Examples, feature: int, generator: Generator) -> float:
+    return float(examples.rows[below(generator, len(examples.rows)), feature])
 
 
 @subkernel

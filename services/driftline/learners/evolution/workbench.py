@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-from driftline.learners.compiling import subkernel, summing_subkernel
-from driftline.learners.contract import Singles
-from driftline.learners.evolution.approximate import f32
+from driftline.learners.compiling import subkernel
+from driftline.learners.evolution.covers import Covers, new_covers, word_count
 from driftline.learners.evolution.fit import Fit, Scope, new_fit
 from driftline.learners.evolution.fitting import make_move, plan_newton_step, plan_removal
 from driftline.learners.evolution.genomes import Genomes, Scratch, cover_window
+from driftline.learners.evolution.lanes import count_bits
 from driftline.learners.evolution.rule_set import RuleSet, move_rule, rule_count, spare_place
 from driftline.learners.evolution.sample import Sample, new_sample
 from driftline.learners.evolution.search import SCARCE_EXAMPLES, Population, asking_price
-from driftline.learners.evolution.window import Window, padded, weigh_examples
+from driftline.learners.evolution.window import Window, weigh_examples
 
 # Two rules are twins when this share of the examples that either covers is covered by both.
 TWIN_OVERLAP = 0.8
@@ -20,7 +20,7 @@ TWIN_OVERLAP = 0.8
 class Workbench(NamedTuple):
     """Scratch space. Nothing in it outlives a generation."""
 
-    covers: Singles  # [rule, slot]
+    covers: Covers
     fit: Fit
     sample: Sample
     population: Population
@@ -34,8 +34,8 @@ def new_workbench(
     capacity, features = window.rows.shape
     places, outputs = rules.weights.steady.shape
     return Workbench(
-        padded(places, capacity),
-        new_fit(capacity, outputs),
+        new_covers(places, capacity),
+        new_fit(capacity, places, outputs),
         new_sample(capacity, features),
         population,
         population.genomes[:3].copy(),
@@ -80,11 +80,11 @@ def silence(rules: RuleSet, bench: Workbench, scope: Scope, rule: int) -> None:
 @subkernel
 def relocate(rules: RuleSet, bench: Workbench, scope: Scope, source: int, target: int) -> None:
     move_rule(rules, source, target)
-    for slot in range(scope.size):
-        bench.covers[target, slot] = bench.covers[source, slot]
+    for word in range(word_count(scope.size)):
+        bench.covers[target, word] = bench.covers[source, word]
 
 
-@summing_subkernel
+@subkernel
 def twin_of_spare(
     rules: RuleSet, bench: Workbench, scope: Scope, other_than: int, or_than: int
 ) -> int:
@@ -92,10 +92,10 @@ def twin_of_spare(
     cover = bench.covers[spare_place(rules)]
     for rule in range(1, rule_count(rules)):
         other = bench.covers[rule]
-        both = total = f32(0)
-        for slot in range(scope.size):
-            both += cover[slot] * other[slot]
-            total += cover[slot] + other[slot]
-        if rule != other_than and rule != or_than and both > TWIN_OVERLAP * (total - both):
+        both = either = 0
+        for word in range(word_count(scope.size)):
+            both += count_bits(cover[word] & other[word])
+            either += count_bits(cover[word] | other[word])
+        if rule != other_than and rule != or_than and both > TWIN_OVERLAP * either:
             return rule
     return 0

@@ -5,27 +5,51 @@ rest another, each weighing as much as its error. A few Newton steps of logistic
 leaf's terms then place the boundary between them.
 """
 
+from typing import Any
+
 import numpy as np
 
-from driftline.learners.compiling import section, subkernel, summing_subkernel
+from driftline.learners.compiling import inline_subkernel, section, subkernel, summing_subkernel
 from driftline.learners.contract import Floats, Singles
 from driftline.learners.evolution.algebra import solve
-from driftline.learners.evolution.approximate import decay, f32
+from driftline.learners.evolution.approximate import f32
+from driftline.learners.evolution.covers import Cover
 from driftline.learners.evolution.decimals import shortest_between
 from driftline.learners.evolution.genomes import Genome, fill, length
-from driftline.learners.evolution.sample import Sample
+from driftline.learners.evolution.lanes import (
+    SUM_LANES,
+    WORD,
+    Lanes,
+    at_least,
+    at_most,
+    count_bits,
+    fold,
+    load,
+    load_sum,
+    magnitude,
+    spread,
+    store,
+    total,
+    where,
+)
+from driftline.learners.evolution.sample import Sample, sums_under
 from driftline.learners.evolution.window import Window
 from driftline.learners.l2gp.covers import (
+    BRANCH,
+    CONTEXT,
     Scratch,
     Table,
-    add_term_values,
     cover_table,
     find_context,
+    origin_left_out,
     sample_table,
+    term_values,
 )
 from driftline.learners.l2gp.tree import branch_span, leaf_end, remove
 
 FIT_RIDGE = 0.02
+# From this many words up, only the last step looks at all of them, and the others at half.
+MANY_WORDS = 8
 # A short sum is cheap to fit, and must be fitted well to displace a longer one.
 EXTRA_STEPS = 2
 # A term that moves the sum less than this, relative to the strongest, is dropped.
@@ -40,11 +64,11 @@ _MEAN, _DEVIATION, _COEFFICIENT = range(3)
 
 @subkernel
 def cover_sample(genome: Genome, window: Window, sample: Sample, scratch: Scratch) -> None:
-    table = sample_table(genome, window, sample, scratch)
+    table = sample_table(genome, window, sample)
     for head in range(length(genome) - 1, -1, -1):
         if genome[head]["unsettled"]:
             _fit_constants(genome, head, table, sample, scratch)
-    cover_table(genome, table, scratch.branch, sample.cover)
+    cover_table(genome, table, scratch.covers[BRANCH], sample.cover)
 
 
 @section
@@ -55,9 +79,11 @@ def _fit_constants(
     terms, steps = leaf_end(genome, head) - head, genome[head]["unsettled"]
     genome[head]["unsettled"] = 0
     steps += EXTRA_STEPS * (terms <= 3)
-    find_context(genome, head, table, scratch)
+    context, estimates = scratch.covers[CONTEXT], scratch.estimates
+    find_context(genome, head, table, scratch.covers[BRANCH], context)
     for term in range(terms):
-        _standardise(genome, head + term, term, table, scratch)
+        mean, deviation = _standardise(genome[head + term], table, context, scratch.terms[term])
+        estimates[_MEAN, term], estimates[_DEVIATION, term] = mean, deviation
     fill(scratch.terms[terms], table.size, 1.0)
     start, stop = branch_span(genome, head)
     if stop - start > terms:
@@ -66,93 +92,99 @@ def _fit_constants(
         wanted = -1.0  # add to what the other branches, which cover the rest, favour
     else:
         wanted = 0.0
-    _label(sample, scratch, wanted)
-    fill(scratch.estimates[_COEFFICIENT], terms + 1, 0.0)
-    for _ in range(steps):
-        _newton_step(scratch, terms + 1, table.size)
-    _write_constants(genome, head, terms, scratch.estimates)
+    _label(sample, context, wanted, scratch.labels)
+    fill(estimates[_COEFFICIENT], terms + 1, 0.0)
+    words = table.size // WORD
+    for step in range(steps):
+        stride = 2 if step < steps - 1 and words >= MANY_WORDS else 1
+        _newton_step(scratch, terms + 1, words, stride)
+    _write_constants(genome, head, terms, estimates)
 
 
 @summing_subkernel
-def _standardise(genome: Genome, index: int, term: int, table: Table, scratch: Scratch) -> None:
-    """Rows where the term is missing or infinite leave the context."""
-    values, context = scratch.terms[term], scratch.context
-    fill(values, table.size, 0.0)
-    left_out = add_term_values(genome[index], 1.0, table, values)
-    count = total = spread = f32(0)
-    for row in range(table.size):
-        usable = abs(values[row]) < f32(1e30)
-        context[row] = context[row] if usable else f32(0)
-        values[row] = values[row] if usable else f32(0)
-        count += context[row]
-        total += context[row] * values[row]
-    mean = total / count
-    for row in range(table.size):
-        spread += context[row] * abs(values[row] - mean)
-    deviation = spread / count
-    scale = f32(1) / deviation if deviation > 1e-30 else f32(0)
-    for row in range(table.size):
-        value = (values[row] - mean) * scale
-        value = value if value < f32(_CLIP) else f32(_CLIP)
-        values[row] = value if value > f32(-_CLIP) else f32(-_CLIP)
-    scratch.estimates[_MEAN, term] = mean + left_out
-    scratch.estimates[_DEVIATION, term] = deviation if scale else np.inf
+def _standardise(term: Any, table: Table, context: Cover, values: Singles) -> tuple[float, float]:
+    """Returns the mean and the deviation. Rows where the term is not finite leave the context."""
+    words, count = table.size // WORD, 0
+    summed = distance = fold(spread(f32(0)))
+    for word in range(words):
+        raw = term_values(term, 1.0, table, word)
+        context[word] &= magnitude(raw) <= 1e30
+        store(values, word, raw)
+        count += count_bits(context[word])
+        summed += fold(where(context[word], raw, 0))
+    mean = total(summed) / count
+    for word in range(words):
+        distance += fold(where(context[word], magnitude(load(values, word) - mean), 0))
+    deviation = total(distance) / count
+    if not deviation > 1e-30:
+        fill(values, table.size, 0.0)
+        return mean + origin_left_out(term, table), np.inf
+    scale = 1 / deviation
+    for word in range(words):
+        store(values, word, at_least(at_most((load(values, word) - mean) * scale, _CLIP), -_CLIP))
+    return mean + origin_left_out(term, table), deviation
 
 
 @summing_subkernel
-def _label(sample: Sample, scratch: Scratch, wanted: float) -> None:
-    """Into `pulls[0]`: above zero where the leaf should be true, and by how much that matters."""
-    summary, context, labels = sample.summary[0], scratch.context, scratch.pulls[0]
-    gradient = hessian = f32(0)
-    for row in range(summary["size"]):
-        gradient += context[row] * sample.gradients[row]
-        hessian += context[row] * sample.hessians[row]
+def _label(sample: Sample, context: Cover, wanted: float, labels: Singles) -> None:
+    """Above zero where the leaf should be true, and by how much that matters."""
+    summary = sample.summary[0]
+    gradient, hessian = sums_under(sample, context)
     lean = gradient - hessian * summary["gradient"] / (summary["hessian"] + 1e-9)
-    upwards = summary["one_sided"] or wanted * lean >= 0
-    sign, usual, weight = f32(1 if upwards else -1), gradient / (hessian + f32(1e-9)), f32(1e-20)
-    for row in range(summary["size"]):
-        labels[row] = sign * context[row] * (sample.gradients[row] - usual * sample.hessians[row])
-        weight += abs(labels[row])
-    scale = f32(100) / weight  # so that FIT_RIDGE means the same for any errors
-    for row in range(summary["size"]):
-        labels[row] *= scale
+    sign = 1 if summary["one_sided"] or wanted * lean >= 0 else -1
+    usual, weight = gradient / (hessian + 1e-9), fold(spread(f32(0)))
+    for word in range(summary["size"] // WORD):
+        errors = load(sample.gradients, word) - usual * load(sample.hessians, word)
+        store(labels, word, where(context[word], errors, 0))
+        weight += fold(magnitude(load(labels, word)))
+    scale = sign * 100 / (total(weight) + 1e-20)  # so that FIT_RIDGE means the same for any errors
+    for word in range(summary["size"] // WORD):
+        store(labels, word, load(labels, word) * scale)
 
 
 @summing_subkernel
-def _dot(left: Singles, right: Singles, size: int) -> float:
-    total = f32(0)
-    for row in range(size):
-        total += left[row] * right[row]
-    return np.float64(total)
-
-
-@summing_subkernel
-def _newton_step(scratch: Scratch, unknowns: int, size: int) -> None:
+def _newton_step(scratch: Scratch, unknowns: int, words: int, stride: int) -> None:
+    """Over every `stride`th word, in one pass."""
     coefficients, system, terms = scratch.estimates[_COEFFICIENT], scratch.system, scratch.terms
-    pulls = scratch.pulls
-    labels, errors, curvatures, spare = pulls[0], pulls[1], pulls[2], pulls[3]
-    fill(spare, size, 0.0)
+    sums = scratch.sums
+    fill(sums, unknowns * (unknowns + 3) // 2 * SUM_LANES, 0.0)
+    for word in range(0, words, stride):
+        scores = spread(f32(0))
+        for term in range(unknowns):
+            scores += coefficients[term] * load(terms[term], word)
+        labels, chances = load(scratch.labels, word), _logistic(scores)
+        weighted = magnitude(labels) * chances
+        errors, curvatures = at_least(labels, 0) - weighted, weighted - weighted * chances
+        cell = 0
+        for term in range(unknowns):
+            values = load(terms[term], word)
+            store(sums, cell, load_sum(sums, cell) + fold(errors * values))
+            values = values * curvatures
+            for other in range(term + 1):
+                cell += 1
+                store(sums, cell, load_sum(sums, cell) + fold(values * load(terms[other], word)))
+            cell += 1
+    cell, ridge = 0, FIT_RIDGE / stride
     for term in range(unknowns):
-        coefficient, values = f32(coefficients[term]), terms[term]
-        for row in range(size):
-            spare[row] += coefficient * values[row]
-    for row in range(size):
-        odds = decay(-abs(spare[row]))
-        smaller = odds / (f32(1) + odds)
-        wrong = smaller if (spare[row] > 0) == (labels[row] > 0) else f32(1) - smaller
-        errors[row] = labels[row] * wrong
-        curvatures[row] = abs(labels[row]) * smaller * (f32(1) - smaller)
-    for term in range(unknowns):
-        values = terms[term]
-        system[term, unknowns] = _dot(errors, values, size) - FIT_RIDGE * coefficients[term]
-        for row in range(size):
-            spare[row] = curvatures[row] * values[row]
+        system[term, unknowns] = total(load_sum(sums, cell)) - ridge * coefficients[term]
         for other in range(term + 1):
-            system[term, other] = system[other, term] = _dot(spare, terms[other], size)
-        system[term, term] += FIT_RIDGE
+            cell += 1
+            system[term, other] = system[other, term] = total(load_sum(sums, cell))
+        cell += 1
+        system[term, term] += ridge
     solve(system, unknowns)
     for term in range(unknowns):
         coefficients[term] += system[term, unknowns]
+
+
+@inline_subkernel
+def _logistic(scores: Lanes) -> Lanes:
+    """Within 0.002, from e**x being near ((1 + x/16) / (1 - x/16))**8."""
+    sixteenths = at_least(at_most(scores * (1 / 16), 0.9), -0.9)
+    up, down = 1 + sixteenths, 1 - sixteenths
+    for _ in range(3):
+        up, down = up * up, down * down
+    return up / (up + down)
 
 
 @subkernel

@@ -1,21 +1,30 @@
-"""Evaluating a tree over many rows at once, a column at a time."""
+"""Evaluating a tree over many rows at once, a leaf at a time."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftline.learners.compiling import subkernel
+from driftline.learners.compiling import inline_subkernel, subkernel
 from driftline.learners.contract import Floats, Singles
-from driftline.learners.evolution.approximate import f32
-from driftline.learners.evolution.genomes import Genome, fill, length
+from driftline.learners.evolution.covers import (
+    Cover,
+    Covers,
+    cover_all,
+    new_covers,
+    present,
+    word_count,
+)
+from driftline.learners.evolution.genomes import Genome, length
+from driftline.learners.evolution.lanes import SUM_LANES, Lanes, load, padded, spread
 from driftline.learners.evolution.sample import Sample, gather
-from driftline.learners.evolution.window import Window, padded
+from driftline.learners.evolution.window import Window
 from driftline.learners.l2gp.tree import (
     GENE,
     MAX_GENES,
     MAX_TERMS,
     MISSING,
     NEW_BRANCH,
+    NO_FEATURE,
     TERM,
     branch_span,
     factor_count,
@@ -23,166 +32,165 @@ from driftline.learners.l2gp.tree import (
 )
 from driftline.records.schema import MAX_FEATURES
 
+BRANCH, CONTEXT, TRIAL = range(3)
+
 
 class Scratch(NamedTuple):
-    branch: Singles  # [row]
-    sums: Singles  # [left or right side, row]
-    exact_sums: Floats
+    covers: Covers  # [BRANCH, CONTEXT or TRIAL, word]
     no_origins: Floats  # [feature]
     trial: Genome
     # For fitting a leaf's constants:
-    context: Singles  # [row]
     terms: Singles  # [term, row]; the last one is the constant
-    pulls: Singles  # [label, error, curvature or spare; row]
+    labels: Singles  # [row]
+    sums: Singles  # the running sums of `system`
     system: Floats  # [term, term + 1]
     estimates: Floats  # [mean, deviation or coefficient; term]
 
 
 def new_scratch(rows: int) -> Scratch:
+    unknowns = MAX_TERMS + 1
     return Scratch(
-        branch=np.zeros(rows, np.float32),
-        sums=padded(2, rows),
-        exact_sums=np.zeros((2, rows)),
+        covers=new_covers(3, rows),
         no_origins=np.zeros(MAX_FEATURES),
         trial=np.zeros(MAX_GENES, GENE),
-        context=np.zeros(rows, np.float32),
-        terms=padded(MAX_TERMS + 1, rows),
-        pulls=padded(4, rows),
-        system=np.zeros((MAX_TERMS + 1, MAX_TERMS + 2)),
-        estimates=np.zeros((3, MAX_TERMS + 1)),
+        terms=padded(unknowns, rows),
+        labels=padded(1, rows)[0],
+        sums=padded(1, unknowns * (unknowns + 1) * SUM_LANES)[0],
+        system=np.zeros((unknowns, unknowns + 1)),
+        estimates=np.zeros((3, unknowns)),
     )
 
 
 class Table(NamedTuple):
-    """Rows start..start+size of some columns, whose values lie `origins` lower than they should."""
+    """The first rows of some columns, whose values lie `origins` lower than they should."""
 
     columns: Any
-    start: int
     size: int
     origins: Floats
-    sums: Any  # scratch, of the columns' dtype
 
 
 @subkernel
-def cover_block(
-    genome: Genome, values: Floats, start: int, stop: int, scratch: Scratch, cover: Singles
-) -> None:
-    table = Table(values, start, stop - start, scratch.no_origins, scratch.exact_sums)
-    cover_table(genome, table, scratch.branch, cover)
+def cover_block(genome: Genome, columns: Floats, size: int, scratch: Scratch, cover: Cover) -> None:
+    cover_table(genome, Table(columns, size, scratch.no_origins), scratch.covers[BRANCH], cover)
 
 
 @subkernel
-def cover_window(genome: Genome, window: Window, scratch: Scratch, cover: Singles) -> None:
-    table = Table(window.columns, 0, window.totals[0]["size"], window.origins, scratch.sums)
-    cover_table(genome, table, scratch.branch, cover)
+def cover_window(genome: Genome, window: Window, scratch: Scratch, cover: Cover) -> None:
+    table = Table(window.columns, window.totals[0]["size"], window.origins)
+    cover_table(genome, table, scratch.covers[BRANCH], cover)
 
 
-@subkernel
-def sample_table(genome: Genome, window: Window, sample: Sample, scratch: Scratch) -> Table:
+@inline_subkernel
+def sample_table(genome: Genome, window: Window, sample: Sample) -> Table:
     for index in range(length(genome)):
         for factor in range(factor_count(genome[index])):
             gather(sample, window, genome[index]["features"][factor])
-    return Table(sample.columns, 0, sample.summary[0]["size"], window.origins, scratch.sums)
+    return Table(sample.columns, sample.summary[0]["size"], window.origins)
 
 
 @subkernel
-def cover_table(genome: Genome, table: Table, branch: Singles, cover: Singles) -> None:
-    fill(cover, table.size, 1.0)
-    head, size, mask = 0, length(genome), cover
+def cover_table(genome: Genome, table: Table, branch: Cover, cover: Cover) -> None:
+    cover_all(cover, table.size)
+    head, size, first_branch = 0, length(genome), True
     while head < size:
         if head and genome[head]["link"] == NEW_BRANCH:
-            fill(branch, table.size, 1.0)
-            mask = branch
-        _narrow(genome, head, table, mask)
-        first_branch = branch_span(genome, head)[0] == 0
-        head = leaf_end(genome, head)
+            cover_all(branch, table.size)
+            first_branch = False
+        head = _narrow(genome, head, table, cover if first_branch else branch)
         if not first_branch and (head == size or genome[head]["link"] == NEW_BRANCH):
-            for row in range(table.size):
-                cover[row] += branch[row] - cover[row] * branch[row]
+            for word in range(word_count(table.size)):
+                cover[word] |= branch[word]
 
 
 @subkernel
-def find_context(genome: Genome, leaf: int, table: Table, scratch: Scratch) -> None:
-    """Into `scratch.context`: the rows for which this leaf decides the whole tree."""
-    context, branch = scratch.context, scratch.branch
-    fill(context, table.size, 1.0)
+def find_context(genome: Genome, leaf: int, table: Table, branch: Cover, context: Cover) -> None:
+    """The rows for which this leaf decides the whole tree."""
+    cover_all(context, table.size)
     start = 0
     while start < length(genome):
         head, stop = branch_span(genome, start)
         own = start <= leaf < stop
-        fill(branch, table.size, 1.0)
+        cover_all(branch, table.size)
         while head < stop:
             if head != leaf:
                 _narrow(genome, head, table, context if own else branch)
             head = leaf_end(genome, head)
         if not own:
-            for row in range(table.size):
-                context[row] *= f32(1) - branch[row]
+            for word in range(word_count(table.size)):
+                context[word] &= ~branch[word]
         start = stop
 
 
 @subkernel
-def _narrow(genome: Genome, head: int, table: Table, mask: Singles) -> None:
-    """Zero `mask` where a leaf is false. Sums are taken in the order in which they print."""
-    like, size, end = table.columns.dtype.type, table.size, leaf_end(genome, head)
-    left, right = table.sums[0], table.sums[1]
-    first = genome[head]
-    if first["op"] == TERM and end == head + 1 and factor_count(first) == 1:
-        feature, sign = first["features"][0], like(first["values"])
-        column = table.columns[feature][table.start :]
-        bound = like(first["threshold"] - first["values"] * table.origins[feature])
-        for row in range(size):
-            mask[row] *= f32(sign * column[row] > bound)
-        return
-    fill(left, size, 0.0)
+def _narrow(genome: Genome, head: int, table: Table, cover: Cover) -> int:
+    """Clear `cover` where a leaf is false. Returns where the leaf ends."""
+    end, first = leaf_end(genome, head), genome[head]
     if first["op"] != TERM:
-        for index in range(head, end):
-            gene = genome[index]
-            column, category = (
-                table.columns[gene["features"][0]][table.start :],
-                like(gene["values"]),
-            )
-            missing = gene["op"] == MISSING
-            for row in range(size):
-                left[row] += like(
-                    column[row] != column[row] if missing else column[row] == category
-                )
-        negated = first["negated"]
-        for row in range(size):
-            mask[row] *= f32((left[row] > 0) != negated)
+        _narrow_by_tests(genome[head:end], table, cover)
+    elif end > head + 1 or factor_count(first) > 1:
+        _narrow_by_sum(genome[head:end], table, cover)
+    else:
+        feature, sign = first["features"][0], first["values"]
+        column, bound = table.columns[feature], first["threshold"] - sign * table.origins[feature]
+        for word in range(word_count(table.size)):
+            cover[word] &= sign * load(column, word) > bound
+    return end
+
+
+@inline_subkernel
+def _narrow_by_tests(leaf: Genome, table: Table, cover: Cover) -> None:
+    words, flipped = word_count(table.size), -1 if leaf[0]["negated"] else 0
+    if len(leaf) == 1 and leaf[0]["op"] != MISSING:
+        column, category = table.columns[leaf[0]["features"][0]], leaf[0]["values"]
+        for word in range(words):
+            cover[word] &= (load(column, word) == category) ^ flipped
         return
-    fill(right, size, 0.0)
-    threshold = first["threshold"]
-    for index in range(head, end):
-        constant = genome[index]["values"]
-        side = left if constant > 0 else right
-        threshold -= constant * add_term_values(genome[index], abs(constant), table, side)
-    bound = like(threshold)
-    for row in range(size):
-        mask[row] *= f32(left[row] > right[row] + bound)
+    for word in range(words):
+        passed = 0
+        for test in leaf:
+            values = load(table.columns[np.uint16(test["features"][0])], word)
+            passed |= ~present(values) if test["op"] == MISSING else values == test["values"]
+        cover[word] &= passed ^ flipped
 
 
-@subkernel
-def add_term_values(gene: Any, constant: float, table: Table, total: Any) -> float:
-    """Add a term to `total`. A lone feature keeps its origin left out, and that is returned."""
-    like, factors, features = table.columns.dtype.type, factor_count(gene), gene["features"]
-    first, middle, last = features[0], features[min(1, factors - 1)], features[factors - 1]
-    a, b, c = (
-        table.columns[first][table.start :],
-        table.columns[middle][table.start :],
-        table.columns[last][table.start :],
-    )
-    a0, b0, c0 = like(table.origins[first]), like(table.origins[middle]), like(table.origins[last])
-    scale = like(constant)
-    if factors == 1:
-        for row in range(table.size):
-            total[row] += scale * a[row]
-        return float(table.origins[first])
-    three, divides = factors == 3, gene["divides"]
-    for row in range(table.size):
-        product = scale * (a[row] + a0) * (b[row] + b0 if three else like(1))
-        total[row] += product / (c[row] + c0) if divides else product * (c[row] + c0)
-    return 0.0
+@inline_subkernel
+def _narrow_by_sum(leaf: Genome, table: Table, cover: Cover) -> None:
+    """Sums are taken in the order in which they print."""
+    bound = leaf[0]["threshold"]
+    for term in leaf:
+        bound -= term["values"] * origin_left_out(term, table)
+    for word in range(word_count(table.size)):
+        left = right = spread(table.columns.dtype.type(0))
+        for term in leaf:
+            if term["values"] > 0:
+                left += term_values(term, term["values"], table, word)
+            else:
+                right += term_values(term, -term["values"], table, word)
+        cover[word] &= left > right + bound
+
+
+@inline_subkernel
+def term_values(term: Any, constant: float, table: Table, word: int) -> Lanes:
+    features = term["features"]
+    first = np.uint16(features[0])
+    if features[1] == NO_FEATURE:
+        return constant * load(table.columns[first], word)
+    product = constant * _true_values(table, first, word)
+    if features[2] != NO_FEATURE:
+        product = product * _true_values(table, np.uint16(features[1]), word)
+    last = _true_values(table, np.uint16(features[factor_count(term) - 1]), word)
+    return product / last if term["divides"] else product * last
+
+
+@inline_subkernel
+def origin_left_out(term: Any, table: Table) -> float:
+    """What `term_values` leaves out of a lone feature, so that it keeps its precision."""
+    return float(table.origins[term["features"][0]]) if factor_count(term) == 1 else 0.0
+
+
+@inline_subkernel
+def _true_values(table: Table, feature: np.uint16, word: int) -> Lanes:
+    return load(table.columns[feature], word) + table.origins[feature]
 
 
 @subkernel

@@ -9,7 +9,7 @@ from driftline.learners.contract import Floats
 from driftline.learners.evolution.decimals import shortest_between
 from driftline.learners.evolution.genomes import Genome
 from driftline.learners.evolution.randomness import Generator, below, uniform
-from driftline.learners.evolution.window import Window, any_value
+from driftline.learners.evolution.window import Examples, any_value
 from driftline.learners.l2gp.covers import leaf_sum
 from driftline.learners.l2gp.tree import (
     EQUALS,
@@ -40,41 +40,41 @@ DIVISION_RATE = 0.25
 
 
 @subkernel
-def any_feature(window: Window, nominal: bool, generator: Generator) -> int:
+def any_feature(known: Examples, nominal: bool, generator: Generator) -> int:
     """A random feature of that type, or NO_FEATURE."""
-    count = len(window.nominal)
+    count = len(known.nominal)
     for _ in range(8):
         feature = below(generator, count)
-        if window.nominal[feature] == nominal:
+        if known.nominal[feature] == nominal:
             return feature
     start = below(generator, count)
     for step in range(count):
-        if window.nominal[(start + step) % count] == nominal:
+        if known.nominal[(start + step) % count] == nominal:
             return (start + step) % count
     return NO_FEATURE
 
 
 @subkernel
-def mutate_sum(genome: Genome, head: int, window: Window, generator: Generator) -> int:
+def mutate_sum(genome: Genome, head: int, known: Examples, generator: Generator) -> int:
     """Returns how many steps of fitting the leaf now needs."""
     terms, choice = leaf_end(genome, head) - head, uniform(generator)
     chosen = head + below(generator, terms)
     if choice < NUDGE_RATE:
-        _nudge_threshold(genome, head, window, generator)
+        _nudge_threshold(genome, head, known, generator)
         return 0
     choice -= NUDGE_RATE
     if choice < ADD_TERM_RATE:
-        return ROUGH_FIT if add_term(genome, head, any_feature(window, False, generator)) else 0
+        return ROUGH_FIT if add_term(genome, head, any_feature(known, False, generator)) else 0
     choice -= ADD_TERM_RATE
     if choice < FACTOR_RATE:
         if genome[chosen]["divides"] and uniform(generator) < 0.7:
             return 0 if _clear_fraction(genome, head, chosen) else ROUGH_FIT
-        _change_factors(genome, head, chosen, window, generator)
+        _change_factors(genome, head, chosen, known, generator)
         drop_repeats(genome, head)
         return ROUGH_FIT
     choice -= FACTOR_RATE
     if terms == 1:
-        _nudge_threshold(genome, head, window, generator)
+        _nudge_threshold(genome, head, known, generator)
         return 0
     if choice < DROP_TERM_RATE:
         remove(genome, chosen, chosen + 1)
@@ -96,9 +96,9 @@ def add_term(genome: Genome, head: int, feature: int) -> bool:
 
 
 @subkernel
-def _nudge_threshold(genome: Genome, head: int, window: Window, generator: Generator) -> None:
+def _nudge_threshold(genome: Genome, head: int, known: Examples, generator: Generator) -> None:
     """Towards another example's sum: usually a little, sometimes most of the way."""
-    example = window.rows[below(generator, window.totals[0]["size"])]
+    example = known.rows[below(generator, len(known.rows))]
     move = (leaf_sum(genome, head, example) - genome[head]["threshold"]) * uniform(generator) ** 2
     if np.isfinite(move) and move:
         moved = genome[head]["threshold"] + move
@@ -107,7 +107,7 @@ def _nudge_threshold(genome: Genome, head: int, window: Window, generator: Gener
 
 @subkernel
 def _change_factors(
-    genome: Genome, head: int, chosen: int, window: Window, generator: Generator
+    genome: Genome, head: int, chosen: int, known: Examples, generator: Generator
 ) -> None:
     """Drop a term's last factor, or give it one: a new feature, or another whole term."""
     gene = genome[chosen]
@@ -117,7 +117,7 @@ def _change_factors(
         return
     other = head + below(generator, leaf_end(genome, head) - head)
     merged = other != chosen and factor_count(genome[other]) == 1 and uniform(generator) < 0.7
-    feature = genome[other]["features"][0] if merged else any_feature(window, False, generator)
+    feature = genome[other]["features"][0] if merged else any_feature(known, False, generator)
     if feature == NO_FEATURE:
         return
     gene["divides"] = uniform(generator) < DIVISION_RATE
@@ -172,12 +172,12 @@ def _round_boldly(genome: Genome, head: int, generator: Generator) -> None:
 
 @subkernel
 def mutate_tests(
-    genome: Genome, head: int, example: Floats, window: Window, generator: Generator
+    genome: Genome, head: int, example: Floats, known: Examples, generator: Generator
 ) -> None:
     end, choice = leaf_end(genome, head), uniform(generator)
     chosen = head + below(generator, end - head)
     if choice < 0.3 and genome[head]["negated"]:
-        _spell_out_negation(genome, head, window, generator)
+        _spell_out_negation(genome, head, known, generator)
         return
     if choice < 0.1:
         genome[head]["negated"] = True
@@ -185,23 +185,21 @@ def mutate_tests(
     if choice < 0.3 and end - head > 1:
         remove(genome, chosen, chosen + 1)
         return
-    feature = (
-        genome[chosen]["features"][0] if choice < 0.8 else any_feature(window, True, generator)
-    )
-    if feature == NO_FEATURE or not window.nominal[feature] or end - head == MAX_TERMS:
+    feature = genome[chosen]["features"][0] if choice < 0.8 else any_feature(known, True, generator)
+    if feature == NO_FEATURE or not known.nominal[feature] or end - head == MAX_TERMS:
         return
-    category = any_value(window, feature, generator) if choice < 0.65 else example[feature]
+    category = any_value(known, feature, generator) if choice < 0.65 else example[feature]
     if category != OVERLONG and open_gap(genome, end, 1):
         write_test(genome[end], SAME_LEAF, feature, category)
         drop_repeats(genome, head)
 
 
 @subkernel
-def _spell_out_negation(genome: Genome, head: int, window: Window, generator: Generator) -> None:
+def _spell_out_negation(genome: Genome, head: int, known: Examples, generator: Generator) -> None:
     """List the categories that `not in` lets through, as far as some examples show them."""
     excluded, feature = leaf_end(genome, head) - head, genome[head]["features"][0]
-    for _ in range(32 if window.nominal[feature] else 0):
-        end, category = leaf_end(genome, head), any_value(window, feature, generator)
+    for _ in range(32 if known.nominal[feature] else 0):
+        end, category = leaf_end(genome, head), any_value(known, feature, generator)
         if category != OVERLONG and end - head < MAX_TERMS and open_gap(genome, end, 1):
             write_test(genome[end], SAME_LEAF, feature, category)
             drop_repeats(genome, head)

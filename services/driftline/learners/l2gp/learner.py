@@ -28,6 +28,7 @@ class L2gp(RuleLearner):
         package=Path(__file__).parent,
         gene=tree.GENE,
         max_genes=tree.MAX_GENES,
+        patience=40,  # less than OGA needs, since constants are fitted rather than searched for
         wording=L2gpWording,
         new_scratch=covers.new_scratch,
         is_sound=tree.is_sound,

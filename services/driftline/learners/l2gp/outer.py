@@ -7,7 +7,7 @@ from driftline.learners.contract import Floats
 from driftline.learners.evolution.decimals import shortest_between
 from driftline.learners.evolution.genomes import Genome, length
 from driftline.learners.evolution.randomness import Generator, below, uniform
-from driftline.learners.evolution.window import Window, any_value
+from driftline.learners.evolution.window import Examples, any_value
 from driftline.learners.l2gp.inner import (
     ROUGH_FIT,
     add_term,
@@ -68,13 +68,13 @@ def _place_for(genome: Genome, width: int, link: int, generator: Generator) -> t
 
 @subkernel
 def _add_leaf(
-    genome: Genome, link: int, example: Floats, window: Window, generator: Generator
+    genome: Genome, link: int, example: Floats, known: Examples, generator: Generator
 ) -> None:
     """A leaf that holds for `example` and not for another."""
     for _ in range(6):
         feature = below(generator, len(example))
-        own, other = example[feature], any_value(window, feature, generator)
-        logical = window.nominal[feature] or np.isnan(own)
+        own, other = example[feature], any_value(known, feature, generator)
+        logical = known.nominal[feature] or np.isnan(own)
         if own == other or (np.isnan(own) and np.isnan(other)) or (logical and own == OVERLONG):
             continue
         head, link = _place_for(genome, 1, link, generator)
@@ -93,22 +93,22 @@ def _add_leaf(
         genome[head]["threshold"] = sign * shortest_between(between - slack, between + slack) + 0.0
         choice, grown = uniform(generator), False
         for _ in range(2 * MAX_TERMS if choice < DENSE_RATE else int(choice < OBLIQUE_RATE)):
-            grown |= add_term(genome, head, any_feature(window, False, generator))
+            grown |= add_term(genome, head, any_feature(known, False, generator))
         genome[head]["unsettled"] = ROUGH_FIT * grown
         break
 
 
 @subkernel
-def grow(genome: Genome, example: Floats, window: Window, generator: Generator) -> None:
-    _add_leaf(genome, NEW_LEAF, example, window, generator)
+def grow(genome: Genome, example: Floats, known: Examples, generator: Generator) -> None:
+    _add_leaf(genome, NEW_LEAF, example, known, generator)
 
 
 @subkernel
-def mutate(genome: Genome, example: Floats, window: Window, generator: Generator) -> None:
+def mutate(genome: Genome, example: Floats, known: Examples, generator: Generator) -> None:
     choice = uniform(generator)
     if length(genome) == 0 or choice < ADD_LEAF_RATE + ADD_BRANCH_RATE:
         _add_leaf(
-            genome, NEW_BRANCH if choice < ADD_BRANCH_RATE else NEW_LEAF, example, window, generator
+            genome, NEW_BRANCH if choice < ADD_BRANCH_RATE else NEW_LEAF, example, known, generator
         )
         return
     if choice > 1 - COMPLEMENT_RATE and _complement(genome):
@@ -118,12 +118,12 @@ def mutate(genome: Genome, example: Floats, window: Window, generator: Generator
     if choice < DROP_LEAF_RATE + REPLACE_LEAF_RATE:
         remove(genome, head, leaf_end(genome, head))
         if choice > DROP_LEAF_RATE or length(genome) == 0:
-            _add_leaf(genome, NEW_LEAF, example, window, generator)
+            _add_leaf(genome, NEW_LEAF, example, known, generator)
     elif genome[head]["op"] == TERM:
-        steps = mutate_sum(genome, head, window, generator)
+        steps = mutate_sum(genome, head, known, generator)
         genome[head]["unsettled"] = steps
     else:
-        mutate_tests(genome, head, example, window, generator)
+        mutate_tests(genome, head, example, known, generator)
 
 
 @subkernel

@@ -1,15 +1,16 @@
 """Making a tree as plain as it can be while it covers the same examples."""
 
 from driftline.learners.compiling import subkernel
+from driftline.learners.evolution.covers import word_count
 from driftline.learners.evolution.genomes import Genome, copy_genome, length
 from driftline.learners.evolution.window import Window
-from driftline.learners.l2gp.covers import Scratch, cover_window
+from driftline.learners.l2gp.covers import CONTEXT, TRIAL, Scratch, cover_window
 from driftline.learners.l2gp.tree import MAX_FACTORS, SAME_LEAF, TERM, leaf_end, remove
 
 
 @subkernel
 def simplify(genome: Genome, window: Window, scratch: Scratch) -> None:
-    trial, cover, trial_cover = scratch.trial, scratch.context, scratch.pulls[0]
+    trial, cover, trial_cover = scratch.trial, scratch.covers[CONTEXT], scratch.covers[TRIAL]
     cover_window(genome, window, scratch, cover)
     for head in range(length(genome) - 1, -1, -1):
         if genome[head]["link"] == SAME_LEAF or (
@@ -20,8 +21,8 @@ def simplify(genome: Genome, window: Window, scratch: Scratch) -> None:
         remove(trial, head, leaf_end(trial, head))
         cover_window(trial, window, scratch, trial_cover)
         changed = 0
-        for slot in range(window.totals[0]["size"]):
-            changed += cover[slot] != trial_cover[slot]
+        for word in range(word_count(window.totals[0]["size"])):
+            changed |= cover[word] ^ trial_cover[word]
         if not changed:
             copy_genome(trial, genome)
     _sort_terms(genome)

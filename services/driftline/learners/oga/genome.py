@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from driftline.learners.compiling import inline_subkernel, subkernel
-from driftline.learners.contract import Floats, Singles
-from driftline.learners.evolution.approximate import f32
+from driftline.learners.contract import Floats
+from driftline.learners.evolution.covers import Cover, cover_all, present, word_count
 from driftline.learners.evolution.genomes import (
     UNUSED,
     Genome,
     Genomes,
     Scratch,
-    fill,
     genes_in_use,
     length,
 )
+from driftline.learners.evolution.lanes import load
 from driftline.learners.evolution.sample import Sample, gather
 from driftline.learners.evolution.window import Window
 
@@ -55,19 +55,16 @@ def drop_condition(genome: Genome, index: int) -> None:
 
 
 @subkernel
-def cover_block(
-    genome: Genome, values: Floats, start: int, stop: int, scratch: Scratch, cover: Singles
-) -> None:
-    fill(cover, stop - start, 1.0)
+def cover_block(genome: Genome, columns: Floats, size: int, scratch: Scratch, cover: Cover) -> None:
+    cover_all(cover, size)
     for index in range(length(genome)):
-        column = values[genome[index]["feature"]][start:stop]
-        _narrow(cover, stop - start, column, genome[index], 0.0)
+        _narrow(cover, size, columns[genome[index]["feature"]], genome[index], 0.0)
 
 
 @subkernel
-def cover_window(genome: Genome, window: Window, scratch: Scratch, cover: Singles) -> None:
+def cover_window(genome: Genome, window: Window, scratch: Scratch, cover: Cover) -> None:
     size = window.totals[0]["size"]
-    fill(cover, size, 1.0)
+    cover_all(cover, size)
     for index in range(length(genome)):
         feature = genome[index]["feature"]
         _narrow(cover, size, window.columns[feature], genome[index], window.origins[feature])
@@ -76,7 +73,7 @@ def cover_window(genome: Genome, window: Window, scratch: Scratch, cover: Single
 @inline_subkernel
 def cover_sample(genome: Genome, window: Window, sample: Sample, scratch: Scratch) -> None:
     size = sample.summary[0]["size"]
-    fill(sample.cover, size, 1.0)
+    cover_all(sample.cover, size)
     for index in range(length(genome)):
         feature = genome[index]["feature"]
         gather(sample, window, feature)
@@ -84,27 +81,22 @@ def cover_sample(genome: Genome, window: Window, sample: Sample, scratch: Scratc
 
 
 @subkernel
-def _narrow(cover: Singles, size: int, column: Any, condition: Any, origin: float) -> None:
-    """Zero `cover` where `condition` fails in `column`, whose values lie `origin` lower."""
-    like, values, count = column.dtype.type, condition["values"], condition["count"]
-    first = like(values[0] - origin)
+def _narrow(cover: Cover, size: int, column: Any, condition: Any, origin: float) -> None:
+    """Clear `cover` where `condition` fails in `column`, whose values lie `origin` lower."""
+    words, values = word_count(size), condition["values"]
+    first = values[0] - origin
     if condition["op"] == ABOVE:
-        for row in range(size):
-            cover[row] *= f32(column[row] > first)
+        for word in range(words):
+            cover[word] &= load(column, word) > first
     elif condition["op"] == AT_MOST:
-        for row in range(size):
-            cover[row] *= f32(column[row] <= first)
+        for word in range(words):
+            cover[word] &= load(column, word) <= first
     elif condition["op"] == MISSING:
-        for row in range(size):
-            cover[row] *= f32(column[row] != column[row])
-    elif count <= 2:
-        last = like(values[count - 1])
-        for row in range(size):
-            cover[row] *= f32((column[row] == first) | (column[row] == last))
+        for word in range(words):
+            cover[word] &= ~present(load(column, word))
     else:
-        # A fixed number of comparisons uses SIMD; a short set repeats its last member.
-        b, c, d = like(values[1]), like(values[2]), like(values[min(3, count - 1)])
-        e, f = like(values[min(4, count - 1)]), like(values[count - 1])
-        for row in range(size):
-            x = column[row]
-            cover[row] *= f32((x == first) | (x == b) | (x == c) | (x == d) | (x == e) | (x == f))
+        for word in range(words):
+            among = load(column, word) == first
+            for member in range(1, condition["count"]):
+                among |= load(column, word) == values[member]
+            cover[word] &= among

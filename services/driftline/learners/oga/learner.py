@@ -28,6 +28,7 @@ class Oga(RuleLearner):
         package=Path(__file__).parent,
         gene=genome.CONDITION,
         max_genes=genome.MAX_CONDITIONS,
+        patience=60,
         wording=OgaWording,
         new_scratch=lambda rows: 0,
         is_sound=genome.is_sound,

@@ -8,7 +8,7 @@ from driftline.learners.compiling import subkernel
 from driftline.learners.contract import Floats
 from driftline.learners.evolution.genomes import UNUSED, Genome, fill, length
 from driftline.learners.evolution.randomness import Generator, below, uniform
-from driftline.learners.evolution.window import Window, any_value
+from driftline.learners.evolution.window import Examples, any_value
 from driftline.learners.oga.genome import (
     ABOVE,
     AMONG,
@@ -26,15 +26,15 @@ REPLACE_RATE = 0.15
 
 
 @subkernel
-def grow(genome: Genome, example: Floats, window: Window, generator: Generator) -> None:
+def grow(genome: Genome, example: Floats, known: Examples, generator: Generator) -> None:
     """Add a condition that `example` meets and another example does not."""
     size = length(genome)
     if size == MAX_CONDITIONS:
         return
     for _ in range(6):
         feature = below(generator, len(example))
-        own, other = example[feature], any_value(window, feature, generator)
-        nominal = window.nominal[feature]
+        own, other = example[feature], any_value(known, feature, generator)
+        nominal = known.nominal[feature]
         if own == other or (np.isnan(own) and np.isnan(other)) or (nominal and own == OVERLONG):
             continue
         condition = genome[size]
@@ -84,22 +84,22 @@ def cross(child: Genome, mate: Genome, generator: Generator) -> None:
 
 
 @subkernel
-def mutate(genome: Genome, example: Floats, window: Window, generator: Generator) -> None:
+def mutate(genome: Genome, example: Floats, known: Examples, generator: Generator) -> None:
     size, choice = length(genome), uniform(generator)
     index = below(generator, size)
     if size == 0 or (choice < ADD_RATE and size < MAX_CONDITIONS):
-        grow(genome, example, window, generator)
+        grow(genome, example, known, generator)
     elif choice < ADD_RATE + DROP_RATE and size > 1:
         drop_condition(genome, index)
     elif choice < ADD_RATE + DROP_RATE + REPLACE_RATE or genome[index]["op"] == MISSING:
         drop_condition(genome, index)
-        grow(genome, example, window, generator)
+        grow(genome, example, known, generator)
     elif genome[index]["op"] == AMONG:
-        _toggle_category(genome[index], any_value(window, genome[index]["feature"], generator))
+        _toggle_category(genome[index], any_value(known, genome[index]["feature"], generator))
     else:
         # Towards another example's value: usually a nudge, sometimes most of the way.
         condition = genome[index]
-        other = any_value(window, condition["feature"], generator)
+        other = any_value(known, condition["feature"], generator)
         if not np.isnan(other):
             condition["values"][0] += (other - condition["values"][0]) * uniform(generator) ** 2
 

@@ -1,0 +1,33 @@
+"""A few rows of a batch, copied so that their words are whole and their columns close together."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftline.learners.compiling import subkernel
+from driftline.learners.contract import Floats, Integers
+from driftline.learners.evolution.covers import Covers, new_covers
+from driftline.learners.evolution.lanes import padded
+
+BLOCK = 128
+
+
+class Block(NamedTuple):
+    columns: Floats  # [feature, row]
+    covers: Covers
+    slots: Integers  # [row]: where the window keeps it, or -1
+
+
+def new_block(features: int, places: int) -> Block:
+    columns = padded(features, BLOCK, np.float64)
+    return Block(columns, new_covers(places, BLOCK), np.zeros(BLOCK, np.int64))
+
+
+@subkernel
+def fill_block(block: Block, values: Floats, start: int, size: int) -> None:
+    for feature in range(len(values)):
+        source, column = values[feature][start:], block.columns[feature]
+        for row in range(size):
+            column[row] = source[row]
+    for row in range(size):
+        block.slots[row] = -1
