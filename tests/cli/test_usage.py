@@ -1,4 +1,5 @@
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -29,3 +30,13 @@ def test_a_wrong_option_is_named_and_a_password_is_not(monkeypatch, capsys, argu
     assert ending.value.code == 2
     assert message in printed
     assert "hunter2" not in printed
+
+
+def test_it_tells_its_version(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["driftline", "--version"])
+    with pytest.raises(SystemExit) as ending:
+        main()
+    assert (ending.value.code, capsys.readouterr().out) == (
+        0,
+        f"driftline {version('driftline')}\n",
+    )

@@ -1,4 +1,7 @@
-"""What the manual shows and these tests cannot run: by page, how it starts, and why not."""
+"""What the manual shows and these tests cannot run: by page, how it starts, and why not.
+
+Each entry stands for one command or block, so that a new one cannot slip in under an old excuse.
+"""
 
 DOCKER = (
     "needs a Docker engine; tests/deploy runs the stack's commands, `make test-image` the image"
@@ -22,7 +25,10 @@ COMMANDS = {
     "docs/contributing.md": {"make schemas": "writes to the checkout; its generator runs instead"},
     "docs/deployment.md": {
         "cd docker": DOCKER,
-        "docker compose": DOCKER,
+        "docker compose --file": DOCKER,
+        "docker compose exec": DOCKER,
+        "docker compose kill": DOCKER,
+        "docker compose down": DOCKER,
         "IMAGE=": DOCKER,
         "docker build": DOCKER,
         "docker run": DOCKER,
@@ -34,9 +40,12 @@ COMMANDS = {
     "docs/runbook.md": {
         "kubectl cp": KUBERNETES,
         "kubectl exec": KUBERNETES,
-        "kubectl get": KUBERNETES,
-        "kubectl logs": KUBERNETES,
-        "kubectl scale": KUBERNETES,
+        "kubectl get pods": KUBERNETES,
+        "kubectl get deployment": KUBERNETES,
+        "kubectl logs deployment": KUBERNETES,
+        "kubectl logs --follow": KUBERNETES,
+        "kubectl scale deployment/driftline-fraud --replicas=0": KUBERNETES,
+        "kubectl scale deployment/driftline-fraud --replicas=1": KUBERNETES,
         "kcat": "needs kcat and jq, and holds a placeholder",
     },
     "helm/driftline/README.md": {"helm install": RENDERED},

@@ -80,10 +80,11 @@ def test_no_block_is_indented_in_place_of_a_fence(page):
 
 
 @pytest.mark.parametrize("page", sorted({*not_run.COMMANDS, *not_run.PICTURES}))
-def test_every_excuse_is_still_needed(page):
-    shown = [*commands_of(ROOT / page), *(block.text for block in blocks_of(ROOT / page))]
+def test_every_excuse_covers_exactly_one_thing(page):
+    pictures = (block.text for block in blocks_of(ROOT / page) if block.language == "text")
+    shown = [*commands_of(ROOT / page), *pictures]
     for start in (*not_run.COMMANDS.get(page, ()), *not_run.PICTURES.get(page, ())):
-        assert any(each.startswith(start) for each in shown), start
+        assert sum(each.startswith(start) for each in shown) == 1, start
 
 
 @pytest.mark.parametrize("page", not_run.COMMANDS)
