@@ -1,13 +1,14 @@
-"""What the manual shows and these tests cannot run: by page, how it starts, and why not.
+"""What the manual shows and these tests cannot run: by page, a pattern for its start, and why.
 
 Each entry stands for one command or block, so that a new one cannot slip in under an old excuse.
 """
 
-DOCKER = (
-    "needs a Docker engine; tests/deploy runs the stack's commands, `make test-image` the image"
-)
+import re
+
+DOCKER = "needs a Docker engine; tests/deploy runs the stack's commands and the image"
 KUBERNETES = "needs a Kubernetes cluster"
 RENDERED = "needs a Kubernetes cluster; test_examples.py renders it, `make test-cluster` installs"
+PUBLIC_DATA = "needs public data; tests/benchmarks runs it on generated tables"
 SET_UP = "builds a venv; the tests run in one"
 
 COMMANDS = {
@@ -20,7 +21,10 @@ COMMANDS = {
     },
     "docs/benchmarks.md": {
         "make benchmarks": SET_UP,
-        "python -m benchmarks": "needs public data; tests/benchmarks runs it on generated tables",
+        "python -m benchmarks DATA --only": PUBLIC_DATA,
+        "python -m benchmarks DATA --trial": PUBLIC_DATA,
+        "python -m benchmarks DATA --full": PUBLIC_DATA,
+        "python -m benchmarks$": "writes to the checkout",
     },
     "docs/contributing.md": {"make schemas": "writes to the checkout; its generator runs instead"},
     "docs/deployment.md": {
@@ -55,4 +59,4 @@ PICTURES = {"README.md": ["driftline demo    "], "docs/architecture.md": ["event
 
 
 def is_excused(page: str, command: str) -> bool:
-    return command.startswith(tuple(COMMANDS.get(page, ())))
+    return any(re.match(start, command) for start in COMMANDS.get(page, ()))

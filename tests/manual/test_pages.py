@@ -84,7 +84,7 @@ def test_every_excuse_covers_exactly_one_thing(page):
     pictures = (block.text for block in blocks_of(ROOT / page) if block.language == "text")
     shown = [*commands_of(ROOT / page), *pictures]
     for start in (*not_run.COMMANDS.get(page, ()), *not_run.PICTURES.get(page, ())):
-        assert sum(each.startswith(start) for each in shown) == 1, start
+        assert sum(bool(re.match(start, each)) for each in shown) == 1, start
 
 
 @pytest.mark.parametrize("page", not_run.COMMANDS)
