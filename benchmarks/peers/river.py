@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from itertools import cycle, islice
 
 import numpy as np
+import polars as pl
 from river.forest import ARFClassifier
 from river.tree import HoeffdingAdaptiveTreeClassifier
 
 from benchmarks.clock import Clock
 from benchmarks.data import Table
 
-CLASSIFIERS = {"river-hat": HoeffdingAdaptiveTreeClassifier, "river-arf10": ARFClassifier}
+CLASSIFIERS = ["river-hat", "river-arf10"]
 FILLING_ROWS, STEP = 1000, 50
 
 
@@ -26,7 +27,13 @@ def rate(peer: str, table: Table, clock: Clock) -> float:
 
 
 def _test_then_train(peer: str, table: Table) -> Iterator[str | None]:
-    learner, frame = CLASSIFIERS[peer](nominal_attributes=table.nominal, seed=0), table.frame()
+    frame = table.frame()
+    if peer == "river-hat":
+        learner = HoeffdingAdaptiveTreeClassifier(nominal_attributes=table.nominal, seed=0)
+    else:
+        # Declaring a category would cost the forest its compiled trees, which are far faster.
+        learner = ARFClassifier(seed=0)
+        frame = frame.with_columns(pl.col(table.nominal).rank("dense").cast(pl.Float64))
     rows = frame.drop(table.target).to_dicts()
     for row, label in cycle(zip(rows, frame[table.target].to_list(), strict=True)):
         answer = learner.predict_one(row)
