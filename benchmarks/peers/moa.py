@@ -18,7 +18,7 @@ class Peer:
     filling: int = 0
     # A stretch is a multiple of this.
     step: int = 50
-    warm_up_windows: int = 2
+    warm_up_windows: int = 4
 
 
 PEERS = {

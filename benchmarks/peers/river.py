@@ -1,5 +1,6 @@
 """River's learners. They get rows that are already parsed, which ours and MOA's do not."""
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import cycle, islice
 
@@ -15,18 +16,18 @@ CLASSIFIERS = ["river-hat", "river-arf10"]
 FILLING_ROWS, STEP = 1000, 50
 
 
-def answers(peer: str, table: Table) -> np.ndarray:
-    return np.array(list(islice(_test_then_train(peer, table), table.rows)))
+def answers(peer: str, table: Table, delay: int) -> np.ndarray:
+    return np.array(list(islice(_test_then_train(peer, table, delay), table.rows)), object)
 
 
 def rate(peer: str, table: Table, clock: Clock) -> float:
     """Rows per CPU-second, over stretches."""
-    stream = _test_then_train(peer, table)
+    stream = _test_then_train(peer, table, 0)
     list(islice(stream, min(FILLING_ROWS, table.rows // 2)))
     return STEP / clock.seconds(lambda: list(islice(stream, STEP)))
 
 
-def _test_then_train(peer: str, table: Table) -> Iterator[str | None]:
+def _test_then_train(peer: str, table: Table, delay: int) -> Iterator[str | None]:
     frame = table.frame()
     if peer == "river-hat":
         learner = HoeffdingAdaptiveTreeClassifier(nominal_attributes=table.nominal, seed=0)
@@ -34,8 +35,10 @@ def _test_then_train(peer: str, table: Table) -> Iterator[str | None]:
         # Declaring a category would cost the forest its compiled trees, which are far faster.
         learner = ARFClassifier(seed=0)
         frame = frame.with_columns(pl.col(table.nominal).rank("dense").cast(pl.Float64))
-    rows = frame.drop(table.target).to_dicts()
+    rows, waiting = frame.drop(table.target).to_dicts(), deque()
     for row, label in cycle(zip(rows, frame[table.target].to_list(), strict=True)):
         answer = learner.predict_one(row)
-        learner.learn_one(row, label)
+        waiting.append((row, label))
+        if len(waiting) > delay:
+            learner.learn_one(*waiting.popleft())
         yield answer

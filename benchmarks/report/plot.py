@@ -41,7 +41,11 @@ def draw(overall: Grid, streams: int, path: Path) -> None:
     for name, (colour, marker) in FAMILIES.items():
         if own := [point for learner, point in points.items() if family(learner) == name]:
             axes.scatter(*zip(*own, strict=True), 70, colour, marker=marker, label=name, zorder=3)
-    axes.set(xscale="log", xlabel="Rows per CPU-second, log scale", ylabel="Mean accuracy, %")
+    axes.set(
+        xscale="log",
+        xlabel="Rows per CPU-second (log scale; right is faster)",
+        ylabel="Mean accuracy, %",
+    )
     axes.set_title(f"Accuracy and speed on {streams} drifting streams, with defaults", loc="left")
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.xaxis.set_minor_locator(NullLocator())
@@ -58,7 +62,7 @@ def draw(overall: Grid, streams: int, path: Path) -> None:
         weight = "bold" if learner in LEARNERS else "normal"
         label = axes.annotate(LABELS.get(learner, learner), point, (0, 0), weight=weight, **style)
         _put(label, min(PLACES, key=lambda place: _put(label, place).count_overlaps(taken)))
-        taken.append(label.get_window_extent())
+        taken.append(label.get_window_extent().padded(8))
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, metadata={"Software": None})
 

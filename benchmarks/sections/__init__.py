@@ -9,6 +9,7 @@ USUAL = [
     "paper",
     "static",
     "neighbours",
+    "trees",
     "associations",
     "pending",
     "payments",

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import resource
+import signal
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -69,7 +71,12 @@ def counted(window: pl.DataFrame):
     return survey(unlabelled_batch(window, SCHEMA), kinds_of(SCHEMA), EXACT)
 
 
-def miner_seconds(name: str, table: pd.DataFrame) -> float:
+def miner_seconds(name: str, table: pd.DataFrame, most_seconds: float) -> float:
+    def give_up(*_: object) -> None:
+        raise TimeoutError
+
+    signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, most_seconds)
     resource.setrlimit(resource.RLIMIT_AS, (MINER_BYTES, MINER_BYTES))
     support = (EXACT.min_count - 0.5) / len(table)
     return timed(lambda: MINERS[name](table, support, max_len=EXACT.max_antecedent + 1))[1]
@@ -81,12 +88,9 @@ def exact_speeds(window: pl.DataFrame, clock: Clock) -> dict:
     table, seconds = pd.DataFrame(TransactionEncoder().fit_transform(window["items"].to_list())), {}
     for name in MINERS:
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            pool.apply(len, [""])  # Its start-up is not the miner's.
-            patience = 2 * min(seconds.values(), default=MINER_SECONDS) + 2
-            try:
-                seconds[name] = pool.apply_async(miner_seconds, (name, table)).get(patience)
-            except (multiprocessing.TimeoutError, MemoryError):
-                continue
+            patience = min(seconds.values(), default=MINER_SECONDS)
+            with suppress(TimeoutError, MemoryError):
+                seconds[name] = pool.apply(miner_seconds, (name, table, patience))
     fastest = min(seconds, key=seconds.get)
     return {
         "Our apriori": ours,

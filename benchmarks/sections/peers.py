@@ -19,22 +19,23 @@ def score(table: Table, answers: np.ndarray) -> float:
     return 100 * (answers == labels).mean()
 
 
-def moa_scores(run: Run, table: Table, peers: list[str], delay: int) -> dict[str, float]:
+def scores(run: Run, table: Table, delay: int) -> dict[str, float]:
+    if table.kind == "regression":
+        runners = dict.fromkeys(moa.REGRESSORS, run.moa)
+    else:
+        runners = dict.fromkeys(moa.CLASSIFIERS, run.moa) | dict.fromkeys(river.CLASSIFIERS, river)
     known = {} if run.full else run.data.published(table, delay)
     return {
-        peer: score(table, run.moa.answers(peer, table, delay))
-        for peer in peers
+        peer: score(table, runner.answers(peer, table, delay))
+        for peer, runner in runners.items()
         if peer not in known
     }
 
 
 def measure(run: Run) -> Figures:
     figures: Figures = {"stream": {}, "rare": {}, "regression": {}, "late": {}}
-    for table in run.data.tables("stream", "rare"):
-        scores = figures[table.kind][table.name] = moa_scores(run, table, moa.CLASSIFIERS, 0)
-        scores |= {peer: score(table, river.answers(peer, table)) for peer in river.CLASSIFIERS}
-        late = [peer for peer in moa.CLASSIFIERS if peer in run.data.published(table, LABEL_DELAY)]
-        figures["late"][table.name] = moa_scores(run, table, late, LABEL_DELAY)
-    for table in run.data.tables("regression"):
-        figures["regression"][table.name] = moa_scores(run, table, moa.REGRESSORS, 0)
+    for table in run.data.tables("stream", "rare", "regression"):
+        figures[table.kind][table.name] = scores(run, table, 0)
+        if run.data.published(table, LABEL_DELAY):
+            figures["late"][table.name] = scores(run, table, LABEL_DELAY)
     return figures

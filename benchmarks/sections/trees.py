@@ -1,35 +1,25 @@
 """How fast L2GP evaluates its trees, beside gplearn on the same trees and rows.
 
-    python benchmarks/tree_evaluation.py DATA_FOLDER     # needs `pip install gplearn`
-
-The trees are those that L2GP holds after learning each table. gplearn gets each one as a program,
-with numpy's own comparisons and logic as functions, and the window as contiguous columns.
-
-L2GP is timed in two ways. The learner evaluates trees inside its kernel. Called from Python, once
-for all of a table's trees, numba also spends some microseconds on the types of the arguments.
+gplearn gets each as a program, with numpy's own comparisons and logic as functions.
 """
 
-import argparse
-import json
-import timeit
 from functools import reduce
-from pathlib import Path
-from statistics import geometric_mean
-from time import process_time
 
 import numba
 import numpy as np
-import polars as pl
 from gplearn._program import _Program
 from gplearn.functions import _Function, add2, mul2
 
+from benchmarks.clock import Clock
+from benchmarks.data import Table
+from benchmarks.run import Figures, Run
 from driftline import Model
 from driftline.learners.evolution.covers import unpacked
 from driftline.learners.evolution.genomes import cover_window
 from driftline.records.categories import category_code
 
 TABLES = ["electricity", "noaa_weather", "moa_agrawal", "moa_hyperplane", "moa_rbf", "phishing"]
-REPEATS = 2000
+ROWS, REPEATS = 10_000, 2000
 DIVIDE, ABOVE, EQUAL, AND, OR = (
     _Function(function, function.__name__, 2)
     for function in (np.divide, np.greater, np.equal, np.logical_and, np.logical_or)
@@ -77,16 +67,9 @@ def cover_all(genomes, window, scratch, covers, repeats):
             cover_window(genomes[rule], window, scratch, covers[rule])
 
 
-def seconds(task, repeats: int) -> float:
-    return min(timeit.repeat(task, timer=process_time, number=repeats, repeat=5)) / repeats
-
-
-def compare(table: dict, data: Path) -> tuple[float, float]:
-    frame = pl.read_csv(data / f"{table['name']}.csv.gz", infer_schema_length=None).head(10_000)
-    nominal, target = table["nominal_columns"], table["target"]
-    types = {c: "nominal" if c in nominal else "numeric" for c in frame.columns if c != target}
-    model = Model(types, target, learner="l2gp")
-    model.learn(frame)
+def compare(table: Table, clock: Clock) -> dict[str, float]:
+    model = Model(table.features, table.target, learner="l2gp")
+    model.learn(table.frame().head(ROWS))
     engine, rules = model._learner._engine, model.snapshot().rules
     programs = [gplearn_program(rule, model.schema.feature_names) for rule in rules]
     rows, covers = np.asfortranarray(engine.window.rows), engine.bench.covers
@@ -100,31 +83,19 @@ def compare(table: dict, data: Path) -> tuple[float, float]:
 
     ours()
     agreement = np.mean(np.array(theirs()) == unpacked(covers[: len(rules)], len(rows)))
-    inside = seconds(lambda: ours(REPEATS), 1) / REPEATS / len(rules)
-    called, peer = seconds(ours, REPEATS) / len(rules), seconds(theirs, 30) / len(rules)
-    print(
-        f"| {table['name']} | {len(rules)} | {agreement:.2%} | {peer * 1e6:.1f} "
-        f"| {inside * 1e6:.2f} | {peer / inside:.0f} | {called * 1e6:.2f} | {peer / called:.0f} |"
+    peer, called, inside = (
+        1e6 * clock.seconds(task) / len(rules) for task in (theirs, ours, lambda: ours(REPEATS))
     )
-    return peer / inside, peer / called
+    return {
+        "Same result": agreement,
+        "gplearn": peer,
+        "L2GP": inside / REPEATS,
+        "Our lead": peer * REPEATS / inside,
+        "L2GP from Python": called,
+        "Our lead from Python": peer / called,
+    }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
-    manifest = json.loads((data / "manifest.json").read_text(encoding="utf-8"))
-    print(
-        "| Table | Trees | Same result | gplearn, µs a tree | L2GP in its kernel | Ratio "
-        "| L2GP from Python | Ratio |\n|---|--:|--:|--:|--:|--:|--:|--:|"
-    )
+def measure(run: Run) -> Figures:
     with np.errstate(all="ignore"):
-        ratios = [compare(table, data) for table in manifest if table["name"] in TABLES]
-    inside, called = map(geometric_mean, zip(*ratios, strict=True))
-    print(f"\nGeometric means: {inside:.0f} in the kernel, {called:.0f} from Python")
-
-
-if __name__ == "__main__":
-    main()
+        return {"tables": {each.name: compare(each, run.clock) for each in run.data.named(TABLES)}}
