@@ -52,6 +52,11 @@ def test_names_and_classes_stay_as_typed(tmp_path):
             WITH_ID.replace("y}", "y, classes: [a, b]}") + "labels: {topic: l, value: c}",
             "'c' is not",
         ),
+        pytest.param(
+            MINIMAL.replace("x:", "".join(f"c{n}: numeric, " for n in range(4999)) + "x:"),
+            "features: lists 5,000; the limit is 4,096",
+            id="too many features",
+        ),
         ("", "must hold keys"),
         (b"name: \xff\x00", "UTF-8"),
     ],

@@ -1,5 +1,8 @@
 """What only shows after many rows, on a stream with a clock, a constant and an identifier."""
 
+from itertools import count
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -36,10 +39,28 @@ def test_the_model_levels_off_and_still_learns_a_late_class(learner, source, tmp
         assert min(each["recall"] for each in found["classes"].values()) > 0.9
 
 
+def fresh_shard(**settings):
+    settings |= {"name": "m", "input": {"topic": "t"}, "features": {"x": "numeric"}}
+    return Shard.fresh(ServiceConfig.model_validate(settings), 0)
+
+
 def test_the_service_reports_a_class_too_rare_for_its_recent_labels():
-    settings = {"name": "m", "input": {"topic": "t"}, "features": {"x": "numeric"}}
-    shard = Shard.fresh(ServiceConfig.model_validate(settings | {"target": {"name": "y"}}), 0)
+    shard = fresh_shard(target={"name": "y"})
     rare = (np.arange(20_000) % 1000 == 500) & (np.arange(20_000) < 20_000 - RECENT_LABELS)
     shard.model.learn(np.random.default_rng(0).random((20_000, 1)) + 5 * rare[:, None], rare)
     shard.save()
     assert shard.status().scores.classes["true"].recall > 0.5
+
+
+def test_a_costly_snapshot_is_followed_by_a_longer_pause(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    ticking = SimpleNamespace(monotonic=lambda: clock.now, thread_time=count(0, 2).__next__)
+    monkeypatch.setattr("driftline.consumer.shard.time", ticking)
+    shard = fresh_shard(learner={"kind": "armga"})
+
+    def published(now):
+        clock.now = now
+        shard.model.learn([[1.0]])
+        return shard.snapshot(forced=False) is not None
+
+    assert [published(now) for now in (0, 19, 21)] == [True, False, True]

@@ -149,6 +149,8 @@ def _fault(error: "ErrorDetails") -> tuple[KeyPath, str]:
         message = "has no value"
     elif error["type"] == "too_short":
         message = f"must list at least {context['min_length']}"
+    elif error["type"] == "too_long":
+        message = f"lists {len(given):,}; the limit is {context['max_length']:,}"
     elif error["type"] == "string_pattern_mismatch":
         listed = re.fullmatch(r"\^\[(.*)\]\+\$", pattern := context["pattern"])
         message = (

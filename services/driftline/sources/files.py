@@ -21,9 +21,10 @@ BLOCK_BYTES = 2**21
 MAX_LINE_BYTES = 2**24
 # Rows that leave cells out make a table far larger than their text.
 BLOCK_CELLS = 2**21
+# Text that fits none of a reader's encodings is taken for the last.
+UNICODE = ("utf-16", "utf-8-sig", "utf-8")
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _BLANK_LINES = re.compile(rb"[ \t\r\n]*\n")
 
 logger = logging.getLogger(__name__)
@@ -60,10 +61,17 @@ class Block:
 class LineReader:
     """Cuts a stream into blocks at line ends, but not inside `quote`s."""
 
-    def __init__(self, origin: Origin, stream: Stream, quote: bytes | None = None) -> None:
+    def __init__(
+        self,
+        origin: Origin,
+        stream: Stream,
+        quote: bytes | None = None,
+        encodings: tuple[str, ...] = (*UNICODE, "cp1252"),
+    ) -> None:
         self._origin = origin
         self._stream = stream
         self._quote = quote
+        self._encodings = encodings
         self.line = 1
         self._buffer = b""
         self._bytes_read = 0
@@ -135,7 +143,7 @@ class LineReader:
         fresh = self._stream.read(wanted)
         self._ended = not fresh if self._origin.live else len(fresh) < wanted
         if self._as_utf8 is None and not fresh.isascii():
-            self._as_utf8 = _converter(self._origin, fresh)
+            self._as_utf8 = _converter(self._origin, fresh, self._encodings)
         fresh = self._converted(fresh)
         self._buffer += fresh if self._bytes_read else fresh.removeprefix(codecs.BOM_UTF8)
         self._bytes_read += len(fresh)
@@ -172,11 +180,15 @@ def positions(data: bytes, byte: bytes) -> NDArray[np.intp]:
     return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(byte))
 
 
-def _converter(origin: Origin, sample: bytes) -> Callable[[bytes], bytes]:
+def _converter(
+    origin: Origin, sample: bytes, encodings: tuple[str, ...]
+) -> Callable[[bytes], bytes]:
     """From the sample's encoding to UTF-8. What is taken for UTF-8 is checked when it is parsed."""
     import chardet
 
-    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
+    found = chardet.detect(
+        sample, max_bytes=len(sample), include_encodings=encodings, no_match_encoding=encodings[-1]
+    )["encoding"]
     encoding = codecs.lookup(found or "utf-8")
     if encoding.name.startswith("utf-8"):
         return bytes

@@ -16,7 +16,7 @@ from driftline.records.frames import nameless
 from driftline.records.json_objects import UnreadableJsonError, parse_object
 from driftline.sources.cells import MAX_STRAY_SHARE, read_as_numbers
 from driftline.sources.column_types import ColumnTypes
-from driftline.sources.files import LineReader, opened, warn_once
+from driftline.sources.files import UNICODE, LineReader, opened, warn_once
 from driftline.sources.json_records import Records, json_records
 from driftline.sources.json_shape import Shape
 from driftline.sources.origins import Origin
@@ -35,7 +35,8 @@ def read_json_lines(
     parser = _Parser(str(origin), ColumnTypes(text_columns, origin.live))
     count, wraps_rows = 0, False
     with opened(origin) as stream:
-        for records in json_records(origin, LineReader(origin, stream), rows):
+        # JSON is Unicode, so a bad byte is one broken record and no sign of another encoding.
+        for records in json_records(origin, LineReader(origin, stream, encodings=UNICODE), rows):
             if texts := list(filter(bytes.strip, records.texts)):
                 yield parser.parse(records, texts)
                 count += len(texts)
