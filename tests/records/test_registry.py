@@ -310,7 +310,35 @@ def test_without_a_registry_a_stray_frame_is_rejected_and_a_run_of_them_stops(re
         read_objects(framed, None)
 
 
-def test_a_topic_of_protobuf_stops_the_service(registry):
-    payloads = [frame(registry.register("message A {}", kind="PROTOBUF"), b"\0")] * 10
-    with pytest.raises(ConfigError, match="it is Protobuf"):
+@pytest.mark.parametrize(
+    ("under_that_id", "cause", "message"),
+    [
+        (None, "unknown_schema", "has no schema 1"),
+        ((record_schema(id="long"), "AVRO"), "malformed_avro", "goes on after its schema ends"),
+        (({"type": "object"}, "JSON"), "not_utf8", "is not UTF-8"),
+        (("message A {}", "PROTOBUF"), "unusable_schema", "it is Protobuf"),
+    ],
+)
+def test_a_wrong_registry_stops_the_service_unless_it_is_told_to_reject(
+    registry, monkeypatch, under_that_id, cause, message
+):
+    monkeypatch.setattr(layouts, "DOUBT_SECONDS", 0)
+    if under_that_id:
+        registry.register(under_that_id[0], kind=under_that_id[1])
+    payloads = [frame(1, avro(SIMPLE, {"id": n, "amount": 1.0})) for n in range(10)]
+    with pytest.raises(ConfigError, match=rf"10 records in a row.*{message}.*input\.wrong_format"):
         ingested(config_for(registry.url), payloads)
+    lenient = config_for(registry.url, input={"topic": "events", "wrong_format": "reject"})
+    found = ingested(lenient, [*payloads, b'{"amount": 1}'])
+    assert (causes(found), len(found.batch)) == ([(n, cause) for n in range(10)], 1)
+
+
+def test_a_run_of_unknown_keys_stops_the_service_and_one_of_bad_values_does_not(
+    registry, monkeypatch
+):
+    monkeypatch.setattr(layouts, "DOUBT_SECONDS", 0)
+    config = config_for(registry.url, input={"topic": "t", "id": "$key", "key_format": "registry"})
+    with pytest.raises(ConfigError, match="in the key, the schema registry has no schema 99"):
+        ingested(config, simple(registry, 10), [frame(99, b"\2a")] * 10)
+    wordy = registry.framed(record_schema(id="long", amount="string"), [{"id": 1, "amount": "x"}])
+    assert len(ingested(config_for(registry.url), wordy * 10).rejections) == 10

@@ -43,6 +43,11 @@ class InputConfig(Settings):
         default="earliest",
         description="Where to begin in a topic that this model has not read, the labels topic too.",
     )
+    wrong_format: Literal["stop", "reject"] = Field(
+        default="stop",
+        description="What to do at ten events or labels in a row that are in Confluent's wire "
+        "format and cannot be read, as with a wrong registry or none. Fewer are always rejected.",
+    )
 
 
 class LabelsConfig(LabelFeed):

@@ -63,7 +63,7 @@ class Ingest:
         rows = Events(decoded.batch, ids, keys.tolist(), *origin, roles)
         ingested = Ingested(len(records), decoded.skipped, rows.batch[rows.event_rows])
         shares, strays = self._sharding.split(rows, opened[kept])
-        for reject in self._guard.review(records, decoded.rejects):
+        for reject in self._guard.review(records, opened, decoded.rejects):
             self._reject(ingested, records, reject.index, reject.cause, reject.detail)
         for stray in strays:
             self._reject(ingested, good, stray.index, "bad_shard_key", stray.detail)
