@@ -10,6 +10,7 @@ from driftline.consumer.events import Events
 from driftline.consumer.merge import InputRecords
 from driftline.consumer.routing import shards_of
 from driftline.records.decoding import Decoder, Reject
+from driftline.records.keys import RECORD_KEY
 from driftline.records.labels import EVENT, SHARED_LABEL
 from driftline.records.schema import Fields
 
@@ -19,6 +20,8 @@ _NO_SHARD = -1
 class Sharding:
     def __init__(self, config: ServiceConfig) -> None:
         self._shards = config.shards
+        # A labels topic has keys of its own, and a label's id names its event.
+        self._labels_tell_shard = config.shard_by not in (RECORD_KEY, config.label_id)
         self._key_decoder = None
         if config.shard_by not in (None, config.input.id):
             featureless = Fields.model_construct(features={})
@@ -33,7 +36,7 @@ class Sharding:
         """
         if self._shards == 1:
             return {0: rows}, []
-        owners, strays = self._owners(rows.ids, records)
+        owners, strays = self._owners(rows, records)
         shared = np.zeros(len(rows), np.bool_)
         if rows.roles is not None:
             shared = (owners == _NO_SHARD) & (rows.roles != EVENT)
@@ -43,14 +46,20 @@ class Sharding:
         return shares, [stray for stray in strays if not shared[stray.index]]
 
     def _owners(
-        self, ids: list[str], records: InputRecords
+        self, rows: Events, records: InputRecords
     ) -> tuple[NDArray[np.int64], list[Reject]]:
         if self._key_decoder is None:
-            return shards_of(ids, self._shards), []
-        keys, owners = self._key_decoder.decode(*records.contents()), np.full(len(ids), _NO_SHARD)
-        owners[keys.kept] = shards_of(keys.ids or [], self._shards)
+            return shards_of(rows.ids, self._shards), []
+        asked = np.arange(len(rows))[slice(None) if self._labels_tell_shard else rows.event_rows]
+        keys = self._key_decoder.decode(*records[asked].contents())
+        owners = np.full(len(rows), _NO_SHARD)
+        owners[asked[keys.kept]] = shards_of(keys.ids or [], self._shards)
         strays = [
-            replace(stray, detail=stray.detail.replace("the id", "it").replace("an id", "a key"))
+            Reject(int(asked[stray.index]), stray.cause, _of_a_shard_key(stray.detail))
             for stray in keys.rejects
         ]
         return owners, strays
+
+
+def _of_a_shard_key(fault_of_an_id: str) -> str:
+    return fault_of_an_id.replace("the id", "it").replace("an id", "a key")
