@@ -86,8 +86,8 @@ def test_damaged_avro_gives_a_row_or_a_rejection(seed, registry):
     chance.shuffle(payloads)
     for _ in range(3):
         features = {f"f{n}": chance.choice(TYPES) for n in chance.sample(range(1, 5), 2)}
-        chosen = {"features": features, "target": {"name": "f0"}, "input": {"topic": "t"}}
-        config = config_for(registry.url, **chosen)
+        chosen = {"features": features, "target": {"name": "f0"}}
+        config = config_for(registry.url, input={"topic": "t", "wrong_format": "reject"}, **chosen)
         found = ingested(config, payloads, ingest=(ingest := Ingest(config)))
         assert_all_accounted_for(found)
         assert 100 < len(found.batch) < 2500
