@@ -1,5 +1,8 @@
+import logging
+
 import pytest
 
+from driftline.broker.client_log import ClientLog
 from driftline.broker.cluster import Cluster
 from driftline.broker.settings import (
     command_line_settings,
@@ -74,3 +77,24 @@ def test_a_wrong_line_of_a_properties_file_is_placed_but_not_quoted(tmp_path):
     (tmp_path / "client").write_text("sasl.username=a\nhunter2\n")
     with pytest.raises(ConfigError, match=r"client, line 2: write key=value, on one line\.$"):
         command_line_settings(None, tmp_path / "client", None)
+
+
+@pytest.mark.parametrize(
+    ("login", "printed"),
+    [("ann:hunter2", False), ("hunter2", False), ("ann:${PASSWORD}", True), ("${TOKEN}", True)],
+)
+def test_a_url_is_printed_only_if_it_spells_out_no_password_or_token(login, printed):
+    url = f"https://{login}@registry.example"
+    assert without_secrets({"url": url}) == {"url": url if printed else "${URL}"}
+
+
+def test_the_log_of_the_clients_hides_a_password_in_a_url(caplog):
+    url = "https://ann:hunter2@login.example"
+    log = ClientLog({"sasl.oauthbearer.token.endpoint.url": url, "bootstrap.servers": "b:1"})
+    log.log(logging.ERROR, "%s %s", "OIDC", f"b:1: cannot reach {url}")
+    assert caplog.messages == ["OIDC b:1: cannot reach [redacted]"]
+
+
+def test_the_group_protocol_may_come_from_the_environment(monkeypatch):
+    monkeypatch.setenv("PROTOCOL", "Classic")
+    assert Cluster({"group.protocol": "${PROTOCOL}"}).group_protocol == "classic"

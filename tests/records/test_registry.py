@@ -233,6 +233,16 @@ def test_credentials_come_from_the_environment_and_are_never_printed(monkeypatch
     assert "-secret" not in caplog.text
 
 
+def test_an_outage_is_waited_out_though_the_secrets_file_is_gone(tmp_path):
+    (secret := tmp_path / "login").write_text("ann:secret")
+    with closing(StandInRegistry("ann:secret")) as registry:
+        settings = {"url": registry.url, "basic.auth.user.info": f"${{file:{secret}}}"}
+        ingest, records = Ingest(config_for(schema_registry=settings)), records_of(simple(registry))
+    secret.unlink()
+    wait_until(lambda: ingest.prepare(records).records or ingest.registry_outage)
+    assert "cannot be reached" in ingest.registry_outage
+
+
 def test_a_wrong_oauth_secret_is_no_outage():
     with closing(StandInRegistry("ann:right-secret")) as registry:
         oauth = {

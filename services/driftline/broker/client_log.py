@@ -4,7 +4,7 @@ import logging
 import re
 from collections import deque
 
-from driftline.broker.secrets import is_secret
+from driftline.broker.secrets import Redactor
 from driftline.broker.settings import ClientSettings
 
 _REPEAT_SECONDS = 15.0
@@ -47,12 +47,11 @@ class ClientLog:
         # While set, only `release` logs them: they may yet turn into one clear error.
         self.holding = False
         self._held: deque[tuple[int, str]] = deque(maxlen=100)
-        self._secrets = [str(value) for key, value in settings.items() if is_secret(key) and value]
+        # Credentials only: the brokers' address may be from the environment, and is needed here.
+        self._redact = Redactor(settings, settings)
 
     def log(self, level: int, template: str, *parts: str) -> None:
-        text = template % parts
-        for secret in self._secrets:
-            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "[redacted]", text)
+        text = self._redact(template % parts)
         if parts[0] == "FAIL" and level > logging.DEBUG:
             self.failures.append(template % parts)
         if self.holding and level > logging.DEBUG:

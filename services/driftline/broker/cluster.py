@@ -26,6 +26,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from driftline.broker.client_log import ClientLog
 from driftline.broker.handshake import refusal, setup_advice, stated_refusal
+from driftline.broker.secrets import Redactor
 from driftline.broker.settings import (
     COMMON_DEFAULTS,
     CONSUMER_DEFAULTS,
@@ -34,7 +35,6 @@ from driftline.broker.settings import (
     PRODUCER_FIXED,
     TOPIC_NAME,
     ClientSettings,
-    redact,
     resolved,
 )
 from driftline.errors import ConfigError, DriftlineError
@@ -108,6 +108,10 @@ class Cluster:
         """Reads committed records from explicit offsets, and never commits or skips by itself."""
         fixed = {**CONSUMER_FIXED, "group.id": group, **fixed}
         return self._client(Consumer, {**CONSUMER_DEFAULTS, **defaults}, fixed)
+
+    @property
+    def group_protocol(self) -> str:
+        return str(self._expanded.get("group.protocol", "classic"))
 
     @cached_property
     def admin(self) -> AdminClient:
@@ -307,8 +311,8 @@ class Cluster:
             return kind({**settings, "logger": self._log})
         except (KafkaException, TypeError, ValueError) as error:
             cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
-            advice = setup_advice(cause) or f"kafka: {redact(cause, self.settings)}"
-            raise ConfigError(advice) from None
+            redact = Redactor(self.settings, self._expanded)
+            raise ConfigError(setup_advice(cause) or f"kafka: {redact(cause)}") from None
 
 
 _IN_USE = "it has members. Stop every replica first; a killed one counts until its session ends."

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ _REFERENCE = re.compile(
     r"\$(?P<escaped>\$?)\{(?:(?P<name>[A-Za-z_]\w*)|file:(?P<path>[^}]+?)(?::(?P<key>[\w.]+))?)\}"
 )
 _SECRET_KEY = re.compile(r"password|passphrase|secret|user\.info|token$|\.pem$|\.config$", re.I)
-_PASSWORD_IN_URL = re.compile(r"://[^/:]*:[^/]+@")
+# A password, or a token that stands alone.
+_LOGIN_IN_URL = re.compile(r"://([^/:]*:[^/]+|[^/:]+)@")
 _PROPERTY = re.compile(r"([\w.-]+)\s*[=:]\s*(.*)")
 
 
@@ -22,7 +24,7 @@ class Property(NamedTuple):
     line: int
 
 
-def is_secret(key: str) -> bool:
+def _is_secret(key: str) -> bool:
     return bool(_SECRET_KEY.search(key))
 
 
@@ -33,7 +35,25 @@ def has_reference(value: object) -> bool:
 def is_literal_secret(key: str, value: object) -> bool:
     """Whether any of it is spelled out. Only the colon of `${USER}:${PASSWORD}` may be."""
     rest = _REFERENCE.sub(lambda match: match["escaped"], str(value))
-    return (is_secret(key) and rest not in ("", ":")) or bool(_PASSWORD_IN_URL.search(rest))
+    return (_is_secret(key) and rest not in ("", ":")) or bool(_LOGIN_IN_URL.search(rest))
+
+
+class Redactor:
+    """Blots out the credentials among some settings, and any value that a reference stood for."""
+
+    def __init__(self, written: Mapping[str, object], expanded: Mapping[str, object]) -> None:
+        self._hidden: list[str] = []
+        for key, value in expanded.items():
+            if _is_secret(key):
+                self._hidden.append(str(value))
+            elif has_reference(written.get(key)) or _LOGIN_IN_URL.search(str(value)):
+                # librdkafka quotes a list's items one by one.
+                self._hidden += [str(value), *str(value).split(",")]
+
+    def __call__(self, text: str) -> str:
+        for secret in filter(None, self._hidden):
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "[redacted]", text)
+        return text
 
 
 def expand(text: str, where: str) -> str:

@@ -1,6 +1,5 @@
 """librdkafka settings: our defaults, under the user's, under those that correctness needs."""
 
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -90,18 +89,11 @@ def resolved(settings: ClientSettings) -> dict[str, Setting]:
     return {k: v for k, v in expanded.items() if k not in plain} | _checked_at("kafka.", plain)
 
 
-def expand_variables(settings: ClientSettings) -> dict[str, Setting]:
-    return {k: expand(v, f"kafka.{k}") if isinstance(v, str) else v for k, v in settings.items()}
-
-
-def redact(text: str, settings: ClientSettings) -> str:
-    """`text` without the credentials in `settings`, or any value from the environment or a file."""
-    for key, value in expand_variables(settings).items():
-        if value and (value != settings[key] or is_literal_secret(key, value)):
-            # librdkafka quotes a list's items one by one.
-            for part in filter(None, (str(value), *str(value).split(","))):
-                text = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "[redacted]", text)
-    return text
+def expand_variables(settings: ClientSettings, section: str = "kafka") -> dict[str, Setting]:
+    return {
+        key: expand(value, f"{section}.{key}") if isinstance(value, str) else value
+        for key, value in settings.items()
+    }
 
 
 def _checked_at(where: str, settings: ClientSettings) -> dict[str, Setting]:

@@ -25,7 +25,7 @@ class Membership(GroupOffsets):
         self.shards: frozenset[int] | None = None
         # Grows whenever a shard comes or goes, even if it comes straight back.
         self.changes = 0
-        classic = cluster.settings.get("group.protocol", "classic") == "classic"
+        classic = cluster.group_protocol == "classic"
         settings = (_CLASSIC_DEFAULTS, _CLASSIC_FIXED) if classic else ()
         super().__init__(cluster.consumer(config.name, *settings))
         self._consumer.subscribe(

@@ -105,7 +105,7 @@ class Layouts:
             log.info("The schema registry answers again")
         self.outage = outage
         if outage:
-            self._next_round = now + self._pause
+            self._next_round = max(self._next_round, now + self._pause)
         self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS) if outage else FIRST_PAUSE_SECONDS
 
 

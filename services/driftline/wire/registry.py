@@ -8,8 +8,8 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
-from driftline.broker.secrets import expand
-from driftline.broker.settings import ClientSettings, redact
+from driftline.broker.secrets import Redactor
+from driftline.broker.settings import ClientSettings, expand_variables
 from driftline.errors import ConfigError, DriftlineError
 
 MAX_REFERENCES = 1000
@@ -45,16 +45,13 @@ class Registry:
             ) from None
         # It would log every URL, with any password in it.
         logging.getLogger("httpx2").setLevel(logging.WARNING)
-        expanded = {
-            key: expand(value, f"schema_registry.{key}") if isinstance(value, str) else value
-            for key, value in settings.items()
-        }
+        expanded = expand_variables(settings, "schema_registry")
         if not all(map(_is_url, str(expanded.get("url")).split(","))):
             raise ConfigError(
                 "schema_registry.url must begin with http:// or https://, and then a host. Give "
                 "a user and password as basic.auth.user.info."
             )
-        self._settings = settings
+        self._redact = Redactor(settings, expanded)
         try:
             self._client = SchemaRegistryClient(_DEFAULTS | expanded | _FIXED)
         except OSError as error:
@@ -63,7 +60,7 @@ class Registry:
             ) from None
         except (ValueError, TypeError) as error:
             # It quotes a proxy's URL.
-            reason = redact(str(error).partition(" URL(")[0], settings)
+            reason = self._redact(str(error).partition(" URL(")[0])
             raise ConfigError(f"schema_registry: {reason}") from None
 
     def fetch(self, schema_id: int) -> WriterSchema | None:
@@ -128,7 +125,7 @@ class Registry:
                 "schema_registry.url and schema_registry.ssl.ca.location."
             )
         if isinstance(error, OSError):
-            reason = redact(error.strerror or str(error), self._settings)
+            reason = self._redact(error.strerror or str(error))
             return OutageError(f"schema_registry.url cannot be reached: {reason}")
         return OutageError(f"schema_registry.url gives no usable answer ({type(error).__name__})")
 
