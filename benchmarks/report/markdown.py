@@ -14,7 +14,6 @@ TITLES = {
     "moa-knn": "kNN",
     "moa-knn5000": "kNN",
     "moa-samknn": "SAM-kNN",
-    "moa-nochange": "Last label",
     "moa-amrules": "AMRules",
     "moa-fimtdd": "FIMT-DD",
     "moa-arfreg100": "Forest",
@@ -22,6 +21,7 @@ TITLES = {
     "river-arf10": "River forest",
     "weka-part": "PART",
     "weka-rf100": "Forest",
+    "moa-nochange": "Last label",
 }
 ABSENT = "n/a"
 

@@ -14,7 +14,7 @@ from driftline.model.models import model_from_bytes
 from driftline.records.decoding import Decoder
 from tests.consumer.pipeline import Pipeline
 
-EVENTS, SHARED_EVENTS = 500_000, 1_000_000
+EVENTS = 500_000
 METERS = {"BytesInPerSec": "Bytes in", "BytesOutPerSec": "Bytes out"}
 
 
@@ -54,9 +54,8 @@ def measure(run: Run) -> Figures:
     figures: Figures = {"workers": {}, "learners": {}}
     with running_broker() as broker:
         # The first drain only warms the broker.
-        for workers in (1, 1, 2):
+        for workers, count in ((1, events), (1, 2 * events), (2, 2 * events)):
             with broker.pipeline(**settings_for(table), shards=2) as pipeline:
-                count = run.size(SHARED_EVENTS)
                 drain = broker.drain(pipeline, serving(workers), events_of(table), count)
             figures["workers"][str(workers)] = drain.figures()
         for kind in [*LEARNERS, "armga"]:
