@@ -16,6 +16,7 @@ USUAL = [
     "avro",
     "file_length",
     "formats",
+    "matrix",
 ]
 # These take long, and measure the peers alone, or time by the wall clock, or seldom change.
 BY_NAME = ["peers", "drift", "endurance", "latency", "takeover", "handover", "chaos"]

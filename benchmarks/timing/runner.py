@@ -16,13 +16,14 @@ from uuid import uuid4
 
 from confluent_kafka import KafkaException, TopicPartition
 
+from benchmarks.processes import cpu_seconds
 from benchmarks.timing.cell import LABEL_DELAY, TARGET, Cell
 from driftline.broker.cluster import Cluster, Topic
 
 _DRIFTLINE = [sys.executable, "-m", "driftline"]
 _ROWS_PER_WRITE = 1000
 _POLL_SECONDS = 0.05
-_STALL_SECONDS = 600  # enough to compile kernels
+_STALL_SECONDS = 180
 
 
 class Timing(NamedTuple):
@@ -33,11 +34,15 @@ class Timing(NamedTuple):
 class Runner:
     """A run is stopped after `rows`, or `seconds` of CPU time. So files come through a pipe."""
 
-    def __init__(self, brokers: str, folder: Path) -> None:
-        self._brokers, self._folder = brokers, folder
-        self._cluster = Cluster({"bootstrap.servers": brokers})
+    def __init__(self, cluster: Cluster, folder: Path) -> None:
+        self._cluster, self._folder = cluster, folder
         self._produced: dict[tuple[Cell, int], tuple[str, int]] = {}
         self._cpu_seconds = 0.0
+        # An installed package has its bytecode, whatever the settings of this shell.
+        self._environment = os.environ | {
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),
+        }
 
     def run(self, cell: Cell, rows: int, seconds: float) -> Timing:
         """`score` needs an earlier `evaluate`, and `serve` an earlier `produce`."""
@@ -70,7 +75,8 @@ class Runner:
 
     def _produce(self, cell: Cell, rows: int, seconds: float) -> int:
         topic = f"matrix-{uuid4().hex[:8]}"
-        command = ["produce", "-", "--brokers", self._brokers, "--topic", topic]
+        command = ["produce", "-", "--topic", topic]
+        command += ["--brokers", str(self._cluster.settings["bootstrap.servers"])]
         if cell.late:
             command += ["--labels-topic", f"{topic}-labels", "--label-delay", str(LABEL_DELAY)]
         sent = self._feed([*command, "--rows", str(rows)], cell, rows, seconds)
@@ -97,7 +103,7 @@ class Runner:
             with self._timed([*_DRIFTLINE, "serve", str(path)]) as process:
                 deadline, written = time.monotonic() + _STALL_SECONDS, 0
                 while process.poll() is None and time.monotonic() < deadline:
-                    if written >= sent or (written and _cpu_so_far(process) > seconds):
+                    if written >= sent or (written and cpu_seconds(process.pid) > seconds):
                         break
                     time.sleep(_POLL_SECONDS)
                     written = watcher.get_watermark_offsets(output, 10)[1]
@@ -123,7 +129,7 @@ class Runner:
             for piece in cycle(pieces):
                 process.stdin.write(piece)
                 done += _ROWS_PER_WRITE
-                if done >= rows or _cpu_so_far(process) > seconds:
+                if done >= rows or cpu_seconds(process.pid) > seconds:
                     break
         return done
 
@@ -133,7 +139,9 @@ class Runner:
     ) -> Iterator[subprocess.Popen]:
         log, before = self._folder / "errors.log", os.times()
         with log.open("wb") as errors:
-            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=errors)
+            process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=output, stderr=errors, env=self._environment
+            )
         with suppress(BrokenPipeError), process:
             try:
                 yield process
@@ -141,15 +149,10 @@ class Runner:
                 process.kill()
                 raise
         if process.returncode:
-            sys.exit(f"{' '.join(command)} failed:\n{log.read_text()[-2000:]}")
+            raise RuntimeError(f"{' '.join(command)} failed:\n{log.read_text()[-2000:]}")
         after = os.times()
         self._cpu_seconds = after.children_user - before.children_user
         self._cpu_seconds += after.children_system - before.children_system
-
-
-def _cpu_so_far(process: subprocess.Popen) -> float:
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 @cache

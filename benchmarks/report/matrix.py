@@ -1,0 +1,27 @@
+"""The blocks of the timing matrix."""
+
+from functools import partial
+
+from benchmarks.report.markdown import table
+from benchmarks.report.stored import Stored
+
+
+def _cell(few_seconds: float, rows: int, seconds: float, row_seconds: float) -> str:
+    cost = 1e6 * row_seconds
+    count = f"{rows / 1e6:.1f}M" if rows >= 1e6 else f"{rows / 1e3:.0f}k"
+    return f"**{cost:,.{int(cost < 100)}f}** ({few_seconds:.1f} s; {count} in {seconds:.1f} s)"
+
+
+def costs(name: str, title: str, stored: Stored) -> str:
+    grid = {
+        row: {column: _cell(**timing) for column, timing in timings.items()}
+        for row, timings in stored.grid("matrix", name).items()
+    }
+    return table(title, grid)
+
+
+BLOCKS = {
+    "matrix learners": partial(costs, "learners", "`evaluate`"),
+    "matrix ways": partial(costs, "ways", "OGA"),
+    "matrix others": partial(costs, "others", "Base"),
+}
