@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Literal, Self
 
@@ -28,6 +29,11 @@ def columns_of(name: str, kind: FeatureType) -> dict[str, FeatureType]:
 
 def all_columns(features: Mapping[str, FeatureType]) -> dict[str, FeatureType]:
     return dict(column for feature in features.items() for column in columns_of(*feature).items())
+
+
+@lru_cache(maxsize=64)
+def _sorted_columns(features: tuple[tuple[str, FeatureType], ...]) -> tuple[str, ...]:
+    return tuple(sorted(all_columns(dict(features))))
 
 
 class Target(Settings):
@@ -151,7 +157,7 @@ class Fields(Settings):
     @property
     def feature_names(self) -> list[str]:
         """Column order in a Batch. Sorted, so that reordering a config changes nothing."""
-        return sorted(all_columns(self.features))
+        return list(_sorted_columns(tuple(self.features.items())))
 
     @property
     def fingerprint(self) -> str:

@@ -23,6 +23,8 @@ MAX_LINE_BYTES = 2**24
 BLOCK_CELLS = 2**21
 # Text that fits none of a reader's encodings is taken for the last.
 UNICODE = ("utf-16", "utf-8-sig", "utf-8")
+# A block has a fixed cost for each column, so one of few, wide rows is made this much larger.
+_FEW_ROWS, _WIDE_BLOCKS = 2000, 4
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _BLANK_LINES = re.compile(rb"[ \t\r\n]*\n")
@@ -119,6 +121,9 @@ class LineReader:
         if not self._buffer:
             return None
         ends = self._row_ends()
+        if len(ends) < min(_FEW_ROWS, max_rows or _FEW_ROWS) and not self._origin.live:
+            self._fill(_WIDE_BLOCKS * BLOCK_BYTES)
+            ends = self._row_ends()
         if not len(ends) and self._origin.live and self.read_more():
             ends = self._row_ends()
         if not len(ends):  # It was an inch mark or a mistake, for the parser to judge.
