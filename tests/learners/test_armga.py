@@ -9,6 +9,8 @@ import pytest
 from mlxtend.frequent_patterns import apriori, association_rules
 
 from driftline import AssociationModel, DriftlineError
+from driftline.learners.armga.items import NOMINAL, NUMERIC, frequent_items
+from driftline.records.batch import Batch
 from driftline.sources.opening import open_source
 from tests.learners import naive_associations as naive
 
@@ -212,3 +214,14 @@ def test_a_feature_that_has_a_value_gets_no_other():
     model.learn([[1, "mouse"], [900, "cow"]] * 40)
     rows = [[2000, None], [2000, "mouse"], [None, "mouse"]]
     assert model.predict(rows).values == [["kind=cow"], [], ["size <= 1"]]
+
+
+def test_items_are_counted_among_more_distinct_values_than_there_is_first_room_for():
+    ids, numbers = np.append(np.arange(20_000), [7, 7]), np.arange(20_002) % 3.0
+    numbers[0] = np.nan
+    window = Batch(np.array([ids, numbers]), np.full(len(ids), np.nan), {})
+    cuts = np.array([[np.inf], [0.5]])
+    words, counts, events = frequent_items(window, np.array([NOMINAL, NUMERIC]), cuts, 3)
+    found = zip(words.features.tolist(), words.codes.tolist(), counts.tolist(), strict=True)
+    assert list(found) == [(1, 1, 13_334), (1, 0, 6667), (0, 7, 3)]
+    assert events.items[events.starts[6] : events.starts[8]].tolist() == [-1, 1, 2, 0]

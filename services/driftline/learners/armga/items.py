@@ -13,6 +13,11 @@ from driftline.records.categories import OVERLONG
 NOMINAL, NUMERIC, BASKET = range(3)
 KINDS = {"nominal": NOMINAL, "numeric": NUMERIC, "items": BASKET}
 
+_FIRST_ROOM, _GROWTH = 8192, 16  # distinct items
+# Rows that are coded together, a feature at a time, since a batch is laid out by feature.
+_BLOCK = 32
+_UNMET = -(2**62)
+
 _NO_BASKETS = Baskets(np.zeros(0, np.int64), np.zeros(0))
 
 
@@ -54,8 +59,10 @@ class Vocabulary:
         starts, items = np.empty(len(batch) + 1, np.int64), np.empty(_entries(batch), np.int64)
         words = self.kinds, self.cuts, self.features, self.codes, self.slots
         values, last_seen = np.ascontiguousarray(batch.values), np.zeros(len(self), np.int64)
+        intervals = np.full((len(values), self.cuts.shape[1] + 1), _UNMET)
+        scratch = np.empty((len(values), _BLOCK + 1)), intervals, last_seen
         known = _read(
-            values, baskets.starts, baskets.codes, *words, known, grow, last_seen, starts, items
+            values, baskets.starts, baskets.codes, *words, known, grow, *scratch, starts, items
         )
         return Transactions(starts, items[: starts[-1]]), known
 
@@ -64,16 +71,22 @@ def frequent_items(
     window: Batch, kinds: Integers, cuts: Floats, min_count: int
 ) -> tuple[Vocabulary, Integers, Transactions]:
     """The items, commonest first; their counts; and the window, with -1 for all other items."""
-    room = _entries(window)
-    every = Vocabulary(kinds, cuts, np.empty(room, np.int64), np.empty(room), _table(room))
-    (starts, items), known = every._read(window, 0, grow=True)
-    counts = np.bincount(np.maximum(items + 1, 0), minlength=known + 1)[1:]
+    # A table with room for every entry would be far larger than the CPU's cache.
+    room, known = _FIRST_ROOM // _GROWTH, -1
+    while known < 0:
+        room = min(room * _GROWTH, _entries(window))
+        every = Vocabulary(kinds, cuts, np.empty(room, np.int64), np.empty(room), _table(room))
+        transactions, known = every._read(window, 0, grow=True)
+    items = transactions.items
+    counts = np.zeros(known, np.int64)
+    _count(items, counts)
     kept = np.flatnonzero(counts >= min_count)
     kept = kept[np.lexsort((every.codes[kept], every.features[kept], -counts[kept]))]
-    numbers = np.full(known + len(kinds), -1)
+    numbers = np.full(known, -1)
     numbers[kept] = np.arange(len(kept))
+    _renumber(items, numbers)
     frequent = Vocabulary.of(kinds, cuts, every.features[kept], every.codes[kept])
-    return frequent, counts[kept], Transactions(starts, numbers[items])
+    return frequent, counts[kept], transactions
 
 
 def _entries(batch: Batch) -> int:
@@ -115,6 +128,34 @@ def _find_all(
 
 
 @kernel
+def _count(items: Integers, counts: Integers) -> None:
+    for item in items:
+        if item >= 0:
+            counts[item] += 1
+
+
+@kernel
+def _renumber(items: Integers, numbers: Integers) -> None:
+    for at, item in enumerate(items):
+        items[at] = numbers[item] if item >= 0 else -1
+
+
+@inline_subkernel
+def _code_block(values: Floats, start: int, kinds: Integers, cuts: Floats, block: Floats) -> None:
+    """Copy rows from `start` on, with the number of its interval in place of each number."""
+    for feature in range(len(kinds)):
+        column, coded = values[feature, start : start + _BLOCK], block[feature]
+        for row in range(len(column)):
+            coded[row] = column[row]
+        if kinds[feature] == NUMERIC:
+            for row in range(len(column)):
+                coded[row] = np.nan if np.isnan(column[row]) else 0.0
+            for cut in cuts[feature]:
+                for row in range(len(column)):
+                    coded[row] += cut < column[row]
+
+
+@kernel
 def _read(
     values: Floats,
     basket_starts: Integers,
@@ -126,29 +167,40 @@ def _read(
     slots: Integers,
     known: int,
     grow: bool,
+    block: Floats,
+    intervals: Integers,
     last_seen: Integers,
     starts: Integers,
     items: Integers,
 ) -> int:
-    """Returns how many items are known afterwards."""
+    """Returns how many items are known afterwards, or -1 if there is no room for them.
+
+    `intervals` remembers each one's item, which spares most numbers the hash table.
+    """
     written = 0
     for row in range(values.shape[1]):
         starts[row] = written
+        if row % _BLOCK == 0:
+            _code_block(values, row, kinds, cuts, block)
         for feature in range(len(kinds)):
-            code, first, stop = values[feature, row], 0, 1
+            code, first, stop = block[feature, row % _BLOCK], 0, 1
             if np.isnan(code):
+                continue
+            numeric = kinds[feature] == NUMERIC
+            if numeric and intervals[feature, int(code)] != _UNMET:
+                items[written] = intervals[feature, int(code)]
+                written += 1
                 continue
             if kinds[feature] == BASKET:
                 first, stop = basket_starts[row], basket_starts[row + 1]
-            elif kinds[feature] == NUMERIC:
-                code = 0.0
-                for cut in cuts[feature]:
-                    code += cut < values[feature, row]
             for entry in range(first, stop):
                 if kinds[feature] == BASKET:
                     code = basket_codes[entry]
                 slot = _slot(feature, code, features, codes, slots)
                 if grow and not slots[slot] and code != OVERLONG:
+                    if known == len(codes):
+                        starts[-1] = 0
+                        return -1
                     features[known], codes[known] = feature, code
                     known += 1
                     slots[slot] = known
@@ -159,5 +211,7 @@ def _read(
                 elif last_seen[item] <= row:
                     last_seen[item], items[written] = row + 1, item
                     written += 1
+            if numeric:
+                intervals[feature, int(code)] = items[written - 1]
     starts[-1] = written
     return known
