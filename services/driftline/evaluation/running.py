@@ -22,6 +22,8 @@ from driftline.sources.source import MAX_ROW, Source
 
 # Bounds the memory that probabilities and messages take when classes are many.
 ROWS_AT_ONCE = 16_384
+# Joining more would take fresh memory from the system each time.
+_LINES_AT_ONCE = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +70,8 @@ class PredictionWriter:
         return answers.to_messages(ids, self.model, self.shard, repeat(0), rows)
 
     def write_lines(self, messages: list[bytes]) -> None:
-        self.file.write(b"\n".join([*messages, b""]))
+        for start in range(0, len(messages), _LINES_AT_ONCE):
+            self.file.write(b"\n".join([*messages[start : start + _LINES_AT_ONCE], b""]))
 
 
 def row_ids(piece: Piece, id_column: str | None) -> list[str]:

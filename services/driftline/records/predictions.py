@@ -1,9 +1,9 @@
 """A model's answers for a batch, and the message that each becomes on NAME.predictions."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise, repeat
+from itertools import chain, pairwise, repeat
 from math import isnan
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # Up to here, a loop is faster than numpy.
 _FEW_ROWS = 32
+# So many probabilities stay in the CPU's cache until they are encoded.
+_SHARES_AT_ONCE = 4096
 
 
 class Prediction(BaseModel):
@@ -151,16 +153,18 @@ class Predictions:
         )
         return list(map(_encode, messages))
 
-    def _probability_objects(self) -> list[object]:
+    def _probability_objects(self) -> Iterator[object]:
         start = self._unanswered if self.classes else len(self)
-        objects: list[object] = [None] * start
-        if start < len(self):
-            changes = np.flatnonzero(np.diff(self.classes_known[start:])) + start + 1
-            for first, stop in pairwise([start, *changes.tolist(), len(self)]):
-                known = self.classes_known[first]
-                columns = self.probabilities[first:stop, :known].T.tolist()
-                objects += map(_probabilities_type(tuple(self.classes[:known])), *columns)
-        return objects
+        return chain(repeat(None, start), chain.from_iterable(self._probability_runs(start)))
+
+    def _probability_runs(self, start: int) -> Iterator[Iterable[object]]:
+        changes = np.flatnonzero(np.diff(self.classes_known[start:])) + start + 1
+        step = _SHARES_AT_ONCE // max(1, len(self.classes))
+        bounds = {*range(start, len(self), step), *changes.tolist(), len(self)}
+        for first, stop in pairwise(sorted(bounds)):
+            known = self.classes_known[first]
+            columns = self.probabilities[first:stop, :known].T.tolist()
+            yield map(_probabilities_type(tuple(self.classes[:known])), *columns)
 
 
 @dataclass(frozen=True, kw_only=True)
