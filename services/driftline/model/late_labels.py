@@ -60,7 +60,7 @@ class LateLabels:
         schema, count = self.model.schema, len(ids)
         batch = Batch(np.empty((len(schema.feature_names), count)), np.empty(count), {})
         read_labels(labels, schema.target, batch)
-        missing = np.flatnonzero(np.isnan(batch.targets))[:1].tolist()
+        missing = np.isnan(batch.targets).nonzero()[0][:1].tolist()
         refuse(schema.target.name, dict.fromkeys(missing, "the label is missing"))
         return self.model.process(batch, self._arrivals(ids, times, LABEL, count)).drift_events
 

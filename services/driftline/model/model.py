@@ -152,7 +152,7 @@ class Model(StreamModel):
         if self._join is None:
             return self._answer(batch[np.flatnonzero(arrivals.roles == EVENT)])
         joined = self._join.process(batch, arrivals)
-        return self._answer(joined.batch, joined)[np.flatnonzero(~joined.late)]
+        return self._answer(joined.batch, joined)[(~joined.late).nonzero()[0]]
 
     def _answer(self, batch: Batch, joined: Joined | None = None) -> Predictions:
         known, labels = len(self._classes.names), batch.targets

@@ -96,15 +96,17 @@ def _read_columns(columns: Iterable[Any], count: int, schema: Fields) -> Batch:
 def _read_row(cells: list[Any], schema: Fields) -> Batch:
     """For one row, a call to numpy costs more than reading a cell does."""
     features, width = _layout(tuple(schema.features.items()))
-    table, baskets, wild = np.empty((width + 1, 1)), None, False
+    numbers, others = [math.nan] * (width + 1), []
     names: Names = {}
     for feature, cell in zip(features, cells, strict=True):
         if (plain := _plain(cell, feature.kind, names)) is None:
-            baskets, wild = _read_column(feature, [cell], table, names) or baskets, True
+            others.append((feature, cell))
         else:
-            table[feature.places[0], 0] = plain
-    table[width, 0] = math.nan
-    if wild:
+            numbers[feature.places[0]] = plain
+    table, baskets = np.array(numbers, np.float64)[:, None], None
+    if others:
+        for feature, cell in others:
+            baskets = _read_column(feature, [cell], table, names) or baskets
         tame(table)
     return Batch(table[:width], table[width], names, baskets)
 

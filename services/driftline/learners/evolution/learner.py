@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.errors import InputError
+from driftline.learners.compiling import pinned
 from driftline.learners.contract import (
     Answers,
     Floats,
@@ -73,6 +74,7 @@ class RuleLearner:
             ballot=new_ballot(*rules.weights.steady.shape),
             block=new_block(len(nominal), len(rules.worth)),
         )
+        self._pinned = pinned(self._engine)
 
     def _new_workbench(self, window: Window, rules: RuleSet) -> Workbench:
         scratch = self.species.new_scratch(max(self._options.window, MIN_SAMPLE, BLOCK))
@@ -100,7 +102,7 @@ class RuleLearner:
             reasons=np.empty(rows, np.int64),
             quoted=self.species.new_genomes(most_quotes(self._options.max_rules, rows)),
         )
-        quoted = self.species.process_rows(self._engine, ranking, values, targets, notes, replies)
+        quoted = self.species.process_rows(self._pinned, ranking, values, targets, notes, replies)
         self._wording.names.update(names)
         reasons = partial(self._wording.reasons, replies.quoted[:quoted], replies.reasons)
         if len(self._wording.names) > self._names_limit:
@@ -123,6 +125,7 @@ class RuleLearner:
             bench=self._new_workbench(window, rules),
             ballot=new_ballot(*weights.steady.shape),
         )
+        self._pinned = pinned(self._engine)
 
     def _names_in_use(self) -> dict[float, str]:
         """Only the window's categories can enter a rule, so memory stays bounded."""

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.learners.compiling import pinned
 from driftline.learners.contract import Floats, Notes, State, restored
 from driftline.model.join import matching, table
 from driftline.model.join.matching import CONFIDENCE, FEATURES, RANKS, SERIAL, SERVED, TARGET
@@ -21,6 +22,7 @@ KEPT_SHARE = 7 / 8
 LABELS_BEFORE_PROBLEM = 100
 _TABLES = ("events", "early", "finished")
 _SPARE_NAMES = 4096
+_FEW_NAMES = 256  # are copied sooner than picked out
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,38 +31,35 @@ class Joined:
 
     batch: Batch
     late: NDArray[np.bool_]  # [row]: whether it is such a label
-    cells: Floats  # [column, row]
-    note_table: Floats  # the last of those columns, in one piece
+    cells: Floats  # [column, row], with rows to spare
+    first_note: int  # the last columns hold the learner's notes
     first_serial: int
     pending: table.Table
 
     @property
     def notes(self) -> Notes:
-        serials, first = self.cells[SERIAL], self.first_serial
-        columns = np.where(serials >= first, serials - first, np.arange(len(serials)))
-        # An event that was handed over has none, so its label judges the answer that it gets now.
-        blank = (serials < first) & np.isnan(self.note_table[:, : len(serials)]).all(axis=0)
-        return Notes(self.note_table, np.where(self.late & ~blank, columns, -1).astype(np.int64), 0)
+        notes, sources = self.cells[self.first_note :], np.empty(len(self.late), np.int64)
+        matching.find_notes(self.cells[SERIAL], self.first_serial, self.late, notes, sources)
+        return Notes(notes, sources, 0)
 
     def keep_notes(self) -> None:
         """Once the learner has written them."""
-        for column in range(len(self.cells) - len(self.note_table), len(self.cells)):
-            self._recall(column, self.cells[column])
+        self._recall(self.first_note, self.cells[self.first_note :])
 
     def confidences(self, confidences: Floats) -> Floats:
         """For each row, the probability that its event's prediction had."""
-        return self._recall(CONFIDENCE, confidences)
+        recalled: Floats = self._recall(CONFIDENCE, confidences[None])[0]
+        return recalled
 
     def served(self, answers: Floats) -> Floats:
         """[model or baseline, row]: the answers that each row's event was given."""
-        return np.array([self._recall(SERVED + at, each) for at, each in enumerate(answers)])
+        return self._recall(SERVED, answers).copy()
 
     def _recall(self, column: int, figures: Floats) -> Floats:
-        """Also leaves the figures with the events that go on waiting."""
-        recalled: Floats = self.cells[column]
-        serials = self.cells[SERIAL]
-        matching.recall(self.pending, column, self.first_serial, figures, serials, recalled)
-        return recalled
+        """For the columns from `column` on. Also leaves them with the events that go on waiting."""
+        count = len(self.late)
+        matching.recall(self.pending, self.first_serial, self.cells, count, column, figures)
+        return self.cells[column : column + len(figures), :count]
 
 
 class Join:
@@ -80,7 +79,7 @@ class Join:
 
     def configure(self, options: LabelOptions) -> None:
         """Whatever is waiting now waits under `options`."""
-        self._store = self._store._replace(
+        self._change_store(
             limit=options.pending_limit(self._schema),
             wait=float(options.wait_milliseconds or np.inf),
             default=label_code("default", options.default, self._schema.target, self._names),
@@ -108,7 +107,7 @@ class Join:
         cells = rows.cells[:, :count]
 
         self._names.update(batch.names)
-        few = len(self._names) <= count
+        few = len(self._names) <= max(count, _FEW_NAMES)
         names = dict(self._names) if few else self._named(cells[self._coded])
         if len(self._names) > self._names_limit:
             self._names = self._names_in_use()
@@ -116,21 +115,14 @@ class Join:
             self._names_limit = 2 * len(self._names) + spare
         notes = FEATURES + len(batch.values)
         assembled = Batch(cells[FEATURES:notes], cells[TARGET], names)
-        return Joined(
-            assembled,
-            rows.late[:count],
-            cells,
-            rows.cells[notes:],
-            first_serial,
-            self._store.events,
-        )
+        return Joined(assembled, rows.late[:count], rows.cells, notes, first_serial, self._pending)
 
     def _match(self, records: matching.Records) -> matching.Rows:
         room = 2 * len(records.keys) + 2
         cursor = np.array([(0, 0, self._serial)], matching.CURSOR)
         cells = np.zeros((self._store.events.cells.shape[1], room))
         rows = matching.Rows(cells, np.empty(room, np.bool_), cursor)
-        while (need := matching.match(self._store, records, rows)) != matching.DONE:
+        while (need := matching.match(self._pinned, records, rows)) != matching.DONE:
             if need == matching.NEEDS_THINNING:
                 self._thin()
             elif cursor[0]["row"] + 2 > (room := len(rows.late)):
@@ -157,7 +149,11 @@ class Join:
 
     def _set_table(self, name: str, new: table.Table) -> None:
         events, early, finished = (self._tables() | {name: new}).values()
-        self._store = self._store._replace(events=events, early=early, finished=finished)
+        self._change_store(events=events, early=early, finished=finished)
+
+    def _change_store(self, **changes: Any) -> None:
+        self._store = self._store._replace(**changes)
+        self._pinned, self._pending = pinned(self._store), pinned(self._store.events)
 
     def _named(self, codes: Floats) -> dict[float, str]:
         names = self._names
@@ -224,4 +220,4 @@ class Join:
 
 def _plain(array: NDArray[Any]) -> NDArray[Any]:
     """A kernel would be compiled again for a strided or read-only array."""
-    return np.require(array, requirements=("C", "W"))
+    return array if array.flags.carray else array.copy()

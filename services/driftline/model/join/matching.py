@@ -107,16 +107,36 @@ def match(store: Store, records: Records, rows: Rows) -> int:
 
 @kernel
 def recall(
-    events: Table, column: int, first: int, figures: Floats, serials: Floats, recalled: Floats
+    events: Table, first: int, cells: Floats, count: int, first_column: int, figures: Floats
 ) -> None:
     """Hand the figures of this batch's events to their labels' rows, and to those that wait."""
-    for row in range(len(serials)):
-        if serials[row] >= first:
-            recalled[row] = figures[int(serials[row]) - first]
+    serials = cells[SERIAL]
+    for index in range(len(figures)):
+        own, recalled = figures[index], cells[first_column + index]
+        for row in range(count):
+            if serials[row] >= first:
+                recalled[row] = own[int(serials[row]) - first]
     place = events.ends[0]["stop"] - 1
     while place >= 0 and events.cells[place, SERIAL] >= first:
-        events.cells[place, column] = figures[int(events.cells[place, SERIAL]) - first]
+        row = int(events.cells[place, SERIAL]) - first
+        for index in range(len(figures)):
+            events.cells[place, first_column + index] = figures[index, row]
         place -= 1
+
+
+@kernel
+def find_notes(
+    serials: Floats, first: int, late: NDArray[np.bool_], notes: Floats, sources: Integers
+) -> None:
+    """An event that was handed over has none, so its label judges the answer that it gets now."""
+    for row in range(len(sources)):
+        sources[row] = -1
+        if late[row] and serials[row] >= first:
+            sources[row] = int(serials[row]) - first
+        elif late[row]:
+            for note in range(len(notes)):
+                if not np.isnan(notes[note, row]):
+                    sources[row] = row
 
 
 @inline_subkernel
