@@ -45,3 +45,8 @@ def suggestion(typed: str, valid: Iterable[str]) -> str:
         return f"Did you mean {found!r}?"
     listed = ", ".join(map(repr, choices[:20]))
     return f"Choose from {listed}{', ...' if len(choices) > 20 else '.'}"
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that they cannot drive the terminal."""
+    return text if text.isprintable() else ascii(text)

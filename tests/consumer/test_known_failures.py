@@ -165,7 +165,7 @@ def test_records_of_a_revoked_shard_are_answered_by_its_new_owner_alone(
     first, second = Service(pipeline.config), Service(pipeline.config)
     with first.running():
         with second.running():
-            wait_until(lambda: second.metrics.predictions)
+            wait_until(lambda: any(metric(second, "predictions_total", shard=n) for n in "01"))
         monkeypatch.undo()
         pipeline.wait_for_predictions(len(events))
     assert pipeline.answers_by_shard() == pipeline.offline_by_shard(events)

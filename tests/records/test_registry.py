@@ -20,6 +20,7 @@ from driftline.errors import ConfigError, DriftlineError
 from driftline.records.bodies import whole_object
 from driftline.records.settings import validated
 from driftline.wire import layouts
+from driftline.wire.settings import command_line_registry
 from driftline.wire.unwrapping import read_bodies
 from tests.consumer.pipeline import wait_until
 from tests.records.registry import StandInRegistry, avro, frame, record_schema
@@ -298,6 +299,15 @@ def test_a_wrong_setting_is_named_before_any_request(settings, message):
     with pytest.raises(ConfigError, match=message) as refusal:
         Ingest(config_for(schema_registry=settings))
     assert "hunter2" not in str(refusal.value)
+
+
+def test_settings_on_the_command_line_are_checked_as_in_a_config():
+    assert command_line_registry("u", ["Timeout=0.5"]) == {"url": "u", "timeout": 0.5}
+    for wrong, message in ("timeout=0", "up to 3600"), ("timeot=1", "Did you mean 'timeout'"):
+        with pytest.raises(ConfigError, match=f"--registry-set .*{message}"):
+            command_line_registry("u", [wrong])
+    with pytest.raises(ConfigError, match=r"\(not shown\): unknown key"):
+        command_line_registry("u", ["hunter2=="])
 
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):

@@ -22,7 +22,7 @@ def test_structs_are_flattened_and_other_dtypes_become_numbers_or_text(tmp_path)
 @pytest.mark.parametrize("name", ["data.parquet", "data.parquet.gz"])
 @pytest.mark.parametrize("rows", [None, 250])
 def test_file_is_read_in_pieces(tmp_path, monkeypatch, name, rows):
-    monkeypatch.setattr(parquet, "_CHUNK_CELLS", 1600)
+    monkeypatch.setattr(parquet, "BLOCK_CELLS", 1600)
     plain = tmp_path / "data.parquet"
     pl.DataFrame({"n": range(1000)}).write_parquet(plain, row_group_size=300)
     (tmp_path / "data.parquet.gz").write_bytes(gzip.compress(plain.read_bytes()))

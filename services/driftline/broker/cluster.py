@@ -31,6 +31,7 @@ from driftline.broker.settings import (
     COMMON_DEFAULTS,
     CONSUMER_DEFAULTS,
     CONSUMER_FIXED,
+    MAX_TOPIC_LENGTH,
     PRODUCER_DEFAULTS,
     PRODUCER_FIXED,
     TOPIC_NAME,
@@ -325,9 +326,10 @@ _TOPIC_REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEP
 
 
 def _require_topic_name(name: str) -> None:
-    if not re.fullmatch(TOPIC_NAME, name) or len(name) > 249:
+    if not re.fullmatch(TOPIC_NAME, name) or len(name) > MAX_TOPIC_LENGTH:
         raise ConfigError(
-            f"{name!r} cannot name a topic. Use up to 249 of A-Z, a-z, 0-9, dot, _ and -."
+            f"{name!r} cannot name a topic. Use up to {MAX_TOPIC_LENGTH} of A-Z, a-z, 0-9, dot, "
+            "_ and -."
         )
 
 

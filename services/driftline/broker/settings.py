@@ -1,6 +1,7 @@
 """librdkafka settings: our defaults, under the user's, under those that correctness needs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from driftline.broker.secrets import expand, has_reference, is_literal_secret, read_properties
@@ -12,6 +13,7 @@ ClientSettings = Mapping[str, Setting]
 
 DEFAULT_BROKERS = "localhost:9092"
 TOPIC_NAME = r"^[A-Za-z0-9._-]+$"
+MAX_TOPIC_LENGTH = 249
 
 COMMON_DEFAULTS: ClientSettings = {
     "client.id": "driftline",
@@ -96,8 +98,15 @@ def expand_variables(settings: ClientSettings, section: str = "kafka") -> dict[s
     }
 
 
-def _checked_at(where: str, settings: ClientSettings) -> dict[str, Setting]:
+@contextmanager
+def placing_mistakes(where: str) -> Iterator[None]:
+    """For settings that are not in a config file, where a mistake is placed on its line."""
     try:
-        return checked(settings)
+        yield
     except MistakeAt as mistake:
         raise ConfigError(f"{where}{mistake.shown}: {mistake}") from None
+
+
+def _checked_at(where: str, settings: ClientSettings) -> dict[str, Setting]:
+    with placing_mistakes(where):
+        return checked(settings)

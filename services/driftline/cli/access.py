@@ -4,8 +4,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from driftline.cli.arguments import comma_separated
-from driftline.cli.serve import ConfigFile
+from driftline.cli.arguments import ConfigFile, comma_separated
 from driftline.errors import ConfigError, suggestion
 
 

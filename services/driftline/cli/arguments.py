@@ -1,14 +1,19 @@
 """Options that commands share, and reading what people type as their values."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from driftline.inference.sample import ColumnChoices
+    from driftline.records.schema import Task
 
 SOURCE_HELP = (
     "A CSV, ARFF, JSON, Parquet or basket file or URL; - for standard input; or a generator."
 )
 LEARNER_KINDS = "oga (the default), iblstreams, l2gp, ensemble or armga."
+ConfigFile = Annotated[Path, Argument(metavar="CONFIG.yaml", help="The service's config.")]
 LearnerOption = Annotated[str | None, Option(metavar="KIND", help=LEARNER_KINDS)]
 SetOption = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A learner option.")
@@ -49,3 +54,18 @@ KafkaOption = Annotated[
 
 def comma_separated(names: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in names.split(",") if name.strip())
+
+
+def column_choices(
+    target: str | None, task: "Task | None", nominal: str, numeric: str, ignore: str, classes: str
+) -> "ColumnChoices":
+    from driftline.inference.sample import ColumnChoices
+
+    return ColumnChoices(
+        target,
+        task,
+        nominal=comma_separated(nominal),
+        numeric=comma_separated(numeric),
+        ignore=comma_separated(ignore),
+        classes=comma_separated(classes),
+    )

@@ -16,7 +16,7 @@ from driftline.cli.arguments import (
     SetOption,
     TargetOption,
     TaskOption,
-    comma_separated,
+    column_choices,
 )
 
 
@@ -49,14 +49,12 @@ def demo(
     from driftline.evaluation.job import Evaluation
     from driftline.evaluation.outputs import output_files
     from driftline.evaluation.setup import default_options, learner_options
-    from driftline.inference.sample import ColumnChoices
     from driftline.sources.opening import allow_rereading
 
     if source is None:
         source, rows = DEFAULT_SOURCE, rows or DEFAULT_ROWS
     allow_rereading(source)
-    lists = map(comma_separated, (nominal, ignore, classes, numeric))
-    choices = ColumnChoices(target, task, *lists)
+    choices = column_choices(target, task, nominal, numeric, ignore, classes)
     job = Evaluation(
         source, choices, learner_options(default_options(source), learner, assignments or []), rows
     )

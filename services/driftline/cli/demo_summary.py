@@ -10,8 +10,8 @@ from rich.console import Console
 
 from driftline.cli.rule_table import rule_table
 from driftline.cli.score_table import score_table
-from driftline.cli.terminal import printable
 from driftline.demo.run import Demo
+from driftline.errors import printable
 
 _RULES_SHOWN = 4
 

@@ -12,10 +12,11 @@ from rich.text import Text
 
 from driftline.cli.chart import Line, chart
 from driftline.cli.rule_table import rule_table
-from driftline.cli.terminal import percent, printable
+from driftline.cli.terminal import percent
 from driftline.demo.run import DEFAULT_SOURCE, DRIFT_EVERY, Demo
 from driftline.demo.scoreboard import Board
 from driftline.demo.watcher import Watcher
+from driftline.errors import printable
 
 _FRAME_SECONDS = 0.25
 _LINE_SECONDS = 2.0

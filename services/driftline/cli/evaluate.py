@@ -18,7 +18,7 @@ from driftline.cli.arguments import (
     SetOption,
     TargetOption,
     TaskOption,
-    comma_separated,
+    column_choices,
 )
 from driftline.errors import ConfigError
 
@@ -85,8 +85,7 @@ def evaluate(
 
     if folds and events:
         raise ConfigError("--folds shuffles the rows, so there is no drift for --events.")
-    lists = map(comma_separated, (nominal, ignore, classes, numeric))
-    choices = ColumnChoices(target, task, *lists)
+    choices = column_choices(target, task, nominal, numeric, ignore, classes)
     service = load_config(config) if config else None
     if service and choices != ColumnChoices():
         raise ConfigError(

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from driftline.cli.rule_table import rule_table
 from driftline.cli.score_table import class_table, score_table
-from driftline.cli.terminal import plain_console, printable
+from driftline.cli.tables import plain_table
+from driftline.cli.terminal import plain_console
+from driftline.errors import printable
 from driftline.evaluation.job import Evaluation
 
 Summary = dict[str, Any]
@@ -116,7 +117,7 @@ def _figure(name: str, value: float | None) -> str:
 
 
 def _table(corner: str, headings: Sequence[str]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = plain_table()
     table.add_column(corner, overflow="fold")
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)

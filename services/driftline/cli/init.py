@@ -18,7 +18,7 @@ from driftline.cli.arguments import (
     SetOption,
     TargetOption,
     TaskOption,
-    comma_separated,
+    column_choices,
 )
 from driftline.errors import ConfigError
 
@@ -77,14 +77,12 @@ def init(
     from driftline.broker.settings import command_line_settings
     from driftline.drafting.draft import Wishes
     from driftline.drafting.rendering import render
-    from driftline.inference.sample import ColumnChoices
     from driftline.wire.settings import command_line_registry
 
-    listed = map(comma_separated, (nominal, ignore, classes, numeric))
     wishes = Wishes(
         kafka=command_line_settings(brokers, kafka_config, kafka),
         registry=command_line_registry(registry, registry_settings or []),
-        columns=ColumnChoices(target, task, *listed),
+        columns=column_choices(target, task, nominal, numeric, ignore, classes),
         learner_kind=learner,
         assignments=assignments or [],
         rows=rows,

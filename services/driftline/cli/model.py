@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from driftline.cli.serve import ConfigFile
+from driftline.cli.arguments import ConfigFile
 
 if TYPE_CHECKING:
     from driftline.consumer.config import ServiceConfig

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from driftline.cli.serve import ConfigFile
+from driftline.cli.arguments import ConfigFile
 
 
 def reset(

@@ -1,17 +1,19 @@
 """A snapshot, for people."""
 
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from driftline.cli.terminal import percent, printable
+from driftline.cli.tables import plain_table
+from driftline.cli.terminal import percent
+from driftline.errors import printable
 from driftline.records.associations import AssociationRule
 from driftline.records.snapshot import CaseBase, Member, Rule, Snapshot, TypicalCase
 
 
 def rule_table(snapshot: Snapshot, most: int | None = None) -> Table:
     """The `most` important rules, or all."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, caption_justify="left")
+    table = plain_table()
+    table.caption_justify = "left"
     if snapshot.case_base:
         return _with_cases(table, snapshot, snapshot.case_base, most)
     if snapshot.mining:

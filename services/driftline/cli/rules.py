@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from driftline.cli.serve import ConfigFile
+from driftline.cli.arguments import ConfigFile
 
 
 def rules(
@@ -14,10 +14,9 @@ def rules(
     ] = False,
 ) -> None:
     """Print a model's newest rules."""
-    from rich.console import Console
-
     from driftline.broker.cluster import Cluster
     from driftline.cli.rule_table import rule_table
+    from driftline.cli.terminal import plain_console
     from driftline.consumer.config import load_config
     from driftline.consumer.topics import newest_snapshots
     from driftline.records.snapshot import parse_snapshot
@@ -27,4 +26,4 @@ def rules(
         if as_json:
             typer.echo(message)
         else:
-            Console().print(rule_table(parse_snapshot(message)))
+            plain_console().print(rule_table(parse_snapshot(message)))

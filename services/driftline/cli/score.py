@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from driftline.cli.arguments import SOURCE_HELP
+from driftline.cli.arguments import SOURCE_HELP, RowsOption
 
 
 def score(
@@ -14,9 +14,7 @@ def score(
         Path, Argument(help="From `driftline rules --json` or `driftline evaluate --snapshot`.")
     ],
     source: Annotated[str, Argument(help=SOURCE_HELP)],
-    rows: Annotated[
-        int | None, Option(min=1, help="Default: all, or 100,000 from a generator.")
-    ] = None,
+    rows: RowsOption = None,
 ) -> None:
     """Print JSON Lines predictions from a rule snapshot alone."""
     from driftline.cli.terminal import warn_of_unreadable_cells

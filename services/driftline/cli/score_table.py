@@ -1,10 +1,11 @@
 """A run's scores, for people."""
 
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from driftline.cli.terminal import percent, printable
+from driftline.cli.tables import plain_table
+from driftline.cli.terminal import percent
+from driftline.errors import printable
 from driftline.model.scores import Scores
 
 _MOST_CLASSES = 12
@@ -40,7 +41,8 @@ def score_table(scores: Scores) -> Table:
 
 
 def class_table(scores: Scores) -> Table:
-    table = Table("class", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = plain_table()
+    table.add_column("class")
     for heading in ("labels", "precision", "recall", "F1"):
         table.add_column(heading, justify="right")
     commonest = sorted(scores.classes.items(), key=lambda item: -item[1].labels)

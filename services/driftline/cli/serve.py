@@ -1,11 +1,6 @@
 """driftline serve"""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG.yaml", help="The service's config.")]
+from driftline.cli.arguments import ConfigFile
 
 
 def serve(config: ConfigFile) -> None:

@@ -15,14 +15,9 @@ if TYPE_CHECKING:
     from driftline.sources.source import Source
 
 
-def plain_console(*, stderr: bool = False) -> Console:
+def plain_console() -> Console:
     """Prints users' text as it is, never as markup."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-def printable(text: str) -> str:
-    """With control characters spelled out, so that they cannot drive the terminal."""
-    return text if text.isprintable() else ascii(text)
+    return Console(markup=False, emoji=False, highlight=False)
 
 
 def percent(share: float | None) -> str:

@@ -1,11 +1,11 @@
 """The service's config file. Importing this loads neither Kafka nor any kernel."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
-from driftline.broker.settings import TOPIC_NAME, Setting
+from driftline.broker.settings import DEFAULT_BROKERS, MAX_TOPIC_LENGTH, TOPIC_NAME, Setting
 from driftline.broker.spelling import checked
 from driftline.errors import ConfigError
 from driftline.learners.options import OgaOptions
@@ -20,13 +20,16 @@ from driftline.wire.settings import checked_for_registry
 MAX_SHARDS = 1024
 
 OwnTopic = Literal["predictions", "rules", "drift", "rejected", "log", "state"]
-OWN_TOPICS: tuple[OwnTopic, ...] = ("predictions", "rules", "drift", "rejected", "log", "state")
+OWN_TOPICS: tuple[OwnTopic, ...] = get_args(OwnTopic)
+SourceTopic = Annotated[
+    str, Field(pattern=TOPIC_NAME, max_length=MAX_TOPIC_LENGTH, description="Read, never written.")
+]
 
 
 class InputConfig(Settings):
     """Where events come from: one JSON object or Avro record each."""
 
-    topic: str = Field(pattern=TOPIC_NAME, max_length=249, description="Read, never written.")
+    topic: SourceTopic
     id: str | None = Field(
         default=None,
         min_length=1,
@@ -53,7 +56,7 @@ class InputConfig(Settings):
 class LabelsConfig(LabelFeed):
     """Where labels come from, when they come after their events."""
 
-    topic: str = Field(pattern=TOPIC_NAME, max_length=249, description="Read, never written.")
+    topic: SourceTopic
     id: str | None = Field(
         default=None,
         min_length=1,
@@ -86,7 +89,7 @@ class ServiceConfig(Fields):
         description="The model's consumer group, and the prefix of its topics.",
     )
     kafka: dict[str, Setting] = Field(
-        default={"bootstrap.servers": "localhost:9092"},
+        default={"bootstrap.servers": DEFAULT_BROKERS},
         repr=False,
         description="Any librdkafka settings. `${NAME}` is read from the environment, and "
         "`${file:PATH}` from a file. The service overrides those that its guarantees rest on: "
@@ -180,6 +183,16 @@ class ServiceConfig(Fields):
     @property
     def label_options(self) -> LabelOptions | None:
         return self.labels.to_options() if self.labels else None
+
+    @property
+    def shard_transactions(self) -> str:
+        """Followed by a shard's number, its owner's transactional id."""
+        return f"{self.name}.shard-"
+
+    @property
+    def control_transactions(self) -> str:
+        """The transactional id of `driftline model`."""
+        return f"{self.name}.control"
 
     def ingesting_shard(self, partition: int) -> int:
         """Labels must be merged with every event, so with them one worker reads everything."""

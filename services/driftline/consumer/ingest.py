@@ -35,7 +35,9 @@ class Ingest:
     def __init__(self, config: ServiceConfig) -> None:
         self._config = config
         self._fingerprint = config.fingerprint
-        self._decoder = Decoder(config.to_schema(), config.input.id, True, config.input.key_format)
+        self._decoder = Decoder(
+            config.to_schema(), config.input.id, key_format=config.input.key_format
+        )
         self._sharding = Sharding(config)
         self._label_decoder = None
         if (labels := config.labels) and (id_field := config.label_id):

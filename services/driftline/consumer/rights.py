@@ -42,7 +42,7 @@ def rights_for(config: ServiceConfig, command: Command) -> list[Right]:
         rights.append(Right("group", config.name, _ON_GROUP[command]))
     if command == "serve":
         rights += [Right("topic", topic, "Read") for topic in config.source_topics]
-        rights.append(Right("transactional-id", f"{config.name}.shard-", "Write", prefixed=True))
+        rights.append(Right("transactional-id", config.shard_transactions, "Write", prefixed=True))
     elif _ON_TOPICS[command] is _STEERING:
-        rights.append(Right("transactional-id", f"{config.name}.control", "Write"))
+        rights.append(Right("transactional-id", config.control_transactions, "Write"))
     return rights

@@ -52,7 +52,7 @@ def _write(
 ) -> dict[int, int]:
     """Returns where it landed. One id for all commands keeps two loads from being interleaved."""
     producer = cluster.producer(
-        {"transaction.timeout.ms": 30_000}, {"transactional.id": f"{config.name}.control"}
+        {"transaction.timeout.ms": 30_000}, {"transactional.id": config.control_transactions}
     )
     records = control.to_log_records()
     parcels = [

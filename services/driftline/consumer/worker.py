@@ -67,7 +67,7 @@ class Worker:
         self._ingest = ingest
         with ExitStack() as opened:
             opened.callback(metrics.forget_assignment)
-            writer = Writer(cluster, membership, config.name, owned)
+            writer = Writer(cluster, membership, config.shard_transactions, owned)
             self._writer = opened.enter_context(closing(writer))
             others = opened.enter_context(closing(onlooker(cluster, config.name)))
             self._pressure = BackPressure(others, config.topic("log"))

@@ -73,13 +73,13 @@ class Writer:
     """After any error the outcome is unknown: close it, and learn from Kafka what happened."""
 
     def __init__(
-        self, cluster: Cluster, membership: Membership, name: str, shards: frozenset[int]
+        self, cluster: Cluster, membership: Membership, id_prefix: str, shards: frozenset[int]
     ) -> None:
         self._cluster, self._membership = cluster, membership
         # A worker writes under the id of its lowest shard. Claiming every shard's id aborts what
         # an earlier owner left open, which would otherwise block readers until it timed out.
         for shard in sorted(shards, reverse=True):
-            self._producer = self._claim(f"{name}.shard-{shard}")
+            self._producer = self._claim(f"{id_prefix}{shard}")
 
     def begin(self) -> None:
         self._producer.begin_transaction()

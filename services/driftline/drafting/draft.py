@@ -16,9 +16,7 @@ from driftline.inference.target import ChosenTarget
 from driftline.learners.registry import LearnerOptions
 from driftline.records.categories import category_text
 from driftline.records.schema import Target
-from driftline.records.settings import validated
-
-Path = tuple[str, ...]
+from driftline.records.settings import KeyPath, validated
 
 OPPOSITES = {"1": "0", "true": "false", "yes": "no"}
 
@@ -59,7 +57,7 @@ class Wishes:
 class Draft:
     heading: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
-    comments: dict[Path, str] = field(default_factory=dict)
+    comments: dict[KeyPath, str] = field(default_factory=dict)
     left_out: dict[str, Unusable] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping
 
 import yaml
 
-from driftline.drafting.draft import Draft, Path
+from driftline.drafting.draft import Draft
+from driftline.errors import printable
 from driftline.inference.columns import Unusable
+from driftline.records.settings import KeyPath
 
 _ORDER = ("name", "kafka", "schema_registry", "input", "labels", "target", "features", "learner")
 _PLAIN = re.compile(r"[^\W\d_](?:[\w./-]|[: ](?=\w))*|\d+(ms|s|m|h|d)|\d+(\.\d+){3}:\d+")
@@ -20,7 +22,7 @@ _WRAPPER = textwrap.TextWrapper(100, "  # ", "  #   ", break_on_hyphens=False)
 
 
 def render(draft: Draft) -> str:
-    lines = [f"# Written by `driftline init` from {_scalar_for_comment(draft.heading)}."]
+    lines = [f"# Written by `driftline init` from {printable(draft.heading)}."]
     for section in filter(draft.settings.__contains__, _ORDER):
         lines += _entry((section,), draft.settings[section], draft.comments)
         if section == "features":
@@ -28,7 +30,7 @@ def render(draft: Draft) -> str:
     return "\n".join([*lines, ""])
 
 
-def _entry(path: Path, value: object, comments: Mapping[Path, str]) -> Iterator[str]:
+def _entry(path: KeyPath, value: object, comments: Mapping[KeyPath, str]) -> Iterator[str]:
     indent, key = "  " * (len(path) - 1), _scalar(path[-1])
     if len(key) > _LONGEST_PLAIN_KEY:
         yield f"{indent}? {key}"
@@ -62,7 +64,3 @@ def _scalar(value: object) -> str:
         value, default_style='"', allow_unicode=value.isprintable(), width=2**31
     )
     return quoted.rstrip("\n")
-
-
-def _scalar_for_comment(text: str) -> str:
-    return text if text.isprintable() else ascii(text)

@@ -14,7 +14,7 @@ from driftline.errors import InputError
 from driftline.inference.sample import ColumnChoices, Sample
 from driftline.records.bodies import Body, Unreadable, whole_object
 from driftline.records.keys import KeyFormat, key_values
-from driftline.sources.json_lines import MAX_DEPTH, table_of
+from driftline.sources.json_lines import MAX_FLATTENED_DEPTH, table_of
 from driftline.wire.framing import looks_framed
 from driftline.wire.unwrapping import read_bodies
 
@@ -108,7 +108,7 @@ def _drop_maps(objects: list[Record], prefix: str, depth: int) -> list[str]:
     for key, children in inner.items():
         keys = len(set().union(*children))
         fill = sum(map(len, children)) / len(children) / max(keys, 1)
-        if depth + 1 == MAX_DEPTH or (keys > _KEYS_OF_A_MAP and fill < _FILL_OF_A_MAP):
+        if depth + 1 == MAX_FLATTENED_DEPTH or (keys > _KEYS_OF_A_MAP and fill < _FILL_OF_A_MAP):
             dropped.append(prefix + key)
             for child in children:
                 child.clear()

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from driftline.errors import InputError, suggestion
 from driftline.records.frames import nameless
 from driftline.records.schema import FeatureType, Task
-from driftline.sources.source import Source, same_names
+from driftline.sources.source import Source, no_such_column, same_names
 
 ID_COLUMN = "id"
 
@@ -51,4 +50,4 @@ class Sample:
         """Of the column that the user means, in whatever letter case it was typed."""
         for column in same_names(self.columns, [name]):
             return column
-        raise InputError(f"{self.name} has no column {name!r}. {suggestion(name, self.columns)}")
+        raise no_such_column(self.name, name, self.columns)

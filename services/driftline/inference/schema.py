@@ -23,7 +23,7 @@ class Inference:
 
     @property
     def left_out(self) -> dict[str, Unusable]:
-        return {name: why for name, why in self.readings.items() if isinstance(why, Unusable)}
+        return _left_out(self.readings)
 
 
 def infer(sample: Sample, choices: ColumnChoices, labelled: bool = True) -> Inference:
@@ -115,6 +115,10 @@ def listed(remarks: Mapping[str, str], most: int = 10) -> str:
     return ", ".join(named[:most]) + (f" and {len(named) - most:,} more" if named[most:] else "")
 
 
+def _left_out(readings: dict[str, Reading]) -> dict[str, Unusable]:
+    return {name: why for name, why in readings.items() if isinstance(why, Unusable)}
+
+
 def _causes(readings: dict[str, Reading]) -> str:
-    left_out = {name: why for name, why in readings.items() if isinstance(why, Unusable)}
+    left_out = _left_out(readings)
     return f". Left out: {listed(left_out)}" if left_out else ""

@@ -20,6 +20,7 @@ from driftline.records.batch import Batch
 from driftline.records.field_watch import FieldWatch
 from driftline.records.rejection import Rejection, RejectionCause
 from driftline.records.schema import Fields
+from driftline.records.snapshot import Snapshot
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1, 2.5, 10, 60, 600, 3600)
 
@@ -110,12 +111,6 @@ class Metrics(Collector):
         self.registry.register(self)
         ProcessCollector("driftline", registry=self.registry)
 
-    @property
-    def predictions(self) -> int:
-        """How many this process has committed."""
-        with self._lock:
-            return self._predictions.total()
-
     def count_input(
         self, records: int, skipped: int, rejections: Iterable[Rejection], batch: Batch
     ) -> None:
@@ -155,8 +150,15 @@ class Metrics(Collector):
 
     def collect(self) -> list[Metric]:
         with self._lock:
-            of_shards = [*self._models(), *self._top_rules(), *self._joins()]
-            return [*self._traffic(), *self._input_quality(), *of_shards]
+            snapshots = {n: each.snapshot for n, each in self.shards.items() if each.snapshot}
+            return [
+                *self._traffic(),
+                *self._input_quality(),
+                *self._models(),
+                *self._top_rules(snapshots),
+                *self._members(snapshots),
+                *self._joins(),
+            ]
 
     def _traffic(self) -> Iterator[Metric]:
         yield self._family("ready", "1 while predicting or standing by.", {(): self.ready})
@@ -197,8 +199,7 @@ class Metrics(Collector):
             series = {(n, k): value for n, status in shards for k, value in split(status).items()}
             yield self._family(name, meaning, series, "shard", label)
 
-    def _top_rules(self) -> Iterator[Metric]:
-        snapshots = {n: status.snapshot for n, status in self.shards.items() if status.snapshot}
+    def _top_rules(self, snapshots: Mapping[int, Snapshot]) -> Iterator[Metric]:
         phrases = {
             (n, *place): number
             for n, snapshot in snapshots.items()
@@ -206,13 +207,6 @@ class Metrics(Collector):
         }
         meaning = "Words of a top rule, and the number that follows them."
         yield self._family("rule_phrase", meaning, phrases, "shard", "rank", "position", "words")
-        for name, (field, meaning) in _MEMBER_GAUGES.items():
-            figures = {
-                (n, member.learner): getattr(member, field)
-                for n, snapshot in snapshots.items()
-                for member in snapshot.members
-            }
-            yield self._family(name, meaning, figures, "shard", "member")
         for name, meaning in _RULE_STATISTICS.items():
             series = {
                 (n, rank): getattr(rule, name, None)
@@ -220,6 +214,15 @@ class Metrics(Collector):
                 for rank, rule in enumerate(snapshot.rules[:RANKS], 1)
             }
             yield self._family(f"rule_{name}_ratio", meaning, series, "shard", "rank")
+
+    def _members(self, snapshots: Mapping[int, Snapshot]) -> Iterator[Metric]:
+        for name, (field, meaning) in _MEMBER_GAUGES.items():
+            figures = {
+                (n, member.learner): getattr(member, field)
+                for n, snapshot in snapshots.items()
+                for member in snapshot.members
+            }
+            yield self._family(name, meaning, figures, "shard", "member")
 
     def _joins(self) -> Iterator[Metric]:
         joins = {shard: status.join for shard, status in self.shards.items() if status.join}

@@ -1,6 +1,5 @@
 """A record's body, once any framing is off, and the fields in it."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -8,6 +7,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from driftline.records.json_objects import (
+    UNFIT_FOR_STRUCT,
     JsonCause,
     UnreadableJsonError,
     parse_object,
@@ -32,9 +32,6 @@ Body = bytes | Packed | Unreadable | None
 TOO_LARGE = Unreadable("too_large", f"the record is larger than {MAX_VALUE_BYTES >> 20} MiB")
 TOO_DEEP = f"the record is nested more than {MAX_DEPTH} levels deep"
 
-# msgspec cannot name a struct's field with these.
-_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
-
 
 class Parsed(NamedTuple):
     cells: list[Any]  # the values of the keys, record after record
@@ -49,7 +46,7 @@ class FieldParser:
         self._keys = keys
         self._from_json: Callable[[bytes], msgspec.Struct] | None = None
         self._from_packed: Callable[[Packed], msgspec.Struct] | None = None
-        if not any(map(_NEEDS_ESCAPE.search, keys)):
+        if not any(map(UNFIT_FOR_STRUCT.search, keys)):
             renames = {f"field{at}": key for at, key in enumerate(keys)}
             fields = [(field, Any, None) for field in renames]
             record = msgspec.defstruct("Record", fields, rename=renames, gc=False)

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from driftline.errors import ConfigError
-from driftline.records.settings import AnyModel, KeyPath, validated
+from driftline.records.settings import KeyPath, Validated, validated
 
 MAX_CONFIG_BYTES = 4 * 2**20
 # Counted with every alias written out.
@@ -69,7 +69,7 @@ for _kind in ("bool", "int", "float", "timestamp", "str", "value"):
     _ConfigLoader.add_constructor(f"{_TAG}{_kind}", _ConfigLoader.construct_as_typed)
 
 
-def read_config(model: type[AnyModel], path: Path | str) -> AnyModel:
+def read_config(model: type[Validated], path: Path | str) -> Validated:
     try:
         with Path(path).open("rb") as file:
             data = file.read(MAX_CONFIG_BYTES + 1)

@@ -1,11 +1,14 @@
 """One JSON object from bytes, as producers really write them."""
 
 import json
+import re
 from typing import Any, Literal
 
 import msgspec
 
 JsonCause = Literal["not_utf8", "malformed_json", "not_an_object"]
+# msgspec cannot name a struct's field with these.
+UNFIT_FOR_STRUCT = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
 
 
 class UnreadableJsonError(Exception):

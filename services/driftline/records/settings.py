@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar, Union, get_args, 
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from driftline.errors import ConfigError, DriftlineError, MistakeAt, nearest, suggestion
+from driftline.errors import ConfigError, DriftlineError, MistakeAt, nearest, printable, suggestion
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
-AnyModel = TypeVar("AnyModel", bound=BaseModel)
+Validated = TypeVar("Validated", bound=BaseModel)
 KeyPath = tuple[str, ...]
 
 MAX_FAULTS = 5
@@ -95,12 +95,12 @@ def _as_listed(value: object, annotation: object) -> object:
 
 
 def validated(
-    model: type[AnyModel],
+    model: type[Validated],
     data: object,
     where: str,
     error: type[DriftlineError] = ConfigError,
     line_of: Callable[[KeyPath], int | None] = lambda path: None,
-) -> AnyModel:
+) -> Validated:
     """Build `model` from `data`. The error names keys but never values, which may be secret."""
     try:
         return model.model_validate(data)
@@ -162,4 +162,4 @@ def _fault(error: "ErrorDetails") -> tuple[KeyPath, str]:
     if not path:
         # A check across keys starts its message with the key to change.
         return tuple(re.split(r"[ :]", message)[0].split(".")), message
-    return path, f"{'.'.join(p if p.isprintable() else repr(p) for p in path)}: {message}"
+    return path, f"{'.'.join(map(printable, path))}: {message}"

@@ -22,7 +22,7 @@ from driftline.sources.json_shape import Shape
 from driftline.sources.origins import Origin
 from driftline.sources.source import Chunk, check_width, type_of
 
-MAX_DEPTH = 32
+MAX_FLATTENED_DEPTH = 32
 # Records with few keys in common make a table far larger than their text.
 MAX_BLOCK_CELLS = 2**24
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD]")
@@ -140,8 +140,8 @@ def _flatten(where: str, records: list[dict[str, Any]], nested: set[str]) -> dic
     columns: dict[str, list[Any]] = {}
 
     def add(objects: list[dict[str, Any]], prefix: str, depth: int) -> None:
-        if depth > MAX_DEPTH:
-            raise InputError(f"{where}: objects are nested more than {MAX_DEPTH} deep.")
+        if depth > MAX_FLATTENED_DEPTH:
+            raise InputError(f"{where}: objects are nested more than {MAX_FLATTENED_DEPTH} deep.")
         keys = _keys_in_order(objects)
         _check_cells(where, (len(columns) + len(keys)) * len(objects))
         nested.add(prefix)

@@ -1,6 +1,5 @@
 """A fast way to read JSON records whose keys and types are those of earlier records."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 from operator import attrgetter
 from typing import Any
@@ -8,12 +7,11 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from driftline.records.json_objects import without_nans
+from driftline.records.json_objects import UNFIT_FOR_STRUCT, without_nans
 
 _EXACT_FLOATS = 2**53
 _TYPES: dict[Any, Any] = {pl.Boolean: bool, pl.Int64: int, pl.Float64: float, pl.String: str}
 _TYPES |= {pl.List(pl.Int64): list[int], pl.List(pl.String): list[str]}
-_ESCAPED = re.compile(r'["\\\x00-\x1f]')  # msgspec takes no such key
 
 
 class Shape:
@@ -24,7 +22,7 @@ class Shape:
         self._dtypes = dtypes
         self._nested = nested
         self._getters: dict[str, attrgetter[Any]] = {}
-        names = [name for name in dtypes if not _ESCAPED.search(name)]
+        names = [name for name in dtypes if not UNFIT_FOR_STRUCT.search(name)]
         self._decode = msgspec.json.Decoder(self._struct(names, "", "")).decode
 
     def read(self, texts: list[bytes]) -> dict[str, pl.Series] | None:

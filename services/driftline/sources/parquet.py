@@ -11,11 +11,9 @@ import polars as pl
 from driftline.errors import InputError
 from driftline.records.frames import flat_columns, nameless
 from driftline.records.schema import FeatureType
-from driftline.sources.files import BLOCK_BYTES, opened
+from driftline.sources.files import BLOCK_BYTES, BLOCK_CELLS, opened
 from driftline.sources.origins import File, Origin
 from driftline.sources.source import Chunk, check_width, same_names, type_of
-
-_CHUNK_CELLS = 2**21
 
 
 def read_parquet(
@@ -41,7 +39,7 @@ def _chunks(
     check_width(name, width)
     total = table.select(pl.len()).collect().item()
     end = min(total, rows or total)
-    step = _CHUNK_CELLS // max(width, 16)
+    step = BLOCK_CELLS // max(width, 16)
     for start in range(0, end, step):
         stored = table.slice(start, min(step, end - start)).collect()
         flat = list(flat_columns(stored))

@@ -132,8 +132,7 @@ class Source:
         self._required.update(names)
         for name in names:
             if name not in self.columns:
-                hint = suggestion(name, self.columns)
-                raise InputError(f"{self.name} has no column {name!r}. {hint}")
+                raise no_such_column(self.name, name, self.columns)
 
     def _chunks(self) -> Iterator[Chunk]:
         """The first full pass goes on from the rows that gave the types: none is read twice."""
@@ -164,6 +163,10 @@ def same_names(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
         if len(alike := others.get(name.casefold(), [])) == 1:
             found.setdefault(alike[0], name)
     return found
+
+
+def no_such_column(source: str, name: str, columns: Iterable[str]) -> InputError:
+    return InputError(f"{source} has no column {name!r}. {suggestion(name, columns)}")
 
 
 def check_names(where: str, names: Iterable[str]) -> None:

@@ -1,10 +1,10 @@
 """The notation `name:key=value,key=value`."""
 
 from driftline.errors import ConfigError, suggestion
-from driftline.records.settings import AnyModel, validated
+from driftline.records.settings import Validated, validated
 
 
-def settings_from_spec(kind: type[AnyModel], spec: str) -> AnyModel:
+def settings_from_spec(kind: type[Validated], spec: str) -> Validated:
     name, _, listed = spec.partition(":")
     options = {}
     for option in filter(str.strip, listed.split(",")):

@@ -26,14 +26,17 @@ _PLAIN = {
 }
 # Seconds in a unit, and units in a second. Debezium's types go by `connect.name`.
 _TIME_UNITS = {
-    name: unit
-    for unit, names in {
-        (86_400, 1): ("date", "Date"),
-        (1, 10**3): ("timestamp-millis", "local-timestamp-millis", "Timestamp"),
-        (1, 10**6): ("timestamp-micros", "local-timestamp-micros", "MicroTimestamp"),
-        (1, 10**9): ("timestamp-nanos", "local-timestamp-nanos", "NanoTimestamp"),
-    }.items()
-    for name in (names[0], *names[1:-1], f"io.debezium.time.{names[-1]}")
+    "date": (86_400, 1),
+    "io.debezium.time.Date": (86_400, 1),
+    "timestamp-millis": (1, 10**3),
+    "local-timestamp-millis": (1, 10**3),
+    "io.debezium.time.Timestamp": (1, 10**3),
+    "timestamp-micros": (1, 10**6),
+    "local-timestamp-micros": (1, 10**6),
+    "io.debezium.time.MicroTimestamp": (1, 10**6),
+    "timestamp-nanos": (1, 10**9),
+    "local-timestamp-nanos": (1, 10**9),
+    "io.debezium.time.NanoTimestamp": (1, 10**9),
 }
 
 

@@ -1,10 +1,11 @@
 """Checking the settings of a schema registry client. No value is ever quoted."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
-from driftline.broker.settings import Setting, parse_settings
-from driftline.errors import ConfigError, MistakeAt, nearest, suggestion
+from driftline.broker.settings import Setting, parse_settings, placing_mistakes
+from driftline.errors import MistakeAt, nearest, suggestion
 from driftline.records.settings import shown_key
 
 _KEYS = (
@@ -45,12 +46,10 @@ def checked_for_registry(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def command_line_registry(url: str | None, assignments: Iterable[str]) -> dict[str, Setting]:
     """What `--registry` and `--registry-set` say. Empty without a URL."""
+    if not url:
+        return {}
     given = {key.lower(): v for key, v in parse_settings(assignments, "--registry-set").items()}
-    for key, value in given.items():
-        if key not in _KEYS:
-            raise ConfigError(f"--registry-set has an unknown key. {suggestion(key, _KEYS)}")
-        if key == "timeout":
-            if not str(value).isdecimal():
-                raise ConfigError("--registry-set: timeout is a whole number of seconds.")
-            given[key] = int(value)
-    return {"url": url, **given} if url else {}
+    with suppress(KeyError, ValueError):
+        given["timeout"] = float(given["timeout"])
+    with placing_mistakes("--registry-set "):
+        return checked_for_registry({"url": url, **given})
