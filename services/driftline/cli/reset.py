@@ -14,7 +14,7 @@ def reset(
     """Forget a stopped model, so that `serve` starts afresh."""
     from driftline.broker.cluster import Cluster
     from driftline.consumer.config import load_config
-    from driftline.consumer.topics import forget_model
+    from driftline.consumer.resetting import forget_model
 
     settings = load_config(config)
     if not yes:

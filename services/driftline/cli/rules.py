@@ -18,7 +18,7 @@ def rules(
     from driftline.cli.rule_table import rule_table
     from driftline.cli.terminal import plain_console
     from driftline.consumer.config import load_config
-    from driftline.consumer.topics import newest_snapshots
+    from driftline.consumer.published_rules import newest_snapshots
     from driftline.records.snapshot import parse_snapshot
 
     settings = load_config(config)

@@ -10,7 +10,7 @@ from driftline.broker.reading import REPORT_ENDS, OffsetGoneError, is_end, take
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.lanes import FIRST_LABEL_LANE, lane_of, partition_of
 from driftline.consumer.merge import NO_RECORDS, InputRecords, Merge
-from driftline.consumer.topics import rewind_command
+from driftline.consumer.resetting import rewind_command
 from driftline.monitoring.status import Lag
 
 RECORDS_PER_READ = 16_384

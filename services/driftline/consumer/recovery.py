@@ -15,8 +15,8 @@ from driftline.consumer.formats import Bookmark, InputOffsets, damaged, from_jso
 from driftline.consumer.group_offsets import GroupOffsets, onlooker
 from driftline.consumer.input_ledger import InputLedger
 from driftline.consumer.progress import StoredProgress
+from driftline.consumer.resetting import rewind_command
 from driftline.consumer.shard import Shard
-from driftline.consumer.topics import rewind_command
 from driftline.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from driftline.consumer.controls import Control
 from driftline.consumer.events import Events
 from driftline.consumer.fit import model_of_checkpoint, model_to_load
 from driftline.consumer.formats import MAX_RECORD_BYTES, Bookmark, Manifest, damaged
-from driftline.consumer.topics import snapshot_key
+from driftline.consumer.published_rules import snapshot_key
 from driftline.consumer.writer import Parcel
 from driftline.errors import DriftlineError
 from driftline.model.model import Model

@@ -1,16 +1,15 @@
-"""The topics that a model owns: creating them, reading its rules, and forgetting it."""
+"""The topics that a model owns: their layout, and making sure that they can be used."""
 
 from contextlib import suppress
 
-from confluent_kafka import OFFSET_BEGINNING, KafkaException, TopicPartition
+from confluent_kafka import KafkaException
 
-from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster, Topic, attempting
-from driftline.broker.reading import read_to_end
+from driftline.broker.cluster import BrokerError, Cluster, Topic
 from driftline.broker.rights import require_rights
 from driftline.consumer.config import OWN_TOPICS, OwnTopic, ServiceConfig
 from driftline.consumer.rights import Command, rights_for
 from driftline.consumer.topic_checks import VITAL, check_settings
-from driftline.errors import ConfigError, DriftlineError
+from driftline.errors import ConfigError
 
 # Kafka never compacts or deletes the segment being written, which is 1 GiB by default.
 _SMALL_SEGMENTS = {"segment.bytes": str(64 * 2**20)}
@@ -69,40 +68,3 @@ def _create_or_check(
 def require_own_topics(cluster: Cluster, config: ServiceConfig) -> None:
     for role in OWN_TOPICS:
         cluster.require_topic(config.topic(role))
-
-
-def newest_snapshots(cluster: Cluster, config: ServiceConfig) -> list[bytes]:
-    """The latest committed message of each shard, lowest shard first."""
-    cluster.wait_until_up(timeout=REQUEST_SECONDS)
-    require_access(cluster, config, "rules")
-    topic, newest = config.topic("rules"), {}
-    with attempting(f"read {topic}"):
-        for partition in range(cluster.partition_count(topic)):
-            start = TopicPartition(topic, partition, OFFSET_BEGINNING)
-            for message in read_to_end(cluster, config.name, start, {}):
-                newest[message.key()] = message.value()
-    snapshots = [newest.get(snapshot_key(shard)) for shard in range(config.shards)]
-    if not any(snapshots):
-        raise DriftlineError(f"{topic} holds no rules yet. `driftline serve` publishes them.")
-    return list(filter(None, snapshots))
-
-
-def snapshot_key(shard: int) -> bytes:
-    return str(shard).encode()
-
-
-def forget_model(cluster: Cluster, config: ServiceConfig) -> None:
-    """Delete all that a stopped model has learned. Predictions and other reports stay."""
-    cluster.wait_until_up(timeout=REQUEST_SECONDS)
-    require_access(cluster, config, "reset")
-    # First, because this is the step that Kafka refuses while a worker runs.
-    cluster.delete_group(config.name)
-    cluster.delete_topics([config.topic("log"), config.topic("state"), config.topic("rules")])
-
-
-def rewind_command(group: str, topic: str) -> str:
-    """What an operator runs to move a stopped model to the first record that `topic` holds."""
-    return (
-        f"kafka-consumer-groups.sh --bootstrap-server BROKER --group {group} --topic {topic} "
-        "--reset-offsets --to-earliest --execute"
-    )

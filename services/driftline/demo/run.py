@@ -10,8 +10,8 @@ from typing import BinaryIO
 from driftline.broker.cluster import Topic
 from driftline.broker.embedded import EmbeddedCluster
 from driftline.consumer.config import InputConfig, MetricsConfig, ServiceConfig
+from driftline.consumer.published_rules import newest_snapshots
 from driftline.consumer.service import Service
-from driftline.consumer.topics import newest_snapshots
 from driftline.demo.pacing import Throttle, rate_for
 from driftline.demo.scoreboard import HitBoard, Scoreboard
 from driftline.demo.survey import survey_source
