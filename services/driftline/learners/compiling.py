@@ -20,7 +20,8 @@ Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 _SHARED = Path(__file__).parent / "evolution"
 
 # Without numba's runtime, passing an array costs no atomic reference count.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+# Unless it is set, fastmath is that of whichever caller is compiled first, and so is the rounding.
+_OPTIONS: dict[str, object] = {"error_model": "numpy", "_nrt": False, "fastmath": False}
 _IMPLEMENTATIONS: dict[object, dict[str, Any]] = {}
 
 log = logging.getLogger(__name__)
@@ -108,7 +109,7 @@ def implement(gene: object, **implementations: Callable[..., Any]) -> None:
 
 
 def _compiled(function: Function, **options: object) -> Function:
-    dispatcher = numba.njit(function, **_OPTIONS, **options)
+    dispatcher = numba.njit(function, **_OPTIONS | options)
     # numba would compile a function again for each constant that is passed to it.
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: template(

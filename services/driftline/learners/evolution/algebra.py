@@ -1,10 +1,10 @@
 """Linear algebra for a few unknowns, without allocating."""
 
-from driftline.learners.compiling import subkernel
+from driftline.learners.compiling import summing_subkernel
 from driftline.learners.contract import Floats
 
 
-@subkernel
+@summing_subkernel
 def solve(system: Floats, unknowns: int) -> None:
     """Gauss-Jordan on a positive definite matrix. Column `unknowns` becomes the solution."""
     for pivot in range(unknowns):

@@ -166,7 +166,7 @@ def _measure_errors(fit: Fit, window: Window, weights: Floats) -> float:
     return np.float64(typical) * np.float64(limit)
 
 
-@subkernel
+@summing_subkernel
 def _nth_largest(values: Singles, n: int, largest: Singles) -> np.float32:
     """By magnitude."""
     for rank in range(n):
@@ -233,6 +233,6 @@ def _move_classes(fit: Fit, scope: Scope, cover: Cover) -> None:
         store(fit.scales, word, 1 / totals)
 
 
-@subkernel
+@summing_subkernel
 def _factor(move: float) -> np.float32:
     return f32(np.exp(max(-25.0, min(25.0, move))))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from driftline.learners.compiling import inline_subkernel, section, subkernel, summing_subkernel
+from driftline.learners.compiling import section, subkernel, summing_subkernel
 from driftline.learners.contract import Floats, Singles
 from driftline.learners.evolution.algebra import solve
 from driftline.learners.evolution.approximate import f32
@@ -177,7 +177,7 @@ def _newton_step(scratch: Scratch, unknowns: int, words: int, stride: int) -> No
         coefficients[term] += system[term, unknowns]
 
 
-@inline_subkernel
+@section
 def _logistic(scores: Lanes) -> Lanes:
     """Within 0.002, from e**x being near ((1 + x/16) / (1 - x/16))**8."""
     sixteenths = at_least(at_most(scores * (1 / 16), 0.9), -0.9)
