@@ -26,8 +26,10 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 
+# More workers than cores, since many tests only wait for Kafka.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/python -m tests.prepare
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile
 
 # Helm against a real kube-apiserver.
 test-cluster: .venv/.installed-dev

@@ -8,7 +8,7 @@ from tests.kafka.launcher import running_kafka
 
 @pytest.fixture(scope="session")
 def kafka() -> Iterator[str]:
-    """The bootstrap address of a real broker that the whole run shares. Use fresh topic names."""
+    """The address of a real broker that one worker's tests share. Use fresh topic names."""
     with running_kafka() as address:
         yield address
 

@@ -104,7 +104,7 @@ def running_nodes(
     """
     count, java = len(ports), [_program("java"), "-Xmx768m", "-XX:+UseSerialGC"]
     # Several nodes, or a second broker, would keep a small machine busy optimising their code.
-    java += ["-XX:TieredStopAtLevel=1"] * (count > 1 or bool(protocols)) + ["-cp", f"{_jars()}/*"]
+    java += ["-XX:TieredStopAtLevel=1"] * (count > 1 or bool(protocols)) + ["-cp", f"{kafka_jars()}/*"]
     ports = _available([*ports, *[None] * count * (1 + len(protocols))])
     voters = ",".join(f"{n}@127.0.0.1:{ports[count + n]}" for n in range(count))
     shared = {"voters": voters, "nodes": count, "majority": count // 2 + 1}
@@ -142,7 +142,7 @@ def _available(ports: list[int | None]) -> list[int]:
         return [listener.getsockname()[1] for listener in listeners]
 
 
-def _jars() -> Path:
+def kafka_jars() -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "driftline")
     jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if not jars.exists():
