@@ -43,7 +43,7 @@ def oga(table: Table, split: Split, **options: int) -> Outcome:
             trained.process(batch[: split.training])
         else:
             rows, random = np.arange(split.training), np.random.default_rng(0)
-            trained, _ = CrossValidation(folds=5)._fit(model, batch, rows, random)
+            trained, _ = CrossValidation(folds=5).fit(model, batch, rows, random)
         return trained, trained.process(batch[split.training :].unlabelled()).values
 
     (trained, answers), seconds = timed(train_and_test)

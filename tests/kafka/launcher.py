@@ -104,7 +104,10 @@ def running_nodes(
     """
     count, java = len(ports), [_program("java"), "-Xmx768m", "-XX:+UseSerialGC"]
     # Several nodes, or a second broker, would keep a small machine busy optimising their code.
-    java += ["-XX:TieredStopAtLevel=1"] * (count > 1 or bool(protocols)) + ["-cp", f"{kafka_jars()}/*"]
+    java += ["-XX:TieredStopAtLevel=1"] * (count > 1 or bool(protocols)) + [
+        "-cp",
+        f"{kafka_jars()}/*",
+    ]
     ports = _available([*ports, *[None] * count * (1 + len(protocols))])
     voters = ",".join(f"{n}@127.0.0.1:{ports[count + n]}" for n in range(count))
     shared = {"voters": voters, "nodes": count, "majority": count // 2 + 1}

@@ -10,10 +10,10 @@ MEMBERS = ["oga", "l2gp", "iblstreams"]
 
 
 def blobs(rows):
-    """Sixty clusters: too many for a few rules."""
+    """Two hundred clusters: too many for a few rules."""
     rng = np.random.default_rng(0)
-    centres, classes = rng.random((60, 6)), rng.integers(0, 4, 60)
-    chosen = rng.integers(0, 60, rows)
+    centres, classes = rng.random((200, 6)), rng.integers(0, 4, 200)
+    chosen = rng.integers(0, 200, rows)
     return centres[chosen] + rng.normal(0, 0.05, (rows, 6)), classes[chosen]
 
 

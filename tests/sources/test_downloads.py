@@ -116,3 +116,4 @@ def test_other_schemes_and_unescaped_passwords_are_refused(server):
     url = with_secrets(server.server_port, "/data.csv")
     refusal(url.replace("http", "ftp"), "must be http or https, not ftp")
     refusal(url.replace("@", "/x@"), "write / . # as %2F")
+    refusal(url.replace("://", ":/"), "no valid host")

@@ -32,7 +32,7 @@
 {{- define "driftline.refuseMisreadWords" -}}
 {{- $config := last . }}
 {{- $misread := or (hasKey $config.features "true") (hasKey $config.features "false") }}
-{{- range pick ($config.labels | default dict) "value" "default" | values | concat ($config.target.classes | default list) }}
+{{- range pick ($config.labels | default dict) "value" "default" | values | concat (dig "target" "classes" nil $config | default list) }}
   {{- $misread = or $misread (kindIs "bool" .) }}
 {{- end }}
 {{- if $misread }}

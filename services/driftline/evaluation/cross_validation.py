@@ -47,7 +47,7 @@ class CrossValidation(Protocol):
         keeper, messages = Scorekeeper(schema), np.empty(len(ids), object)
         for fold in range(self.folds):
             training = np.flatnonzero(labelled & (folds != fold))
-            model, passes = self._fit(trial.labelled_model, table, training, random)
+            model, passes = self.fit(trial.labelled_model, table, training, random)
             before = keeper.quality.tally()
             for rows in _in_parts(random.permutation(np.flatnonzero(folds == fold))):
                 predictions = model.process(table[rows].unlabelled())
@@ -62,14 +62,14 @@ class CrossValidation(Protocol):
         if writer:
             writer.write_lines(messages.tolist())
         # The model that is shown and saved. It is not scored.
-        trial.model, _ = self._fit(trial.labelled_model, table, np.flatnonzero(labelled), random)
+        trial.model, _ = self.fit(trial.labelled_model, table, np.flatnonzero(labelled), random)
         return replace(keeper.quality.overall(), last_label_accuracy=None, last_label_mae=None)
 
     def describe(self, trial: Trial) -> dict[str, Any]:
         settings = {**self.model_dump(), "passes": [point.passes for point in trial.points]}
         return {"protocol": "cross-validation", **settings, "spread": spread(trial.points)}
 
-    def _fit(
+    def fit(
         self, like: Model, table: Batch, rows: Integers, random: np.random.Generator
     ) -> tuple[Model, int]:
         """A new model trained on `rows` and on no others, and its number of passes."""

@@ -11,7 +11,8 @@ from driftline.sources.origins import Recording
 
 TIMEOUT_SECONDS = 30.0
 _PIECE_BYTES = 2**16
-_SCHEME = re.compile(r"[a-z][a-z0-9]*://", re.IGNORECASE)
+# Also a mistyped one with a password in it, which a path's error message would repeat.
+_SCHEME = re.compile(r"[a-z][a-z0-9]*://|[a-z]{2,}[:/]+[^/@:]+:[^/@]+@", re.IGNORECASE)
 _in_use: WeakValueDictionary[str, Recording] = WeakValueDictionary()
 
 
