@@ -80,8 +80,9 @@ def evaluate(
     from driftline.evaluation.comparison import compare
     from driftline.evaluation.job import Evaluation, Outputs
     from driftline.evaluation.setup import default_options
-    from driftline.inference.sample import ID_COLUMN, ColumnChoices
+    from driftline.inference.sample import ColumnChoices
     from driftline.sources.opening import allow_rereading
+    from driftline.sources.source import ID_COLUMN
 
     if folds and events:
         raise ConfigError("--folds shuffles the rows, so there is no drift for --events.")

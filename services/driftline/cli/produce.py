@@ -49,10 +49,10 @@ def produce(
     from driftline.cli.progress import row_progress
     from driftline.cli.signals import stop_on_signals
     from driftline.cli.terminal import warn_of_lookalikes, warn_of_unreadable_cells
-    from driftline.producer.encoding import ID_FIELD
     from driftline.producer.late_labels import LabelPlan
     from driftline.producer.replay import replay
     from driftline.sources.opening import allow_rereading, open_source
+    from driftline.sources.source import ID_COLUMN
 
     if not labels_topic and (label_delay, target, label_value) != (None, None, None):
         raise ConfigError("--label-delay, --target and --label-value need --labels-topic.")
@@ -64,7 +64,7 @@ def produce(
         opened = open_source(
             source,
             rows=rows,
-            text_columns=[*text_columns, ID_FIELD],
+            text_columns=[*text_columns, ID_COLUMN],
             follow_until=None if loop else stop,
         )
         opened.require_columns(text_columns)

@@ -18,9 +18,9 @@ from driftline.demo.survey import survey_source
 from driftline.demo.watcher import Watcher
 from driftline.evaluation.job import Evaluation
 from driftline.model.models import warm_up
-from driftline.producer.encoding import ID_FIELD
 from driftline.producer.replay import Sent, replay
 from driftline.records.snapshot import parse_snapshot
+from driftline.sources.source import ID_COLUMN
 
 DRIFT_EVERY = 8000
 DEFAULT_SOURCE = f"agrawal:drift_every={DRIFT_EVERY}"
@@ -42,7 +42,7 @@ class Demo:
         self.rate = rate_for(self.survey)
         self.config = ServiceConfig(
             name="demo",
-            input=InputConfig(topic="events", id=ID_FIELD),
+            input=InputConfig(topic="events", id=ID_COLUMN),
             features=job.model.schema.features,
             target=job.model.schema.target,
             learner=job.model.options,

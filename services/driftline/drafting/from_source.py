@@ -5,9 +5,10 @@ from pathlib import PurePath
 from driftline.drafting.draft import Draft, Wishes, safe_name
 from driftline.drafting.ids import distinct_ones, id_candidates, id_spelling
 from driftline.inference.names import names_an_id
-from driftline.inference.sample import ID_COLUMN, Sample
+from driftline.inference.sample import Sample
 from driftline.inference.schema import Inference, infer
 from driftline.sources.opening import open_source
+from driftline.sources.source import ID_COLUMN
 
 
 def draft_from_source(spec: str, wishes: Wishes) -> Draft:

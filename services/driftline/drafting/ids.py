@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from driftline.inference.columns import Reading, Unusable
 from driftline.inference.names import names_an_id, words
-from driftline.inference.sample import ID_COLUMN, Sample
+from driftline.inference.sample import Sample
 from driftline.records.decoding import read_ids
 from driftline.records.keys import RECORD_KEY
+from driftline.sources.source import ID_COLUMN
 
 # For each field that might be the id, and for RECORD_KEY: each row's id, or "" if it has none.
 Candidates = dict[str, list[str]]

@@ -11,7 +11,7 @@ from driftline.evaluation.protocols import Prequential, Protocol
 from driftline.evaluation.running import PredictionWriter, Trial, pieces
 from driftline.evaluation.setup import infer_schema
 from driftline.evaluation.summary import summarise
-from driftline.inference.sample import ID_COLUMN, ColumnChoices
+from driftline.inference.sample import ColumnChoices
 from driftline.inference.schema import Inference
 from driftline.learners.registry import LearnerOptions
 from driftline.model.models import AnyModel, new_model, warm_up
@@ -23,7 +23,7 @@ from driftline.records.snapshot import parse_snapshot
 from driftline.sources.cells import read_number
 from driftline.sources.dates import refuse_day_numbers
 from driftline.sources.opening import open_source
-from driftline.sources.source import Source
+from driftline.sources.source import ID_COLUMN, Source
 
 GENERATED_ROWS = 100_000
 

@@ -9,10 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftline.inference.names import names_a_code, names_a_serial, names_a_time
-from driftline.inference.sample import ID_COLUMN, Sample
+from driftline.inference.sample import Sample
 from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text
 from driftline.records.schema import FeatureType, columns_of
 from driftline.records.timestamps import looks_like_timestamp, read_instants
+from driftline.sources.source import ID_COLUMN
 
 # Fewer values than this may all differ by chance.
 _FEWEST_TO_JUDGE = 12

@@ -7,9 +7,7 @@ import polars as pl
 
 from driftline.records.frames import nameless
 from driftline.records.schema import FeatureType, Task
-from driftline.sources.source import Source, no_such_column, same_names
-
-ID_COLUMN = "id"
+from driftline.sources.source import ID_COLUMN, Source, no_such_column, same_names
 
 
 @dataclass(frozen=True, slots=True)

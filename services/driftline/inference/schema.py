@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from driftline.errors import ConfigError, InputError
 from driftline.inference.columns import Feature, Reading, Unusable, read_column
-from driftline.inference.sample import ID_COLUMN, ColumnChoices, Sample
+from driftline.inference.sample import ColumnChoices, Sample
 from driftline.inference.target import ChosenTarget, choose_target, infer_task
 from driftline.records.schema import MAX_FEATURES, Fields, Schema, Task
 from driftline.records.settings import validated
+from driftline.sources.source import ID_COLUMN
 
 _LAST_RESORTS = (Unusable.COUNTER, Unusable.IDENTIFIER, Unusable.TEXT, Unusable.DATE)
 

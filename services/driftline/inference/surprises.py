@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from driftline.inference.columns import Feature, Unusable
 from driftline.inference.leaks import find_leaks
-from driftline.inference.sample import ID_COLUMN
 from driftline.inference.schema import Inference, listed
+from driftline.sources.source import ID_COLUMN
 
 
 def surprises(inference: Inference) -> Iterator[str]:

@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
-from driftline.sources.source import Source
-
-ID_FIELD = "id"
+from driftline.sources.source import ID_COLUMN, Source
 
 
 def encoded_rows(
@@ -20,8 +18,8 @@ def encoded_rows(
     done = 0
     while True:
         for frame in source.frames():
-            if ID_FIELD not in frame.columns:
-                numbers = pl.int_range(done, done + frame.height, eager=True).alias(ID_FIELD)
+            if ID_COLUMN not in frame.columns:
+                numbers = pl.int_range(done, done + frame.height, eager=True).alias(ID_COLUMN)
                 frame = pl.DataFrame([numbers, *frame.get_columns()])
             done += frame.height
             yield json_lines(withhold(frame) if withhold else frame)

@@ -8,9 +8,9 @@ from itertools import compress
 import polars as pl
 
 from driftline.errors import ConfigError
-from driftline.producer.encoding import ID_FIELD, json_lines
+from driftline.producer.encoding import json_lines
 from driftline.records.categories import category_text
-from driftline.sources.source import Source
+from driftline.sources.source import ID_COLUMN, Source
 
 _HOUR, _DAY = 3_600_000, 86_400_000
 
@@ -31,9 +31,9 @@ class HeldLabels:
     """
 
     def __init__(self, plan: LabelPlan, source: Source, rows: int | None, paced: bool) -> None:
-        columns = [name for name in source.columns if name != ID_FIELD]
-        if not columns or plan.target == ID_FIELD:
-            raise ConfigError(f"Labels need a target column other than {ID_FIELD!r}.")
+        columns = [name for name in source.columns if name != ID_COLUMN]
+        if not columns or plan.target == ID_COLUMN:
+            raise ConfigError(f"Labels need a target column other than {ID_COLUMN!r}.")
         self._target = plan.target or columns[-1]
         source.require_columns([self._target])
         self._only, self._paced, self._delay = category_text(plan.only), paced, plan.delay
@@ -45,7 +45,7 @@ class HeldLabels:
     def withhold(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The frame without its target."""
         labels = frame.get_column(self._target)
-        lines = json_lines(pl.DataFrame([frame.get_column(ID_FIELD), labels]))
+        lines = json_lines(pl.DataFrame([frame.get_column(ID_COLUMN), labels]))
         values = labels.to_list()
         texts = {value: category_text(value) for value in set(values)}
         reported = {value for value, text in texts.items() if text and self._only in (None, text)}

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.records.names import names_of
+
 # Larger magnitudes are clipped, so that differences fit float32 and squares fit float64.
 MAX_MAGNITUDE = 1e37
 MAX_BASKET_ITEMS = 4096
@@ -65,8 +67,7 @@ class Batch:
         cells = np.append(self.values, self.targets)
         if self.baskets:
             cells = np.append(cells, self.baskets.codes)
-        candidates = np.unique(cells[cells >= min(self.names)]).tolist()
-        return {code: self.names[code] for code in candidates if code in self.names}
+        return names_of(cells[cells >= min(self.names)], self.names)
 
 
 def tame(numbers: NDArray[np.float64]) -> None:

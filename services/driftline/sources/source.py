@@ -14,6 +14,8 @@ from driftline.records.schema import FeatureType
 from driftline.sources.cells import NumberReading
 from driftline.sources.lookalikes import lookalikes
 
+# Where rows have no column of this name, `produce` adds their number under it.
+ID_COLUMN = "id"
 MAX_COLUMNS = 16_384
 MAX_ROW = 10**18
 

@@ -1,7 +1,5 @@
 """ARMGA as a windowed learner."""
 
-from dataclasses import replace
-
 import msgspec
 import numpy as np
 
@@ -12,12 +10,13 @@ from driftline.learners.armga.mining import Survey, carried_over, mine, survey
 from driftline.learners.armga.rulebook import OUTCOME_WIDTH, Rulebook, surest_first
 from driftline.learners.armga.window import Window
 from driftline.learners.armga.wording import Wording, kinds_of
-from driftline.learners.contract import Integers, State, restored
+from driftline.learners.contract import Floats, Integers, State, restored
 from driftline.learners.evolution.randomness import Generator, new_generator
 from driftline.learners.options import ArmgaOptions
 from driftline.records.associations import Mining
 from driftline.records.batch import Batch
-from driftline.records.categories import MAX_PLAIN_CODE, OVERLONG
+from driftline.records.categories import are_named
+from driftline.records.names import NameStore
 from driftline.records.schema import Fields
 from driftline.records.snapshot import Description
 
@@ -37,8 +36,7 @@ class Armga:
         self._options, self._columns, self._kinds = options, schema.feature_names, kinds_of(schema)
         self._window = Window(self._kinds, options.window)
         self._random = new_generator(options.seed)
-        self._names: dict[float, str] = {}
-        self._most_names = _SPARE_NAMES
+        self._kept = NameStore()
         self.learned = self._searched_at = 0
         nothing = np.empty((len(self._kinds), 0)), np.empty(0, np.int64), np.empty(0)
         no_rules = np.empty((0, 2), np.int64)
@@ -68,7 +66,7 @@ class Armga:
         """From a search of its own, so that it is exact now and leaves the model as it is."""
         counted, found = self._search(_SNAPSHOT_TRIALS, self._random.copy())
         found = some_of(found, slice(self._options.max_rules))
-        wording = Wording(self._columns, counted.vocabulary, found.rules, self._names)
+        wording = Wording(self._columns, counted.vocabulary, found.rules, self._kept.names)
         mining = Mining(
             events=counted.census.events,
             frequent_items=len(counted.vocabulary),
@@ -84,7 +82,7 @@ class Armga:
 
     def _learn(self, part: Batch) -> None:
         self._window.add(part.values, part.baskets.codes if part.baskets else np.empty(0))
-        self._names |= part.names if len(part.names) < len(part) else part.names_in_use()
+        self._kept.names |= part.names if len(part.names) < len(part) else part.names_in_use()
         self.learned += len(part)
         if self.learned < self._next_search:
             return
@@ -94,9 +92,7 @@ class Armga:
         order = surest_first(served.tallies[:, HITS] / served.tallies[:, COVERED])
         self._adopt(counted.vocabulary, found.rules, served.rules[order])
         self._searched_at = self.learned
-        if len(self._names) > self._most_names:
-            self._names = self._names_in_use()
-            self._most_names = 2 * len(self._names) + _SPARE_NAMES
+        self._kept.prune(self._codes_held, _SPARE_NAMES)
 
     def _search(self, trials: int, random: Generator) -> tuple[Survey, Found]:
         options = self._options
@@ -107,15 +103,17 @@ class Armga:
 
     def _adopt(self, vocabulary: Vocabulary, population: Integers, served: Integers) -> None:
         self._population, self._book = population, Rulebook(vocabulary, served)
-        self._wording = Wording(self._columns, vocabulary, served, self._names)
+        self._wording = Wording(self._columns, vocabulary, served, self._kept.names)
 
-    def _names_in_use(self) -> dict[float, str]:
-        window = replace(self._window.events(), names=self._names)
-        return window.names_in_use() | self._wording.names
+    def _codes_held(self) -> Floats:
+        window, rules = self._window.events(), self._book.rules
+        served = self._book.vocabulary.codes[rules[rules >= 0]]
+        baskets = window.baskets.codes if window.baskets else np.empty(0)
+        return np.concatenate([window.values[self._kinds == NOMINAL].ravel(), served, baskets])
 
     def state(self) -> State:
         window, words = self._window.events(), self._book.vocabulary
-        names = msgspec.msgpack.encode(sorted(self._names_in_use().items()))
+        names = msgspec.json.encode(self._kept.saved(self._codes_held))
         return {
             "counts": np.array([self.learned, self._searched_at]),
             "random": self._random,
@@ -133,8 +131,7 @@ class Armga:
         """Other options take full effect at the next search."""
         self.learned, self._searched_at = restored(state["counts"], np.zeros(2, np.int64)).tolist()
         self._random = restored(state["random"], self._random)
-        pairs = msgspec.msgpack.decode(state["names"].tobytes(), type=list[tuple[float, str]])
-        self._names = dict(pairs)
+        self._kept.restore(msgspec.json.decode(state["names"].tobytes(), type=list[str]))
         self._window.add(state["values"].astype(float), state["baskets"].astype(float))
         cuts = state["cuts"].astype(float).reshape(len(self._kinds), -1 if self._searched_at else 0)
         codes = state["item_codes"].astype(float).ravel()
@@ -149,14 +146,7 @@ class Armga:
         population, served = (_rules(state[key], len(codes)) for key in ("population", "served"))
         vocabulary = Vocabulary.of(self._kinds, cuts, features, codes)
         self._adopt(vocabulary, population, served[: self._options.max_rules])
-        self._check_names()
-
-    def _check_names(self) -> None:
-        window, words = self._window.events(), self._book.vocabulary
-        served = self._book.rules[self._book.rules >= 0]
-        codes = np.append(window.values[self._kinds == NOMINAL], words.codes[served])
-        codes = np.append(codes, window.baskets.codes if window.baskets else [])
-        if set(codes[np.abs(codes) > MAX_PLAIN_CODE].tolist()) - self._names.keys() - {OVERLONG}:
+        if not are_named(self._codes_held(), self._kept.names):
             raise ValueError("an item has no name")
 
 

@@ -20,14 +20,13 @@ def kinds_of(schema: Fields) -> Integers:
 
 
 class Wording:
-    """Takes the names that its rules need at once, and words a rule when it is first asked for."""
+    """Words a rule when it is first asked for."""
 
     def __init__(
         self, columns: list[str], vocabulary: Vocabulary, rules: Integers, names: dict[float, str]
     ) -> None:
         self._columns, self._vocabulary, self._rules = columns, vocabulary, rules
-        codes = vocabulary.codes[rules[rules >= 0]].tolist()
-        self.names = {code: names[code] for code in codes if code in names}
+        self._names = names
         self._worded: dict[int, tuple[str, str]] = {}
 
     def recommendation(self, rule: int) -> tuple[str, str]:
@@ -69,7 +68,7 @@ class Wording:
         words = self._vocabulary
         feature, code = words.features[number], float(words.codes[number])
         if words.kinds[feature] != NUMERIC:
-            return self._columns[feature], category_name(code, self.names), None, None
+            return self._columns[feature], category_name(code, self._names), None, None
         ends = [math.inf, *words.cuts[feature].tolist(), math.inf][int(code) : int(code) + 2]
         above, up_to = (None if end == math.inf else end for end in ends)
         return self._columns[feature], None, above, up_to

@@ -42,7 +42,8 @@ from driftline.learners.evolution.voting import TASK_CODES, new_ballot
 from driftline.learners.evolution.window import Window, new_window
 from driftline.learners.evolution.workbench import Workbench, new_workbench
 from driftline.learners.options import RuleOptions
-from driftline.records.categories import are_named, category_code
+from driftline.records.categories import are_named
+from driftline.records.names import NameStore
 from driftline.records.schema import Schema
 from driftline.records.snapshot import Description, Rule, Snapshot
 
@@ -58,8 +59,8 @@ class RuleLearner:
 
     def __init__(self, schema: Schema, options: RuleOptions, class_count: int) -> None:
         self._options = options
-        self._wording = self.species.wording(schema.feature_names, {})
-        self._names_limit = 0
+        self._kept = NameStore()
+        self._wording = self.species.wording(schema.feature_names, self._kept.names)
         outputs = max(1, class_count)
         nominal = np.array([schema.features[name] == "nominal" for name in schema.feature_names])
         rules = new_rule_set(self.species.new_genomes(options.max_rules + 2), outputs)
@@ -103,12 +104,11 @@ class RuleLearner:
             quoted=self.species.new_genomes(most_quotes(self._options.max_rules, rows)),
         )
         quoted = self.species.process_rows(self._pinned, ranking, values, targets, notes, replies)
-        self._wording.names.update(names)
+        self._kept.names.update(names)
         reasons = partial(self._wording.reasons, replies.quoted[:quoted], replies.reasons)
-        if len(self._wording.names) > self._names_limit:
-            # A new Wording, since reasons not yet asked for still need the old one's names.
-            self._wording = self.species.wording(self._wording.features, self._names_in_use())
-            self._names_limit = 2 * len(self._wording.names) + 4 * self._options.window
+        self._kept.prune(self._codes_held, 4 * self._options.window)
+        if self._wording.names is not self._kept.names:
+            self._wording = self.species.wording(self._wording.features, self._kept.names)
         return Answers(replies.predictions, replies.probabilities, reasons)
 
     def _make_room_for_classes(self, count: int) -> None:
@@ -127,14 +127,10 @@ class RuleLearner:
         )
         self._pinned = pinned(self._engine)
 
-    def _names_in_use(self) -> dict[float, str]:
+    def _codes_held(self) -> Floats:
         """Only the window's categories can enter a rule, so memory stays bounded."""
-        window, names = self._engine.window, self._wording.names
-        if not names:
-            return {}
-        genomes = self._engine.rules.genomes[: self.rule_count + 1]
-        codes = np.append(window.rows[:, window.nominal], genomes["values"][genes_in_use(genomes)])
-        return {code: names[code] for code in np.unique(codes).tolist() if code in names}
+        window, genomes = self._engine.window, self._engine.rules.genomes[: self.rule_count + 1]
+        return np.append(window.rows[:, window.nominal], genomes["values"][genes_in_use(genomes)])
 
     def describe(self, classes: list[str]) -> Description:
         return describe_rules(self._engine, self.species, classes, self._wording)
@@ -171,7 +167,7 @@ class RuleLearner:
         return learner
 
     def state(self) -> State:
-        names = msgspec.json.encode(list(self._names_in_use().values()))
+        names = msgspec.json.encode(self._kept.saved(self._codes_held))
         return {
             **window_state(self._engine.window),
             **rule_state(self._engine.rules),
@@ -188,8 +184,7 @@ class RuleLearner:
             raise ValueError("a rule has an impossible condition")
         restore_pace(engine.pace, state, engine.window)
         engine.generator[:] = restored(state["generator"], engine.generator)
-        for name in msgspec.json.decode(state["names"].tobytes(), type=list[str]):
-            category_code(name, self._wording.names)
+        self._kept.restore(msgspec.json.decode(state["names"].tobytes(), type=list[str]))
         self._check_meaning(state)
 
     def _check_meaning(self, state: State) -> None:

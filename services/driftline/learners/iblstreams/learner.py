@@ -15,7 +15,7 @@ from driftline.learners.iblstreams.report import describe_cases
 from driftline.learners.iblstreams.saving import engine_state, restore_engine
 from driftline.learners.iblstreams.stream import process_rows
 from driftline.learners.options import IblStreamsOptions
-from driftline.records.categories import category_code
+from driftline.records.names import NameStore
 from driftline.records.schema import Schema
 from driftline.records.snapshot import Description
 
@@ -37,8 +37,7 @@ class IblStreams:
         self._shelf = Shelf(
             lambda room: new_engine(schema, options.model_copy(update={"max_cases": room}), 0)
         )
-        self._names: dict[float, str] = {}
-        self._names_limit = options.max_cases
+        self._kept = NameStore()
 
     @property
     def rule_count(self) -> int:
@@ -58,24 +57,19 @@ class IblStreams:
             row, stale_share = process_rows(self._pinned, ranking, values, targets, replies, row)
             if stale_share:
                 self._shelf.handle_drift(self._engine, stale_share, ranking)
-        self._names.update(names)
-        if len(self._names) > self._names_limit:
-            self._names = self._names_in_use()
-            self._names_limit = 2 * len(self._names) + self._options.max_cases
+        self._kept.names.update(names)
+        self._kept.prune(self._codes_held, self._options.max_cases)
         explain = partial(reasons, self._features, self._regression, replies.grounds)
         return Answers(replies.predictions, replies.probabilities, explain)
 
-    def _names_in_use(self) -> dict[float, str]:
+    def _codes_held(self) -> Floats:
         cases, nominal = self._engine.cases, self._engine.axes.tables >= 0
-        if not self._names:
-            return {}
         tables = [cases.rows[cases.slots[: self.rule_count]]]
         tables += [concept.rows for concept in self._shelf.concepts]
-        codes = np.unique(np.vstack([rows[:, nominal] for rows in tables])).tolist()
-        return {code: self._names[code] for code in codes if code in self._names}
+        return np.vstack([rows[:, nominal] for rows in tables])
 
     def describe(self, classes: list[str]) -> Description:
-        return describe_cases(self._engine, self._features, classes, self._names)
+        return describe_cases(self._engine, self._features, classes, self._kept.names)
 
     def outline_rules(self, classes: list[str]) -> Callable[[], Outlines]:
         """A case base has no rules to come and go."""
@@ -90,7 +84,7 @@ class IblStreams:
         }
 
     def state(self) -> State:
-        texts = list(self._names_in_use().values()), self._starting_points()
+        texts = self._kept.saved(self._codes_held), self._starting_points()
         return {
             **engine_state(self._engine),
             **self._shelf.state(),
@@ -103,5 +97,4 @@ class IblStreams:
         retuned = {key for key, now in self._starting_points().items() if before[key] != now}
         restore_engine(self._engine, state, retuned)
         self._shelf.restore(state, self._engine, retuned)
-        for name in names:
-            category_code(name, self._names)
+        self._kept.restore(names)

@@ -21,8 +21,8 @@ from driftline.model.drift.episode import Fall, ending, fall_at_alarm, worst_los
 from driftline.model.drift.rule_history import LazyRules, RuleHistory, rules_lacking
 from driftline.model.drift.shifts import feature_shifts
 from driftline.records.batch import Batch
-from driftline.records.categories import category_code
 from driftline.records.drift import DriftEvent, EventKind, LazyEvent
+from driftline.records.names import NameStore
 from driftline.records.schema import Schema
 
 
@@ -51,8 +51,7 @@ class DriftWatch:
         self._alarm = new_alarm(len(schema.features))
         self._history = RuleHistory([])
         self._episode: _Episode | None = None
-        self._names: dict[float, str] = {}
-        self._names_limit = SAMPLES
+        self._kept = NameStore()
 
     @property
     def labels(self) -> int:
@@ -75,14 +74,12 @@ class DriftWatch:
 
     def record(self, rows: Batch, predictions: Floats) -> list[LazyEvent]:
         """The targets and predictions are as for `Quality.record`. Arrays must be contiguous."""
-        self._names.update(rows.names)
+        self._kept.names.update(rows.names)
         values, labels = rows.values, rows.targets
         events, row = [], 0
         while row := watch_rows(*self._alarm, self._regression, values, labels, predictions, row):
             events.append(self._fell())
-        if len(self._names) > self._names_limit:
-            self._names = self._names_in_use()  # a new dict: lazy events still need the old one
-            self._names_limit = 2 * len(self._names) + 8 * SAMPLES
+        self._kept.prune(self._codes_held, 8 * SAMPLES)
         return events
 
     def _inspect(self, rules: LazyRules) -> list[LazyEvent]:
@@ -115,7 +112,7 @@ class DriftWatch:
         self, kind: EventKind, fall: Fall, losses: tuple[float, ...], old: Floats, new: Floats
     ) -> LazyEvent:
         before, worst, now = losses if self._regression else (1 - loss for loss in losses)
-        shifts = partial(feature_shifts, self._schema, old, new, self._names)
+        shifts = partial(feature_shifts, self._schema, old, new, self._kept.names)
         episode, labels = self.episodes, self.labels
         return lambda: DriftEvent(
             kind=kind,
@@ -134,10 +131,9 @@ class DriftWatch:
         taken = -(-self.labels // SAMPLE_EVERY)
         return self._alarm.samples[np.arange(max(0, taken - SAMPLES), taken) % SAMPLES]
 
-    def _names_in_use(self) -> dict[float, str]:
+    def _codes_held(self) -> Floats:
         held = [self._samples(), *([self._episode.samples] if self._episode else [])]
-        codes = np.unique(np.vstack(held)[:, self._nominal]).tolist()
-        return {code: self._names[code] for code in codes if code in self._names}
+        return np.vstack(held)[:, self._nominal]
 
     def state(self) -> State:
         episode = self._episode
@@ -146,7 +142,7 @@ class DriftWatch:
             episode.fall if episode else None,
             episode.rules() if episode else [],
             self._history.saved(),
-            list(self._names_in_use().values()),
+            self._kept.saved(self._codes_held),
         )
         return {
             **self._alarm._asdict(),
@@ -167,5 +163,4 @@ class DriftWatch:
         if saved.fall:
             samples = state["samples_before"].reshape(-1, len(self._nominal))
             self._episode = _Episode(saved.fall, samples, saved.rules_before.copy)
-        for name in saved.names:
-            category_code(name, self._names)
+        self._kept.restore(saved.names)

@@ -13,8 +13,8 @@ from driftline.model.join import matching, table
 from driftline.model.join.matching import CONFIDENCE, FEATURES, RANKS, SERIAL, SERVED, TARGET
 from driftline.model.join.status import JoinStatus, Problem
 from driftline.records.batch import Batch
-from driftline.records.categories import category_code
 from driftline.records.labels import LABEL, Arrivals, LabelOptions, label_code
+from driftline.records.names import NameStore, names_of
 from driftline.records.schema import Schema
 
 # A full store keeps this share of its events, so that thinning is rare.
@@ -67,8 +67,7 @@ class Join:
 
     def __init__(self, schema: Schema, options: LabelOptions, note_count: int) -> None:
         self._schema = schema = schema.expanded()
-        self._names: dict[float, str] = {}
-        self._names_limit = self._serial = 0
+        self._kept, self._serial = NameStore(), 0
         kinds = [schema.features[name] for name in schema.feature_names]
         self._coded = np.append(TARGET, FEATURES + np.flatnonzero(np.array(kinds) == "nominal"))
         totals = np.zeros(1, matching.TOTALS)
@@ -82,7 +81,7 @@ class Join:
         self._change_store(
             limit=options.pending_limit(self._schema),
             wait=float(options.wait_milliseconds or np.inf),
-            default=label_code("default", options.default, self._schema.target, self._names),
+            default=label_code("default", options.default, self._schema.target, self._kept.names),
         )
         self.options = options
         if options.wait is None:
@@ -106,13 +105,10 @@ class Join:
         self._serial += count
         cells = rows.cells[:, :count]
 
-        self._names.update(batch.names)
-        few = len(self._names) <= max(count, _FEW_NAMES)
-        names = dict(self._names) if few else self._named(cells[self._coded])
-        if len(self._names) > self._names_limit:
-            self._names = self._names_in_use()
-            spare = _SPARE_NAMES + table.table_size(self._store.events) // 4
-            self._names_limit = 2 * len(self._names) + spare
+        self._kept.names.update(batch.names)
+        few = len(self._kept.names) <= max(count, _FEW_NAMES)
+        names = dict(self._kept.names) if few else names_of(cells[self._coded], self._kept.names)
+        self._kept.prune(self._codes_held, _SPARE_NAMES + table.table_size(self._store.events) // 4)
         notes = FEATURES + len(batch.values)
         assembled = Batch(cells[FEATURES:notes], cells[TARGET], names)
         return Joined(assembled, rows.late[:count], rows.cells, notes, first_serial, self._pending)
@@ -155,17 +151,11 @@ class Join:
         self._store = self._store._replace(**changes)
         self._pinned, self._pending = pinned(self._store), pinned(self._store.events)
 
-    def _named(self, codes: Floats) -> dict[float, str]:
-        names = self._names
-        return {code: names[code] for code in np.unique(codes).tolist() if code in names}
-
-    def _names_in_use(self) -> dict[float, str]:
-        if not self._names:
-            return {}
+    def _codes_held(self) -> Floats:
         events, early = self._store.events, self._store.early
         pending = events.cells[np.ix_(table.places(events), self._coded)]
         labels = np.append(early.cells[table.places(early), TARGET], self._store.default)
-        return self._named(np.append(pending, labels))
+        return np.append(pending, labels)
 
     def status(self, classes_learned: int) -> JoinStatus:
         totals, early = self._store.totals[0], self._store.early
@@ -189,7 +179,7 @@ class Join:
         )
 
     def state(self) -> State:
-        names = msgspec.json.encode(list(self._names_in_use().values()))
+        names = msgspec.json.encode(self._kept.saved(self._codes_held))
         state: State = {
             "totals": self._store.totals.view(np.uint8),
             "names": np.frombuffer(names, np.uint8),
@@ -214,8 +204,7 @@ class Join:
                 if class_count and ((served < 0) | (served >= class_count)).any():
                     raise ValueError("a pending event refers to an unknown class")
             self._set_table(name, table.new_table(keys, marks, cells))
-        for name in msgspec.json.decode(state["names"].tobytes(), type=list[str]):
-            category_code(name, self._names)
+        self._kept.restore(msgspec.json.decode(state["names"].tobytes(), type=list[str]))
 
 
 def _plain(array: NDArray[Any]) -> NDArray[Any]:
