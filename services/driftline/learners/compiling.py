@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, event
+from llvmlite.binding import Linkage
+from numba.core import caching, codegen, compiler, event
 from numba.extending import overload, typeof_impl
 from platformdirs import user_cache_path
 
@@ -37,7 +38,8 @@ def kernel_for(package: Path, function: Function) -> Function:
     configured = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_folder(package))
     try:
-        compiled: Any = _compiled(getattr(function, "py_func", function), nogil=True)
+        plain = getattr(function, "py_func", function)
+        compiled: Any = _compiled(plain, nogil=True, pipeline_class=_Compiler)
         compiled._cache = _Cache(compiled.py_func)
         return cast(Function, compiled)
     finally:
@@ -126,6 +128,27 @@ def _cache_folder(package: Path) -> Path:
         digest.update(source.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("driftline") / "kernels"
     return Path(root, f"{package.name}-{digest.hexdigest()}")
+
+
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Makes a kernel call its own copies of subkernels.
+
+    numba would bind it to whichever copy the process met first. Copies can round differently, so
+    the run that compiled a kernel would learn another model than a run that loads it.
+    """
+
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = _Library(self.state.targetctx.codegen(), "kernel")
+        self.state.library.enable_object_caching()
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
