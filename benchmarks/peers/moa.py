@@ -10,6 +10,9 @@ from benchmarks.clock import Clock
 from benchmarks.data import Table
 from benchmarks.java_programs import JavaPrograms
 
+# In windows: ten CPU-seconds. After four, the JIT can still leave a fast learner at half its speed.
+LONG_WARM_UP = 34
+
 
 @dataclass(frozen=True)
 class Peer:
@@ -18,25 +21,24 @@ class Peer:
     filling: int = 0
     # A stretch is a multiple of this.
     step: int = 50
-    warm_up_windows: int = 4
+    warm_up_windows: int = 12
 
 
 PEERS = {
-    "moa-hat": Peer("trees.HoeffdingAdaptiveTree", warm_up_windows=14),
+    "moa-hat": Peer("trees.HoeffdingAdaptiveTree", warm_up_windows=LONG_WARM_UP),
     # Its 15 members each take a chunk of 500 rows, and all its learning is at a chunk's end.
     "moa-awe": Peer("meta.AccuracyWeightedEnsemble", 7500, step=500),
     "moa-arf100": Peer("meta.AdaptiveRandomForest -s 100", 1500),
     "moa-knn": Peer("lazy.kNN", 1500),
     "moa-knn5000": Peer("lazy.kNN -k 16 -w 5000", 5000),
     "moa-samknn": Peer("lazy.SAMkNN", 5000),
-    "moa-amrules": Peer("rules.AMRulesRegressor", warm_up_windows=14),
+    "moa-amrules": Peer("rules.AMRulesRegressor", warm_up_windows=LONG_WARM_UP),
     "moa-fimtdd": Peer("trees.FIMTDD"),
     "moa-arfreg100": Peer("meta.AdaptiveRandomForestRegressor -s 100"),
     "weka-part": Peer("PART"),
 }
 CLASSIFIERS = ["moa-hat", "moa-awe", "moa-arf100", "moa-knn", "moa-samknn"]
 REGRESSORS = ["moa-amrules", "moa-fimtdd", "moa-arfreg100"]
-HOLDOUT_WARM_UP_WINDOWS = 14
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Moa:
         window, files = self._clock.window_seconds, []
         for number, split in enumerate(splits):
             files += [self._arff(split.frame, f"split{number}"), split.training, split.passes]
-        timing = HOLDOUT_WARM_UP_WINDOWS * window, window
+        timing = LONG_WARM_UP * window, window
         results, outcomes = self._java.run("Holdout", PEERS[peer].spec, *timing, *files), []
         for split, result in zip(splits, results, strict=True):
             labels = split.frame[:, -1]
