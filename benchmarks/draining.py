@@ -18,7 +18,8 @@ from confluent_kafka import TopicPartition
 
 from benchmarks.data import Table
 from benchmarks.processes import cpu_seconds, peak_mib
-from driftline.broker.cluster import REQUEST_SECONDS, Cluster, Topic
+from driftline.broker.cluster import Cluster, Topic
+from driftline.broker.connection import REQUEST_SECONDS
 from tests.consumer.pipeline import PATIENCE_SECONDS, Pipeline, Replica, wait_until
 from tests.kafka.launcher import QUICK_TIMERS, running_nodes
 

@@ -5,7 +5,8 @@ from uuid import uuid4
 import pytest
 from confluent_kafka import TopicPartition
 
-from driftline.broker.cluster import BrokerError, Cluster, Topic
+from driftline.broker.cluster import Cluster, Topic
+from driftline.broker.connection import BrokerError
 from driftline.broker.embedded import EmbeddedCluster
 from driftline.broker.reading import OffsetGoneError, read_to_end
 from driftline.errors import ConfigError

@@ -9,7 +9,8 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import ConfigResource
 from jsonschema import validate
 
-from driftline.broker.cluster import BrokerError, Topic
+from driftline.broker.cluster import Topic
+from driftline.broker.connection import BrokerError
 from driftline.broker.embedded import EmbeddedCluster
 from driftline.consumer import input_reader, shard
 from driftline.consumer.back_pressure import MAX_OFFSETS_AHEAD

@@ -9,7 +9,8 @@ from uuid import uuid4
 import pytest
 from confluent_kafka import TopicPartition
 
-from driftline.broker.cluster import BrokerError, Cluster, Topic
+from driftline.broker.cluster import Cluster, Topic
+from driftline.broker.connection import BrokerError
 from driftline.errors import ConfigError
 from driftline.producer import replay as replay_module
 from driftline.producer.replay import BURST_BYTES, Sent, replay

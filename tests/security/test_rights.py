@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 from confluent_kafka import TopicPartition
 
-from driftline.broker.cluster import BrokerError, Cluster, Topic
+from driftline.broker.cluster import Cluster, Topic
+from driftline.broker.connection import BrokerError
 from driftline.consumer import shard
 from driftline.consumer.service import Service
 from driftline.consumer.topics import create_own_topics

@@ -7,7 +7,8 @@ from threading import Event, Thread
 
 import pytest
 
-from driftline.broker.cluster import BrokerError, Cluster
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import BrokerError
 from driftline.consumer.config import load_config
 from driftline.consumer.service import Service
 from driftline.errors import ConfigError

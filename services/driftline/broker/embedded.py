@@ -8,7 +8,8 @@ from typing import Self
 from confluent_kafka import cimpl
 from confluent_kafka.admin import TopicDescription
 
-from driftline.broker.cluster import BrokerError, Cluster, Resource, Topic
+from driftline.broker.cluster import Cluster, Resource, Topic
+from driftline.broker.connection import BrokerError
 from driftline.broker.settings import ClientSettings
 
 # The mock drops a partition's oldest records beyond this, read or not.

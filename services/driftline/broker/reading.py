@@ -5,7 +5,8 @@ from contextlib import closing
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import REQUEST_SECONDS, BrokerError
 from driftline.broker.settings import ClientSettings
 
 REPORT_ENDS: ClientSettings = {"enable.partition.eof": True}

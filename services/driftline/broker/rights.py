@@ -7,7 +7,8 @@ from itertools import groupby
 from confluent_kafka import KafkaError, KafkaException
 
 from driftline.broker.admin_commands import PRINCIPAL_NOTE, UNKNOWN_PRINCIPAL, AdminCommands, Right
-from driftline.broker.cluster import BrokerError, Cluster, CreationDeniedError, Topic, attempting
+from driftline.broker.cluster import Cluster, CreationDeniedError, Topic
+from driftline.broker.connection import BrokerError, attempting
 
 
 def require_rights(

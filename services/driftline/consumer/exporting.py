@@ -3,7 +3,8 @@
 import time
 from contextlib import closing
 
-from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster, attempting
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import REQUEST_SECONDS, BrokerError, attempting
 from driftline.consumer.checkpoints import read_checkpoint
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import Bookmark

@@ -2,7 +2,8 @@
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from driftline.broker.cluster import REQUEST_SECONDS, Cluster
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import REQUEST_SECONDS
 from driftline.broker.reading import UNCOMMITTED
 
 

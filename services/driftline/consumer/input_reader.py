@@ -5,7 +5,8 @@ import time
 import numpy as np
 from confluent_kafka import Message, TopicPartition
 
-from driftline.broker.cluster import BrokerError, Cluster
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import BrokerError
 from driftline.broker.reading import REPORT_ENDS, OffsetGoneError, is_end, take
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.lanes import FIRST_LABEL_LANE, lane_of, partition_of

@@ -4,7 +4,8 @@ from typing import Any
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
-from driftline.broker.cluster import BrokerError, Cluster
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import BrokerError
 from driftline.broker.settings import ClientSettings
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.group_offsets import GroupOffsets

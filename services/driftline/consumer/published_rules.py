@@ -2,7 +2,8 @@
 
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
-from driftline.broker.cluster import REQUEST_SECONDS, Cluster, attempting
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import REQUEST_SECONDS, attempting
 from driftline.broker.reading import read_to_end
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.topics import require_access

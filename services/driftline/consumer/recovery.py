@@ -7,7 +7,8 @@ import logging
 from collections.abc import Mapping
 from contextlib import closing, suppress
 
-from driftline.broker.cluster import BrokerError, Cluster
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import BrokerError
 from driftline.consumer.checkpoints import read_checkpoint
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.fit import model_of_checkpoint

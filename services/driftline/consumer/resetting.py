@@ -1,6 +1,7 @@
 """Starting over: forgetting a model, or moving it back to the start of a topic."""
 
-from driftline.broker.cluster import REQUEST_SECONDS, Cluster
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import REQUEST_SECONDS
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.topics import require_access
 

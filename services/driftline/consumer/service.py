@@ -9,7 +9,8 @@ from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException
 
-from driftline.broker.cluster import BrokerError, Cluster
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import BrokerError
 from driftline.broker.rights import explaining_denials
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest import Ingest

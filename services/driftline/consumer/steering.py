@@ -6,7 +6,8 @@ from pathlib import Path
 
 from confluent_kafka import KafkaException
 
-from driftline.broker.cluster import REQUEST_SECONDS, BrokerError, Cluster, attempting
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import REQUEST_SECONDS, BrokerError, attempting
 from driftline.broker.rights import explaining_denials
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.controls import CONTROL_KEY, Control

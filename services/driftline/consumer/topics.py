@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from confluent_kafka import KafkaException
 
-from driftline.broker.cluster import BrokerError, Cluster, Topic
+from driftline.broker.cluster import Cluster, Topic
+from driftline.broker.connection import BrokerError
 from driftline.broker.rights import require_rights
 from driftline.consumer.config import OWN_TOPICS, OwnTopic, ServiceConfig
 from driftline.consumer.rights import Command, rights_for

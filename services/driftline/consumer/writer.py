@@ -8,7 +8,8 @@ from itertools import repeat
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from driftline.broker.cluster import REQUEST_SECONDS, Cluster
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import REQUEST_SECONDS
 from driftline.broker.settings import ClientSettings
 from driftline.consumer.membership import Membership
 

@@ -9,7 +9,8 @@ from confluent_kafka import Consumer, IsolationLevel, Message, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from driftline.broker.admin_commands import Right
-from driftline.broker.cluster import REQUEST_SECONDS, Cluster, attempting
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import REQUEST_SECONDS, attempting
 from driftline.broker.reading import REPORT_ENDS, concerns_group, is_end, take
 from driftline.broker.rights import require_rights
 from driftline.errors import InputError, suggestion

@@ -7,7 +7,8 @@ from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from driftline.broker.cluster import BrokerError, Cluster, Topic
+from driftline.broker.cluster import Cluster, Topic
+from driftline.broker.connection import BrokerError
 from driftline.broker.rights import prepare_for_writing
 from driftline.errors import ConfigError
 from driftline.producer.encoding import encoded_rows
