@@ -3,11 +3,13 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import count
+from threading import Event
 
 import pytest
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from driftline.broker.cluster import Topic
+from driftline.broker.cluster import Cluster, Topic
 from driftline.consumer.checkpoints import Checkpoint
 from driftline.consumer.service import Service
 from driftline.consumer.writer import Writer
@@ -279,3 +281,31 @@ def test_deleting_a_topic_under_a_running_service_stops_it(pipeline):
         pipeline.wait_for_predictions(100)
         pipeline.cluster.delete_topics([pipeline.input])
         assert f"{pipeline.input} was deleted" in str(refusal.result())
+
+
+def test_a_call_that_never_returns_is_left_behind(pipeline, monkeypatch):
+    make, released, calls = Cluster.producer, Event(), count()
+
+    class Hanging:
+        def __init__(self, producer):
+            self._producer = producer
+
+        def __getattr__(self, name):
+            return getattr(self._producer, name)
+
+        def __len__(self):
+            return len(self._producer)
+
+        def send_offsets_to_transaction(self, *arguments):
+            if next(calls) == 1:
+                released.wait()
+            self._producer.send_offsets_to_transaction(*arguments)
+
+    events = payments(3000)
+    pipeline.send(events)
+    monkeypatch.setattr(Cluster, "producer", lambda *a, **k: Hanging(make(*a, **k)))
+    monkeypatch.setattr("driftline.consumer.writer.OFFSETS_SECONDS", 2)
+    service = pipeline.serve(len(events))
+    released.set()
+    assert metric(service, "rollbacks_total") >= 1
+    assert answers(pipeline.read("predictions")) == pipeline.offline(events)

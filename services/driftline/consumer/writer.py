@@ -1,10 +1,13 @@
 """Writing a turn's outputs and offsets as one transaction."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import repeat
+from threading import Thread
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
@@ -29,6 +32,7 @@ _FIXED: ClientSettings = {
     # A deleted topic would come back with the broker's retention.
     "allow.auto.create.topics": False,
 }
+OFFSETS_SECONDS = REQUEST_SECONDS + 1
 # The group went through a rebalance while the transaction was on its way.
 _OVERTAKEN = (KafkaError.ILLEGAL_GENERATION, KafkaError.STALE_MEMBER_EPOCH)
 
@@ -68,6 +72,25 @@ def unmasking_fatal_errors() -> Iterator[None]:
         if isinstance(masked.__cause__, KafkaException):
             raise masked.__cause__ from None
         raise KafkaException(KafkaError(KafkaError._FATAL, str(masked))) from masked
+
+
+def _within(seconds: float, call: Callable[[], object]) -> None:
+    """A call that overruns is left behind on its thread. The next Writer fences its producer."""
+    outcome: Future[object] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # A pool's threads would be waited for at exit.
+    Thread(target=run, daemon=True).start()
+    try:
+        outcome.result(seconds)
+    except TimeoutError:
+        late = KafkaError(KafkaError._TIMED_OUT, "Timed out sending offsets")
+        raise KafkaException(late) from None
 
 
 class Writer:
@@ -110,7 +133,9 @@ class Writer:
     def commit(self, offsets: list[TopicPartition]) -> None:
         """`offsets` may not be empty: the broker checks group membership only along with them."""
         credentials = self._membership.credentials()
-        self._producer.send_offsets_to_transaction(offsets, credentials, REQUEST_SECONDS)
+        # librdkafka can ignore this call's timeout, for ever, if the coordinator restarts.
+        send = self._producer.send_offsets_to_transaction
+        _within(OFFSETS_SECONDS, partial(send, offsets, credentials, REQUEST_SECONDS))
         self._producer.commit_transaction(REQUEST_SECONDS)
         if not self._cluster.commits_offsets_in_transactions:
             self._membership.commit(offsets)
