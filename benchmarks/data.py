@@ -10,9 +10,9 @@ from typing import Any
 
 import polars as pl
 
+from driftline.autoconfig.sample import ColumnChoices
 from driftline.evaluation.job import Evaluation, Outputs
 from driftline.evaluation.protocols import Protocol
-from driftline.inference.sample import ColumnChoices
 from driftline.learners.registry import parse_options
 
 LEARNERS = ["oga", "l2gp", "iblstreams", "ensemble"]

@@ -20,7 +20,7 @@ from benchmarks.data import Table
 from benchmarks.processes import cpu_seconds, peak_mib
 from driftline.broker.cluster import Cluster, Topic
 from driftline.broker.connection import REQUEST_SECONDS
-from tests.consumer.pipeline import PATIENCE_SECONDS, Pipeline, Replica, wait_until
+from tests.consumer.deployment import PATIENCE_SECONDS, Deployment, Replica, wait_until
 from tests.kafka.launcher import QUICK_TIMERS, running_nodes
 
 SAMPLE_SECONDS = 0.02
@@ -59,10 +59,10 @@ def settings_for(table: Table) -> dict:
     return {"features": dict.fromkeys(table.features, "numeric"), "target": {"name": table.target}}
 
 
-def serving(workers: int = 1) -> Callable[[Pipeline], None]:
-    def start(pipeline: Pipeline) -> None:
-        replicas = [pipeline.start_replica() for _ in range(workers)]
-        share = pipeline.config.shards // workers
+def serving(workers: int = 1) -> Callable[[Deployment], None]:
+    def start(deployment: Deployment) -> None:
+        replicas = [deployment.start_replica() for _ in range(workers)]
+        share = deployment.config.shards // workers
         wait_until(lambda: all(len(replica.shards()) == share for replica in replicas))
 
     return start
@@ -76,75 +76,77 @@ class Broker:
     folder: Path
 
     @contextmanager
-    def pipeline(self, **settings: object) -> Iterator[Pipeline]:
+    def deployment(self, **settings: object) -> Iterator[Deployment]:
         """A new model, with the service's defaults and an input partition for each shard."""
-        pipeline = Pipeline(self.cluster, self.folder)
-        pipeline.settings |= {"kafka": self.cluster.settings, **settings}
-        pipeline.create_input(pipeline.config.shards)
+        deployment = Deployment(self.cluster, self.folder)
+        deployment.settings |= {"kafka": self.cluster.settings, **settings}
+        deployment.create_input(deployment.config.shards)
         try:
-            yield pipeline
+            yield deployment
         finally:
-            pipeline.kill_replicas()
+            deployment.kill_replicas()
 
-    def program(self, *command: object) -> Callable[[Pipeline], None]:
+    def program(self, *command: object) -> Callable[[Deployment], None]:
         """One that takes the brokers, the input topic and the output topic as last arguments."""
 
-        def start(pipeline: Pipeline) -> None:
-            output = pipeline.config.topic("predictions")
+        def start(deployment: Deployment) -> None:
+            output = deployment.config.topic("predictions")
             self.cluster.create_topics([Topic(output)])
             whole = [
                 "env",
                 f"--chdir={self.folder}",
                 *command,
                 self.address,
-                pipeline.input,
+                deployment.input,
                 output,
             ]
-            pipeline.replicas.append(Replica(whole, self.folder / f"{pipeline.name}.log"))
+            deployment.replicas.append(Replica(whole, self.folder / f"{deployment.name}.log"))
 
         return start
 
     def drain(
         self,
-        pipeline: Pipeline,
-        start: Callable[[Pipeline], None],
+        deployment: Deployment,
+        start: Callable[[Deployment], None],
         payloads: Iterable[bytes],
         events: int,
     ) -> Drain:
-        payloads, partitions = iter(payloads), pipeline.config.shards
-        pipeline.send([next(payloads)])
-        backlog = self.cluster.producer(_LOADING, {"transactional.id": f"{pipeline.name}.backlog"})
+        payloads, partitions = iter(payloads), deployment.config.shards
+        deployment.send([next(payloads)])
+        backlog = self.cluster.producer(
+            _LOADING, {"transactional.id": f"{deployment.name}.backlog"}
+        )
         backlog.init_transactions(REQUEST_SECONDS)
         backlog.begin_transaction()
         for number, payload in enumerate(islice(payloads, events)):
-            backlog.produce(pipeline.input, payload, partition=number % partitions)
+            backlog.produce(deployment.input, payload, partition=number % partitions)
             if number % 100_000 == 0:
                 backlog.flush()
         backlog.flush()
-        start(pipeline)
-        processes = [replica.process.pid for replica in pipeline.replicas]
+        start(deployment)
+        processes = [replica.process.pid for replica in deployment.replicas]
 
         def clocks() -> list[float]:
             return [sum(map(cpu_seconds, processes)), time.monotonic(), cpu_seconds(self.process)]
 
-        self._wait_for_output(pipeline, 1)
+        self._wait_for_output(deployment, 1)
         before = clocks()
         backlog.commit_transaction(REQUEST_SECONDS)
-        self._wait_for_output(pipeline, 1 + events)
+        self._wait_for_output(deployment, 1 + events)
         spent = [now - then for now, then in zip(clocks(), before, strict=True)]
         return Drain(events, *spent, sum(map(peak_mib, processes)))
 
-    def _wait_for_output(self, pipeline: Pipeline, records: int) -> None:
+    def _wait_for_output(self, deployment: Deployment, records: int) -> None:
         """Transaction markers count too, but they are far fewer than a last turn's records."""
-        topic, written, moved = pipeline.config.topic("predictions"), 0, time.monotonic()
-        places = [TopicPartition(topic, number) for number in range(pipeline.config.shards)]
+        topic, written, moved = deployment.config.topic("predictions"), 0, time.monotonic()
+        places = [TopicPartition(topic, number) for number in range(deployment.config.shards)]
         with closing(self.cluster.consumer("benchmark")) as watcher:
             while written < records:
                 time.sleep(SAMPLE_SECONDS)
                 ends = (watcher.get_watermark_offsets(at, REQUEST_SECONDS)[1] for at in places)
                 if (now := sum(ends)) > written:
                     written, moved = now, time.monotonic()
-                stopped = any(each.process.poll() is not None for each in pipeline.replicas)
+                stopped = any(each.process.poll() is not None for each in deployment.replicas)
                 if stopped or time.monotonic() - moved > PATIENCE_SECONDS:
                     logs = (log.read_text()[-2000:] for log in self.folder.glob("*.log"))
                     raise RuntimeError("\n".join([f"Stuck at {written:,} events.", *logs]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftline.consumer.merge import InputRecords
+from driftline.consumer.ingest.merge import InputRecords
 
 
 def as_read(payloads: list[bytes]) -> InputRecords:

@@ -13,7 +13,7 @@ import numpy as np
 from confluent_kafka import TopicPartition
 
 from driftline.broker.reading import take
-from tests.consumer.pipeline import Pipeline, payments
+from tests.consumer.deployment import Deployment, payments
 
 RATE, TICK_SECONDS = 5000, 0.002
 
@@ -25,15 +25,15 @@ class _Prediction(msgspec.Struct):
 class LiveStream:
     """Event n is due at `started + n / RATE`, and is timed from then, however late it is sent."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline, self._stop = pipeline, Event()
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment, self._stop = deployment, Event()
         # For each event, when its prediction was read.
         self.answered: list[float] = []
 
     @contextmanager
     def flowing(self) -> Iterator[None]:
-        topic = self._pipeline.config.topic("predictions")
-        reader = self._pipeline.cluster.consumer("benchmark")
+        topic = self._deployment.config.topic("predictions")
+        reader = self._deployment.cluster.consumer("benchmark")
         with closing(reader), ThreadPoolExecutor(2) as threads:
             end = reader.get_watermark_offsets(TopicPartition(topic, 0), 60)[1]
             reader.assign([TopicPartition(topic, 0, end)])
@@ -55,11 +55,11 @@ class LiveStream:
         return answered - self.started - np.arange(len(answered)) / RATE
 
     def _send(self, events: list[dict]) -> None:
-        producer, sent = self._pipeline.cluster.producer(), 0
+        producer, sent = self._deployment.cluster.producer(), 0
         while not self._stop.wait(TICK_SECONDS):
             for number in range(sent, sent := self.first_due_after(time.monotonic())):
                 event = {**events[number % len(events)], "id": f"live-{number}"}
-                producer.produce(self._pipeline.input, msgspec.json.encode(event))
+                producer.produce(self._deployment.input, msgspec.json.encode(event))
             producer.poll(0)
 
     def _read(self, reader) -> None:

@@ -2,8 +2,8 @@
 
 from concurrent.futures import ProcessPoolExecutor
 
-from driftline.model.models import warm_up
-from driftline.wire import avro
+from driftline.pipeline.warm_up import warm_up
+from driftline.serdes import avro
 from tests.deploy.tools import program
 from tests.kafka.launcher import kafka_jars
 

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from driftline import Model
-from driftline.model.join.keys import id_keys
-from driftline.records.frames import batch_from_frame
-from driftline.records.labels import EVENT, LABEL, Arrivals
+from driftline.decoding.frames import batch_from_frame
+from driftline.pipeline.join.keys import id_keys
+from driftline.records.metadata import EVENT, LABEL, RecordMetadata
 
 FEATURES = {"size": "numeric", "colour": "nominal", "noise": "numeric", "zone": "nominal"}
 GRADES = ["low", "mid", "high"]
@@ -49,7 +49,7 @@ def hit_rate(predictions, labels, last):
 
 
 def late_stream(frame, model, seed=0, spread=200):
-    """The frame's events and labels as one Batch with its Arrivals, a millisecond apart.
+    """The frame's events and labels as one Batch with its RecordMetadata, a millisecond apart.
 
     Labels come early, late, twice, never, for unknown ids, or inside their event. Ids repeat.
     """
@@ -66,8 +66,8 @@ def late_stream(frame, model, seed=0, spread=200):
     batch.values[:, roles == LABEL] = np.nan
     batch.targets[(roles == EVENT) & (rng.random(len(roles)) > 0.03)] = np.nan
     keys = id_keys(list(map(str, np.append(ids, label_ids)[order])))
-    return batch, Arrivals(keys, np.arange(len(order)), roles)
+    return batch, RecordMetadata(keys, np.arange(len(order)), roles)
 
 
-def arrivals_in(arrivals, rows):
-    return Arrivals(arrivals.keys[rows], arrivals.times[rows], arrivals.roles[rows])
+def arrivals_in(metadata, rows):
+    return RecordMetadata(metadata.keys[rows], metadata.times[rows], metadata.roles[rows])

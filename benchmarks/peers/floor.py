@@ -15,7 +15,7 @@ from confluent_kafka import Message, TopicPartition
 
 from driftline.broker.cluster import Cluster
 from driftline.broker.reading import take
-from driftline.consumer.input_reader import RECORDS_PER_READ
+from driftline.consumer.ingest.reader import RECORDS_PER_READ
 from driftline.records.predictions import Prediction
 
 Answer = msgspec.defstruct("Answer", list(Prediction.model_fields), gc=False)

@@ -18,16 +18,16 @@ from niaarm import Dataset, NiaARM
 from benchmarks.clock import Clock, timed
 from benchmarks.run import Figures, Run
 from driftline import AssociationModel
+from driftline.api.inputs import unlabelled_batch
+from driftline.autoconfig.sample import ColumnChoices
 from driftline.evaluation.job import Evaluation, Outputs
-from driftline.inference.sample import ColumnChoices
+from driftline.kernels.random import new_generator
 from driftline.learners.armga.genetic import genetic_search
 from driftline.learners.armga.mining import mine, survey
 from driftline.learners.armga.wording import kinds_of
-from driftline.learners.evolution.randomness import new_generator
 from driftline.learners.options import ArmgaOptions
-from driftline.model.inputs import unlabelled_batch
-from driftline.model.models import warm_up
-from driftline.sources.opening import open_source
+from driftline.pipeline.warm_up import warm_up
+from driftline.sources.open import open_source
 
 MOST_BASKETS, TOP, SEEDS = 100_000, 50, 3
 MINERS = {

@@ -12,9 +12,9 @@ import numpy as np
 from benchmarks.draining import Broker, running_broker, serving
 from benchmarks.ingesting import as_read
 from benchmarks.run import Figures, Run
-from driftline.consumer.ingest import Ingest
-from driftline.consumer.input_reader import RECORDS_PER_READ
-from tests.records.registry import StandInRegistry, record_schema
+from driftline.consumer.ingest.reader import RECORDS_PER_READ
+from driftline.consumer.ingest.task import Ingest
+from tests.serdes.registry import StandInRegistry, record_schema
 
 DISTINCT, EVENTS = RECORDS_PER_READ, 300_000
 

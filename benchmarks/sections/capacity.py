@@ -8,17 +8,17 @@ from benchmarks.data import LEARNERS, Table
 from benchmarks.draining import Broker, events_of, running_broker, serving, settings_for
 from benchmarks.java_programs import JavaPrograms
 from benchmarks.run import Figures, Grid, Run
+from driftline.admin.export import committed_deployment
 from driftline.consumer.config import OWN_TOPICS
-from driftline.consumer.exporting import committed_model
-from driftline.model.models import model_from_bytes
-from driftline.records.decoding import Decoder
-from tests.consumer.pipeline import Pipeline
+from driftline.decoding.events import Decoder
+from driftline.pipeline.pipeline import Pipeline
+from tests.consumer.deployment import Deployment
 
 EVENTS = 500_000
 METERS = {"BytesInPerSec": "Bytes in", "BytesOutPerSec": "Bytes out"}
 
 
-def traffic(broker: Broker, pipeline: Pipeline, events: int) -> Grid:
+def traffic(broker: Broker, deployment: Deployment, events: int) -> Grid:
     """For each event, by the broker's own meters."""
     java, agent = JavaPrograms(broker.folder, ["BrokerBytes"]), broker.folder / "agent.jar"
     with ZipFile(agent, "w") as jar:
@@ -27,22 +27,22 @@ def traffic(broker: Broker, pipeline: Pipeline, events: int) -> Grid:
     counts = {
         (at, meter): size for meter, at, size in java.run("BrokerBytes", broker.process, agent)
     }
-    topics = {"Your events": pipeline.input}
-    topics |= {f"`NAME.{role}`": pipeline.config.topic(role) for role in OWN_TOPICS}
+    topics = {"Your events": deployment.input}
+    topics |= {f"`NAME.{role}`": deployment.config.topic(role) for role in OWN_TOPICS}
     return {
         title: {column: counts.get((topic, meter), 0) / events for meter, column in METERS.items()}
         for title, topic in topics.items()
     }
 
 
-def shard_sizes(pipeline: Pipeline, table: Table) -> dict[str, float]:
+def shard_sizes(deployment: Deployment, table: Table) -> dict[str, float]:
     """Of the model that the service left, once it has been loaded and has gone on learning."""
-    config = pipeline.config
-    saved = committed_model(pipeline.cluster, config, 0).to_bytes()
+    config = deployment.config
+    saved = committed_deployment(deployment.cluster, config, 0).to_bytes()
     batch = Decoder(config.to_schema(), "id").decode(list(islice(events_of(table), 4096))).batch
-    model_from_bytes(saved).process(batch)  # Loads the kernels, which all shards share.
+    Pipeline.from_bytes(saved).process(batch)  # Loads the kernels, which all shards share.
     tracemalloc.start()
-    model = model_from_bytes(saved)
+    model = Pipeline.from_bytes(saved)
     model.process(batch)
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
@@ -55,18 +55,18 @@ def measure(run: Run) -> Figures:
     with running_broker() as broker:
         # The first drain only warms the broker.
         for workers, count in ((1, events), (1, 2 * events), (2, 2 * events)):
-            with broker.pipeline(**settings_for(table), shards=2) as pipeline:
-                drain = broker.drain(pipeline, serving(workers), events_of(table), count)
+            with broker.deployment(**settings_for(table), shards=2) as deployment:
+                drain = broker.drain(deployment, serving(workers), events_of(table), count)
             figures["workers"][str(workers)] = drain.figures()
         for kind in [*LEARNERS, "armga"]:
             settings = settings_for(table) | {"learner": {"kind": kind}}
             if kind == "armga":
                 settings["target"] = None
-            with broker.pipeline(**settings) as pipeline:
-                drain = broker.drain(pipeline, serving(), events_of(table), events)
-                pipeline.replicas[0].terminate()
+            with broker.deployment(**settings) as deployment:
+                drain = broker.drain(deployment, serving(), events_of(table), events)
+                deployment.replicas[0].terminate()
             if kind == "oga":
-                figures["traffic"] = traffic(broker, pipeline, events)
-            figures["learners"][kind] = drain.figures() | shard_sizes(pipeline, table)
+                figures["traffic"] = traffic(broker, deployment, events)
+            figures["learners"][kind] = drain.figures() | shard_sizes(deployment, table)
             figures["learners"][kind]["Broker's µs an event"] = 1e6 * drain.broker_seconds / events
     return figures

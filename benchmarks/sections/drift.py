@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks.run import Figures, Run
 from driftline import Model
+from driftline.autoconfig.sample import ColumnChoices
 from driftline.evaluation.job import Evaluation
 from driftline.evaluation.running import pieces
-from driftline.inference.sample import ColumnChoices
 from driftline.learners.options import OgaOptions
 
 DRIFT_AT, DEADLINE, PATIENCE = 10_000, 500, 3000
@@ -60,7 +60,9 @@ def summary(delays: Iterable[float]) -> dict[str, float]:
 
 def falls(source: str, labels: int) -> int:
     job = Evaluation(source, ColumnChoices(), OgaOptions(), labels)
-    answers = (job.model.process(piece.batch) for piece in pieces(job.source, job.model.schema))
+    answers = (
+        job.trial.pipeline.process(piece.batch) for piece in pieces(job.source, job.model.schema)
+    )
     return sum(event.kind == "fell" for each in answers for event in each.drift_events)
 
 

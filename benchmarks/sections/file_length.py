@@ -11,8 +11,8 @@ import polars as pl
 
 from benchmarks.clock import timed
 from benchmarks.run import Figures, Run
-from driftline.model.models import warm_up
-from driftline.sources.opening import open_source
+from driftline.pipeline.warm_up import warm_up
+from driftline.sources.open import open_source
 
 FORMATS = ["csv", "csv.gz", "arff", "jsonl", "json", "stdin"]
 ROWS, TINY_ROWS = 150_000, 100

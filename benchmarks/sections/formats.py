@@ -7,7 +7,7 @@ import polars as pl
 
 from benchmarks.run import Figures, Run
 from driftline.errors import InputError
-from driftline.sources.opening import open_source
+from driftline.sources.open import open_source
 
 
 def outcome(path: Path, shape: tuple[int, int]) -> str:

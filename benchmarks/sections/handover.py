@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.draining import running_broker
 from benchmarks.run import Figures, Run
 from benchmarks.sections.pending import FEATURES, PENDING
-from tests.consumer.pipeline import Replica, get, wait_until
+from tests.consumer.deployment import Replica, get, wait_until
 
 AT_ONCE, SETTLING_SECONDS = 100_000, 3
 
@@ -31,21 +31,21 @@ def measure(run: Run) -> Figures:
         "features": dict.fromkeys(FEATURES, "numeric"),
         "labels": {"topic": "labels", "max_pending": pending},
     }
-    with running_broker() as broker, broker.pipeline(**settings) as pipeline:
-        pipeline.send_labels([])
+    with running_broker() as broker, broker.deployment(**settings) as deployment:
+        deployment.send_labels([])
         for first in range(0, pending, AT_ONCE):
-            pipeline.send(events(first, min(AT_ONCE, pending - first)))
-        owner = pipeline.start_replica()
+            deployment.send(events(first, min(AT_ONCE, pending - first)))
+        owner = deployment.start_replica()
         wait_until(lambda: scraped(owner, "pending_events") == pending)
         for number, how in enumerate((signal.SIGTERM, signal.SIGKILL)):
-            standby = pipeline.start_replica()
+            standby = deployment.start_replica()
             standby.wait_for("Ready")
             time.sleep(SETTLING_SECONDS)
             started = time.monotonic()
             owner.process.send_signal(how)
             owner.process.wait()
             ended, owner = time.monotonic() - started, standby
-            pipeline.send(events(pending + number, 1))
+            deployment.send(events(pending + number, 1))
             wait_until(lambda replica=owner: scraped(replica, "predictions_total"))
             grid[how.name] = {"Ended": ended, "Predicting again": time.monotonic() - started}
     return {"signals": grid}

@@ -16,11 +16,12 @@ from benchmarks.ingesting import as_read
 from benchmarks.peers.fetching import quix_python
 from benchmarks.run import Figures, Run
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.events import from_log_record
-from driftline.consumer.ingest import Ingest
-from driftline.consumer.input_reader import RECORDS_PER_READ
-from driftline.model.models import new_model, warm_up
-from tests.consumer.pipeline import DRIFTLINE
+from driftline.consumer.ingest.reader import RECORDS_PER_READ
+from driftline.consumer.ingest.task import Ingest
+from driftline.consumer.log.batches import from_log_record
+from driftline.pipeline.pipeline import Pipeline
+from driftline.pipeline.warm_up import warm_up
+from tests.consumer.deployment import DRIFTLINE
 
 EVENTS = 1_000_000
 # River's tree only slows as it grows, so a shorter run is in its favour.
@@ -32,7 +33,7 @@ def steps(config: ServiceConfig, table: Table, events: int) -> dict[str, float]:
     """µs an event for each step that the service takes between its two Kafka clients."""
     warm_up(config.learner.kind)
     schema, ingest, spent = config.to_schema(), Ingest(config), Counter()
-    model, payloads = new_model(schema, config.learner), islice(events_of(table), events)
+    model, payloads = Pipeline.new(schema, config.learner), islice(events_of(table), events)
 
     def step(name: str, task, *arguments):
         result, seconds = timed(partial(task, *arguments))
@@ -80,12 +81,12 @@ def measure(run: Run) -> Figures:
         }
         drains = {}
         for name, (start, count) in contenders.items():
-            with broker.pipeline(**settings_for(table)) as pipeline:
-                drains[name] = broker.drain(pipeline, start, events_of(table), count)
+            with broker.deployment(**settings_for(table)) as deployment:
+                drains[name] = broker.drain(deployment, start, events_of(table), count)
         sent = produce(broker, table, events)
     whole = 1e6 / drains["serve"].rate
     costs = {"Consuming and producing": 1e6 / drains["copy"].rate}
-    costs |= steps(pipeline.config, table, events)
+    costs |= steps(deployment.config, table, events)
     costs["The rest: the log's trip, transactions, checkpoints"] = whole - sum(costs.values())
     return {
         "rates": {name: drain.figures() for name, drain in drains.items()},

@@ -8,10 +8,10 @@ from benchmarks.clock import timed
 from benchmarks.data import Table
 from benchmarks.run import Figures, Run
 from driftline import Model
+from driftline.autoconfig.sample import ColumnChoices
 from driftline.evaluation.choices import choose_learners
 from driftline.evaluation.job import Evaluation, Outputs
 from driftline.evaluation.protocols import Holdout
-from driftline.inference.sample import ColumnChoices
 
 KIND, FILLING_ROWS = "iblstreams", 5000
 # Cases, features, and features that matter.

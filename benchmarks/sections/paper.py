@@ -11,9 +11,10 @@ from benchmarks.data import OGA_TABLES, Table
 from benchmarks.peers.moa import Outcome, Split
 from benchmarks.run import Figures, Grid, Run
 from driftline import Model
+from driftline.api.inputs import labelled_batch
 from driftline.evaluation.cross_validation import CrossValidation
-from driftline.model.inputs import labelled_batch
-from driftline.model.models import warm_up
+from driftline.model.base import OnlineModel
+from driftline.pipeline.warm_up import warm_up
 
 TABLES = ["kdd99_10pct", *OGA_TABLES, "moa_hyperplane", "moa_sea"]
 TRAINING_SHARE = 0.8
@@ -37,14 +38,14 @@ def oga(table: Table, split: Split, **options: int) -> Outcome:
     model = Model(table.features, table.target, **options)
     batch = labelled_batch(split.frame, None, model.schema)
 
-    def train_and_test() -> tuple[Model, list]:
-        trained = model
+    def train_and_test() -> tuple[OnlineModel, list]:
+        trained = model.pipeline.model
         if table.kind == "stream":
-            trained.process(batch[: split.training])
+            trained.process(batch[: split.training], learn=True, late=None)
         else:
             rows, random = np.arange(split.training), np.random.default_rng(0)
-            trained, _ = CrossValidation(folds=5).fit(model, batch, rows, random)
-        return trained, trained.process(batch[split.training :].unlabelled()).values
+            trained, _ = CrossValidation(folds=5).fit(trained, batch, rows, random)
+        return trained, trained.predict(batch[split.training :].unlabelled()).values
 
     (trained, answers), seconds = timed(train_and_test)
     labels = split.frame[split.training :, -1].to_numpy()

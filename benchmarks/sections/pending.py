@@ -11,12 +11,13 @@ from benchmarks.data import LABEL_DELAY
 from benchmarks.processes import peak_mib, resident_mib
 from benchmarks.run import Figures, Run
 from driftline import LateLabels, Model
-from driftline.model.join.join import Join
-from driftline.model.join.keys import id_keys
-from driftline.model.models import warm_up
+from driftline.pipeline.join.join import Join
+from driftline.pipeline.join.keys import id_keys
+from driftline.pipeline.join.options import LabelOptions
+from driftline.pipeline.warm_up import warm_up
 from driftline.records.batch import Batch
-from driftline.records.labels import EVENT, LABEL, Arrivals, LabelOptions
-from driftline.records.schema import Schema
+from driftline.records.metadata import EVENT, LABEL, RecordMetadata
+from driftline.records.schema import SupervisedSchema
 
 PENDING, STEP = 1_000_000, 4000
 FEATURES = [f"x{n}" for n in range(8)]
@@ -34,7 +35,7 @@ def costs(pending: int) -> dict[str, float]:
     saved, saving = timed(model.to_bytes)
     peak = peak_mib(os.getpid()) - before
     loaded, loading = timed(lambda: Model.from_bytes(saved))
-    assert loaded.join_status().pending_events == pending
+    assert loaded.pipeline.join_status().pending_events == pending
     return {
         "MiB": held,
         "MiB while saving": peak,
@@ -46,14 +47,14 @@ def costs(pending: int) -> dict[str, float]:
     }
 
 
-def join_seconds(schema: Schema, delay: int, limit: int) -> float:
+def join_seconds(schema: SupervisedSchema, delay: int, limit: int) -> float:
     """For an event and its label. Hashing the ids is included, and learning left out."""
     join, seconds = Join(schema, LabelOptions(max_pending=limit), 3), []
     batch = Batch(np.zeros((len(schema.features), 2 * STEP)), np.tile([np.nan, 1.0], STEP), {})
     roles, times = np.tile(np.array([EVENT, LABEL], np.uint8), STEP), np.zeros(2 * STEP, np.int64)
 
     def step(ids: list[str]) -> None:
-        joined = join.process(batch, Arrivals(id_keys(ids), times, roles))
+        joined = join.process(batch, RecordMetadata(id_keys(ids), times, roles))
         joined.keep_notes()
         joined.served(np.zeros((3, len(joined.late))))
 

@@ -5,7 +5,7 @@ from functools import partial
 from benchmarks.data import LEARNERS, Table
 from benchmarks.peers import moa, river
 from benchmarks.run import Figures, Run
-from driftline.model.models import warm_up
+from driftline.pipeline.warm_up import warm_up
 
 
 def rates(run: Run, table: Table, moa_peers: list[str]) -> dict[str, float]:

@@ -10,15 +10,15 @@ from contextlib import closing
 from benchmarks.draining import running_broker
 from benchmarks.live_stream import LiveStream
 from benchmarks.run import Figures, Run
-from tests.consumer.pipeline import Pipeline, Replica, Tail, payments, wait_until
+from tests.consumer.deployment import Deployment, Replica, Tail, payments, wait_until
 
 HISTORY, REPEATS, WORKING_SECONDS = 1_000_000, 3, 5
 
 
-def give_history(pipeline: Pipeline, events: int) -> Replica:
-    pipeline.send(payments(events))
-    replica = pipeline.start_replica()
-    with closing(Tail(pipeline)) as tail:
+def give_history(deployment: Deployment, events: int) -> Replica:
+    deployment.send(payments(events))
+    replica = deployment.start_replica()
+    with closing(Tail(deployment)) as tail:
         tail.wait_for(events)
     return replica
 
@@ -34,13 +34,13 @@ def time_takeover(stream: LiveStream, working: Replica, how: signal.Signals) -> 
 
 def measure(run: Run) -> Figures:
     grid = {}
-    with running_broker(timers="") as broker, broker.pipeline() as pipeline:
-        working, stream = give_history(pipeline, run.size(HISTORY)), LiveStream(pipeline)
+    with running_broker(timers="") as broker, broker.deployment() as deployment:
+        working, stream = give_history(deployment, run.size(HISTORY)), LiveStream(deployment)
         with stream.flowing():
             for how in (signal.SIGKILL, signal.SIGTERM):
                 seconds = []
                 for _ in range(run.size(REPEATS)):
-                    standby = pipeline.start_replica()
+                    standby = deployment.start_replica()
                     standby.wait_for("Ready")
                     time.sleep(WORKING_SECONDS)
                     if standby.shards():  # The group may prefer the newcomer.

@@ -15,10 +15,10 @@ def compile_for(folder: Path, target: str) -> None:
     """numba reads these variables as it is imported, so each target needs a new process."""
     cache = str(folder / target)
     os.environ.update(NUMBA_CPU_NAME=target, NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=cache)
-    from driftline.consumer.routing import shards_of
+    from driftline.consumer.ingest.partitioner import shards_of
     from driftline.learners.registry import OPTIONS_BY_KIND
-    from driftline.model.models import warm_up
-    from driftline.wire import avro
+    from driftline.pipeline.warm_up import warm_up
+    from driftline.serdes import avro
 
     shards_of(["any id"], 2)
     avro.warm_up()

@@ -16,7 +16,7 @@ from benchmarks.report.pages import BLOCK, BLOCKS, PAGES, PLOT, RESULTS
 from benchmarks.sections import BY_NAME, USUAL
 from benchmarks.sections.paper import by_error, by_time
 from driftline import Model
-from driftline.sources.opening import open_source
+from driftline.sources.open import open_source
 
 
 @pytest.fixture

@@ -8,18 +8,22 @@ from random import Random
 
 from confluent_kafka import KafkaException
 
-from tests.consumer.pipeline import Pipeline, Replica, wait_until
+from tests.consumer.deployment import Deployment, Replica, wait_until
 from tests.kafka.launcher import Node
 
 SESSION_SECONDS = 4
 
 
-class Faults:
+class RowErrors:
     def __init__(
-        self, pipeline: Pipeline, nodes: list[Node], start: Callable[[], Replica], random: Random
+        self,
+        deployment: Deployment,
+        nodes: list[Node],
+        start: Callable[[], Replica],
+        random: Random,
     ) -> None:
-        self._pipeline, self._nodes, self._start, self._random = pipeline, nodes, start, random
-        self.replicas = [start() for _ in range(pipeline.config.shards + 1)]
+        self._deployment, self._nodes, self._start, self._random = deployment, nodes, start, random
+        self.replicas = [start() for _ in range(deployment.config.shards + 1)]
         self.kinds = {
             "kill -9": self._kill,
             "SIGSTOP, then SIGCONT": self._freeze,
@@ -44,7 +48,7 @@ class Faults:
         victim.process.send_signal(signal.SIGSTOP)
         if self._random.random() < 0.7:
             others = [replica for replica in self.replicas if replica is not victim]
-            shards = self._pipeline.config.shards
+            shards = self._deployment.config.shards
             wait_until(lambda: len(set().union(*map(Replica.shards, others))) == shards)
         else:
             time.sleep(self._random.uniform(0.5, 1.2) * SESSION_SECONDS)
@@ -68,10 +72,10 @@ class Faults:
 
     def _abort(self) -> None:
         """Takes a shard's transactional id, which aborts its owner's work, and writes rubbish."""
-        config = self._pipeline.config
+        config = self._deployment.config
         shard = self._random.randrange(config.shards)
         identity = {"transactional.id": f"{config.name}.shard-{shard}"}
-        usurper = self._pipeline.cluster.producer({"transaction.timeout.ms": 10_000}, identity)
+        usurper = self._deployment.cluster.producer({"transaction.timeout.ms": 10_000}, identity)
         with suppress(KafkaException):  # The owner may take its id back at any point.
             usurper.init_transactions(60)
             usurper.begin_transaction()
@@ -94,7 +98,7 @@ class Faults:
     def _brokers_in_sync(self) -> bool:
         assert all(node.process.poll() is None for node in self._nodes), "a broker has exited"
         with suppress(KafkaException):
-            topics = self._pipeline.cluster.admin.list_topics(timeout=5).topics.values()
+            topics = self._deployment.cluster.admin.list_topics(timeout=5).topics.values()
             partitions = [p for topic in topics for p in topic.partitions.values()]
             return all(len(partition.isrs) == len(self._nodes) for partition in partitions)
         return False

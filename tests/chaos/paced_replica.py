@@ -10,16 +10,17 @@ import time
 from pathlib import Path
 
 from driftline.cli import main
-from driftline.consumer import input_reader, shard
-from driftline.consumer.input_reader import InputReader
-from driftline.consumer.merge import NO_RECORDS
-from driftline.consumer.writer import Writer
+from driftline.consumer import shard
+from driftline.consumer.ingest import reader
+from driftline.consumer.ingest.merge import NO_RECORDS
+from driftline.consumer.ingest.reader import InputReader
+from driftline.consumer.transaction import TransactionWriter
 
 OPEN_SECONDS = 0.05
 
 
 def slow_down(allowance: Path, records_per_turn: int) -> None:
-    read, commit = InputReader.read, Writer.commit
+    read, commit = InputReader.read, TransactionWriter.commit
 
     def read_if_allowed(reader, wait):
         if reader.positions.get(0, -1) < int(allowance.read_text()):
@@ -32,8 +33,8 @@ def slow_down(allowance: Path, records_per_turn: int) -> None:
         time.sleep(OPEN_SECONDS)
         commit(writer, offsets)
 
-    InputReader.read, Writer.commit = read_if_allowed, commit_late
-    input_reader.RECORDS_PER_READ = records_per_turn
+    InputReader.read, TransactionWriter.commit = read_if_allowed, commit_late
+    reader.RECORDS_PER_READ = records_per_turn
     # So that a fault is as likely to meet a checkpoint as a replay.
     shard.MIN_REPLAY_SECONDS, shard.REPLAY_TO_SAVE_RATIO = 0.02, 1
 

@@ -11,10 +11,10 @@ from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
+from driftline.admin.export import committed_deployment
 from driftline.broker.cluster import Cluster, Topic
-from driftline.consumer.exporting import committed_model
-from tests.chaos.faults import SESSION_SECONDS, Faults
-from tests.consumer.pipeline import PATIENCE_SECONDS, Pipeline, Tail, payments, wait_until
+from tests.chaos.faults import SESSION_SECONDS, RowErrors
+from tests.consumer.deployment import PATIENCE_SECONDS, Deployment, Tail, payments, wait_until
 from tests.kafka.launcher import bootstrap_servers, running_nodes
 
 SHARDS = 2
@@ -59,7 +59,7 @@ def run_chaos(
     with running_nodes([None] * 3) as nodes:
         cluster = Cluster({"bootstrap.servers": bootstrap_servers(nodes)})
         wait_until(lambda: len(cluster.admin.list_topics(timeout=60).brokers) == len(nodes))
-        calm, troubled = Pipeline(cluster, folder), Pipeline(cluster, folder)
+        calm, troubled = Deployment(cluster, folder), Deployment(cluster, folder)
         _load(calm, events)
         troubled.settings = {**calm.settings, "name": troubled.name}
         try:
@@ -71,7 +71,7 @@ def run_chaos(
             paced = [sys.executable, "-m", "tests.chaos.paced_replica", allowance]
             paced.append(str(2 * share // TURNS_BETWEEN_FAULTS))
             _allow(allowance, 0)
-            mischief = Faults(troubled, nodes, lambda: troubled.start_replica(paced), random)
+            mischief = RowErrors(troubled, nodes, lambda: troubled.start_replica(paced), random)
             plan = list(islice(cycle(mischief.kinds), faults))
             random.shuffle(plan)
             with closing(Tail(troubled)) as tail:
@@ -92,18 +92,18 @@ def run_chaos(
     return Report(Counter(plan), rollbacks, seconds, **_compare(found, expected, events))
 
 
-def _load(pipeline: Pipeline, count: int) -> None:
+def _load(deployment: Deployment, count: int) -> None:
     """Events without their targets, and labels that follow them. The last events get none."""
-    labels = f"{pipeline.name}-labels"
-    pipeline.settings |= {"shards": SHARDS, "labels": {"topic": labels}}
-    pipeline.settings["kafka"]["session.timeout.ms"] = 1000 * SESSION_SECONDS
-    pipeline.cluster.create_topics([Topic(pipeline.input), Topic(labels)])
-    producer = pipeline.cluster.producer({"queue.buffering.max.messages": 0})
+    labels = f"{deployment.name}-labels"
+    deployment.settings |= {"shards": SHARDS, "labels": {"topic": labels}}
+    deployment.settings["kafka"]["session.timeout.ms"] = 1000 * SESSION_SECONDS
+    deployment.cluster.create_topics([Topic(deployment.input), Topic(labels)])
+    producer = deployment.cluster.producer({"queue.buffering.max.messages": 0})
     first_time = int(time.time() * 1000) - count - LABEL_DELAY
     for row, event in enumerate(map(json.loads, payments(count))):
         label = {"id": row, "fraud": event.pop("fraud")}
         value = json.dumps(event) if row % BAD_EVERY else "not JSON"
-        producer.produce(pipeline.input, value, timestamp=first_time + row)
+        producer.produce(deployment.input, value, timestamp=first_time + row)
         if row < count - 2 * LABEL_DELAY:
             producer.produce(labels, json.dumps(label), timestamp=first_time + row + LABEL_DELAY)
     assert producer.flush(PATIENCE_SECONDS) == 0
@@ -115,17 +115,17 @@ def _allow(allowance: Path, offset: int) -> None:
     draft.replace(allowance)
 
 
-def _finish(pipeline: Pipeline, tail: Tail, events: int) -> Outcome:
+def _finish(deployment: Deployment, tail: Tail, events: int) -> Outcome:
     with suppress(AssertionError):  # What never comes is counted as lost.
         tail.wait_for(events - len(range(0, events, BAD_EVERY)))
-    for replica in pipeline.replicas:
+    for replica in deployment.replicas:
         if replica.process.poll() is None:
             replica.wait_for("Starting")
             assert replica.terminate() == 0
     tail.drain()
-    predictions = [value.replace(pipeline.name.encode(), b"") for value in tail.values]
-    rejected = [rejection["offset"] for rejection in pipeline.read("rejected")]
-    models = [committed_model(pipeline.cluster, pipeline.config, n) for n in range(SHARDS)]
+    predictions = [value.replace(deployment.name.encode(), b"") for value in tail.values]
+    rejected = [rejection["offset"] for rejection in deployment.read("rejected")]
+    models = [committed_deployment(deployment.cluster, deployment.config, n) for n in range(SHARDS)]
     return Outcome(predictions, rejected, [model.to_bytes() for model in models])
 
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from driftline import DriftlineError
 from driftline.cli import app
-from driftline.sources.opening import open_source
+from driftline.sources.open import open_source
 from tests.cli.test_evaluate import lines, run, summary
 
 BASKETS = [["milk", "rye bread"], ["tea", "jam, plum"], ["tea"], ["salt", "7"]] * 30

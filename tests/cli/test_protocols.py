@@ -8,6 +8,7 @@ import pytest
 
 from driftline import DriftlineError, Model
 from driftline.evaluation.cross_validation import stratified_folds
+from driftline.model.supervised import SupervisedModel
 from tests.cli.test_evaluate import lines, run, summary
 from tests.streams import mixed_model, mixed_stream
 
@@ -21,15 +22,15 @@ def _table(tmp_path, monkeypatch):
 @pytest.fixture
 def shown(monkeypatch):
     """For each model, the first feature of the rows it learned and of those it only answered."""
-    seen, process = defaultdict(lambda: ([], [])), Model.process
+    seen, process = defaultdict(lambda: ([], [])), SupervisedModel.process
 
-    def spying(model, batch):
+    def spying(model, batch, learn, late):
         for row, label in zip(batch.values[0], batch.targets, strict=True):
             if model.schema.feature_names == ["row"]:
                 seen[model][int(np.isnan(label))].append(int(row))
-        return process(model, batch)
+        return process(model, batch, learn, late)
 
-    monkeypatch.setattr(Model, "process", spying)
+    monkeypatch.setattr(SupervisedModel, "process", spying)
     pl.DataFrame({"row": range(200), "y": ["a", "a", "a", "b"] * 50}).write_csv("rows.csv")
     return seen
 

@@ -5,14 +5,14 @@ import pytest
 from driftline.broker.cluster import Cluster
 from driftline.consumer import shard
 from driftline.consumer.worker import Worker
-from tests.consumer.pipeline import Pipeline
+from tests.consumer.deployment import Deployment
 
 
 @pytest.fixture
-def pipeline(kafka, tmp_path) -> Iterator[Pipeline]:
-    pipeline = Pipeline(Cluster({"bootstrap.servers": kafka}), tmp_path)
-    yield pipeline
-    pipeline.kill_replicas()
+def deployment(kafka, tmp_path) -> Iterator[Deployment]:
+    deployment = Deployment(Cluster({"bootstrap.servers": kafka}), tmp_path)
+    yield deployment
+    deployment.kill_replicas()
 
 
 @pytest.fixture

@@ -6,21 +6,21 @@ import msgspec
 import numpy as np
 import pytest
 
-from driftline.consumer.checkpoints import Checkpoint
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.controls import Control
-from driftline.consumer.events import Events, from_log_record, to_log_records
 from driftline.consumer.formats import (
     MAX_RECORD_BYTES,
-    Bookmark,
+    CommitMetadata,
     InputOffsets,
     LogControl,
     from_json,
     from_msgpack,
 )
+from driftline.consumer.log.batches import Events, from_log_record, to_log_records
+from driftline.consumer.log.controls import Control
+from driftline.consumer.state.checkpoints import Checkpoint
+from driftline.decoding.events import Decoder
 from driftline.errors import ConfigError, InputError
 from driftline.records.categories import category_code
-from driftline.records.decoding import Decoder
 
 GOLDEN = Path(__file__).with_name("golden")
 LOG_RECORD = (GOLDEN / "v1-log-events.msgpack").read_bytes()
@@ -54,7 +54,7 @@ def test_a_version_1_log_record_opens():
 
 
 def test_a_version_1_checkpoint_and_its_bookmark_open():
-    bookmark = from_json((GOLDEN / "v1-bookmark.json").read_text(), Bookmark, "")
+    bookmark = from_json((GOLDEN / "v1-bookmark.json").read_text(), CommitMetadata, "")
     records = [
         (b"0/chunk/0", (GOLDEN / "v1-chunk.msgpack").read_bytes()),
         (b"0/manifest", (GOLDEN / "v1-manifest.json").read_bytes()),

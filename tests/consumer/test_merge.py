@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from confluent_kafka import Message
 
-from driftline.consumer.merge import InputRecords, Merge
+from driftline.consumer.ingest.merge import InputRecords, Merge
 
 
 def as_records(rows) -> InputRecords:

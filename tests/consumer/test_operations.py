@@ -3,163 +3,169 @@
 import numpy as np
 import pytest
 
-from driftline.consumer import controls
-from driftline.consumer.controls import CONTROL_KEY, Control
-from driftline.consumer.exporting import export_model
+from driftline.admin.control import send_control
+from driftline.admin.export import export_model
+from driftline.api.model import Model
+from driftline.consumer.log import controls
+from driftline.consumer.log.controls import CONTROL_KEY, Control
 from driftline.consumer.service import Service
-from driftline.consumer.steering import steer
 from driftline.errors import ConfigError, DriftlineError
-from driftline.model.model import Model
-from tests.consumer.pipeline import answers, metric, payments, wait_until
+from tests.consumer.deployment import answers, metric, payments, wait_until
 
 
-def model_command(pipeline, action, *options) -> str:
-    done = pipeline.command(f"model {action}", *options)
+def model_command(deployment, action, *options) -> str:
+    done = deployment.command(f"model {action}", *options)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-def test_a_model_trained_offline_seeds_one_that_has_never_run(pipeline, tmp_path):
+def test_a_model_trained_offline_seeds_one_that_has_never_run(deployment, tmp_path):
     history, saved = tmp_path / "history.jsonl", tmp_path / "trained.model"
     history.write_bytes(b"\n".join(payments(2000)))
-    assert not pipeline.command(f"evaluate {history} --config", "--save", saved).returncode
+    assert not deployment.command(f"evaluate {history} --config", "--save", saved).returncode
 
-    assert "takes effect when it starts" in model_command(pipeline, "load", saved)
-    pipeline.send(events := payments(500, first=2000))
-    pipeline.serve(500)
-    assert answers(pipeline.read("predictions")) == pipeline.offline(events, Model.load(saved))
-    assert pipeline.read("predictions")[0]["examples_learned"] == 2000
+    assert "takes effect when it starts" in model_command(deployment, "load", saved)
+    deployment.send(events := payments(500, first=2000))
+    deployment.serve(500)
+    assert answers(deployment.read("predictions")) == deployment.offline(
+        events, Model.load(saved).pipeline
+    )
+    assert deployment.read("predictions")[0]["examples_learned"] == 2000
 
 
-def test_a_running_model_is_exported_and_later_goes_back_to_that(pipeline, tmp_path):
-    events, model, saved = payments(3000), pipeline.new_model(), tmp_path / "good.model"
-    pipeline.send(events[:1000])
-    with Service(pipeline.config).running():
-        pipeline.wait_for_predictions(1000)
-        model_command(pipeline, "export", saved)
-        pipeline.offline(events[:1000], model)
+def test_a_running_model_is_exported_and_later_goes_back_to_that(deployment, tmp_path):
+    events, model, saved = payments(3000), deployment.new_model(), tmp_path / "good.model"
+    deployment.send(events[:1000])
+    with Service(deployment.config).running():
+        deployment.wait_for_predictions(1000)
+        model_command(deployment, "export", saved)
+        deployment.offline(events[:1000], model)
         assert saved.read_bytes() == model.to_bytes()
 
-        pipeline.send(events[1000:2000])
-        pipeline.wait_for_predictions(2000)
-        assert "has loaded" in model_command(pipeline, "load", saved)
-        assert pipeline.read("rules")[-1]["examples_learned"] == 1000
-        pipeline.send(events[2000:])
-        pipeline.wait_for_predictions(3000)
-    assert answers(pipeline.read("predictions")[2000:]) == pipeline.offline(events[2000:], model)
+        deployment.send(events[1000:2000])
+        deployment.wait_for_predictions(2000)
+        assert "has loaded" in model_command(deployment, "load", saved)
+        assert deployment.read("rules")[-1]["examples_learned"] == 1000
+        deployment.send(events[2000:])
+        deployment.wait_for_predictions(3000)
+    assert answers(deployment.read("predictions")[2000:]) == deployment.offline(
+        events[2000:], model
+    )
 
 
 @pytest.mark.usefixtures("unsaved_stops")
-def test_a_frozen_model_predicts_and_stays_frozen_through_a_crash(pipeline):
-    events, model = payments(4000), pipeline.new_model()
-    pipeline.send(events[:1000])
-    service = Service(pipeline.config)
+def test_a_frozen_model_predicts_and_stays_frozen_through_a_crash(deployment):
+    events, model = payments(4000), deployment.new_model()
+    deployment.send(events[:1000])
+    service = Service(deployment.config)
     with service.running():
-        pipeline.wait_for_predictions(1000)
-        assert "is frozen" in model_command(pipeline, "freeze")
-        pipeline.send(events[1000:2000])
+        deployment.wait_for_predictions(1000)
+        assert "is frozen" in model_command(deployment, "freeze")
+        deployment.send(events[1000:2000])
         wait_until(lambda: metric(service, "scored_labels", shard="0") > 1000)
         assert metric(service, "frozen", shard="0") == 1
-    pipeline.send(events[2000:3000])
-    with Service(pipeline.config).running():
-        pipeline.wait_for_predictions(3000)
-        assert "is learning" in model_command(pipeline, "thaw")
-        pipeline.send(events[3000:])
-        pipeline.wait_for_predictions(4000)
+    deployment.send(events[2000:3000])
+    with Service(deployment.config).running():
+        deployment.wait_for_predictions(3000)
+        assert "is learning" in model_command(deployment, "thaw")
+        deployment.send(events[3000:])
+        deployment.wait_for_predictions(4000)
 
     unlabelled = [event.replace(b"fraud", b"other") for event in events[1000:3000]]
-    expected = pipeline.offline([*events[:1000], *unlabelled, *events[3000:]], model)
-    assert answers(pipeline.read("predictions")) == expected
+    expected = deployment.offline([*events[:1000], *unlabelled, *events[3000:]], model)
+    assert answers(deployment.read("predictions")) == expected
 
 
 @pytest.mark.usefixtures("unsaved_stops")
-def test_events_between_the_parts_of_a_load_meet_the_loaded_model(pipeline, monkeypatch):
+def test_events_between_the_parts_of_a_load_meet_the_loaded_model(deployment, monkeypatch):
     monkeypatch.setattr(controls, "MAX_RECORD_BYTES", 200)
-    events, trained = payments(300), pipeline.new_model()
-    pipeline.offline(payments(1000, first=300), trained)
-    parts, log = Control("load", trained.to_bytes()).to_log_records(), f"{pipeline.name}.log"
+    events, trained = payments(300), deployment.new_model()
+    deployment.offline(payments(1000, first=300), trained)
+    parts, log = Control("load", trained.to_bytes()).to_log_records(), f"{deployment.name}.log"
     assert len(parts) > 100
-    pipeline.create_input()
-    service = Service(pipeline.config)
+    deployment.create_input()
+    service = Service(deployment.config)
     with service.running():
-        command = pipeline.open_transaction("control")
+        command = deployment.open_transaction("control")
         command.produce(log, parts[0], CONTROL_KEY)
         command.flush()
-        pipeline.send(events[:100])
+        deployment.send(events[:100])
         wait_until(lambda: metric(service, "input_records_total") == 100)
         for part in parts[1:]:
             command.produce(log, part, CONTROL_KEY)
         command.commit_transaction(60)
-        pipeline.wait_for_predictions(100)
+        deployment.wait_for_predictions(100)
     for end in (200, 300):
-        pipeline.send(events[end - 100 : end])
-        pipeline.serve(end)
-    assert answers(pipeline.read("predictions")) == pipeline.offline(events, trained)
+        deployment.send(events[end - 100 : end])
+        deployment.serve(end)
+    assert answers(deployment.read("predictions")) == deployment.offline(events, trained)
 
 
-def test_a_model_that_does_not_fit_is_refused_and_the_service_carries_on(pipeline, tmp_path):
+def test_a_model_that_does_not_fit_is_refused_and_the_service_carries_on(deployment, tmp_path):
     other, saved = Model(["amount"], "fraud"), tmp_path / "other.model"
     other.save(saved)
-    refusal = pipeline.command("model load", saved)
+    refusal = deployment.command("model load", saved)
     assert refusal.returncode == 2
     assert "features.card.country was absent and is now nominal" in refusal.stderr
 
-    pipeline.send((events := payments(200))[:100])
-    with Service(pipeline.config).running():
+    deployment.send((events := payments(200))[:100])
+    with Service(deployment.config).running():
         # As from a command with another config, or from a newer release.
         for unfit, cause in ((other.to_bytes(), "does not fit"), (b"junk", "not a saved")):
             with pytest.raises(ConfigError, match=f"keeps the model that it had.*{cause}"):
-                steer(pipeline.cluster, pipeline.config, Control("load", unfit), None)
-        assert steer(pipeline.cluster, pipeline.config, Control("thaw"), None)
-        pipeline.send(events[100:])
-        pipeline.wait_for_predictions(200)
-    assert answers(pipeline.read("predictions")) == pipeline.offline(events)
+                send_control(deployment.cluster, deployment.config, Control("load", unfit), None)
+        assert send_control(deployment.cluster, deployment.config, Control("thaw"), None)
+        deployment.send(events[100:])
+        deployment.wait_for_predictions(200)
+    assert answers(deployment.read("predictions")) == deployment.offline(events)
 
 
-def test_events_that_wait_for_labels_outlive_a_load(pipeline):
-    pipeline.settings["labels"] = {"topic": f"{pipeline.name}-labels"}
-    trained, events = pipeline.new_model(), payments(300)
-    pipeline.offline(payments(1000, first=300), trained)
-    pipeline.send(event.replace(b"fraud", b"other") for event in events)
-    pipeline.send_labels([])
-    service = Service(pipeline.config)
+def test_events_that_wait_for_labels_outlive_a_load(deployment):
+    deployment.settings["labels"] = {"topic": f"{deployment.name}-labels"}
+    trained, events = deployment.new_model(), payments(300)
+    deployment.offline(payments(1000, first=300), trained)
+    deployment.send(event.replace(b"fraud", b"other") for event in events)
+    deployment.send_labels([])
+    service = Service(deployment.config)
     with service.running():
-        pipeline.wait_for_predictions(300)
-        steer(pipeline.cluster, pipeline.config, Control("load", trained.to_bytes()), None)
-        pipeline.send_labels(events)
+        deployment.wait_for_predictions(300)
+        send_control(
+            deployment.cluster, deployment.config, Control("load", trained.to_bytes()), None
+        )
+        deployment.send_labels(events)
         wait_until(lambda: metric(service, "examples_learned", shard="0") == 1300)
-    assert export_model(pipeline.cluster, pipeline.config, None).join_status() is None
+    assert export_model(deployment.cluster, deployment.config, None).join_status() is None
 
 
-def test_one_shard_of_several_is_chosen(pipeline):
-    pipeline.settings["shards"] = 2
-    cluster, config = pipeline.cluster, pipeline.config
+def test_one_shard_of_several_is_chosen(deployment):
+    deployment.settings["shards"] = 2
+    cluster, config = deployment.cluster, deployment.config
     for absent in (
         lambda: export_model(cluster, config, 0),
-        lambda: steer(cluster, config, Control("freeze"), None),
+        lambda: send_control(cluster, config, Control("freeze"), None),
     ):
         with pytest.raises(DriftlineError, match="no model named"):
             absent()
-    pipeline.create_input()
+    deployment.create_input()
     with Service(config).running():
-        assert steer(cluster, config, Control("freeze"), 1)
-        pipeline.send(payments(500))
-        pipeline.wait_for_predictions(500)
+        assert send_control(cluster, config, Control("freeze"), 1)
+        deployment.send(payments(500))
+        deployment.wait_for_predictions(500)
 
-    shards = np.array([prediction["shard"] for prediction in pipeline.read("predictions")])
-    learned = [export_model(cluster, config, shard).examples_learned for shard in (0, 1)]
+    shards = np.array([prediction["shard"] for prediction in deployment.read("predictions")])
+    learned = [export_model(cluster, config, shard).model.examples_learned for shard in (0, 1)]
     assert learned == [np.count_nonzero(shards == 0), 0]
     for shard, cause in ((None, "Choose one with --shard"), (2, "numbered 0 to 1")):
         with pytest.raises(ConfigError, match=cause):
             export_model(cluster, config, shard)
 
 
-def test_the_checkpoint_is_rescued_when_the_log_is_lost(pipeline, tmp_path):
-    pipeline.send(payments(1000))
-    pipeline.serve(1000)
-    pipeline.cluster.delete_topics([log := f"{pipeline.name}.log"])
-    wait_until(lambda: not pipeline.cluster.partition_count(log))
-    assert "model export --checkpoint" in str(pipeline.refusal())
+def test_the_checkpoint_is_rescued_when_the_log_is_lost(deployment, tmp_path):
+    deployment.send(payments(1000))
+    deployment.serve(1000)
+    deployment.cluster.delete_topics([log := f"{deployment.name}.log"])
+    wait_until(lambda: not deployment.cluster.partition_count(log))
+    assert "model export --checkpoint" in str(deployment.refusal())
 
-    model_command(pipeline, "export", saved := tmp_path / "rescued.model", "--checkpoint")
-    assert Model.load(saved).examples_learned == 1000
+    model_command(deployment, "export", saved := tmp_path / "rescued.model", "--checkpoint")
+    assert Model.load(saved).pipeline.examples_learned == 1000

@@ -12,39 +12,40 @@ from jsonschema import validate
 from driftline.broker.cluster import Topic
 from driftline.broker.connection import BrokerError
 from driftline.broker.embedded import EmbeddedCluster
-from driftline.consumer import input_reader, shard
-from driftline.consumer.back_pressure import MAX_OFFSETS_AHEAD
+from driftline.consumer import shard
+from driftline.consumer.ingest import reader
+from driftline.consumer.ingest.back_pressure import MAX_OFFSETS_AHEAD
 from driftline.consumer.service import Service
 from schemas.generate import FOLDER
-from tests.consumer.pipeline import Pipeline, answers, get, metric, payments, wait_until
+from tests.consumer.deployment import Deployment, answers, get, metric, payments, wait_until
 from tests.kafka.launcher import free_port
 
 
-def test_predictions_equal_an_offline_run_and_keep_keys_and_positions(pipeline):
+def test_predictions_equal_an_offline_run_and_keep_keys_and_positions(deployment):
     events = payments(20_000)
     keys = [(None, b"\xff\x00", b"", b"card-7")[row % 4] for row in range(len(events))]
-    pipeline.send(events, keys)
-    pipeline.serve(len(events))
+    deployment.send(events, keys)
+    deployment.serve(len(events))
 
-    predictions = pipeline.read("predictions")
-    assert answers(predictions) == pipeline.offline(events)
+    predictions = deployment.read("predictions")
+    assert answers(predictions) == deployment.offline(events)
     assert [p["offset"] for p in predictions] == list(range(len(events)))
-    assert [message.key() for message in pipeline.messages("predictions")] == keys
+    assert [message.key() for message in deployment.messages("predictions")] == keys
     assert any(" > " in p["reason"] for p in predictions[-100:])
 
 
-def test_bad_records_are_rejected_and_their_neighbours_processed(pipeline):
+def test_bad_records_are_rejected_and_their_neighbours_processed(deployment):
     good = payments(300)
     huge = b'{"id": 1, "amount": "' + b"x" * 900_000 + b'"}'
     bad = [b"{broken", b"[1]", b"\xff\xfe", b'{"id": 1, "amount": "n/a \\ud800"}', b"{}", huge]
     values = [*good[:100], *bad, None, b"", good[100], *good[100:]]
     keys = [b"k%d" % row for row in range(len(values))]
     keys[108] = b"k" * 600_000
-    pipeline.send(values, keys)
-    service = pipeline.serve(len(good))
+    deployment.send(values, keys)
+    service = deployment.serve(len(good))
 
-    assert answers(pipeline.read("predictions")) == pipeline.offline(good)
-    rejections = pipeline.read("rejected")
+    assert answers(deployment.read("predictions")) == deployment.offline(good)
+    rejections = deployment.read("rejected")
     assert [r["offset"] for r in rejections] == [100, 101, 102, 103, 104, 105, 108]
     assert [r["cause"] for r in rejections[3:]] == [
         "bad_feature",
@@ -54,86 +55,88 @@ def test_bad_records_are_rejected_and_their_neighbours_processed(pipeline):
     ]
     assert [b64decode(r["value_base64"]) for r in rejections[:6]] == [*bad[:5], huge[:65536]]
     assert rejections[5]["value_size"] == len(huge)
-    assert [message.key() for message in pipeline.messages("rejected")] == [*keys[100:106], None]
+    assert [message.key() for message in deployment.messages("rejected")] == [*keys[100:106], None]
     assert metric(service, "rejected_records_total", cause="bad_feature") == 2
     assert metric(service, "skipped_records_total") == 2
     assert metric(service, "input_records_total") == len(values)
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
-def test_published_messages_match_the_schemas(pipeline, task):
-    pipeline.settings["target"]["task"] = task
-    pipeline.send([*payments(400), b"nonsense"])
-    pipeline.serve(400)
+def test_published_messages_match_the_schemas(deployment, task):
+    deployment.settings["target"]["task"] = task
+    deployment.send([*payments(400), b"nonsense"])
+    deployment.serve(400)
 
     topics = {"predictions": "prediction", "rules": "snapshot", "rejected": "rejection"}
     for role, name in topics.items():
         schema = json.loads((FOLDER / f"{name}.schema.json").read_text())
-        messages = pipeline.read(role)
+        messages = deployment.read(role)
         assert messages
         for message in messages[:5] + messages[-5:]:
             validate(message, schema)
             assert message.keys() <= schema["properties"].keys()
 
 
-def test_without_an_id_field_ids_are_positions_and_latest_skips_the_past(pipeline):
-    pipeline.settings["input"] = {"topic": pipeline.input, "start": "latest"}
-    pipeline.send(payments(50))
-    pipeline.serve(0)
-    pipeline.send(payments(2))
-    pipeline.serve(2)
+def test_without_an_id_field_ids_are_positions_and_latest_skips_the_past(deployment):
+    deployment.settings["input"] = {"topic": deployment.input, "start": "latest"}
+    deployment.send(payments(50))
+    deployment.serve(0)
+    deployment.send(payments(2))
+    deployment.serve(2)
 
-    assert [p["id"] for p in pipeline.read("predictions")] == ["0-50", "0-51"]
+    assert [p["id"] for p in deployment.read("predictions")] == ["0-50", "0-51"]
 
 
-@pytest.mark.parametrize("room", [input_reader.MAX_WAITING_RECORDS, 100])
-def test_a_backlog_on_several_partitions_is_learned_in_timestamp_order(pipeline, monkeypatch, room):
-    monkeypatch.setattr(input_reader, "MAX_WAITING_RECORDS", room)
+@pytest.mark.parametrize("room", [reader.MAX_WAITING_RECORDS, 100])
+def test_a_backlog_on_several_partitions_is_learned_in_timestamp_order(
+    deployment, monkeypatch, room
+):
+    monkeypatch.setattr(reader, "MAX_WAITING_RECORDS", room)
     events, start = payments(45_000), 1_700_000_000_000
-    pipeline.cluster.create_topics([Topic(pipeline.input, 4, {"retention.ms": "-1"})])
+    deployment.cluster.create_topics([Topic(deployment.input, 4, {"retention.ms": "-1"})])
     # Partition 0 is wholly later than the two that alternate, and 3 stays empty.
     for partition, rows in enumerate(
         [range(30_000, 45_000), range(0, 30_000, 2), range(1, 30_000, 2)]
     ):
         times = [start + row for row in rows]
-        pipeline.send([events[row] for row in rows], partition=partition, timestamps=times)
-    pipeline.serve(len(events))
+        deployment.send([events[row] for row in rows], partition=partition, timestamps=times)
+    deployment.serve(len(events))
 
-    predictions = sorted(pipeline.read("predictions"), key=lambda p: p["examples_learned"])
-    assert answers(predictions) == pipeline.offline(events)
+    predictions = sorted(deployment.read("predictions"), key=lambda p: p["examples_learned"])
+    assert answers(predictions) == deployment.offline(events)
 
 
-def test_aborted_and_open_input_transactions_are_neither_read_nor_waited_for(pipeline):
-    pipeline.create_input(2)
-    upstream = pipeline.cluster.producer(fixed={"transactional.id": pipeline.input})
+def test_aborted_and_open_input_transactions_are_neither_read_nor_waited_for(deployment):
+    deployment.create_input(2)
+    upstream = deployment.cluster.producer(fixed={"transactional.id": deployment.input})
     upstream.init_transactions(30)
     for finish in (upstream.abort_transaction, upstream.flush):
         upstream.begin_transaction()
-        upstream.produce(pipeline.input, payments(1, first=999)[0], partition=1)
+        upstream.produce(deployment.input, payments(1, first=999)[0], partition=1)
         upstream.flush()
         finish()
-    pipeline.send(payments(10))
-    pipeline.serve(10)
+    deployment.send(payments(10))
+    deployment.serve(10)
 
-    assert sorted(int(p["id"]) for p in pipeline.read("predictions")) == list(range(10))
+    assert sorted(int(p["id"]) for p in deployment.read("predictions")) == list(range(10))
 
 
-def test_each_shard_learns_only_the_ids_that_hash_to_it(pipeline):
-    pipeline.settings["shards"] = 3
+def test_each_shard_learns_only_the_ids_that_hash_to_it(deployment):
+    deployment.settings["shards"] = 3
     events = payments(6000)
-    pipeline.send(events)
-    pipeline.serve(len(events))
+    deployment.send(events)
+    deployment.serve(len(events))
 
-    assert pipeline.answers_by_shard() == pipeline.offline_by_shard(events)
-    snapshots = pipeline.command("rules", "--json").stdout.splitlines()
+    assert deployment.answers_by_shard() == deployment.offline_by_shard(events)
+    snapshots = deployment.command("rules", "--json").stdout.splitlines()
     assert [json.loads(line)["shard"] for line in snapshots] == [0, 1, 2]
 
 
-def test_ingest_waits_for_a_slow_shard(pipeline, monkeypatch):
-    monkeypatch.setattr(input_reader, "RECORDS_PER_READ", 10)
+def test_ingest_waits_for_a_slow_shard(deployment, monkeypatch):
+    monkeypatch.setattr(reader, "RECORDS_PER_READ", 10)
     monkeypatch.setattr("driftline.consumer.worker.TURN_SECONDS", 0)  # The shard gets no time.
-    pipeline.send(payments(1000))
-    service = Service(pipeline.config)
+    deployment.send(payments(1000))
+    service = Service(deployment.config)
     with service.running():
         # Each turn writes one log record and one transaction marker.
         allowed = 10 * (MAX_OFFSETS_AHEAD // 2 + 1)
@@ -142,61 +145,61 @@ def test_ingest_waits_for_a_slow_shard(pipeline, monkeypatch):
         assert metric(service, "lag_seconds", hop="log") > 0
         assert metric(service, "input_records_total") == allowed
         monkeypatch.undo()
-        pipeline.wait_for_predictions(1000)
+        deployment.wait_for_predictions(1000)
         wait_until(lambda: metric(service, "lag_events", hop="log") == 0)
         assert metric(service, "lag_events", hop="input") == 0
         assert metric(service, "lag_seconds", hop="input") == 0
 
 
-def test_the_log_is_kept_until_a_checkpoint_makes_it_needless(pipeline, monkeypatch):
-    log = TopicPartition(f"{pipeline.name}.log", 0)
-    with closing(pipeline.cluster.consumer("tests")) as watcher:
-        pipeline.send(payments(10))
-        pipeline.serve(10)
+def test_the_log_is_kept_until_a_checkpoint_makes_it_needless(deployment, monkeypatch):
+    log = TopicPartition(f"{deployment.name}.log", 0)
+    with closing(deployment.cluster.consumer("tests")) as watcher:
+        deployment.send(payments(10))
+        deployment.serve(10)
         assert watcher.get_watermark_offsets(log, 30)[0] == 0
-        pipeline.send(payments(10, first=10))
-        with Service(pipeline.config).running():
+        deployment.send(payments(10, first=10))
+        with Service(deployment.config).running():
             monkeypatch.setattr(shard, "MAX_CHECKPOINT_SECONDS", 0.5)
             wait_until(lambda: watcher.get_watermark_offsets(log, 30)[0] > 0)
 
     resource = ConfigResource("topic", log.topic)
-    settings = pipeline.cluster.admin.describe_configs([resource])[resource].result()
+    settings = deployment.cluster.admin.describe_configs([resource])[resource].result()
     assert settings["retention.ms"].value == "-1"
 
 
-def test_an_output_that_the_broker_refuses_stops_the_service_and_skips_nothing(pipeline):
-    small = Topic(f"{pipeline.name}.predictions", config={"max.message.bytes": "100"})
-    pipeline.cluster.create_topics([small])
-    pipeline.send(events := payments(20_000))
+def test_an_output_that_the_broker_refuses_stops_the_service_and_skips_nothing(deployment):
+    small = Topic(f"{deployment.name}.predictions", config={"max.message.bytes": "100"})
+    deployment.cluster.create_topics([small])
+    deployment.send(events := payments(20_000))
     with pytest.raises(BrokerError, match="too large"):
-        Service(pipeline.config).run()
-    assert pipeline.read("predictions") == []
+        Service(deployment.config).run()
+    assert deployment.read("predictions") == []
 
-    pipeline.cluster.delete_topics([small.name])
-    wait_until(lambda: not pipeline.cluster.partition_count(small.name))
-    pipeline.serve(len(events))
-    assert answers(pipeline.read("predictions")) == pipeline.offline(events)
+    deployment.cluster.delete_topics([small.name])
+    wait_until(lambda: not deployment.cluster.partition_count(small.name))
+    deployment.serve(len(events))
+    assert answers(deployment.read("predictions")) == deployment.offline(events)
 
 
-def test_it_waits_for_its_input_topic_and_then_reports_on_itself(pipeline):
-    replica = pipeline.start_replica()
+def test_it_waits_for_its_input_topic_and_then_reports_on_itself(deployment):
+    replica = deployment.start_replica()
     port = replica.wait_for("Starting")["port"]
-    replica.wait_for(f"Waiting for topic {pipeline.input}")
+    replica.wait_for(f"Waiting for topic {deployment.input}")
     assert get(port, "/healthz") == (200, "ok\n")
     assert get(port, "/readyz") == (503, "waiting for the input topic\n")
 
-    pipeline.send(payments(3000))
-    learned = f'driftline_examples_learned{{model="{pipeline.name}",shard="0"}} 3000'
+    deployment.send(payments(3000))
+    learned = f'driftline_examples_learned{{model="{deployment.name}",shard="0"}} 3000'
     wait_until(lambda: learned in get(port, "/metrics")[1])
     assert get(port, "/readyz") == (200, "ok\n")
-    assert "amount" in pipeline.command("rules").stdout
-    assert json.loads(pipeline.command("rules", "--json").stdout)["examples_learned"] == 3000
+    assert "amount" in deployment.command("rules").stdout
+    assert json.loads(deployment.command("rules", "--json").stdout)["examples_learned"] == 3000
     assert replica.terminate() == 0
 
 
-def test_sigterm_ends_the_wait_for_a_broker(pipeline):
-    pipeline.settings["kafka"] = {"bootstrap.servers": f"127.0.0.1:{free_port()}"}
-    replica = pipeline.start_replica()
+def test_sigterm_ends_the_wait_for_a_broker(deployment):
+    deployment.settings["kafka"] = {"bootstrap.servers": f"127.0.0.1:{free_port()}"}
+    replica = deployment.start_replica()
     replica.wait_for("Waiting for Kafka")
     assert replica.terminate() == 0
 
@@ -204,9 +207,9 @@ def test_sigterm_ends_the_wait_for_a_broker(pipeline):
 def test_it_runs_and_restarts_on_the_embedded_broker(tmp_path):
     events = payments(6000)
     with EmbeddedCluster() as cluster:
-        pipeline = Pipeline(cluster, tmp_path)
+        deployment = Deployment(cluster, tmp_path)
         for start, end in ((0, 4000), (4000, 6000)):
-            pipeline.send(events[start:end])
-            with Service(pipeline.config, cluster).running():
-                pipeline.wait_for_predictions(end)
-        assert answers(pipeline.read("predictions")) == pipeline.offline(events)
+            deployment.send(events[start:end])
+            with Service(deployment.config, cluster).running():
+                deployment.wait_for_predictions(end)
+        assert answers(deployment.read("predictions")) == deployment.offline(events)

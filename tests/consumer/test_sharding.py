@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.events import from_log_record
-from driftline.consumer.ingest import Ingest
-from driftline.consumer.lanes import FIRST_LABEL_LANE
-from driftline.consumer.merge import InputRecords
-from driftline.records.labels import EVENT
+from driftline.consumer.ingest.merge import InputRecords
+from driftline.consumer.ingest.source_partitions import FIRST_LABEL_LANE
+from driftline.consumer.ingest.task import Ingest
+from driftline.consumer.log.batches import from_log_record
+from driftline.records.metadata import EVENT
 
 
 @pytest.mark.parametrize("label_id", ["$key", "id"])
@@ -34,8 +34,8 @@ def test_a_label_reaches_its_events_shard_though_the_topics_are_keyed_differentl
 
     assert [(each.offset, each.cause) for each in found.rejections] == [(1, "bad_shard_key")]
     met = []
-    for parcel in found.log:
-        logged = from_log_record(*parcel.values, config.fingerprint, config, "")
+    for output in found.log:
+        logged = from_log_record(*output.values, config.fingerprint, config, "")
         ids = np.array(logged.ids)
         met += set(ids[logged.roles == EVENT]) & set(ids[logged.roles != EVENT])
     assert sorted(map(int, met)) == list(range(1, 20))

@@ -1,4 +1,4 @@
-from driftline.cli.chart import Line, chart
+from driftline.cli.views.chart import Line, chart
 
 
 def drawn(across, lines, width, height):

@@ -12,15 +12,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from driftline.cli.demo_summary import print_summary
-from driftline.cli.demo_view import frame
+from driftline.autoconfig.sample import ColumnChoices
 from driftline.cli.terminal import plain_console
+from driftline.cli.views.demo_summary import print_summary
+from driftline.cli.views.demo_view import frame
 from driftline.demo import pacing, run, survey
 from driftline.demo.run import Demo
 from driftline.errors import InputError
 from driftline.evaluation.job import Evaluation, Outputs
 from driftline.evaluation.setup import learner_options
-from driftline.inference.sample import ColumnChoices
 from tests.streams import mixed_stream
 
 COMMAND = [sys.executable, "-m", "driftline", "demo"]

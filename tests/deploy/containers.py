@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.consumer.pipeline import DRIFTLINE, PATIENCE_SECONDS, get, wait_until
+from tests.consumer.deployment import DRIFTLINE, PATIENCE_SECONDS, get, wait_until
 from tests.deploy.manifests import Release
 from tests.kafka.launcher import free_port
 

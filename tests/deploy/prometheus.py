@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import yaml
 
-from tests.consumer.pipeline import get
+from tests.consumer.deployment import get
 from tests.deploy.containers import process
 from tests.deploy.manifests import compose_services
 from tests.deploy.tools import program

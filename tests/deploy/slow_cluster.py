@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from tests.consumer.pipeline import wait_until
+from tests.consumer.deployment import wait_until
 from tests.deploy.containers import process
 from tests.deploy.manifests import CHART, EVERYTHING_ON, Release
 from tests.deploy.tools import program, run

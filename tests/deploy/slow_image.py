@@ -10,7 +10,7 @@ from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
 from driftline.broker.cluster import Cluster
 from driftline.learners.registry import OPTIONS_BY_KIND
-from tests.consumer.pipeline import PATIENCE_SECONDS
+from tests.consumer.deployment import PATIENCE_SECONDS
 from tests.deploy.containers import Container, process
 from tests.deploy.image import build
 from tests.deploy.manifests import render

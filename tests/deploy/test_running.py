@@ -14,8 +14,8 @@ from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from driftline.broker.cluster import Cluster
 from driftline.broker.reading import read_to_end
 from driftline.learners.registry import OPTIONS_BY_KIND
-from driftline.model.models import warm_up
-from tests.consumer.pipeline import get, wait_until
+from driftline.pipeline.warm_up import warm_up
+from tests.consumer.deployment import get, wait_until
 from tests.deploy.containers import Container, running
 from tests.deploy.manifests import (
     alert_rules,

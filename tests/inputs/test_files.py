@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from driftline import DriftlineError
-from driftline.sources import files
+from driftline.sources.io import lines as files
 from tests.cli.test_evaluate import lines, run, summary
 
 ROWS, FAR = 12_000, 11_900

@@ -9,7 +9,7 @@ import pytest
 
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.shard import Shard
-from driftline.model.quality import RECENT_LABELS
+from driftline.model.metrics.tracker import RECENT_LABELS
 from tests.cli.test_evaluate import summary
 
 ROWS, LATE = 120_000, 100_000

@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from driftline.broker.cluster import Cluster
 from driftline.consumer.service import Service
 from tests.cli.test_evaluate import lines, run, summary
-from tests.consumer.pipeline import Pipeline, answers, metric, wait_until
+from tests.consumer.deployment import Deployment, answers, metric, wait_until
 from tests.consumer.test_labels import encoded
 from tests.inputs import untidy
 from tests.inputs.untidy import BROKEN, ROWS, STRAY_LABEL, STRAY_NUMBER
@@ -32,25 +32,25 @@ def field_warnings():
 
 
 @pytest.fixture(scope="module")
-def pipeline(kafka, learner, tmp_path_factory):
-    pipeline = Pipeline(Cluster({"bootstrap.servers": kafka}), tmp_path_factory.mktemp(learner))
-    del pipeline.settings["target"]
-    pipeline.settings |= untidy.settings(learner)
-    return pipeline
+def deployment(kafka, learner, tmp_path_factory):
+    deployment = Deployment(Cluster({"bootstrap.servers": kafka}), tmp_path_factory.mktemp(learner))
+    del deployment.settings["target"]
+    deployment.settings |= untidy.settings(learner)
+    return deployment
 
 
 @pytest.fixture(scope="module")
-def expected(pipeline):
-    return pipeline.offline(encoded(untidy.tidy_events()))
+def expected(deployment):
+    return deployment.offline(encoded(untidy.tidy_events()))
 
 
 @pytest.fixture(scope="module")
-def served(pipeline):
-    strays = [STRAY_NUMBER, STRAY_LABEL] if pipeline.config.target else [STRAY_NUMBER]
+def served(deployment):
+    strays = [STRAY_NUMBER, STRAY_LABEL] if deployment.config.target else [STRAY_NUMBER]
     values = [*strays, None, b"", *untidy.untidy_records(indent=2)]
     keys = [KEYS[offset % len(KEYS)] for offset in range(len(values))]
-    pipeline.send(values, keys)
-    service = Service(pipeline.config)
+    deployment.send(values, keys)
+    service = Service(deployment.config)
     with field_warnings() as warned, service.running():
         wait_until(lambda: metric(service, "examples_learned", shard="0") == ROWS)
         scrape = generate_latest(service.metrics.registry).decode()
@@ -63,20 +63,20 @@ def served(pipeline):
     return SimpleNamespace(values=values, keys=keys, warned=warned, by=by)
 
 
-def test_serve_answers_as_for_the_tidy_stream_under_the_same_keys(pipeline, served, expected):
-    predictions = pipeline.read("predictions")
+def test_serve_answers_as_for_the_tidy_stream_under_the_same_keys(deployment, served, expected):
+    predictions = deployment.read("predictions")
     assert answers(predictions) == expected
-    keys = [message.key() for message in pipeline.messages("predictions")]
+    keys = [message.key() for message in deployment.messages("predictions")]
     assert keys == [served.keys[each["offset"]] for each in predictions]
 
 
-def test_serve_rejects_counts_and_warns(pipeline, served):
+def test_serve_rejects_counts_and_warns(deployment, served):
     causes = BROKEN | {STRAY_NUMBER: "bad_feature", STRAY_LABEL: "bad_label"}
     assert [
         (each["topic"], each["offset"], each["cause"], b64decode(each["value_base64"]))
-        for each in pipeline.read("rejected")
+        for each in deployment.read("rejected")
     ] == [
-        (pipeline.input, offset, causes[value], value)
+        (deployment.input, offset, causes[value], value)
         for offset, value in enumerate(served.values)
         if value in causes
     ]
@@ -87,27 +87,27 @@ def test_serve_rejects_counts_and_warns(pipeline, served):
     assert served.by("field_problem", "field") == {"coupon": 1, "user": 1}
 
 
-def test_evaluate_answers_counts_and_warns_likewise(pipeline, expected, tmp_path):
+def test_evaluate_answers_counts_and_warns_likewise(deployment, expected, tmp_path):
     source, out = tmp_path / "events.jsonl", tmp_path / "predictions.jsonl"
     source.write_bytes(b"\n".join([*untidy.untidy_records(), b"", STRAY_LABEL, STRAY_NUMBER]))
     with field_warnings() as warned:
-        found = summary(source, "--config", pipeline.config_file(), "--predictions", out)
+        found = summary(source, "--config", deployment.config_file(), "--predictions", out)
 
     assert answers(lines(out.read_text()))[:-2] == expected
     assert warned == [("coupon", "never_present"), ("user", "identifier")]
     assert (found["rows"], found["skipped_lines"]) == (ROWS + 2, len(BROKEN))
     assert found["clipped_values"] == {"wild": ROWS / 4}
     assert found["missing_values"]["wild"] == ROWS / 4 + 2
-    if pipeline.config.target:
+    if deployment.config.target:
         assert found["unreadable_cells"] == {"amount": 1, "y": 1}
         assert (found["labels"], set(found["classes"])) == (ROWS, set(untidy.CLASSES))
-    assert "\x1b" not in run("evaluate", source, "--config", pipeline.config_file())
+    assert "\x1b" not in run("evaluate", source, "--config", deployment.config_file())
 
 
-def test_it_learns_beside_a_constant_a_clock_and_an_identifier(pipeline, served, expected):
-    snapshot = pipeline.read("rules")[-1]
+def test_it_learns_beside_a_constant_a_clock_and_an_identifier(deployment, served, expected):
+    snapshot = deployment.read("rules")[-1]
     assert all(each["reason"].isprintable() for each in expected if each["reason"])
-    if not pipeline.config.target:
+    if not deployment.config.target:
         assert any(rule["text"].endswith("zip=-2} => {y=1}") for rule in snapshot["rules"])
         assert json.dumps("note=two\nlines") in json.dumps(snapshot)
         return

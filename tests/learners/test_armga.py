@@ -11,7 +11,7 @@ from mlxtend.frequent_patterns import apriori, association_rules
 from driftline import AssociationModel, DriftlineError
 from driftline.learners.armga.items import NOMINAL, NUMERIC, frequent_items
 from driftline.records.batch import Batch
-from driftline.sources.opening import open_source
+from driftline.sources.open import open_source
 from tests.learners import naive_associations as naive
 
 SLIDES = ["123", "24", "23", "124", "13", "23", "13", "1235", "123"]
@@ -200,7 +200,7 @@ def test_recommendations_follow_true_rules_and_beat_popular_items():
 def test_the_hit_rate_counts_what_was_held_out():
     model = AssociationModel(max_recommendations=1)
     model.learn([["a", "b"], ["c"], ["c"], ["c", "d"], ["c", "e"], ["c"], ["c"], ["f"]] * 10)
-    model.frozen, before = True, model.quality.tally()
+    model.pipeline.frozen, before = True, model.quality.tally()
     model.learn([["a", "b"]] * 30 + [["c"]] * 5 + [["y", "z"]] * 10)
     scores = model.quality.since(before)
     assert (scores.labels, scores.hit_rate, scores.popular_hit_rate) == (40, 0.75, 0)

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from driftline import Model
-from driftline.records.labels import LabelOptions
+from driftline.pipeline.join.options import LabelOptions
 from tests.streams import arrivals_in, hit_rate, late_stream, messages, mixed_model, mixed_stream
 
 # Options small enough that a short stream fills the learner's memory several times.
@@ -80,14 +80,16 @@ def test_late_labels_depend_on_neither_batches_nor_saving(learner, task, waiting
     }[waiting]
     whole, split, saved = models = [small_model(task, learner) for _ in range(3)]
     for model in models:
-        model.expect_labels(options)
-    batch, arrivals = late_stream(mixed_stream(task), whole)
-    expected = messages(whole.process(batch, arrivals))
+        model.pipeline.expect_labels(options)
+    batch, metadata = late_stream(mixed_stream(task), whole)
+    expected = messages(whole.pipeline.process(batch, metadata))
     answers, answers_of_saved = [], []
     for rows in pieces(np.arange(len(batch)), 0):
-        answers.append(split.process(batch[rows], arrivals_in(arrivals, rows)))
+        answers.append(split.pipeline.process(batch[rows], arrivals_in(metadata, rows)))
         saved = Model.from_bytes(saved.to_bytes())
-        answers_of_saved += messages(saved.process(batch[rows], arrivals_in(arrivals, rows)))
+        answers_of_saved += messages(
+            saved.pipeline.process(batch[rows], arrivals_in(metadata, rows))
+        )
     assert [message for each in answers for message in messages(each)] == expected
     assert answers_of_saved == expected
     assert split.to_bytes() == saved.to_bytes() == whole.to_bytes()

@@ -4,11 +4,13 @@ import numba
 import numpy as np
 import pytest
 
-from driftline.learners.evolution import approximate, fit, fitting, sample, selection, window
+from driftline.kernels import math as approximate
+from driftline.kernels.math import shortest_between
+from driftline.kernels.random import new_generator
+from driftline.kernels.simd import BIT_OF_ROW, WORD
+from driftline.learners.evolution import loss as fit
+from driftline.learners.evolution import newton, sample, selection, window
 from driftline.learners.evolution.covers import new_covers
-from driftline.learners.evolution.decimals import shortest_between
-from driftline.learners.evolution.lanes import BIT_OF_ROW, WORD
-from driftline.learners.evolution.randomness import new_generator
 from tests.learners import naive
 
 
@@ -18,7 +20,7 @@ def jit(subkernel):
 
 add_example, measure_fit = jit(window.add_example), jit(fit.measure_fit)
 store_values = jit(window.store_values)
-plan_newton_step, make_move = jit(fitting.plan_newton_step), jit(fitting.make_move)
+plan_newton_step, make_move = jit(newton.plan_newton_step), jit(newton.make_move)
 
 
 def filled_window(labels, capacity, regression=False):
@@ -96,7 +98,7 @@ def test_newton_steps_end_where_the_penalised_loss_is_flat(outputs):
         fitted = (state.fitted[:, :400] * state.scales[:400]).T
         assert fitted[:, scope.first :] == pytest.approx(probabilities[:, scope.first :], abs=1e-3)
     sizes = weights / scope.unit
-    pull = state.ridges * sizes / (1 + (sizes / fitting.RIDGE_REACH) ** 2)
+    pull = state.ridges * sizes / (1 + (sizes / newton.RIDGE_REACH) ** 2)
     pull[0] = 0
     slopes = (covers * state.example_weights[:400]) @ errors - pull
     assert np.abs(weights[1:]).max() > 0.3

@@ -39,7 +39,7 @@ def test_the_search_finds_exactly_the_nearest(relevance, size, numeric, nominal,
     rows[rng.random(rows.shape) < 0.03] = np.nan
     model = Model(features, "y", learner="iblstreams", relevance=relevance)
     model.learn(rows[:size], rng.integers(0, 3, size))
-    engine = model._learner._engine
+    engine = model.pipeline.model._learner._engine
     for row in rows[size:]:
         model.predict(row[None])
         measured = engine.search.measured[: model.rule_count]
@@ -50,7 +50,7 @@ def test_the_search_finds_exactly_the_nearest(relevance, size, numeric, nominal,
 
 
 def neighbours_and_weights(model, rows, event, weighting, k, sigma):
-    spreads = model._learner._engine.axes.spreads[:-1]
+    spreads = model.pipeline.model._learner._engine.axes.spreads[:-1]
     assert spreads == pytest.approx(rows.std(axis=0), rel=0.15)
     distances = np.linalg.norm((rows - event) / (spreads * 12**0.5), axis=1)
     nearest = np.argsort(distances)[:k]
@@ -86,7 +86,7 @@ def test_local_linear_is_a_weighted_ridge_regression():
     labels = np.sin(4 * rows[:, 0]) + rows[:, 1] * rows[:, 2] + rng.normal(0, 0.05, 400)
     model = Model(list("abc"), "y", task="regression", k=20, sigma=0.3, **PLAIN)
     model.learn(rows, labels)
-    engine, errors = model._learner._engine, []
+    engine, errors = model.pipeline.model._learner._engine, []
     for event in rng.uniform(0.2, 0.8, (40, 3)):
         (answer,) = model.predict(event[None]).values
         nearest, weights = neighbours_and_weights(model, rows, event, "gaussian", 20, 0.3)
@@ -117,7 +117,7 @@ def test_a_reason_is_true_of_the_events_nearest_cases(task):
     signal = 1000 * rows[:, 0] + rng.normal(0, 100, 900)
     model = Model(list("ab"), "y", task=task, learner="iblstreams")
     model.learn(rows[:800], signal[:800] if task == "regression" else signal[:800] > 500)
-    engine = model._learner._engine
+    engine = model.pipeline.model._learner._engine
     for row in rows[800:]:
         answers = model.predict(row[None])
         words = answers.reasons[0].split()

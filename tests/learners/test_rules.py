@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from driftline import Model
-from driftline.model.inputs import unlabelled_batch
+from driftline.api.inputs import unlabelled_batch
 from driftline.model.scorer import scorer_for
 from driftline.records.snapshot import Snapshot
 from tests.learners import naive

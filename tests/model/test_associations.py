@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 from driftline import AssociationModel, DriftlineError, Model
-from driftline.model import storage
-from driftline.model.inputs import unlabelled_batch
+from driftline.api.inputs import unlabelled_batch
 from driftline.model.scorer import scorer_for
+from driftline.pipeline import storage
 from driftline.records.snapshot import parse_snapshot
 from tests.learners.test_armga import ORDERS, both_searches, orders
 from tests.streams import messages

@@ -3,14 +3,14 @@ import polars as pl
 import pytest
 
 from driftline import LateLabels, Model
+from driftline.model.drift.detector import DriftDetector
 from driftline.model.drift.shifts import feature_shifts
-from driftline.model.drift.watch import DriftWatch
 from driftline.records.batch import Batch
 
 
 def falls(errors, task="classification"):
     """Where a watch that is shown these errors reports a fall."""
-    watch = DriftWatch(Model(["x"], "y", task=task).schema)
+    watch = DriftDetector(Model(["x"], "y", task=task).schema)
     rows = Batch(np.zeros((1, len(errors))), np.zeros(len(errors)), {})
     return [event().examples_learned for event in watch.record(rows, errors.astype(float))]
 
@@ -125,6 +125,6 @@ def test_a_late_label_judges_the_answer_that_was_served():
 
 def test_a_rise_in_errors_that_stay_negligible_is_no_fall():
     random, rows, late = threshold_stream(9, 20_000, drift=10_000)
-    labels, watch = rows[:, 0].copy(), DriftWatch(Model(["x"], "y", task="regression").schema)
+    labels, watch = rows[:, 0].copy(), DriftDetector(Model(["x"], "y", task="regression").schema)
     answers = labels + random.normal(size=20_000) * np.where(late, 1e-5, 1e-8)
     assert watch.record(Batch(labels[None], labels, {}), answers) == []

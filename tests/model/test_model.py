@@ -46,7 +46,7 @@ def test_a_class_appears_in_probabilities_only_after_its_first_label():
 def test_classes_past_the_limit_are_counted_and_not_learned():
     model, count = Model(["x"], "y"), MAX_CLASSES + 10
     model.learn(np.zeros((count + 1, 1)), [*range(count), 0])
-    assert (len(model.classes), model.labels_dropped) == (MAX_CLASSES, 10)
+    assert (len(model.classes), model.pipeline.model.labels_dropped) == (MAX_CLASSES, 10)
     assert model.examples_learned == MAX_CLASSES + 1
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from driftline import Model
-from driftline.model.quality import RECENT_LABELS
+from driftline.model.metrics.tracker import RECENT_LABELS
 from tests.streams import GRADES, mixed_model, mixed_stream
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from driftline import AssociationModel, DriftlineError, LateLabels, Model
-from driftline.model.inputs import labelled_batch
-from driftline.records.decoding import Decoder
+from driftline.api.inputs import labelled_batch
+from driftline.decoding.events import Decoder
 
 FEATURES = {"x": "numeric", "card.country": "nominal", "at": "timestamp", "new": "boolean"}
 CELLS = {
@@ -84,7 +84,7 @@ def test_rows_that_are_not_a_list_of_dicts_are_refused():
 
 def test_a_misspelt_feature_or_target_is_reported_once(caplog):
     model = Model(["x", "amuont"], "lable")
-    with caplog.at_level(logging.WARNING, "driftline.model.inputs"):
+    with caplog.at_level(logging.WARNING, "driftline.api.inputs"):
         for number in range(300):
             model.learn([{"x": number, "amount": 1, "label": 0}])
     warnings = [each.getMessage() for each in caplog.records if each.name.endswith("inputs")]

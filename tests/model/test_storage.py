@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from driftline import DriftlineError, Model
-from driftline.model import storage
-from driftline.model.inputs import unlabelled_batch
+from driftline.api.inputs import unlabelled_batch
 from driftline.model.scorer import scorer_for
+from driftline.pipeline import storage
 from driftline.records.snapshot import Snapshot
 from tests.streams import mixed_model, mixed_stream
 

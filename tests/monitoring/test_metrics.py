@@ -8,13 +8,13 @@ import pytest
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from driftline.model.scores import ClassScores, Scores
+from driftline.decoding.events import Decoder
+from driftline.model.metrics.values import ClassScores, MetricValues, ModelStatus
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.status import Lag, ShardStatus
-from driftline.records.decoding import Decoder
-from driftline.records.schema import Schema
+from driftline.records.schema import SupervisedSchema
 
-SCHEMA = Schema.model_validate(
+SCHEMA = SupervisedSchema.model_validate(
     {
         "features": {"amuont": "numeric", "shop": "nominal", "user": "nominal"},
         "target": {"name": "y"},
@@ -41,8 +41,8 @@ def ingest(metrics, events: list[dict]) -> None:
 def test_undefined_scores_are_absent_and_class_names_stay_text(metrics):
     odd = 'say "hi"\n{x}\\'
     classes = {odd: ClassScores(3, 0.0, 0.25, 0.1), "rare": ClassScores(1, None, 0.0, None)}
-    scores = Scores(4, accuracy=0.5, majority_accuracy=0.75, classes=classes)
-    metrics.set_shard(2, ShardStatus(4, 7, scores, time.time() - 100, 10))
+    scores = MetricValues(4, accuracy=0.5, majority_accuracy=0.75, classes=classes)
+    metrics.set_shard(2, ShardStatus(ModelStatus(4, 7, scores), time.time() - 100, 10))
 
     assert scraped(metrics, "accuracy_ratio", "model", "shard") == {"m,2": 0.5}
     assert scraped(metrics, "precision_ratio", "class") == {odd: 0.0}
@@ -53,7 +53,7 @@ def test_undefined_scores_are_absent_and_class_names_stay_text(metrics):
 
 
 def test_a_replica_stops_reporting_on_shards_that_it_has_lost(metrics):
-    metrics.set_shard(0, ShardStatus(4, 7, Scores(), 0, 10))
+    metrics.set_shard(0, ShardStatus(ModelStatus(4, 7, MetricValues()), 0, 10))
     metrics.set_lag(input=None, log=Lag(5, None))
     assert scraped(metrics, "lag_events", "hop") == {"log": 5}
     metrics.forget_assignment()

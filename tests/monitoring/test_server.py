@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry
 
 from driftline.errors import ConfigError
 from driftline.monitoring.server import serving
-from tests.consumer.pipeline import get
+from tests.consumer.deployment import get
 
 
 def test_a_probe_answers_with_its_fault():

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 import pytest
 
+from driftline.decoding.events import Decoder
+from driftline.decoding.frames import batch_from_frame
 from driftline.producer.encoding import encoded_rows
-from driftline.records.decoding import Decoder
-from driftline.records.frames import batch_from_frame
-from driftline.records.schema import Schema, Target
-from driftline.sources import files
-from driftline.sources.opening import open_source
+from driftline.records.schema import SupervisedSchema, Target
+from driftline.sources.io import lines as files
+from driftline.sources.open import open_source
 
 ROWS = 2100
 NUMBERS = {
@@ -53,7 +53,7 @@ def test_sent_rows_decode_to_the_batch_that_the_file_gives(tmp_path, monkeypatch
     }
     write(path := tmp_path / f"data{suffix}", columns)
     features = dict.fromkeys(NUMBERS, "numeric") | dict.fromkeys(CATEGORIES, "nominal")
-    schema = Schema(features=features, target=Target(name="y"))
+    schema = SupervisedSchema(features=features, target=Target(name="y"))
 
     frames = open_source(str(path), text_columns=[*CATEGORIES, "y"]).frames()
     batches = [batch_from_frame(frame, schema) for frame in frames]

@@ -14,7 +14,7 @@ from driftline.broker.connection import BrokerError
 from driftline.errors import ConfigError
 from driftline.producer import replay as replay_module
 from driftline.producer.replay import BURST_BYTES, Sent, replay
-from driftline.sources.opening import open_source
+from driftline.sources.open import open_source
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import pytest
 
 from driftline.cli import main
-from tests.consumer.pipeline import Pipeline
+from tests.consumer.deployment import Deployment
 from tests.kafka.secured import KEY_PASSWORD, PASSWORD, SecuredKafka, running_secured_kafka
 
 
@@ -15,12 +15,12 @@ def secured(tmp_path_factory) -> Iterator[SecuredKafka]:
 
 
 @pytest.fixture
-def pipeline(secured, tmp_path) -> Iterator[Pipeline]:
+def deployment(secured, tmp_path) -> Iterator[Deployment]:
     """The test acts as the administrator, and driftline as an account without rights."""
-    pipeline = Pipeline(secured.administrator, tmp_path)
-    pipeline.settings["kafka"] |= secured.settings()
-    yield pipeline
-    pipeline.kill_replicas()
+    deployment = Deployment(secured.administrator, tmp_path)
+    deployment.settings["kafka"] |= secured.settings()
+    yield deployment
+    deployment.kill_replicas()
 
 
 @pytest.fixture

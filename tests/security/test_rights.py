@@ -12,7 +12,7 @@ from driftline.consumer import shard
 from driftline.consumer.service import Service
 from driftline.consumer.topics import create_own_topics
 from driftline.errors import ConfigError
-from tests.consumer.pipeline import metric, payments, wait_until
+from tests.consumer.deployment import metric, payments, wait_until
 from tests.kafka.secured import acls_in
 
 
@@ -23,16 +23,16 @@ def unlabelled(events):
 
 
 @pytest.fixture
-def labelled(pipeline):
-    pipeline.settings["labels"] = {"topic": f"{pipeline.name}-labels"}
-    pipeline.send([])
-    pipeline.send_labels([])
-    return pipeline
+def labelled(deployment):
+    deployment.settings["labels"] = {"topic": f"{deployment.name}-labels"}
+    deployment.send([])
+    deployment.send_labels([])
+    return deployment
 
 
-def first_offset(pipeline):
-    with closing(pipeline.cluster.consumer("tests")) as reader:
-        return reader.get_watermark_offsets(TopicPartition(f"{pipeline.name}.log", 0), 60)[0]
+def first_offset(deployment):
+    with closing(deployment.cluster.consumer("tests")) as reader:
+        return reader.get_watermark_offsets(TopicPartition(f"{deployment.name}.log", 0), 60)[0]
 
 
 def test_a_model_lives_on_just_what_the_first_error_asks_for(
@@ -104,14 +104,17 @@ def test_kafka_itself_refuses_the_work_without_any_one_right(
 
 @pytest.mark.parametrize("command", ["rules", "export", "load", "freeze", "thaw", "reset"])
 def test_each_command_runs_on_just_its_rights_and_names_a_missing_one(
-    secured, pipeline, driftline, tmp_path, command
+    secured, deployment, driftline, tmp_path, command
 ):
-    account, pipeline.settings["kafka"] = pipeline.settings["kafka"], pipeline.cluster.settings
-    pipeline.send(payments(300))
-    pipeline.serve(300)
-    pipeline.settings["kafka"] = account
-    config, file = pipeline.config_file(), tmp_path / "model"
-    file.write_bytes(pipeline.new_model().to_bytes())
+    account, deployment.settings["kafka"] = (
+        deployment.settings["kafka"],
+        deployment.cluster.settings,
+    )
+    deployment.send(payments(300))
+    deployment.serve(300)
+    deployment.settings["kafka"] = account
+    config, file = deployment.config_file(), tmp_path / "model"
+    file.write_bytes(deployment.new_model().to_bytes())
     arguments = {
         "rules": ["rules", config],
         "export": ["model", "export", config, file],
@@ -130,32 +133,32 @@ def test_each_command_runs_on_just_its_rights_and_names_a_missing_one(
 
 
 def test_an_account_that_may_not_create_topics_is_told_which_are_missing(
-    secured, pipeline, driftline
+    secured, deployment, driftline
 ):
-    pipeline.settings["shards"] = 2
-    pipeline.create_input(3)
-    secured.allow(acls_in(driftline("access", pipeline.config_file())[1]))
-    pipeline.cluster.create_topics([Topic(f"{pipeline.name}.drift")])
-    asked = str(pipeline.refusal())
+    deployment.settings["shards"] = 2
+    deployment.create_input(3)
+    secured.allow(acls_in(driftline("access", deployment.config_file())[1]))
+    deployment.cluster.create_topics([Topic(f"{deployment.name}.drift")])
+    asked = str(deployment.refusal())
     assert asked.startswith("This Kafka account may not create topics, and needs")
     assert asked.count("kafka-topics.sh") == 5
-    assert f"{pipeline.name}.predictions --partitions 3 --replication-factor 1" in asked
+    assert f"{deployment.name}.predictions --partitions 3 --replication-factor 1" in asked
     secured.run(asked)
-    pipeline.send(payments(10))
-    pipeline.serve(10)
+    deployment.send(payments(10))
+    deployment.serve(10)
 
 
-def test_a_right_that_is_withdrawn_stops_a_running_service(secured, pipeline, driftline):
-    secured.run(script := driftline("access", pipeline.config_file())[1])
+def test_a_right_that_is_withdrawn_stops_a_running_service(secured, deployment, driftline):
+    secured.run(script := driftline("access", deployment.config_file())[1])
     (acl,) = (acl for acl in acls_in(script) if acl.name.endswith("predictions"))
-    pipeline.create_input()
-    service = Service(pipeline.config)
+    deployment.create_input()
+    service = Service(deployment.config)
     with pytest.raises(BrokerError, match=f"lacks Write on topic {acl.name}"):  # noqa: PT012, SIM117
         with service.running():
-            pipeline.send(payments(10))
-            pipeline.wait_for_predictions(10)
+            deployment.send(payments(10))
+            deployment.wait_for_predictions(10)
             secured.revoke(acl)
-            pipeline.send(payments(10))
+            deployment.send(payments(10))
             wait_until(service._stop.is_set)
 
 
@@ -168,24 +171,24 @@ def test_a_right_that_is_withdrawn_stops_a_running_service(secured, pipeline, dr
         ("log", "unclean.leader.election.enable", "true"),
     ],
 )
-def test_a_harmful_setting_of_a_topic_is_named(pipeline, caplog, role, key, value):
-    pipeline.create_input()
-    create_own_topics(pipeline.cluster, pipeline.config)
-    pipeline.configure(topic := f"{pipeline.name}.{role}", key, value)
-    create_own_topics(pipeline.cluster, pipeline.config)
+def test_a_harmful_setting_of_a_topic_is_named(deployment, caplog, role, key, value):
+    deployment.create_input()
+    create_own_topics(deployment.cluster, deployment.config)
+    deployment.configure(topic := f"{deployment.name}.{role}", key, value)
+    create_own_topics(deployment.cluster, deployment.config)
     (warning,) = (record.message for record in caplog.records if record.levelname == "WARNING")
     assert warning.startswith(f"{topic} has {key}={value}, under which")
     assert f"--alter --topic {topic} --add-config {key}=" in warning
 
 
 def test_a_log_with_the_brokers_retention_is_refused_on_the_listed_rights(
-    secured, pipeline, driftline
+    secured, deployment, driftline
 ):
-    pipeline.cluster.create_topics([Topic(pipeline.input), Topic(f"{pipeline.name}.log")])
-    secured.run(driftline("access", pipeline.config_file())[1])
-    refusal = pipeline.refusal()
+    deployment.cluster.create_topics([Topic(deployment.input), Topic(f"{deployment.name}.log")])
+    secured.run(driftline("access", deployment.config_file())[1])
+    refusal = deployment.refusal()
     assert isinstance(refusal, ConfigError)
-    assert f"{pipeline.name}.log has retention.ms=604800000" in str(refusal)
+    assert f"{deployment.name}.log has retention.ms=604800000" in str(refusal)
 
 
 def test_the_script_needs_no_cluster_or_secret_and_quotes_for_the_shell(driftline, tmp_path):

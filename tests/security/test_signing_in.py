@@ -12,7 +12,7 @@ from driftline.broker.connection import BrokerError
 from driftline.consumer.config import load_config
 from driftline.consumer.service import Service
 from driftline.errors import ConfigError
-from tests.consumer.pipeline import DRIFTLINE, PATIENCE_SECONDS, get, payments
+from tests.consumer.deployment import DRIFTLINE, PATIENCE_SECONDS, get, payments
 from tests.kafka.secured import KEY_PASSWORD, PASSWORD, USER, acls_in
 
 
@@ -27,7 +27,7 @@ from tests.kafka.secured import KEY_PASSWORD, PASSWORD, USER, acls_in
     ],
 )
 def test_produce_signs_in_from_a_file_and_is_told_what_it_needs(
-    secured, pipeline, driftline, tmp_path, protocol, mechanism
+    secured, deployment, driftline, tmp_path, protocol, mechanism
 ):
     settings = secured.settings(protocol, mechanism)
     if mechanism:
@@ -40,25 +40,27 @@ def test_produce_signs_in_from_a_file_and_is_told_what_it_needs(
         "--rows",
         5,
         "--topic",
-        f"{pipeline.name}.in",
+        f"{deployment.name}.in",
         "--kafka-config",
         file,
     )
 
     code, printed = driftline(*command)
     assert code == 1
-    assert printed.startswith(f"Error: This Kafka account lacks Write on topic {pipeline.name}.in.")
+    assert printed.startswith(
+        f"Error: This Kafka account lacks Write on topic {deployment.name}.in."
+    )
     secured.run(printed if mechanism else printed.replace("YOUR_ACCOUNT", USER))
     assert driftline(*command)[0] == 0
-    assert len(pipeline.read("in")) == 5
+    assert len(deployment.read("in")) == 5
 
 
-def test_init_reads_on_one_right_and_its_config_signs_in(secured, pipeline, driftline, tmp_path):
-    pipeline.send(payments(300))
+def test_init_reads_on_one_right_and_its_config_signs_in(secured, deployment, driftline, tmp_path):
+    deployment.send(payments(300))
     file, settings = tmp_path / "client.properties", secured.settings()
     settings["sasl.password"] = PASSWORD
     file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-    command = [*DRIFTLINE, "init", "--topic", pipeline.input, "--kafka-config", file]
+    command = [*DRIFTLINE, "init", "--topic", deployment.input, "--kafka-config", file]
 
     _, refusal = driftline(*command[len(DRIFTLINE) :])
     assert [acl.operation.name for acl in acls_in(refusal)] == ["READ"]
@@ -140,9 +142,9 @@ def test_unusable_credentials_are_named(secured, change, cause):
         Cluster(secured.settings("SSL") | change).wait_until_up()
 
 
-def test_serve_with_a_wrong_password_says_so_once_and_exits(pipeline):
-    pipeline.settings["kafka"]["sasl.password"] = "letmein"
-    done = pipeline.command("serve")
+def test_serve_with_a_wrong_password_says_so_once_and_exits(deployment):
+    deployment.settings["kafka"]["sasl.password"] = "letmein"
+    done = deployment.command("serve")
     *logged, error = done.stderr.splitlines()
     assert done.returncode == 1
     assert [json.loads(line)["message"] for line in logged] == ["Starting"]
@@ -150,28 +152,28 @@ def test_serve_with_a_wrong_password_says_so_once_and_exits(pipeline):
     assert "letmein" not in done.stderr
 
 
-def test_no_secret_reaches_a_debug_log_or_the_metrics(secured, pipeline, driftline, caplog):
+def test_no_secret_reaches_a_debug_log_or_the_metrics(secured, deployment, driftline, caplog):
     caplog.set_level("DEBUG")
     keys = {k: v for k, v in secured.settings("SSL").items() if k.startswith("ssl.")}
-    pipeline.settings["kafka"] |= keys | {"sasl.mechanism": "PLAIN", "debug": "all"}
-    secured.run(driftline("access", pipeline.config_file())[1])
-    pipeline.send(payments(10))
-    service = Service(pipeline.config)
+    deployment.settings["kafka"] |= keys | {"sasl.mechanism": "PLAIN", "debug": "all"}
+    secured.run(driftline("access", deployment.config_file())[1])
+    deployment.send(payments(10))
+    service = Service(deployment.config)
     with service.running():
-        pipeline.wait_for_predictions(10)
+        deployment.wait_for_predictions(10)
         seen = get(service.port, "/metrics")[1] + repr(service.config)
     assert "sasl.password = [redacted]" in caplog.text
     assert not any(secret in seen + caplog.text for secret in (PASSWORD, KEY_PASSWORD))
 
 
-def test_a_running_service_stops_when_its_password_is_withdrawn(secured, pipeline, driftline):
-    user = pipeline.settings["kafka"]["sasl.username"] = pipeline.name
+def test_a_running_service_stops_when_its_password_is_withdrawn(secured, deployment, driftline):
+    user = deployment.settings["kafka"]["sasl.username"] = deployment.name
     secured.set_password(user, PASSWORD)
-    secured.run(driftline("access", pipeline.config_file())[1])
-    pipeline.send(payments(10))
+    secured.run(driftline("access", deployment.config_file())[1])
+    deployment.send(payments(10))
     # An idle connection is closed, so the service has to sign in again.
-    pipeline.settings["kafka"]["connections.max.idle.ms"] = 1000
-    service = Service(pipeline.config, stop=(stop := Event()))
+    deployment.settings["kafka"]["connections.max.idle.ms"] = 1000
+    service = Service(deployment.config, stop=(stop := Event()))
     with pytest.raises(BrokerError, match="does not accept these credentials"):  # noqa: PT012, SIM117
         with service.running():
             secured.set_password(user, "rotated")

@@ -1,7 +1,7 @@
 import pytest
 
-from driftline.sources import files
-from driftline.sources.opening import open_source
+from driftline.sources.io import lines as files
+from driftline.sources.open import open_source
 
 
 @pytest.fixture(params=[512, files.BLOCK_BYTES], ids=["many blocks", "one block"])

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from driftline.errors import InputError
-from driftline.sources import files
+from driftline.sources.io import lines as files
 
 TABLE = pl.DataFrame({"x": [n / 4 for n in range(40)], "n": range(40), "y": ["a", "é, b"] * 20})
 NESTED = [{"x": n / 4, "card": {"zip": str(n), "tags": [n]}, "y": n > 9} for n in range(20)]

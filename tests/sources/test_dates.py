@@ -6,9 +6,9 @@ import pytest
 from driftline import DriftlineError
 from driftline.evaluation.job import Evaluation
 from driftline.learners.options import OgaOptions
-from driftline.records.schema import Schema
-from driftline.sources import files
-from driftline.sources.opening import open_source
+from driftline.records.schema import SupervisedSchema
+from driftline.sources.io import lines as files
+from driftline.sources.open import open_source
 
 MOMENTS = [datetime(2024, 1, 1) + timedelta(minutes=617 * step) for step in range(200)]
 
@@ -40,7 +40,7 @@ def test_what_is_ambiguous_or_no_date_stays_as_it_is(tmp_path, cells):
 
 
 def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(tmp_path):
-    schema = Schema(features={"when": "timestamp"}, target={"name": "y"})
+    schema = SupervisedSchema(features={"when": "timestamp"}, target={"name": "y"})
     with pytest.raises(DriftlineError, match="Save the column as dates"):
         Evaluation(saved(tmp_path, [45292.25, 45300]), schema, OgaOptions())
     assert Evaluation(saved(tmp_path, [0, 45300]), schema, OgaOptions()).source.columns

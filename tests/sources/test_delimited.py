@@ -8,7 +8,7 @@ import pytest
 
 from driftline.errors import InputError
 from driftline.records.categories import category_text
-from driftline.sources import files
+from driftline.sources.io import lines as files
 from tests.sources.reading import rows_of
 
 HEADER = ["size", "count", "holiday", "label"]

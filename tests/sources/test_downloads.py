@@ -8,8 +8,8 @@ from threading import Event, Thread
 import pytest
 
 from driftline.errors import InputError
-from driftline.sources import downloads
-from driftline.sources.opening import open_source
+from driftline.sources.io import downloads
+from driftline.sources.open import open_source
 from tests.sources.reading import rows_of
 
 ROWS = [(n, "ab"[n % 2]) for n in range(500)]

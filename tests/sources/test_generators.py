@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from driftline.cli import app
 from driftline.sources.generators import GENERATORS, generator
-from driftline.sources.opening import open_source
+from driftline.sources.open import open_source
 from driftline.sources.source import Drift
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from driftline.errors import InputError
 from driftline.records.categories import category_text
-from driftline.sources import files
-from driftline.sources.json_shape import Shape
-from driftline.sources.opening import open_source
+from driftline.sources.formats.json_shape import Shape
+from driftline.sources.io import lines as files
+from driftline.sources.open import open_source
 from tests.sources.reading import rows_of
 
 

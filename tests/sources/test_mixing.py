@@ -4,7 +4,7 @@ import pytest
 
 from driftline.errors import InputError
 from driftline.sources import mixing
-from driftline.sources.opening import open_source
+from driftline.sources.open import open_source
 from driftline.sources.source import Drift
 
 

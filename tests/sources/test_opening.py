@@ -1,7 +1,7 @@
 import pytest
 
 from driftline.errors import ConfigError, InputError
-from driftline.sources.opening import open_source
+from driftline.sources.open import open_source
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from driftline.errors import InputError
-from driftline.sources import parquet
-from driftline.sources.opening import open_source
+from driftline.sources.formats import parquet
+from driftline.sources.open import open_source
 
 
 def test_structs_are_flattened_and_other_dtypes_become_numbers_or_text(tmp_path):

@@ -8,8 +8,9 @@ import polars as pl
 import pytest
 
 from driftline.errors import InputError
-from driftline.sources import files, origins, pipes
-from driftline.sources.opening import allow_rereading, open_source
+from driftline.sources.io import lines as files
+from driftline.sources.io import origins, pipes
+from driftline.sources.open import allow_rereading, open_source
 from tests.sources.reading import rows_of
 
 TABLE = pl.DataFrame({"x": [n / 4 for n in range(500)], "y": ["a", "b"] * 250})

@@ -19,7 +19,7 @@ Operation = Literal["Read", "Write", "Delete", "Describe", "DescribeConfigs"]
 
 
 @dataclass(frozen=True, order=True, slots=True)
-class Right:
+class Acl:
     kind: Literal["topic", "group", "transactional-id"]
     name: str
     operation: Operation
@@ -49,7 +49,7 @@ class AdminCommands:
             commands.append(self._command("kafka-topics.sh", words))
         return commands
 
-    def allow(self, rights: Iterable[Right]) -> list[str]:
+    def allow(self, rights: Iterable[Acl]) -> list[str]:
         commands = []
         by_resource = groupby(sorted(set(rights)), lambda r: (r.kind, r.name, r.prefixed))
         for (kind, name, prefixed), needed in by_resource:
@@ -75,3 +75,11 @@ def _spelled_out(settings: ClientSettings, key: str) -> str:
     with suppress(ConfigError):
         return expand(str(settings.get(key, "")), key)
     return ""
+
+
+def rewind_command(group: str, topic: str) -> str:
+    """What an operator runs to move a stopped model to the first record that `topic` holds."""
+    return (
+        f"kafka-consumer-groups.sh --bootstrap-server BROKER --group {group} --topic {topic} "
+        "--reset-offsets --to-earliest --execute"
+    )

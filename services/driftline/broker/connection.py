@@ -18,7 +18,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient
 
 from driftline.broker.client_log import ClientLog
-from driftline.broker.handshake import refusal, setup_advice, stated_refusal
+from driftline.broker.diagnostics import refusal, setup_advice, stated_refusal
 from driftline.broker.secrets import Redactor
 from driftline.broker.settings import (
     COMMON_DEFAULTS,
@@ -85,7 +85,7 @@ class Connection:
         """
         return self._wait(f"Kafka at {self._address}", self._answers, stop, timeout)
 
-    def require_welcome(self, suspect: bool = False) -> None:
+    def check_credentials(self, suspect: bool = False) -> None:
         """Raise if the brokers have come to refuse these credentials, as after their rotation.
 
         Open connections outlive that, so a new client asks, if one was refused or on `suspect`.

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from driftline.broker.secrets import expand, has_reference, is_literal_secret, read_properties
-from driftline.broker.spelling import checked
+from driftline.broker.validation import checked
 from driftline.errors import ConfigError, MistakeAt
 
 Setting = str | int | float | bool

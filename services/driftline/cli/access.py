@@ -25,9 +25,9 @@ def access(
     ] = None,
 ) -> None:
     """Print the topics and ACLs that a model needs, for Kafka's administrator."""
-    from driftline.consumer.access import access_script
+    from driftline.admin.acl_script import access_script
+    from driftline.consumer.acls import Command
     from driftline.consumer.config import load_config
-    from driftline.consumer.rights import Command
 
     known: dict[str, Command] = {name: name for name in get_args(Command)}
     names = comma_separated(commands.lower()) or ("",)

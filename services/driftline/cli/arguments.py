@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from driftline.inference.sample import ColumnChoices
+    from driftline.autoconfig.sample import ColumnChoices
     from driftline.records.schema import Task
 
 SOURCE_HELP = (
@@ -59,7 +59,7 @@ def comma_separated(names: str) -> tuple[str, ...]:
 def column_choices(
     target: str | None, task: "Task | None", nominal: str, numeric: str, ignore: str, classes: str
 ) -> "ColumnChoices":
-    from driftline.inference.sample import ColumnChoices
+    from driftline.autoconfig.sample import ColumnChoices
 
     return ColumnChoices(
         target,

@@ -41,15 +41,15 @@ def demo(
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     print("Starting a producer, the service and an embedded Kafka broker.", flush=True)
 
-    from driftline.cli.demo_summary import print_next_steps, print_summary
-    from driftline.cli.demo_view import showing
     from driftline.cli.signals import stop_on_signals
     from driftline.cli.terminal import explain_inference, plain_console, warn_of_unreadable_cells
+    from driftline.cli.views.demo_summary import print_next_steps, print_summary
+    from driftline.cli.views.demo_view import showing
     from driftline.demo.run import DEFAULT_ROWS, DEFAULT_SOURCE, Demo
     from driftline.evaluation.job import Evaluation
     from driftline.evaluation.outputs import output_files
     from driftline.evaluation.setup import default_options, learner_options
-    from driftline.sources.opening import allow_rereading
+    from driftline.sources.open import allow_rereading
 
     if source is None:
         source, rows = DEFAULT_SOURCE, rows or DEFAULT_ROWS

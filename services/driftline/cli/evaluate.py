@@ -67,7 +67,7 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Score learners on a file or generator. By default each row is predicted, then learned."""
-    from driftline.cli.progress import row_progress
+    from driftline.autoconfig.sample import ColumnChoices
     from driftline.cli.terminal import (
         explain_inference,
         warn_of_label_problems,
@@ -75,13 +75,13 @@ def evaluate(
         warn_of_unreadable_cells,
         warn_of_useless_columns,
     )
+    from driftline.cli.views.progress import row_progress
     from driftline.consumer.config import load_config
     from driftline.evaluation.choices import ProtocolChoices, choose_learners
     from driftline.evaluation.comparison import compare
     from driftline.evaluation.job import Evaluation, Outputs
     from driftline.evaluation.setup import default_options
-    from driftline.inference.sample import ColumnChoices
-    from driftline.sources.opening import allow_rereading
+    from driftline.sources.open import allow_rereading
     from driftline.sources.source import ID_COLUMN
 
     if folds and events:
@@ -117,10 +117,10 @@ def evaluate(
         )
     warn_of_unreadable_cells(first.source)
     warn_of_lookalikes(first.source)
-    warn_of_label_problems(first.model)
+    warn_of_label_problems(first.trial.pipeline)
     if as_json:
         print(json.dumps({"learners": summaries} if len(jobs) > 1 else summaries[0]))
     else:
-        from driftline.cli.evaluate_report import print_report
+        from driftline.cli.views.evaluate_report import print_report
 
         print_report(first, summaries, inferred=not (task or config))

@@ -75,11 +75,11 @@ def init(
         raise ConfigError("--registry is for sampling a topic, and --registry-set needs it.")
 
     from driftline.broker.settings import command_line_settings
-    from driftline.drafting.draft import Wishes
-    from driftline.drafting.rendering import render
-    from driftline.wire.settings import command_line_registry
+    from driftline.init.draft import InitOptions
+    from driftline.init.rendering import render
+    from driftline.serdes.settings import command_line_registry
 
-    wishes = Wishes(
+    wishes = InitOptions(
         kafka=command_line_settings(brokers, kafka_config, kafka),
         registry=command_line_registry(registry, registry_settings or []),
         columns=column_choices(target, task, nominal, numeric, ignore, classes),
@@ -96,11 +96,11 @@ def init(
     if labels_topic and not wishes.learner.takes_target:
         raise ConfigError("armga has no target, so it takes no --labels-topic.")
     if source:
-        from driftline.drafting.from_source import draft_from_source
+        from driftline.init.from_source import draft_from_source
 
         draft = draft_from_source(source, wishes)
     elif topic:
-        from driftline.drafting.from_topic import draft_from_topic
+        from driftline.init.from_topic import draft_from_topic
 
         draft = draft_from_topic(topic, wishes)
     # A config is UTF-8, whatever the terminal's encoding.

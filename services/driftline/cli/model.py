@@ -9,7 +9,7 @@ from driftline.cli.arguments import ConfigFile
 
 if TYPE_CHECKING:
     from driftline.consumer.config import ServiceConfig
-    from driftline.consumer.controls import Control
+    from driftline.consumer.log.controls import Control
 
 model = typer.Typer(
     help="Export, load, freeze or thaw a served model.", no_args_is_help=True, rich_markup_mode=None
@@ -29,9 +29,9 @@ def export(
     ] = False,
 ) -> None:
     """Write the model to a file, as of its last committed prediction."""
+    from driftline.admin.export import export_model
     from driftline.broker.cluster import Cluster
     from driftline.consumer.config import load_config
-    from driftline.consumer.exporting import export_model
     from driftline.evaluation.outputs import output_files
 
     settings = load_config(config)
@@ -39,43 +39,43 @@ def export(
         assert output
         exported = export_model(Cluster(settings.kafka), settings, shard, replay=not checkpoint)
         output.write(exported.to_bytes())
-    typer.echo(f"Wrote {file}: {exported.examples_learned:,} examples learned.", err=True)
+    typer.echo(f"Wrote {file}: {exported.model.examples_learned:,} examples learned.", err=True)
 
 
 @model.command()
 def load(config: ConfigFile, file: ModelFile, shard: ShardOption = None) -> None:
     """Replace the model by one from `export` or `evaluate --save`, or seed a new one."""
+    from driftline.admin.control import load_control
     from driftline.consumer.config import load_config
-    from driftline.consumer.steering import load_control
 
     settings = load_config(config)
-    _steer(settings, load_control(settings, file), shard, f"has loaded {file}")
+    _send(settings, load_control(settings, file), shard, f"has loaded {file}")
 
 
 @model.command()
 def freeze(config: ConfigFile, shard: ShardOption = None) -> None:
     """Stop learning. Events are still predicted, and labels still scored."""
     from driftline.consumer.config import load_config
-    from driftline.consumer.controls import Control
+    from driftline.consumer.log.controls import Control
 
-    _steer(load_config(config), Control("freeze"), shard, "is frozen")
+    _send(load_config(config), Control("freeze"), shard, "is frozen")
 
 
 @model.command()
 def thaw(config: ConfigFile, shard: ShardOption = None) -> None:
     """Learn again, from the labels that come from now on."""
     from driftline.consumer.config import load_config
-    from driftline.consumer.controls import Control
+    from driftline.consumer.log.controls import Control
 
-    _steer(load_config(config), Control("thaw"), shard, "is learning")
+    _send(load_config(config), Control("thaw"), shard, "is learning")
 
 
-def _steer(settings: "ServiceConfig", control: "Control", shard: int | None, done: str) -> None:
+def _send(settings: "ServiceConfig", control: "Control", shard: int | None, done: str) -> None:
+    from driftline.admin.control import send_control
     from driftline.broker.cluster import Cluster
-    from driftline.consumer.steering import steer
 
     who = settings.name if shard is None else f"Shard {shard} of {settings.name}"
-    if steer(Cluster(settings.kafka), settings, control, shard):
+    if send_control(Cluster(settings.kafka), settings, control, shard):
         typer.echo(f"{who} {done}.")
     else:
         typer.echo(f"{who} is not running. The {control.action} takes effect when it starts.")

@@ -46,12 +46,12 @@ def produce(
     """Send each row of SOURCE to a topic, as one JSON object."""
     from driftline.broker.cluster import Cluster
     from driftline.broker.settings import command_line_settings
-    from driftline.cli.progress import row_progress
     from driftline.cli.signals import stop_on_signals
     from driftline.cli.terminal import warn_of_lookalikes, warn_of_unreadable_cells
+    from driftline.cli.views.progress import row_progress
     from driftline.producer.late_labels import LabelPlan
     from driftline.producer.replay import replay
-    from driftline.sources.opening import allow_rereading, open_source
+    from driftline.sources.open import allow_rereading, open_source
     from driftline.sources.source import ID_COLUMN
 
     if not labels_topic and (label_delay, target, label_value) != (None, None, None):

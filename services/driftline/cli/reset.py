@@ -12,9 +12,9 @@ def reset(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
     """Forget a stopped model, so that `serve` starts afresh."""
+    from driftline.admin.reset import forget_model
     from driftline.broker.cluster import Cluster
     from driftline.consumer.config import load_config
-    from driftline.consumer.resetting import forget_model
 
     settings = load_config(config)
     if not yes:

@@ -14,11 +14,11 @@ def rules(
     ] = False,
 ) -> None:
     """Print a model's newest rules."""
+    from driftline.admin.rules import newest_snapshots
     from driftline.broker.cluster import Cluster
-    from driftline.cli.rule_table import rule_table
     from driftline.cli.terminal import plain_console
+    from driftline.cli.views.rule_table import rule_table
     from driftline.consumer.config import load_config
-    from driftline.consumer.published_rules import newest_snapshots
     from driftline.records.snapshot import parse_snapshot
 
     settings = load_config(config)

@@ -6,12 +6,12 @@ from unicodedata import normalize
 
 from rich.console import Console
 
-from driftline.model.join.status import ADVICE
+from driftline.pipeline.join.status import ADVICE
 
 if TYPE_CHECKING:
-    from driftline.inference.schema import Inference
-    from driftline.model.models import AnyModel
-    from driftline.records.schema import Fields
+    from driftline.autoconfig.schema import Inference
+    from driftline.pipeline.pipeline import Pipeline
+    from driftline.records.schema import Schema
     from driftline.sources.source import Source
 
 
@@ -25,7 +25,7 @@ def percent(share: float | None) -> str:
 
 
 def explain_inference(inference: "Inference | None") -> None:
-    from driftline.inference.surprises import surprises
+    from driftline.autoconfig.surprises import surprises
 
     for note in surprises(inference) if inference else ():
         print(note, file=sys.stderr)
@@ -46,23 +46,21 @@ def warn_of_lookalikes(source: "Source") -> None:
         print(notice, file=sys.stderr)
 
 
-def warn_of_useless_columns(source: "Source", schema: "Fields") -> None:
+def warn_of_useless_columns(source: "Source", schema: "Schema") -> None:
     """As `serve` does, but from the source's first piece alone."""
+    from driftline.decoding.field_watch import FieldWatch
     from driftline.evaluation.running import pieces
-    from driftline.records.field_watch import FieldWatch
 
     FieldWatch(schema).observe(next(pieces(source, schema)).batch)
 
 
-def warn_of_label_problems(model: "AnyModel") -> None:
-    from driftline.model.model import Model
-
-    if not isinstance(model, Model) or (status := model.join_status()) is None:
+def warn_of_label_problems(pipeline: "Pipeline") -> None:
+    if (status := pipeline.join_status()) is None:
         return
     notices = [ADVICE[problem] for problem in status.problems]
     if repeated := status.events["repeated"]:
         notices.append(f"{repeated:,} row(s) had the id of an earlier row that was still waiting.")
-    if status.pending_events and not model.examples_learned:
+    if status.pending_events and not pipeline.model.examples_learned:
         notices.append("Nothing was learned. For labels.wait, each row takes one millisecond.")
     for notice in notices:
         print(f"Warning: {notice}", file=sys.stderr)

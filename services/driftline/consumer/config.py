@@ -6,16 +6,16 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, field_validator, model_validator
 
 from driftline.broker.settings import DEFAULT_BROKERS, MAX_TOPIC_LENGTH, TOPIC_NAME, Setting
-from driftline.broker.spelling import checked
+from driftline.broker.validation import checked
+from driftline.config.base import Settings
+from driftline.config.loader import read_config
+from driftline.decoding.keys import KeyFormat
 from driftline.errors import ConfigError
 from driftline.learners.options import OgaOptions
 from driftline.learners.registry import LearnerOptions
-from driftline.records.config_file import read_config
-from driftline.records.keys import KeyFormat
-from driftline.records.labels import LabelFeed, LabelOptions
-from driftline.records.schema import Fields
-from driftline.records.settings import Settings
-from driftline.wire.settings import checked_for_registry
+from driftline.pipeline.join.options import LabelFeed, LabelOptions
+from driftline.records.schema import Schema
+from driftline.serdes.settings import checked_for_registry
 
 MAX_SHARDS = 1024
 
@@ -80,7 +80,7 @@ class MetricsConfig(Settings):
     )
 
 
-class ServiceConfig(Fields):
+class ServiceConfig(Schema):
     """One model on one topic."""
 
     name: str = Field(
@@ -209,8 +209,8 @@ class ServiceConfig(Fields):
     def topic(self, role: OwnTopic) -> str:
         return f"{self.name}.{role}"
 
-    def to_schema(self) -> Fields:
-        return Fields(features=self.features, target=self.target)
+    def to_schema(self) -> Schema:
+        return Schema(features=self.features, target=self.target)
 
 
 def load_config(path: Path | str) -> ServiceConfig:

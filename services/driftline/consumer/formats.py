@@ -82,7 +82,7 @@ class Manifest(Stored, kw_only=True, frozen=True):
         return [self.input_topic, *([self.labels_topic] if self.labels_topic else [])]
 
 
-class Bookmark(Stored, kw_only=True, frozen=True):
+class CommitMetadata(Stored, kw_only=True, frozen=True):
     """JSON: how to rebuild a shard's model.
 
     It is the metadata of the shard's committed log offset, and on NAME.state as `SHARD/bookmark`.

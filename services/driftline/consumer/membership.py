@@ -6,9 +6,9 @@ from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, To
 
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import BrokerError
+from driftline.broker.group_offsets import GroupOffsets
 from driftline.broker.settings import ClientSettings
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.group_offsets import GroupOffsets
 
 # Under the newer protocol the broker decides these, and librdkafka refuses them.
 _CLASSIC_DEFAULTS: ClientSettings = {"session.timeout.ms": 8000, "heartbeat.interval.ms": 500}

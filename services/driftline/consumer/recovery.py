@@ -7,17 +7,16 @@ import logging
 from collections.abc import Mapping
 from contextlib import closing, suppress
 
+from driftline.broker.admin_commands import rewind_command
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import BrokerError
-from driftline.consumer.checkpoints import read_checkpoint
+from driftline.broker.group_offsets import GroupOffsets, group_offset_reader
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.fit import model_of_checkpoint
-from driftline.consumer.formats import Bookmark, InputOffsets, damaged, from_json
-from driftline.consumer.group_offsets import GroupOffsets, onlooker
-from driftline.consumer.input_ledger import InputLedger
-from driftline.consumer.progress import StoredProgress
-from driftline.consumer.resetting import rewind_command
+from driftline.consumer.formats import CommitMetadata, InputOffsets, damaged, from_json
 from driftline.consumer.shard import Shard
+from driftline.consumer.state.checkpoints import read_checkpoint
+from driftline.consumer.state.compatibility import pipeline_of_checkpoint
+from driftline.consumer.state.offsets import OffsetTracker, StoredProgress
 from driftline.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -28,9 +27,9 @@ def require_fit_with_running_model(cluster: Cluster, config: ServiceConfig) -> N
     if not cluster.has_members(config.name):
         return
     # Damage is for the owner to report. Here it may be only a checkpoint that is being replaced.
-    with closing(onlooker(cluster, config.name)) as group, suppress(InputError):
+    with closing(group_offset_reader(cluster, config.name)) as group, suppress(InputError):
         if bookmark := Recovery(cluster, group, group, config).bookmark(0):
-            model_of_checkpoint(config, read_checkpoint(cluster, config, 0, bookmark))
+            pipeline_of_checkpoint(config, read_checkpoint(cluster, config, 0, bookmark))
 
 
 class Recovery:
@@ -59,20 +58,20 @@ class Recovery:
         checkpoint = read_checkpoint(self._cluster, self._config, number, bookmark)
         return Shard.restored(self._config, number, checkpoint, bookmark)
 
-    def bookmark(self, number: int) -> Bookmark | None:
+    def bookmark(self, number: int) -> CommitMetadata | None:
         """None for a shard that has never committed."""
         topic, state = self._config.topic("log"), self._config.topic("state")
         committed = self._group.committed(topic, [number]).get(number)
         if committed and committed.metadata:
             where = f"The commit metadata of partition {number} of {topic}"
-            return from_json(committed.metadata, Bookmark, where)
+            return from_json(committed.metadata, CommitMetadata, where)
         if bookmark := self._stored.bookmark(number):
             log.info("The group has lost its place; %s has it", state, extra={"shard": number})
         elif not self._stored.is_empty(number) or self._watermarks(state, number)[0] > 0:
             raise damaged(f"Partition {number} of {state}", "its bookmark is missing")
         return bookmark
 
-    def input_ledger(self, topic: str, shards: Mapping[int, Shard]) -> InputLedger:
+    def offset_tracker(self, topic: str, shards: Mapping[int, Shard]) -> OffsetTracker:
         """Where to read each partition of `topic` that comes with `shards`."""
         config = self._config
         identity = self._cluster.identify(topic)
@@ -98,7 +97,7 @@ class Recovery:
                 # A partition added to a topic that is being read is all new, whatever `start` says.
                 added = manifest is not None and topic in manifest.source_topics
                 starts[partition] = end if config.input.start == "latest" and not added else first
-        return InputLedger(topic, identity, owners, starts)
+        return OffsetTracker(topic, identity, owners, starts)
 
     def _stored_offsets(self, topic: str, partition: int) -> InputOffsets | None:
         """Adding or removing `labels` moves a partition between these two shards."""

@@ -9,23 +9,23 @@ from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException
 
+from driftline.broker.acls import explaining_denials
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import BrokerError
-from driftline.broker.rights import explaining_denials
+from driftline.consumer.acls import rights_for
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.ingest import Ingest
+from driftline.consumer.ingest.partitioner import shards_of
+from driftline.consumer.ingest.task import Ingest
 from driftline.consumer.membership import Membership
 from driftline.consumer.recovery import require_fit_with_running_model
-from driftline.consumer.rights import rights_for
-from driftline.consumer.routing import shards_of
 from driftline.consumer.shard import Shard
 from driftline.consumer.topics import create_own_topics, require_access, require_own_topics
 from driftline.consumer.worker import IDLE_SECONDS, Worker
-from driftline.model.join.status import ADVICE
-from driftline.model.models import warm_up
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.server import serving
-from driftline.wire import avro
+from driftline.pipeline.join.status import ADVICE
+from driftline.pipeline.warm_up import warm_up
+from driftline.serdes import avro
 
 RETRY_SECONDS = 0.5
 STUCK_SECONDS = 120.0
@@ -177,7 +177,7 @@ class Service:
         """Let the group and librdkafka's logs be heard. Returns the count of changes so far."""
         self._turned_at = time.monotonic()
         self._cluster.admin.poll(0)
-        self._cluster.require_welcome()
+        self._cluster.check_credentials()
         membership.poll(wait)
         return membership.changes
 
@@ -196,7 +196,7 @@ class Service:
                     f"Kafka refused a request: {error.str()}. Nothing was skipped, and the "
                     "service carries on from its last commit when it is started again."
                 ) from None
-            self._cluster.require_welcome(suspect=error.code() == KafkaError._TIMED_OUT)
+            self._cluster.check_credentials(suspect=error.code() == KafkaError._TIMED_OUT)
             log.warning("Rolling back: %s", error.str(), extra={"code": error.name()})
             self.metrics.count_rollback()
             self._set_unready(f"recovering from {error.name()}")

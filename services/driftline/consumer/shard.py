@@ -3,21 +3,18 @@
 import logging
 import math
 import time
-from dataclasses import replace
 
-from driftline.consumer.checkpoints import RELEASE, Checkpoint
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.controls import Control
-from driftline.consumer.events import Events
-from driftline.consumer.fit import model_of_checkpoint, model_to_load
-from driftline.consumer.formats import MAX_RECORD_BYTES, Bookmark, Manifest, damaged
-from driftline.consumer.published_rules import snapshot_key
-from driftline.consumer.writer import Parcel
+from driftline.consumer.formats import MAX_RECORD_BYTES, CommitMetadata, Manifest, damaged
+from driftline.consumer.log.batches import Events
+from driftline.consumer.log.controls import Control
+from driftline.consumer.state.checkpoints import RELEASE, Checkpoint
+from driftline.consumer.state.compatibility import model_to_load, pipeline_of_checkpoint
+from driftline.consumer.topics import snapshot_key
+from driftline.consumer.transaction import OutputBatch
 from driftline.errors import DriftlineError
-from driftline.model.model import Model
-from driftline.model.models import AnyModel, model_from_bytes, new_model
-from driftline.model.scores import with_rare_classes
 from driftline.monitoring.status import ShardStatus
+from driftline.pipeline.pipeline import Pipeline
 from driftline.records.snapshot import Snapshot
 
 # Save once a replay would take this long, and this many times as long as saving does.
@@ -41,17 +38,17 @@ log = logging.getLogger(__name__)
 class Shard:
     """Runs ahead of Kafka until its turn commits, so a failed turn must discard it."""
 
-    def __init__(self, config: ServiceConfig, number: int, model: AnyModel) -> None:
+    def __init__(self, config: ServiceConfig, number: int, pipeline: Pipeline) -> None:
         self.number = number
         # The first log record that the model has not seen.
         self.position = 0
         # That of the newest checkpoint.
         self.manifest: Manifest | None = None
-        self._config, self.model = config, model
+        self._config, self.pipeline = config, pipeline
         # What was committed before this process took over, until the model has caught up with it.
-        self._replay_to: Bookmark | None = None
-        # Where the newest checkpoint starts, or the parcel that is taking it there.
-        self._saved: int | Parcel = 0
+        self._replay_to: CommitMetadata | None = None
+        # Where the newest checkpoint starts, or the output that is taking it there.
+        self._saved: int | OutputBatch = 0
         self._events_since_save = 0
         self._replay_seconds = self._save_seconds = 0.0
         # Whether a replay from the newest checkpoint would fail to rebuild this shard.
@@ -64,17 +61,16 @@ class Shard:
 
     @classmethod
     def fresh(cls, config: ServiceConfig, number: int) -> "Shard":
-        model = new_model(config.to_schema(), config.learner)
-        if isinstance(model, Model):
-            model.expect_labels(config.label_options)
-        return cls(config, number, model)
+        pipeline = Pipeline.new(config.to_schema(), config.learner)
+        pipeline.expect_labels(config.label_options)
+        return cls(config, number, pipeline)
 
     @classmethod
     def restored(
-        cls, config: ServiceConfig, number: int, checkpoint: Checkpoint, at: Bookmark
+        cls, config: ServiceConfig, number: int, checkpoint: Checkpoint, at: CommitMetadata
     ) -> "Shard":
         manifest = checkpoint.manifest
-        shard = cls(config, number, model_of_checkpoint(config, checkpoint))
+        shard = cls(config, number, pipeline_of_checkpoint(config, checkpoint))
         shard.position, shard.manifest = manifest.log_offset, manifest
         shard._replay_to, shard._saved, shard._refusal = at, at.state_offset, at.refusal
         shard._must_save = (
@@ -92,21 +88,21 @@ class Shard:
     def replaying(self) -> bool:
         return self._replay_to is not None
 
-    def resume_at(self, committed: Bookmark) -> bool:
+    def resume_at(self, committed: CommitMetadata) -> bool:
         """Whether it can carry on under a new worker, having lost nothing in a failed turn."""
         self._snapshot_examples = None
         saved = isinstance(self._saved, int) or bool(self._saved.offsets)
         return bool(self.manifest) and saved and (self._replay_to or self.bookmark()) == committed
 
-    def apply(self, offset: int, content: Events | Control) -> list[Parcel]:
+    def apply(self, offset: int, content: Events | Control) -> list[OutputBatch]:
         """Take in one log entry. Gives nothing that was published before."""
         self.position = offset + 1
         if isinstance(content, Events):
             return self._answer(content)
-        self._obey(content)
+        self._apply_control(content)
         return []
 
-    def _obey(self, control: Control) -> None:
+    def _apply_control(self, control: Control) -> None:
         """The checkpoint that follows in the same turn means that no control is ever replayed."""
         self._must_save, self._refusal = True, None
         self._snapshot_due, self._snapshot_examples = -math.inf, None
@@ -119,21 +115,14 @@ class Shard:
                 self._refusal = str(error)[:_MAX_REFUSAL_LENGTH]
                 log.error("Refused a command: %s", error, extra=facts)
                 return
-            loaded.frozen = self.model.frozen
-            if isinstance(loaded, Model) and isinstance(self.model, Model):
-                loaded.take_over_from(self.model)
-            self.model = loaded
+            self.pipeline.replace_model(loaded)
         else:
-            self.model.frozen = control.action == "freeze"
+            self.pipeline.frozen = control.action == "freeze"
         log.info("Obeyed a command", extra=facts)
 
-    def _answer(self, events: Events) -> list[Parcel]:
+    def _answer(self, events: Events) -> list[OutputBatch]:
         started = time.perf_counter()
-        model = self.model
-        if isinstance(model, Model) and (model.label_options or events.roles is not None):
-            predictions = model.process(events.batch, events.arrivals())
-        else:
-            predictions = model.process(events.batch)
+        predictions = self.pipeline.process(events.batch, events.metadata())
         self._replay_seconds += time.perf_counter() - started + _RECORD_SECONDS
         self._events_since_save += len(events)
         if self.replaying:
@@ -142,26 +131,26 @@ class Shard:
         events = events.without_labels()
         origin = events.partitions.tolist(), events.offsets.tolist()
         messages = predictions.to_messages(events.ids, self._config.name, self.number, *origin)
-        parcels = [Parcel(self._config.topic("predictions"), messages, events.keys)]
+        outputs = [OutputBatch(self._config.topic("predictions"), messages, events.keys)]
         for event in predictions.drift_events:
             message = event.to_json(self._config.name, self.number)
-            parcels.append(
-                Parcel(self._config.topic("drift"), [message], [snapshot_key(self.number)])
+            outputs.append(
+                OutputBatch(self._config.topic("drift"), [message], [snapshot_key(self.number)])
             )
-        return parcels
+        return outputs
 
-    def snapshot(self, forced: bool) -> Parcel | None:
+    def snapshot(self, forced: bool) -> OutputBatch | None:
         """The rules, if they have changed and the last ones are old enough."""
-        now, examples = time.monotonic(), self.model.examples_learned
+        now, examples = time.monotonic(), self.pipeline.model.examples_learned
         too_soon = now < self._snapshot_due and not forced
         if examples == self._snapshot_examples or too_soon:
             return None
         started = time.thread_time()
-        self._published = self.model.snapshot(self._config.name, self.number)
+        self._published = self.pipeline.model.snapshot(self._config.name, self.number)
         message = self._published.to_json(MAX_RECORD_BYTES)
         pause = max(SNAPSHOT_SECONDS, _PAUSE_TO_SNAPSHOT_RATIO * (time.thread_time() - started))
         self._snapshot_due, self._snapshot_examples = now + pause, examples
-        return Parcel(self._config.topic("rules"), [message], [snapshot_key(self.number)])
+        return OutputBatch(self._config.topic("rules"), [message], [snapshot_key(self.number)])
 
     def save_due(self, stopping: bool) -> bool:
         if self._must_save or self.manifest is None:
@@ -172,23 +161,23 @@ class Shard:
         slow = self._replay_seconds > min(worthwhile, MAX_REPLAY_SECONDS)
         return slow or time.time() - self.manifest.written_at > MAX_CHECKPOINT_SECONDS
 
-    def save(self) -> Parcel:
+    def save(self) -> OutputBatch:
         started = time.monotonic()
         checkpoint = Checkpoint.of(
-            self.model.to_bytes(), self._config, self.position, self.model.frozen
+            self.pipeline.to_bytes(), self._config, self.position, self.pipeline.frozen
         )
         records = checkpoint.to_records(self.number, self.manifest.chunks if self.manifest else 0)
         keys, values = zip(*records, strict=True)
         self.manifest = checkpoint.manifest
-        self._saved = Parcel(self._config.topic("state"), values, keys, self.number)
+        self._saved = OutputBatch(self._config.topic("state"), values, keys, self.number)
         self._events_since_save, self._replay_seconds, self._must_save = 0, 0.0, False
         self._save_seconds = time.monotonic() - started
         return self._saved
 
-    def bookmark(self) -> Bookmark:
-        """Valid once Kafka has acknowledged the parcel from the latest `save`."""
+    def bookmark(self) -> CommitMetadata:
+        """Valid once Kafka has acknowledged the output from the latest `save`."""
         assert self.manifest, "a shard is saved in its first transaction"
-        return Bookmark(
+        return CommitMetadata(
             checkpoint=self.manifest.checkpoint,
             state_offset=self._saved if isinstance(self._saved, int) else self._saved.offsets[0],
             log_offset=self.position,
@@ -205,25 +194,13 @@ class Shard:
     def status(self) -> ShardStatus:
         assert self.manifest, "a shard is saved in its first transaction"
         self._status_at, self._status_position = time.monotonic(), self.position
-        model = self.model
-        status = ShardStatus(
-            examples_learned=model.examples_learned,
-            rules=model.rule_count,
+        return ShardStatus(
+            model=self.pipeline.model.status(),
+            join=self.pipeline.join_status(),
+            frozen=self.pipeline.frozen,
             snapshot=self._published,
-            scores=model.quality.recent(),
             checkpoint_time=self.manifest.written_at,
             checkpoint_bytes=self.manifest.size,
-            frozen=model.frozen,
-        )
-        if not isinstance(model, Model):
-            return status
-        return replace(
-            status,
-            scores=with_rare_classes(status.scores, model.quality.overall()),
-            labels_dropped=model.labels_dropped,
-            drift_episodes=model.drift.episodes,
-            drifting=model.drift.active,
-            join=model.join_status(),
         )
 
     def _go_live_if_caught_up(self) -> None:
@@ -239,15 +216,14 @@ class Shard:
                 f"{self.position}",
             )
         # Only now: the replayed events were first learned under the stored options.
-        if self.model.options != self._config.learner:
-            retuned = model_from_bytes(self.model.to_bytes(), self._config.learner)
-            retuned.frozen, self.model = self.model.frozen, retuned
+        if self.pipeline.model.options != self._config.learner:
+            self.pipeline.retune(self._config.learner)
             self._must_save = True
             log.info("Applied new learner options", extra={"shard": self.number})
         labels = self._config.label_options
-        if isinstance(self.model, Model) and self.model.label_options != labels:
-            self.model.expect_labels(labels)
+        if self.pipeline.label_options != labels:
+            self.pipeline.expect_labels(labels)
             self._must_save = True
             log.info("Applied new labels settings", extra={"shard": self.number})
-        facts = {"examples_learned": self.model.examples_learned, "shard": self.number}
+        facts = {"examples_learned": self.pipeline.model.examples_learned, "shard": self.number}
         log.info("Restored the model", extra={**facts, "replayed": bookmark.events_since})

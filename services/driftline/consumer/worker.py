@@ -9,20 +9,20 @@ import msgspec
 from confluent_kafka import KafkaException, TopicPartition
 
 from driftline.broker.cluster import Cluster
+from driftline.broker.group_offsets import group_offset_reader
 from driftline.broker.topic_watch import TopicWatch
-from driftline.consumer.back_pressure import BackPressure
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.events import Events
-from driftline.consumer.group_offsets import onlooker
-from driftline.consumer.ingest import Ingest, Ingested
-from driftline.consumer.input_reader import InputReader
-from driftline.consumer.lanes import by_partition, lane_of
-from driftline.consumer.log_reader import LogReader
+from driftline.consumer.ingest.back_pressure import BackPressure
+from driftline.consumer.ingest.reader import InputReader
+from driftline.consumer.ingest.source_partitions import by_partition, lane_of
+from driftline.consumer.ingest.task import Ingest, Ingested
+from driftline.consumer.log.batches import Events
+from driftline.consumer.log.reader import LogReader
 from driftline.consumer.membership import Membership
-from driftline.consumer.progress import progress_parcel
 from driftline.consumer.recovery import Recovery
 from driftline.consumer.shard import Shard
-from driftline.consumer.writer import Parcel, Writer
+from driftline.consumer.state.offsets import offsets_output
+from driftline.consumer.transaction import OutputBatch, TransactionWriter
 from driftline.monitoring.metrics import Metrics
 
 IDLE_SECONDS = 0.05
@@ -36,7 +36,7 @@ _RESEND_SECONDS = (0.0, 0.1, 0.5)
 class _Turn:
     """All is computed before the transaction begins, so a slow model cannot time it out."""
 
-    parcels: list[Parcel] = field(default_factory=list)
+    outputs: list[OutputBatch] = field(default_factory=list)
     ingested: Ingested | None = None
     predicted: list[tuple[int, Events]] = field(default_factory=list)
     # The shards whose log offset is to be committed, and those with a new status to report.
@@ -67,13 +67,13 @@ class Worker:
         self._ingest = ingest
         with ExitStack() as opened:
             opened.callback(metrics.forget_assignment)
-            writer = Writer(cluster, membership, config.shard_transactions, owned)
+            writer = TransactionWriter(cluster, membership, config.shard_transactions, owned)
             self._writer = opened.enter_context(closing(writer))
-            others = opened.enter_context(closing(onlooker(cluster, config.name)))
+            others = opened.enter_context(closing(group_offset_reader(cluster, config.name)))
             self._pressure = BackPressure(others, config.topic("log"))
             recovery = Recovery(cluster, membership, others, config)
             self.shards = {n: recovery.shard(n, in_memory.get(n)) for n in sorted(owned)}
-            self._ledgers = [recovery.input_ledger(t, self.shards) for t in config.source_topics]
+            self._ledgers = [recovery.offset_tracker(t, self.shards) for t in config.source_topics]
             self._watches = [
                 TopicWatch(cluster, each.topic, each.identity) for each in self._ledgers
             ]
@@ -123,19 +123,19 @@ class Worker:
             turn.ingested = ingested = self._ingest.prepare(records)
             self._input.put_back(records[ingested.records :])
             self._metrics.registry_outage = self._ingest.registry_outage
-            turn.parcels += ingested.log
+            turn.outputs += ingested.log
             if ingested.rejections:
                 values = [rejection.model_dump_json().encode() for rejection in ingested.rejections]
                 topic = self._config.topic("rejected")
-                turn.parcels.append(Parcel(topic, values, ingested.rejected_keys))
+                turn.outputs.append(OutputBatch(topic, values, ingested.rejected_keys))
 
     def _predict(self, turn: _Turn) -> None:
         deadline = time.monotonic() + TURN_SECONDS
         while self._log.backlog and time.monotonic() < deadline:
             number, offset, content = self._log.backlog.popleft()
-            parcels = self.shards[number].apply(offset, content)
-            if parcels and isinstance(content, Events):
-                turn.parcels += parcels
+            outputs = self.shards[number].apply(offset, content)
+            if outputs and isinstance(content, Events):
+                turn.outputs += outputs
                 turn.predicted.append((number, content))
                 turn.moved.add(number)
 
@@ -144,11 +144,11 @@ class Worker:
             if shard.replaying:
                 continue
             if snapshot := shard.snapshot(forced):
-                turn.parcels.append(snapshot)
+                turn.outputs.append(snapshot)
                 turn.reporting.add(number)
             if shard.save_due(stopping=forced):
                 turn.saved[number] = shard.manifest.log_offset if shard.manifest else 0
-                turn.parcels.append(shard.save())
+                turn.outputs.append(shard.save())
                 turn.reporting.add(number)
 
     def _commit(self, turn: _Turn) -> None:
@@ -157,8 +157,8 @@ class Worker:
         for ledger, positions in read.items():
             input_offsets += (due := ledger.due(positions, renewed=turn.saved))
             for shard, record in ledger.records(positions, due).items():
-                turn.parcels.append(progress_parcel(self._config, shard, record))
-        if not turn.parcels:
+                turn.outputs.append(offsets_output(self._config, shard, record))
+        if not turn.outputs:
             return
         started = time.monotonic()
         for pause in (*_RESEND_SECONDS, None):
@@ -167,7 +167,7 @@ class Worker:
                 break
             except KafkaException as failure:
                 # Nobody else can have these shards before this worker has polled and let them go.
-                if pause is None or not self._writer.take_back(failure):
+                if pause is None or not self._writer.abort_for_retry(failure):
                     raise
                 time.sleep(pause)
         self._metrics.count_transaction(time.monotonic() - started)
@@ -177,14 +177,14 @@ class Worker:
 
     def _transact(self, turn: _Turn, input_offsets: list[TopicPartition]) -> None:
         self._writer.begin()
-        for parcel in turn.parcels:
-            self._writer.write(parcel)
+        for output in turn.outputs:
+            self._writer.write(output)
         if turn.saved:
-            self._writer.wait_for(turn.parcels)  # A bookmark says where its checkpoint landed.
+            self._writer.wait_for(turn.outputs)  # A bookmark says where its checkpoint landed.
         offsets, log = list(input_offsets), self._config.topic("log")
         for number in turn.moved | turn.reporting:
             bookmark = self.shards[number].bookmark()
-            self._writer.write(progress_parcel(self._config, number, bookmark))
+            self._writer.write(offsets_output(self._config, number, bookmark))
             metadata = msgspec.json.encode(bookmark).decode()
             offsets.append(TopicPartition(log, number, bookmark.log_offset, metadata))
         self._writer.commit(offsets)

@@ -7,17 +7,17 @@ from contextlib import ExitStack, closing, contextmanager
 from threading import Event
 from typing import BinaryIO
 
+from driftline.admin.rules import newest_snapshots
 from driftline.broker.cluster import Topic
 from driftline.broker.embedded import EmbeddedCluster
 from driftline.consumer.config import InputConfig, MetricsConfig, ServiceConfig
-from driftline.consumer.published_rules import newest_snapshots
 from driftline.consumer.service import Service
 from driftline.demo.pacing import Throttle, rate_for
 from driftline.demo.scoreboard import HitBoard, Scoreboard
 from driftline.demo.survey import survey_source
 from driftline.demo.watcher import Watcher
 from driftline.evaluation.job import Evaluation
-from driftline.model.models import warm_up
+from driftline.pipeline.warm_up import warm_up
 from driftline.producer.replay import Sent, replay
 from driftline.records.snapshot import parse_snapshot
 from driftline.sources.source import ID_COLUMN

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.demo.survey import Survey
-from driftline.learners.contract import Floats
-from driftline.model.hit_rate import RECENT_EVENTS
-from driftline.model.quality import Quality
-from driftline.model.scores import Scores
+from driftline.kernels.types import Floats
+from driftline.model.metrics.hit_rate import RECENT_EVENTS
+from driftline.model.metrics.tracker import MetricTracker
+from driftline.model.metrics.values import MetricValues
 from driftline.monitoring.metrics import Metrics
 from driftline.records.schema import Task
 
@@ -40,7 +40,7 @@ class Scoreboard:
             if self.regression
             else ("accuracy", "same-as-last", "majority")
         )
-        self.quality = Quality(task, classes)
+        self.quality = MetricTracker(task, classes)
         self.curve: list[Point] = []
         self._labels = survey.labels
         self._indexes: dict[object, int] = {name: index for index, name in enumerate(classes.names)}
@@ -59,7 +59,7 @@ class Scoreboard:
             if done % self._step == 0 or done == len(self._labels):
                 self._plot(done)
 
-    def overall(self) -> Scores:
+    def overall(self) -> MetricValues:
         return self.quality.overall()
 
     @property
@@ -96,16 +96,16 @@ class HitBoard:
 
     def __init__(self, metrics: Metrics) -> None:
         self.curve: list[Point] = []
-        self._metrics, self._scores = metrics, Scores()
+        self._metrics, self._scores = metrics, MetricValues()
 
     def record(self, rows: Sequence[int], answers: Sequence[object]) -> None:
         status = self._metrics.shards.get(0)
-        if status and status.scores.labels and status.scores != self._scores:
-            self._scores = scores = status.scores
+        if status and status.model.scores.labels and status.model.scores != self._scores:
+            self._scores = scores = status.model.scores
             rates = scores.hit_rate, scores.popular_hit_rate, scores.full_popular_hit_rate
-            self.curve.append(Point(status.examples_learned, *(rate or 0 for rate in rates)))
+            self.curve.append(Point(status.model.examples_learned, *(rate or 0 for rate in rates)))
 
-    def overall(self) -> Scores:
+    def overall(self) -> MetricValues:
         """Over the last `window` events."""
         return self._scores
 

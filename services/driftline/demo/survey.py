@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from driftline.decoding.frames import batch_from_frame
+from driftline.decoding.values import RowErrors, first_fault
 from driftline.errors import InputError
 from driftline.evaluation.running import too_many_classes
-from driftline.learners.contract import Floats
+from driftline.kernels.types import Floats
 from driftline.model.classes import Classes
-from driftline.records.columns import Faults, first_fault
-from driftline.records.frames import batch_from_frame
-from driftline.records.schema import Fields
+from driftline.records.schema import Schema
 from driftline.sources.source import Source
 
 # What a demo has time for.
@@ -37,7 +37,7 @@ class Survey:
         return len(self.labels)
 
 
-def survey_source(source: Source, schema: Fields) -> Survey:
+def survey_source(source: Source, schema: Schema) -> Survey:
     most = min(MAX_ROWS, MAX_CELLS // len(source.columns))
     target = schema.target
     classes = Classes(target, list(target.classes or ())) if target else None
@@ -60,7 +60,7 @@ def survey_source(source: Source, schema: Fields) -> Survey:
     return Survey(np.concatenate(pieces), classes, rows <= most, size)
 
 
-def _refuse(first_row: int, name: str, faults: Faults, _: object) -> None:
+def _refuse(first_row: int, name: str, faults: RowErrors, _: object) -> None:
     """The service would reject such a row, and the demo wait for its prediction."""
     raise InputError(first_fault(name, faults, first_row))
 

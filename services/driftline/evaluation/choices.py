@@ -5,14 +5,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from driftline.config.base import validated
 from driftline.errors import ConfigError
 from driftline.evaluation.cross_validation import CrossValidation
 from driftline.evaluation.delay import Delayed
 from driftline.evaluation.protocols import Holdout, Prequential, Protocol
 from driftline.evaluation.setup import learner_options
 from driftline.learners.registry import LearnerOptions
-from driftline.records.labels import LabelFeed
-from driftline.records.settings import validated
+from driftline.pipeline.join.options import LabelFeed
 from driftline.sources.source import Source
 
 _MOST_POINTS = 200

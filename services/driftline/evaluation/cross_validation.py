@@ -11,10 +11,10 @@ from driftline.evaluation.protocols import Protocol
 from driftline.evaluation.running import ROWS_AT_ONCE, Point, Trial, too_many_classes
 from driftline.evaluation.scorekeeper import Scorekeeper
 from driftline.evaluation.summary import spread
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.options import MIN_WINDOW, EnsembleOptions, Options, RuleOptions
-from driftline.model.model import Model
-from driftline.model.scores import Scores
+from driftline.model.metrics.values import MetricValues
+from driftline.model.supervised import SupervisedModel
 from driftline.records.batch import Batch
 
 _REPEATS = 5
@@ -32,7 +32,7 @@ class CrossValidation(Protocol):
     passes: int | None = Field(default=None, ge=1)  # None: chosen within each fold's training rows
     seed: int = Field(default=0, ge=0)
 
-    def run(self, trial: Trial) -> Scores:
+    def run(self, trial: Trial) -> MetricValues:
         schema, writer = trial.labelled_model.schema, trial.writer
         table, ids = _read_table(trial)
         trial.rows, labelled = len(table), table.targets == table.targets
@@ -50,7 +50,7 @@ class CrossValidation(Protocol):
             model, passes = self.fit(trial.labelled_model, table, training, random)
             before = keeper.quality.tally()
             for rows in _in_parts(random.permutation(np.flatnonzero(folds == fold))):
-                predictions = model.process(table[rows].unlabelled())
+                predictions = model.predict(table[rows].unlabelled())
                 keeper.record(table[rows], predictions)
                 if writer:
                     row_ids = [ids[row] for row in rows]
@@ -62,7 +62,8 @@ class CrossValidation(Protocol):
         if writer:
             writer.write_lines(messages.tolist())
         # The model that is shown and saved. It is not scored.
-        trial.model, _ = self.fit(trial.labelled_model, table, np.flatnonzero(labelled), random)
+        final, _ = self.fit(trial.labelled_model, table, np.flatnonzero(labelled), random)
+        trial.pipeline.replace_model(final)
         return replace(keeper.quality.overall(), last_label_accuracy=None, last_label_mae=None)
 
     def describe(self, trial: Trial) -> dict[str, Any]:
@@ -70,8 +71,8 @@ class CrossValidation(Protocol):
         return {"protocol": "cross-validation", **settings, "spread": spread(trial.points)}
 
     def fit(
-        self, like: Model, table: Batch, rows: Integers, random: np.random.Generator
-    ) -> tuple[Model, int]:
+        self, like: SupervisedModel, table: Batch, rows: Integers, random: np.random.Generator
+    ) -> tuple[SupervisedModel, int]:
         """A new model trained on `rows` and on no others, and its number of passes."""
         rows = random.permutation(rows)
         passes = self.passes or (_REPEATS if _repeats_help(like, table, rows) else 1)
@@ -105,8 +106,8 @@ def _read_table(trial: Trial) -> tuple[Batch, list[str]]:
     return Batch(np.hstack(values), np.hstack(targets), names), ids
 
 
-def _new_model(like: Model, rows: int) -> Model:
-    return Model.from_schema(like.schema, _with_window_of(rows, like.options))
+def _new_model(like: SupervisedModel, rows: int) -> SupervisedModel:
+    return SupervisedModel(like.schema, _with_window_of(rows, like.options))
 
 
 def _with_window_of(rows: int, options: Chosen) -> Chosen:
@@ -123,7 +124,7 @@ def _with_window_of(rows: int, options: Chosen) -> Chosen:
     return options
 
 
-def _repeats_help(like: Model, table: Batch, rows: Integers) -> bool:
+def _repeats_help(like: SupervisedModel, table: Batch, rows: Integers) -> bool:
     """Checked on a quarter of `rows`: repeats sharpen a clean concept, but also fit noise."""
     if len(rows) not in _REPEATS_TRIED:
         return False
@@ -131,17 +132,17 @@ def _repeats_help(like: Model, table: Batch, rows: Integers) -> bool:
     model, losses = _new_model(like, len(learned)), []
     for passes in (1, _REPEATS - 1):
         _train(model, table, learned, passes)
-        predictions = model.process(table[checked].unlabelled())
+        predictions = model.predict(table[checked].unlabelled())
         losses.append(Scorekeeper(like.schema).record(table[checked], predictions))
     gains = losses[0] - losses[1]
     return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
 
 
-def _train(model: Model, table: Batch, rows: Integers, passes: int) -> None:
+def _train(model: SupervisedModel, table: Batch, rows: Integers, passes: int) -> None:
     # One order for all passes, so that a window of recent rows holds as many different ones as fit.
     for _ in range(passes):
         for part in _in_parts(rows):
-            model.process(table[part])
+            model.process(table[part], learn=True, late=None)
             if model.labels_dropped:
                 raise too_many_classes(model.schema)
 

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from driftline.decoding.labels import label_code
 from driftline.evaluation.protocols import Prequential
 from driftline.evaluation.running import Piece, Trial, row_ids
-from driftline.model.join.keys import id_keys
-from driftline.model.scores import Scores
+from driftline.model.metrics.values import MetricValues
+from driftline.pipeline.join.keys import id_keys
+from driftline.pipeline.join.options import LabelFeed
 from driftline.records.batch import Batch
-from driftline.records.labels import EVENT, LABEL, Arrivals, LabelFeed, label_code
+from driftline.records.metadata import EVENT, LABEL, RecordMetadata
 from driftline.records.predictions import Predictions
 
 _HELD = np.dtype([("key", "i8"), ("target", "f8"), ("due", "i8")])
@@ -28,15 +30,15 @@ class Delayed(Prequential):
     def late_labels(self) -> bool:
         return True
 
-    def run(self, trial: Trial) -> Scores:
-        trial.labelled_model.expect_labels(self.labels.to_options())
+    def run(self, trial: Trial) -> MetricValues:
         trial.teach = (delay := _Delay(trial, self.label_delay, self.labels)).teach
+        trial.pipeline.expect_labels(self.labels.to_options())
         super().run(trial)
         delay.finish()
         return trial.labelled_model.quality.overall()
 
     def describe(self, trial: Trial) -> dict[str, Any]:
-        status = trial.labelled_model.join_status()
+        status = trial.pipeline.join_status()
         assert status, "the run has expected labels"
         late = {"protocol": "late-labels", "label_delay": self.label_delay, "join": asdict(status)}
         return super().describe(trial) | late
@@ -84,5 +86,5 @@ class _Delay:
         targets = np.append(np.full(len(events), np.nan), labels["target"])[order]
         batch = Batch(spare.take(order, axis=1, mode="clip"), targets, events.names | self._names)
         roles = np.where(order < len(events), EVENT, LABEL).astype(np.uint8)
-        arrivals = Arrivals(np.append(keys, labels["key"])[order], times[order], roles)
-        return self._trial.labelled_model.process(batch, arrivals)
+        metadata = RecordMetadata(np.append(keys, labels["key"])[order], times[order], roles)
+        return self._trial.pipeline.process(batch, metadata)

@@ -5,24 +5,26 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from driftline.autoconfig.sample import ColumnChoices
+from driftline.autoconfig.schema import Inference
 from driftline.errors import InputError
 from driftline.evaluation.outputs import output_files
 from driftline.evaluation.protocols import Prequential, Protocol
 from driftline.evaluation.running import PredictionWriter, Trial, pieces
 from driftline.evaluation.setup import infer_schema
 from driftline.evaluation.summary import summarise
-from driftline.inference.sample import ColumnChoices
-from driftline.inference.schema import Inference
 from driftline.learners.registry import LearnerOptions
-from driftline.model.models import AnyModel, new_model, warm_up
+from driftline.model.base import OnlineModel
+from driftline.model.metrics.values import MetricValues
 from driftline.model.scorer import scorer_for
-from driftline.model.scores import Scores
+from driftline.pipeline.pipeline import Pipeline
+from driftline.pipeline.warm_up import warm_up
 from driftline.records.categories import category_text
-from driftline.records.schema import Fields, Target
+from driftline.records.schema import Schema, Target
 from driftline.records.snapshot import parse_snapshot
-from driftline.sources.cells import read_number
-from driftline.sources.dates import refuse_day_numbers
-from driftline.sources.opening import open_source
+from driftline.sources.cleaning.cells import read_number
+from driftline.sources.formats.dates import refuse_day_numbers
+from driftline.sources.open import open_source
 from driftline.sources.source import ID_COLUMN, Source
 
 GENERATED_ROWS = 100_000
@@ -41,7 +43,7 @@ class Evaluation:
     def __init__(
         self,
         spec: str,
-        columns: Fields | ColumnChoices,
+        columns: Schema | ColumnChoices,
         options: LearnerOptions,
         rows: int | None = None,
         name: str = "model",
@@ -49,7 +51,7 @@ class Evaluation:
     ) -> None:
         started = time.perf_counter()
         self.inference: Inference | None = None
-        if isinstance(columns, Fields):
+        if isinstance(columns, Schema):
             self.source, schema = _open_for(columns, spec, rows, id_column), columns
             self.source.require_columns([schema.target.name] if schema.target else [])
         else:
@@ -62,13 +64,13 @@ class Evaluation:
                 self.source.require_columns([*schema.features, schema.target.name])
         if schema.target and schema.task == "classification":
             self.source.class_column = schema.target.name
-        model = new_model(schema, options)
-        self.trial, self.scores = Trial(self.source, model, id_column), Scores()
+        pipeline = Pipeline.new(schema, options)
+        self.trial, self.scores = Trial(self.source, pipeline, id_column), MetricValues()
         self._name, self._id_column = name, id_column
         self._opening_seconds = time.perf_counter() - started
 
     @property
-    def model(self) -> AnyModel:
+    def model(self) -> OnlineModel:
         return self.trial.model
 
     def run(
@@ -91,7 +93,7 @@ class Evaluation:
             if snapshot:
                 snapshot.write(self.model.snapshot(self._name).to_json() + b"\n")
             if saved:
-                saved.write(self.model.to_bytes())
+                saved.write(trial.pipeline.to_bytes())
             if events:
                 events.writelines(event.to_json(self._name, 0) + b"\n" for _, event in trial.events)
         return summarise(trial, self.scores, protocol.describe(trial), seconds)
@@ -111,7 +113,7 @@ def score(snapshot_path: Path, spec: str, rows: int | None, out: BinaryIO) -> So
     return source
 
 
-def _open_for(schema: Fields, spec: str, rows: int | None, id_column: str | None) -> Source:
+def _open_for(schema: Schema, spec: str, rows: int | None, id_column: str | None) -> Source:
     text = [name for name, kind in schema.features.items() if kind != "numeric"]
     if id_column and id_column not in {*schema.features, schema.target and schema.target.name}:
         text.append(id_column)

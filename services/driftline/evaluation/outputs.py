@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from driftline.errors import ConfigError, DriftlineError
-from driftline.model.storage import replacing
+from driftline.pipeline.storage import replacing
 
 
 @contextmanager

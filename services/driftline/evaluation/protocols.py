@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import Field
 
+from driftline.config.base import Settings
 from driftline.errors import InputError
 from driftline.evaluation.running import Trial
 from driftline.evaluation.scorekeeper import Scorekeeper
 from driftline.evaluation.summary import defined, spread
-from driftline.model.model import Model
-from driftline.model.scores import Scores
-from driftline.records.settings import Settings
+from driftline.model.metrics.values import MetricValues
+from driftline.model.supervised import SupervisedModel
 from driftline.sources.source import MAX_ROW
 
 
@@ -23,7 +23,7 @@ class Protocol(Settings):
         return False
 
     @abstractmethod
-    def run(self, trial: Trial) -> Scores:
+    def run(self, trial: Trial) -> MetricValues:
         """The scores of all tested rows together."""
 
     @abstractmethod
@@ -36,8 +36,8 @@ class Prequential(Protocol):
 
     curve_rows: int | None = Field(default=None, ge=1)  # None: no curve
 
-    def run(self, trial: Trial) -> Scores:
-        quality: Any = trial.model.quality  # each kind reads its own tallies
+    def run(self, trial: Trial) -> MetricValues:
+        quality = trial.model.quality
         every = trial.pieces([self.curve_rows or MAX_ROW])
         for _, stretch in groupby(every, attrgetter("stretch")):
             first_row, before = trial.rows, quality.tally()
@@ -45,10 +45,11 @@ class Prequential(Protocol):
                 trial.answer(piece, learn=True)
             if self.curve_rows:
                 trial.add_point(first_row, quality.since(before))
-        return trial.model.quality.overall()
+        overall: MetricValues = quality.overall()
+        return overall
 
     def describe(self, trial: Trial) -> dict[str, Any]:
-        if not isinstance(model := trial.model, Model):
+        if not isinstance(model := trial.model, SupervisedModel):
             return {"protocol": "test-then-train"}
         calibration = {
             "log_loss": model.calibration.log_loss,
@@ -67,7 +68,7 @@ class Holdout(Protocol):
     train_rows: int = Field(ge=1)
     test_rows: int = Field(ge=1)
 
-    def run(self, trial: Trial) -> Scores:
+    def run(self, trial: Trial) -> MetricValues:
         keeper = Scorekeeper(trial.labelled_model.schema)
         every = trial.pieces([self.train_rows, self.test_rows])
         for number, stretch in groupby(every, attrgetter("stretch")):

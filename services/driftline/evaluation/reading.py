@@ -7,17 +7,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from driftline.decoding.frames import batch_from_frame, without_target
+from driftline.decoding.values import RowErrors, first_fault, refuse
 from driftline.records.batch import Batch
-from driftline.records.columns import Faults, first_fault, refuse
-from driftline.records.frames import batch_from_frame, without_target
-from driftline.records.schema import Fields
-from driftline.sources.cells import MAX_STRAY_SHARE
-from driftline.sources.files import warn_once
+from driftline.records.schema import Schema
+from driftline.sources.cleaning.cells import MAX_STRAY_SHARE
+from driftline.sources.io.lines import warn_once
 from driftline.sources.source import Source
 
 
 def batches(
-    source: Source, schema: Fields, labelled: bool = True
+    source: Source, schema: Schema, labelled: bool = True
 ) -> Iterator[tuple[pl.DataFrame, Batch]]:
     """Each frame of the source, and what the schema reads in it."""
     done = 0
@@ -29,7 +29,7 @@ def batches(
 
 
 def _forgive(
-    source: Source, first_row: int, name: str, faults: Faults, column: NDArray[np.float64]
+    source: Source, first_row: int, name: str, faults: RowErrors, column: NDArray[np.float64]
 ) -> None:
     """Many faults from the start are no strays: the column is not what it was declared to be."""
     column[list(faults)] = np.nan

@@ -5,19 +5,22 @@ from dataclasses import dataclass, field
 from itertools import cycle, repeat
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
+from driftline.decoding.field_watch import FieldWatch
 from driftline.errors import ConfigError, InputError
 from driftline.evaluation.reading import batches
-from driftline.model.model import Model
-from driftline.model.models import AnyModel
-from driftline.model.scores import Scores
+from driftline.model.base import OnlineModel
+from driftline.model.metrics.values import MetricValues
+from driftline.model.supervised import SupervisedModel
+from driftline.pipeline.pipeline import Pipeline
 from driftline.records.batch import Batch
 from driftline.records.categories import category_text
 from driftline.records.drift import DriftEvent
-from driftline.records.field_watch import FieldWatch
+from driftline.records.metadata import RecordMetadata
 from driftline.records.predictions import Predictions
-from driftline.records.schema import MAX_CLASSES, Fields, Schema
+from driftline.records.schema import MAX_CLASSES, Schema, SupervisedSchema
 from driftline.sources.source import MAX_ROW, Source
 
 # Bounds the memory that probabilities and messages take when classes are many.
@@ -36,7 +39,7 @@ class Piece:
 
 
 def pieces(
-    source: Source, schema: Fields, stretches: Sequence[int] = (MAX_ROW,), labelled: bool = True
+    source: Source, schema: Schema, stretches: Sequence[int] = (MAX_ROW,), labelled: bool = True
 ) -> Iterator[Piece]:
     """The source, cut into stretches of these lengths in turn, and each stretch into pieces."""
     lengths = cycle(stretches)
@@ -95,7 +98,7 @@ class Point:
     rows: range
     examples_learned: int
     rules: int
-    scores: Scores
+    scores: MetricValues
     passes: int = 1
 
 
@@ -104,7 +107,7 @@ class Trial:
     """One model's way through one source, and what it leaves behind."""
 
     source: Source
-    model: AnyModel
+    pipeline: Pipeline
     id_column: str | None = None
     # Takes the place of predicting each row and learning it at once.
     teach: Callable[[Piece], Predictions] | None = None
@@ -125,16 +128,25 @@ class Trial:
             yield piece
 
     @property
-    def labelled_model(self) -> Model:
-        if not isinstance(self.model, Model):
+    def model(self) -> OnlineModel:
+        return self.pipeline.model
+
+    @property
+    def labelled_model(self) -> SupervisedModel:
+        if not isinstance(self.model, SupervisedModel):
             raise ConfigError("--holdout, --folds and --label-delay need labels; armga has none.")
         return self.model
 
     def answer(self, piece: Piece, *, learn: bool) -> Predictions:
-        if learn and self.teach:
+        if not learn:
+            predictions = self.pipeline.predict(piece.batch.unlabelled())
+        elif self.teach:
             predictions = self.teach(piece)
         else:
-            predictions = self.model.process(piece.batch if learn else piece.batch.unlabelled())
+            # With no label to come, a row's number serves as its id and as its time.
+            numbers = np.arange(piece.rows.start, piece.rows.stop)
+            metadata = RecordMetadata.of_events(numbers, numbers)
+            predictions = self.pipeline.process(piece.batch, metadata)
         self.take_note(predictions)
         if self.writer:
             self.writer.write(predictions, piece)
@@ -144,18 +156,18 @@ class Trial:
 
     def take_note(self, predictions: Predictions) -> None:
         """Of what the model met while it gave these answers, which follow the rows done."""
-        if isinstance(self.model, Model) and self.model.labels_dropped:
+        if isinstance(self.model, SupervisedModel) and self.model.labels_dropped:
             raise too_many_classes(self.model.schema)
         for event in predictions.drift_events if self.keeps_events else ():
             rows = predictions.examples_learned.searchsorted(event.examples_learned)
             self.events.append((self.rows + int(rows), event))
 
-    def add_point(self, first_row: int, scores: Scores) -> None:
+    def add_point(self, first_row: int, scores: MetricValues) -> None:
         rows, model = range(first_row, self.rows), self.model
         self.points.append(Point(rows, model.examples_learned, model.rule_count, scores))
 
 
-def too_many_classes(schema: Schema) -> InputError:
+def too_many_classes(schema: SupervisedSchema) -> InputError:
     return InputError(
         f"The target {schema.target.name!r} has more than {MAX_CLASSES} classes. "
         "Choose another with --target or, if it is a quantity, use --task regression."

@@ -3,22 +3,22 @@
 import numpy as np
 
 from driftline.evaluation.running import too_many_classes
-from driftline.learners.contract import Floats
+from driftline.kernels.types import Floats
 from driftline.model.classes import Classes
-from driftline.model.quality import Quality
+from driftline.model.metrics.tracker import MetricTracker
 from driftline.records.batch import Batch
 from driftline.records.categories import category_code
 from driftline.records.predictions import Predictions
-from driftline.records.schema import Schema
+from driftline.records.schema import SupervisedSchema
 
 
 class Scorekeeper:
     """Numbers classes for itself, since a test row may have one that the model has not met."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: SupervisedSchema) -> None:
         self._schema = schema
         self._classes = Classes(schema.target, list(schema.target.classes or ()))
-        self.quality = Quality(schema.target.task, self._classes)
+        self.quality = MetricTracker(schema.target.task, self._classes)
 
     def record(self, batch: Batch, predictions: Predictions) -> Floats:
         """Returns each row's loss: 0 or 1, or for regression the absolute error."""

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from driftline.autoconfig.sample import ColumnChoices, Sample
+from driftline.autoconfig.schema import Inference, infer
 from driftline.errors import ConfigError, suggestion
-from driftline.inference.sample import ColumnChoices, Sample
-from driftline.inference.schema import Inference, infer
 from driftline.learners.options import ArmgaOptions
 from driftline.learners.registry import (
     DEFAULT_KIND,
@@ -14,7 +14,7 @@ from driftline.learners.registry import (
     options_type,
     parse_options,
 )
-from driftline.sources.baskets import holds_baskets
+from driftline.sources.formats.baskets import holds_baskets
 from driftline.sources.source import Source
 
 

@@ -7,11 +7,11 @@ from statistics import fmean, stdev
 from typing import Any
 
 from driftline.evaluation.running import Point, Trial
-from driftline.model.scores import Scores
+from driftline.model.metrics.values import MetricValues
 
 
 def summarise(
-    trial: Trial, overall: Scores, protocol: dict[str, Any], seconds: float
+    trial: Trial, overall: MetricValues, protocol: dict[str, Any], seconds: float
 ) -> dict[str, Any]:
     """Scores that are undefined, or belong to another task, are left out."""
     model, scores = trial.model, asdict(overall)

@@ -2,17 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from driftline.kernels.types import Floats, Integers, State
 from driftline.records.snapshot import Description
 
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Integers = NDArray[np.int64]
-State = dict[str, NDArray[Any]]
 # Each rule's text, and the class that it favours or its weight; most important first.
 Outlines = list[tuple[str, str | float]]
 
@@ -87,15 +83,3 @@ class Learner(Protocol):
 
     def restore(self, state: State) -> None:
         """Make a new learner continue from `state`, which other options may have produced."""
-
-
-def is_moderate(stored: NDArray[Any]) -> bool:
-    """Whether saved figures can be summed and squared. Learning never makes others."""
-    return bool((np.abs(stored.astype(np.float64)) < 1e120).all())
-
-
-def restored(stored: NDArray[Any], like: NDArray[Any]) -> NDArray[Any]:
-    """A writable copy of a saved array. Kernels trust shapes, so this checks them."""
-    if stored.shape != like.shape:
-        raise ValueError(f"an array has shape {stored.shape} where {like.shape} belongs")
-    return stored.astype(like.dtype)

@@ -11,9 +11,9 @@ from pydantic import (
     model_validator,
 )
 
+from driftline.config.base import Settings
 from driftline.errors import ConfigError
-from driftline.records.schema import Fields, Task
-from driftline.records.settings import Settings
+from driftline.records.schema import Schema, Task
 
 
 class Options(Settings):
@@ -26,7 +26,7 @@ class Options(Settings):
     kind: str
     seed: int = Field(default=0, ge=0, lt=2**63, description="Same seed and records, same model.")
 
-    def check_fit(self, schema: Fields) -> None:
+    def check_fit(self, schema: Schema) -> None:
         """Raises ConfigError if these options cannot serve these features and this target."""
         schema.with_target()
 
@@ -163,7 +163,7 @@ class IblStreamsOptions(Options):
             return k, k, k
         return self.min_k, min(max(k, self.min_k), self.max_k), self.max_k
 
-    def check_fit(self, schema: Fields) -> None:
+    def check_fit(self, schema: Schema) -> None:
         task, features = schema.with_target().target.task, len(schema.features)
         if self.strategy(task) not in _STRATEGIES[task]:
             fitting = next(each for each, valid in _STRATEGIES.items() if self.prediction in valid)
@@ -251,7 +251,7 @@ class ArmgaOptions(Options):
         default=4, ge=2, le=64, description="A numeric feature is cut into at most this many."
     )
 
-    def check_fit(self, schema: Fields) -> None:
+    def check_fit(self, schema: Schema) -> None:
         if schema.target:
             raise ConfigError(
                 f"armga has no target. Leave it out, or make {schema.target.name!r} a feature."

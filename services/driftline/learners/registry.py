@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 
 from pydantic import BeforeValidator
 
+from driftline.config.base import validated
 from driftline.errors import ConfigError, MistakeAt, suggestion
 from driftline.learners.options import (
     ArmgaOptions,
@@ -15,8 +16,7 @@ from driftline.learners.options import (
     OgaOptions,
     Options,
 )
-from driftline.records.schema import Schema
-from driftline.records.settings import validated
+from driftline.records.schema import SupervisedSchema
 
 if TYPE_CHECKING:
     from driftline.learners.contract import Learner
@@ -55,6 +55,6 @@ def parse_options(given: Mapping[str, object], where: str) -> LearnerOptions:
     return validated(options_type(given.get("kind", DEFAULT_KIND)), given, where)
 
 
-def new_learner(schema: Schema, options: Options, class_count: int) -> "Learner":
+def new_learner(schema: SupervisedSchema, options: Options, class_count: int) -> "Learner":
     options.check_fit(schema)
     return cast("Learner", resolve_name(options.implementation)(schema, options, class_count))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from driftline.learners.compiling import kernel
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.jit import kernel
+from driftline.kernels.types import Floats, Integers
 from driftline.records.categories import category_code, category_name
 from driftline.records.schema import MAX_CLASSES, Target
 

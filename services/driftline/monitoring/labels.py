@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 
-from driftline.model.join.status import ADVICE, JoinStatus
+from driftline.pipeline.join.status import ADVICE, JoinStatus
 
 log = logging.getLogger(__name__)
 

@@ -12,14 +12,14 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from driftline.decoding.field_watch import FieldWatch
 from driftline.monitoring.histogram import Histogram
 from driftline.monitoring.labels import JOIN_METRICS, warn_of_new_problems
 from driftline.monitoring.phrases import RANKS, Phrasebook
 from driftline.monitoring.status import Lag, ShardStatus
 from driftline.records.batch import Batch
-from driftline.records.field_watch import FieldWatch
 from driftline.records.rejection import Rejection, RejectionCause
-from driftline.records.schema import Fields
+from driftline.records.schema import Schema
 from driftline.records.snapshot import Snapshot
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1, 2.5, 10, 60, 600, 3600)
@@ -28,22 +28,31 @@ _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1, 2.5, 10, 60, 600, 3600)
 Series = Mapping[Any, float | None]
 
 _SHARD_GAUGES: dict[str, tuple[str, Callable[[ShardStatus], float | None]]] = {
-    "examples_learned": ("Labelled events learned, ever.", lambda s: s.examples_learned),
-    "labels_dropped": ("Labels of a class that could not be added.", lambda s: s.labels_dropped),
+    "examples_learned": ("Labelled events learned, ever.", lambda s: s.model.examples_learned),
+    "labels_dropped": (
+        "Labels of a class that could not be added.",
+        lambda s: s.model.labels_dropped,
+    ),
     "frozen": ("1 while learning is switched off.", lambda s: s.frozen),
-    "rules": ("Rules in the model, or cases for IBLStreams.", lambda s: s.rules),
-    "scored_labels": ("Recent labels that the scores cover.", lambda s: s.scores.labels),
-    "accuracy_ratio": ("Share of recent predictions that were right.", lambda s: s.scores.accuracy),
-    "kappa": ("Cohen's kappa of recent predictions.", lambda s: s.scores.kappa),
-    "mean_absolute_error": ("Of recent predictions.", lambda s: s.scores.mae),
-    "root_mean_squared_error": ("Of recent predictions.", lambda s: s.scores.rmse),
+    "rules": ("Rules in the model, or cases for IBLStreams.", lambda s: s.model.rules),
+    "scored_labels": ("Recent labels that the scores cover.", lambda s: s.model.scores.labels),
+    "accuracy_ratio": (
+        "Share of recent predictions that were right.",
+        lambda s: s.model.scores.accuracy,
+    ),
+    "kappa": ("Cohen's kappa of recent predictions.", lambda s: s.model.scores.kappa),
+    "mean_absolute_error": ("Of recent predictions.", lambda s: s.model.scores.mae),
+    "root_mean_squared_error": ("Of recent predictions.", lambda s: s.model.scores.rmse),
     "hit_ratio": (
         "Share of recent held-out items that were recommended.",
-        lambda s: s.scores.hit_rate,
+        lambda s: s.model.scores.hit_rate,
     ),
-    "recommended_items": ("Mean number in those tests.", lambda s: s.scores.mean_recommendations),
-    "drift_episodes_total": ("Falls in quality, ever.", lambda s: s.drift_episodes),
-    "drift_active": ("1 from a fall until it recovers or settles.", lambda s: s.drifting),
+    "recommended_items": (
+        "Mean number in those tests.",
+        lambda s: s.model.scores.mean_recommendations,
+    ),
+    "drift_episodes_total": ("Falls in quality, ever.", lambda s: s.model.drift_episodes),
+    "drift_active": ("1 from a fall until it recovers or settles.", lambda s: s.model.drifting),
     "checkpoint_size_bytes": ("Size of the newest checkpoint.", lambda s: s.checkpoint_bytes),
     "checkpoint_age_seconds": (
         "Time since the newest checkpoint.",
@@ -54,27 +63,33 @@ _SPLIT_SHARD_GAUGES: dict[str, tuple[str, str, Callable[[ShardStatus], Series]]]
     "precision_ratio": (
         "Share of recent predictions of a class that were right.",
         "class",
-        lambda s: {name: scores.precision for name, scores in s.scores.classes.items()},
+        lambda s: {name: scores.precision for name, scores in s.model.scores.classes.items()},
     ),
     "recall_ratio": (
         "Share of recent labels of a class that were predicted.",
         "class",
-        lambda s: {name: scores.recall for name, scores in s.scores.classes.items()},
+        lambda s: {name: scores.recall for name, scores in s.model.scores.classes.items()},
     ),
     "baseline_accuracy_ratio": (
         "Recent accuracy of always answering the commonest class, or the previous label.",
         "baseline",
-        lambda s: {"majority": s.scores.majority_accuracy, "last": s.scores.last_label_accuracy},
+        lambda s: {
+            "majority": s.model.scores.majority_accuracy,
+            "last": s.model.scores.last_label_accuracy,
+        },
     ),
     "baseline_hit_ratio": (
         "Recent hit rate of the most popular items: equally many, or the most allowed.",
         "baseline",
-        lambda s: {"popular": s.scores.popular_hit_rate, "full": s.scores.full_popular_hit_rate},
+        lambda s: {
+            "popular": s.model.scores.popular_hit_rate,
+            "full": s.model.scores.full_popular_hit_rate,
+        },
     ),
     "baseline_mean_absolute_error": (
         "Recent error of always answering the mean, or the previous label.",
         "baseline",
-        lambda s: {"mean": s.scores.mean_mae, "last": s.scores.last_label_mae},
+        lambda s: {"mean": s.model.scores.mean_mae, "last": s.model.scores.last_label_mae},
     ),
 }
 _MEMBER_GAUGES = {
@@ -93,7 +108,7 @@ _RULE_STATISTICS = {
 class Metrics(Collector):
     """Every label is bounded by the config or by a fixed limit, never by the data."""
 
-    def __init__(self, model: str, schema: Fields, late_labels: bool = False) -> None:
+    def __init__(self, model: str, schema: Schema, late_labels: bool = False) -> None:
         self.ready = False
         self.registry_outage: str | None = None
         # Replaced whole, so any thread may read them.

@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from driftline.model.join.status import JoinStatus
-from driftline.model.scores import Scores
+from driftline.model.metrics.values import ModelStatus
+from driftline.pipeline.join.status import JoinStatus
 from driftline.records.snapshot import Snapshot
 
 
@@ -22,14 +22,9 @@ class Lag:
 
 @dataclass(frozen=True, slots=True)
 class ShardStatus:
-    examples_learned: int
-    rules: int
-    scores: Scores
+    model: ModelStatus
     checkpoint_time: float  # seconds since 1970
     checkpoint_bytes: int
-    labels_dropped: int = 0
-    drift_episodes: int = 0
-    drifting: bool = False
     frozen: bool = False
     snapshot: Snapshot | None = None  # the newest that was published
     join: JoinStatus | None = None

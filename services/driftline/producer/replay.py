@@ -7,9 +7,9 @@ from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
+from driftline.broker.acls import prepare_for_writing
 from driftline.broker.cluster import Cluster, Topic
 from driftline.broker.connection import BrokerError
-from driftline.broker.rights import prepare_for_writing
 from driftline.errors import ConfigError
 from driftline.producer.encoding import encoded_rows
 from driftline.producer.late_labels import HeldLabels, LabelPlan

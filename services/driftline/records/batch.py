@@ -70,7 +70,7 @@ class Batch:
         return names_of(cells[cells >= min(self.names)], self.names)
 
 
-def tame(numbers: NDArray[np.float64]) -> None:
+def clip_extremes(numbers: NDArray[np.float64]) -> None:
     """In place, make infinities missing and clip huge values. Every reader does this last."""
     extreme = (numbers > MAX_MAGNITUDE) | (numbers < -MAX_MAGNITUDE)  # abs would copy them
     if np.count_nonzero(extreme):

@@ -62,3 +62,6 @@ def are_named(codes: NDArray[np.float64], names: dict[float, str]) -> bool:
 
 def category_name(code: float, names: dict[float, str]) -> str:
     return str(int(code)) if abs(code) <= MAX_PLAIN_CODE else names[code]
+
+
+Label = str | bool | int | float

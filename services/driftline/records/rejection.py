@@ -5,11 +5,22 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from driftline.records.decoding import Cause
-
 MAX_QUOTED_BYTES = 64 * 1024
 
-RejectionCause = Literal[Cause, "bad_shard_key"]
+RejectionCause = Literal[
+    "not_utf8",
+    "malformed_json",
+    "not_an_object",
+    "too_large",
+    "malformed_avro",
+    "unknown_schema",
+    "unusable_schema",
+    "no_registry",
+    "bad_id",
+    "bad_feature",
+    "bad_label",
+    "bad_shard_key",
+]
 
 
 class Rejection(BaseModel):

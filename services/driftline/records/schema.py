@@ -9,9 +9,9 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from driftline.config.base import Settings
 from driftline.errors import ConfigError
 from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text
-from driftline.records.settings import Settings
 
 MAX_FEATURES = 4096
 MAX_CLASSES = 256
@@ -98,7 +98,7 @@ class Target(Settings):
         return None
 
 
-class Fields(Settings):
+class Schema(Settings):
     """Features, with a target or without one."""
 
     features: dict[str, FeatureType] = Field(
@@ -145,10 +145,10 @@ class Fields(Settings):
     def task(self) -> Task | Literal["association"]:
         return self.target.task if self.target else "association"
 
-    def with_target(self) -> "Schema":
+    def with_target(self) -> "SupervisedSchema":
         if self.target is None:
             raise ConfigError("target is missing: every learner but armga needs one.")
-        return Schema.model_construct(features=self.features, target=self.target)
+        return SupervisedSchema.model_construct(features=self.features, target=self.target)
 
     def expanded(self) -> Self:
         """As learners see it: a feature for each of a Batch's columns, and no other."""
@@ -166,7 +166,7 @@ class Fields(Settings):
         layout = (sorted(self.features.items()), *target)
         return blake2b(ascii(layout).encode(), digest_size=8).hexdigest()
 
-    def difference_from(self, stored: "Fields") -> str | None:
+    def difference_from(self, stored: "Schema") -> str | None:
         """The first setting that keeps a model learned under `stored` from continuing."""
         for name in sorted(self.features.keys() | stored.features.keys()):
             was, now = stored.features.get(name, "absent"), self.features.get(name, "absent")
@@ -178,7 +178,7 @@ class Fields(Settings):
         return None
 
 
-class Schema(Fields):
+class SupervisedSchema(Schema):
     """Features and the target that they predict."""
 
     target: Target

@@ -6,11 +6,18 @@ from typing import Literal, Self, TypedDict, TypeVar
 import msgspec
 from pydantic import Field, model_validator
 
+from driftline.config.base import validated
 from driftline.errors import InputError
 from driftline.records.associations import AssociationRule, Mining
 from driftline.records.conditions import Condition, Part
-from driftline.records.schema import MAX_CLASSES, FeatureType, Fields, Schema, Target, all_columns
-from driftline.records.settings import validated
+from driftline.records.schema import (
+    MAX_CLASSES,
+    FeatureType,
+    Schema,
+    SupervisedSchema,
+    Target,
+    all_columns,
+)
 
 AnyRule = TypeVar("AnyRule", bound=Part)
 
@@ -149,11 +156,11 @@ class Snapshot(Part):
     def rules_of(self, kind: type[AnyRule]) -> list[AnyRule]:
         return [rule for rule in self.rules if isinstance(rule, kind)]
 
-    def to_schema(self) -> Schema:
+    def to_schema(self) -> SupervisedSchema:
         return self.to_fields().with_target()
 
-    def to_fields(self) -> Fields:
-        return validated(Fields, {"features": self.features, "target": self.target}, "Snapshot")
+    def to_fields(self) -> Schema:
+        return validated(Schema, {"features": self.features, "target": self.target}, "Snapshot")
 
     def to_json(self, max_bytes: int | None = None) -> bytes:
         """The message, with as many rules as fit in `max_bytes`."""

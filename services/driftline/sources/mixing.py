@@ -10,9 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from driftline.config.base import Settings
 from driftline.errors import InputError
 from driftline.records.schema import FeatureType
-from driftline.records.settings import Settings
 from driftline.sources.source import MAX_ROW, Chunk, Drift, Source
 
 CHUNK_ROWS = 16_384

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
+from driftline.decoding.values import shown
 from driftline.errors import InputError, suggestion
-from driftline.records.columns import shown
 from driftline.records.schema import FeatureType
-from driftline.sources.cells import NumberReading
-from driftline.sources.lookalikes import lookalikes
+from driftline.sources.cleaning.cells import NumberReading
+from driftline.sources.cleaning.lookalikes import lookalikes
 
 # Where rows have no column of this name, `produce` adds their number under it.
 ID_COLUMN = "id"

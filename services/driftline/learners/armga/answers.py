@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from driftline.kernels.types import Integers
 from driftline.learners.armga.wording import Wording
-from driftline.learners.contract import Integers
 from driftline.records.predictions import Recommendations
 
 # Consecutive rows that one rulebook answered; no wording if there was none yet.

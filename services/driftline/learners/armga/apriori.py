@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.errors import ConfigError
+from driftline.kernels.jit import kernel, section, subkernel
+from driftline.kernels.types import Integers
 from driftline.learners.armga.bitsets import Bits, count_both, lowest, ones
 from driftline.learners.armga.items import Transactions
 from driftline.learners.armga.judging import (
@@ -22,8 +24,6 @@ from driftline.learners.armga.judging import (
     remember,
     some_of,
 )
-from driftline.learners.compiling import kernel, section, subkernel
-from driftline.learners.contract import Integers
 
 MAX_RULES = 2_000_000
 # In words read: about a second or two.

@@ -6,9 +6,9 @@ import numpy as np
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from driftline.kernels.jit import inline_subkernel, kernel, subkernel
+from driftline.kernels.types import Integers
 from driftline.learners.armga.items import Transactions
-from driftline.learners.compiling import inline_subkernel, kernel, subkernel
-from driftline.learners.contract import Integers
 
 Bits = NDArray[np.int64]
 

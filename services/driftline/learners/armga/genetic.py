@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from driftline.kernels.jit import kernel, subkernel
+from driftline.kernels.random import Generator, below, uniform
+from driftline.kernels.types import Integers
 from driftline.learners.armga.items import Transactions
 from driftline.learners.armga.judging import (
     Census,
@@ -16,9 +19,6 @@ from driftline.learners.armga.judging import (
     some_of,
 )
 from driftline.learners.armga.variation import antecedent_size, cross, mutate, seed
-from driftline.learners.compiling import kernel, subkernel
-from driftline.learners.contract import Integers
-from driftline.learners.evolution.randomness import Generator, below, uniform
 
 _LEAST_SEEDING_RATE = 0.2
 # A rule of the population is bred from this many times as often as an item is seeded from.

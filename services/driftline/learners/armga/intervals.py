@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from driftline.learners.compiling import kernel
-from driftline.learners.contract import Floats, Integers
-from driftline.learners.evolution.decimals import shortest_between
+from driftline.kernels.jit import kernel
+from driftline.kernels.math import shortest_between
+from driftline.kernels.types import Floats, Integers
 
 # A cut may miss its quantile by this share of an interval, so that it reads well and keeps still.
 _SLACK = 0.125

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from driftline.learners.compiling import inline_subkernel, kernel
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.jit import inline_subkernel, kernel
+from driftline.kernels.types import Floats, Integers
 from driftline.records.batch import Baskets, Batch
 from driftline.records.categories import OVERLONG
 

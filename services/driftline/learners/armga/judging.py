@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftline.kernels.jit import inline_subkernel, subkernel
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.armga.bitsets import Bits, count_both, intersect, lowest, narrow
 from driftline.learners.armga.significance import stands_out
-from driftline.learners.compiling import inline_subkernel, subkernel
-from driftline.learners.contract import Floats, Integers
 
 CONSEQUENT = 1  # its bit in a choice of a rule's items
 HITS, COVERED = range(2)

@@ -3,6 +3,8 @@
 import msgspec
 import numpy as np
 
+from driftline.kernels.random import Generator, new_generator
+from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.learners.armga.answers import Stretch
 from driftline.learners.armga.items import NOMINAL, NUMERIC, Vocabulary
 from driftline.learners.armga.judging import COVERED, HITS, Found, some_of
@@ -10,14 +12,12 @@ from driftline.learners.armga.mining import Survey, carried_over, mine, survey
 from driftline.learners.armga.rulebook import OUTCOME_WIDTH, Rulebook, surest_first
 from driftline.learners.armga.window import Window
 from driftline.learners.armga.wording import Wording, kinds_of
-from driftline.learners.contract import Floats, Integers, State, restored
-from driftline.learners.evolution.randomness import Generator, new_generator
 from driftline.learners.options import ArmgaOptions
 from driftline.records.associations import Mining
 from driftline.records.batch import Batch
 from driftline.records.categories import are_named
 from driftline.records.names import NameStore
-from driftline.records.schema import Fields
+from driftline.records.schema import Schema
 from driftline.records.snapshot import Description
 
 # Searches while the window turns over once. An exact one costs more.
@@ -32,7 +32,7 @@ _SPARE_NAMES = 4096
 class Armga:
     """Recommends from its latest search, and searches again at fixed counts of events."""
 
-    def __init__(self, schema: Fields, options: ArmgaOptions) -> None:
+    def __init__(self, schema: Schema, options: ArmgaOptions) -> None:
         self._options, self._columns, self._kinds = options, schema.feature_names, kinds_of(schema)
         self._window = Window(self._kinds, options.window)
         self._random = new_generator(options.seed)

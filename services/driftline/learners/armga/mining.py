@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftline.kernels.random import Generator
+from driftline.kernels.types import Integers
 from driftline.learners.armga.apriori import exact_search, too_much
 from driftline.learners.armga.bitsets import item_bitsets, words_for
 from driftline.learners.armga.genetic import genetic_search
@@ -12,8 +14,6 @@ from driftline.learners.armga.items import NUMERIC, Transactions, Vocabulary, fr
 from driftline.learners.armga.judging import Census, Found
 from driftline.learners.armga.shortlist import shortlist
 from driftline.learners.armga.significance import log_factorials, log_levels
-from driftline.learners.contract import Integers
-from driftline.learners.evolution.randomness import Generator
 from driftline.learners.options import ArmgaOptions
 from driftline.records.batch import Batch
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.kernels.jit import inline_subkernel, kernel, subkernel
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.armga.items import BASKET, Vocabulary
-from driftline.learners.compiling import inline_subkernel, kernel, subkernel
-from driftline.learners.contract import Floats, Integers
 from driftline.records.batch import Batch
 
 # The columns of an outcome. The baselines recommend popular items: as many, or the most allowed.

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftline.kernels.jit import kernel, subkernel
+from driftline.kernels.types import Integers
 from driftline.learners.armga.bitsets import Bits, count_both, intersect, narrow
 from driftline.learners.armga.judging import COVERED, HITS, Census, Found, some_of
 from driftline.learners.armga.significance import stands_out
-from driftline.learners.compiling import kernel, subkernel
-from driftline.learners.contract import Integers
 
 # Rules are variants of one finding if this share of their events is common to both.
 SAME_EVENTS = 0.9

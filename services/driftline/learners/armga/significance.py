@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from driftline.learners.compiling import inline_subkernel
-from driftline.learners.contract import Floats
+from driftline.kernels.jit import inline_subkernel
+from driftline.kernels.types import Floats
 
 
 def log_factorials(up_to: int) -> Floats:

@@ -5,11 +5,11 @@ all are absent, so it lists the others, as a rule does. Each function returns th
 size, which is 0 for a chromosome that is no rule.
 """
 
+from driftline.kernels.jit import subkernel
+from driftline.kernels.random import Generator, below, uniform
+from driftline.kernels.types import Integers
 from driftline.learners.armga.bitsets import Bits, has, lowest
 from driftline.learners.armga.items import Transactions
-from driftline.learners.compiling import subkernel
-from driftline.learners.contract import Integers
-from driftline.learners.evolution.randomness import Generator, below, uniform
 
 _LONG_SEED_RATE = 0.3
 _RAREST_RATE = 0.5

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.armga.items import BASKET
-from driftline.learners.contract import Floats, Integers
 from driftline.records.batch import Baskets, Batch
 
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from driftline.kernels.types import Integers
 from driftline.learners.armga.items import BASKET, KINDS, NUMERIC, Vocabulary
 from driftline.learners.armga.judging import Census, Found
 from driftline.learners.armga.rulebook import Rulebook, surest_first
-from driftline.learners.contract import Integers
 from driftline.learners.quoting import exact, quoted
 from driftline.records.associations import AssociationRule, Item
 from driftline.records.categories import category_code, category_name
-from driftline.records.schema import Fields
+from driftline.records.schema import Schema
 
 
-def kinds_of(schema: Fields) -> Integers:
+def kinds_of(schema: Schema) -> Integers:
     return np.array([KINDS[schema.features[name]] for name in schema.feature_names])
 
 
@@ -89,7 +89,7 @@ class Wording:
         return ("" if above is None else f"{exact(above)} < ") + f"{feature} <= {exact(up_to)}"
 
 
-def read_rules(schema: Fields, rules: Sequence[AssociationRule]) -> tuple[Rulebook, Wording]:
+def read_rules(schema: Schema, rules: Sequence[AssociationRule]) -> tuple[Rulebook, Wording]:
     """What a snapshot describes."""
     columns, names = schema.feature_names, dict[float, str]()
     numbers = {item: 0 for rule in rules for item in rule.items}

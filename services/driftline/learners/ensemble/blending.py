@@ -9,16 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.learners.compiling import inline_subkernel, kernel
-from driftline.learners.contract import Floats, Integers, Notes
-from driftline.learners.evolution.algebra import solve
-from driftline.learners.evolution.voting import (
-    ORDINAL,
-    REGRESSION,
-    median_class,
-    runner_up,
-    softmax,
-)
+from driftline.kernels.jit import inline_subkernel, kernel
+from driftline.kernels.math import solve
+from driftline.kernels.types import Floats, Integers
+from driftline.kernels.voting import ORDINAL, REGRESSION, median_class, runner_up, softmax
+from driftline.learners.contract import Notes
 
 MEMBERS = 3
 # The weights remember about this many labels.

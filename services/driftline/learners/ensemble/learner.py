@@ -7,13 +7,14 @@ from math import isnan
 
 import numpy as np
 
-from driftline.learners.compiling import pinned
-from driftline.learners.contract import Answers, Floats, Integers, Notes, Outlines, State, restored
+from driftline.kernels.jit import pinned
+from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.voting import REGRESSION, TASK_CODES
+from driftline.learners.contract import Answers, Notes, Outlines
 from driftline.learners.ensemble.blending import NOTE_COUNT, blend_rows, new_blend, new_desk
-from driftline.learners.evolution.voting import REGRESSION, TASK_CODES
 from driftline.learners.options import EnsembleOptions
 from driftline.learners.registry import new_learner
-from driftline.records.schema import Schema
+from driftline.records.schema import SupervisedSchema
 from driftline.records.snapshot import Description, Member
 
 RULES_PER_MEMBER = 5
@@ -22,7 +23,9 @@ RULES_PER_MEMBER = 5
 class Ensemble:
     """Costs as much as its members together, and is seldom worse than the best of them."""
 
-    def __init__(self, schema: Schema, options: EnsembleOptions, class_count: int) -> None:
+    def __init__(
+        self, schema: SupervisedSchema, options: EnsembleOptions, class_count: int
+    ) -> None:
         self._task = TASK_CODES[schema.target.task]
         self._members = {
             each.kind: new_learner(schema, each, class_count) for each in options.members()

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.learners.compiling import subkernel
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.jit import subkernel
+from driftline.kernels.simd import padded
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.evolution.covers import Covers, new_covers
-from driftline.learners.evolution.lanes import padded
 
 BLOCK = 128
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import inline_subkernel, subkernel
-from driftline.learners.evolution.lanes import BIT_OF_ROW, WORD, Lanes
+from driftline.kernels.jit import inline_subkernel, subkernel
+from driftline.kernels.simd import BIT_OF_ROW, WORD, Lanes
 
 Cover = NDArray[np.int32]  # [word]: a bit for each row, and zeros for those after the last
 Covers = NDArray[np.int32]  # [rule, word]

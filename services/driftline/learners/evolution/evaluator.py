@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from driftline.learners.compiling import section, subkernel
-from driftline.learners.evolution.fit import Scope, measure_fit, total_loss
-from driftline.learners.evolution.fitting import make_move, penalty, plan_reinstatement
+from driftline.kernels.jit import section, subkernel
+from driftline.kernels.random import Generator, below, uniform
+from driftline.kernels.voting import highest
 from driftline.learners.evolution.genomes import (
     Genomes,
     copy_genome,
@@ -12,7 +12,8 @@ from driftline.learners.evolution.genomes import (
     length,
     polish,
 )
-from driftline.learners.evolution.randomness import Generator, below, uniform
+from driftline.learners.evolution.loss import Scope, measure_fit, total_loss
+from driftline.learners.evolution.newton import make_move, penalty, plan_reinstatement
 from driftline.learners.evolution.rule_set import (
     RuleSet,
     rule_count,
@@ -21,11 +22,7 @@ from driftline.learners.evolution.rule_set import (
     weakest_rule,
 )
 from driftline.learners.evolution.sample import draw_sample, neediest_output
-from driftline.learners.evolution.search import asking_price, evolve
-from driftline.learners.evolution.voting import highest
-from driftline.learners.evolution.weights import reapply_corrections, set_corrections_aside
-from driftline.learners.evolution.window import Window, recentre
-from driftline.learners.evolution.workbench import (
+from driftline.learners.evolution.scratch import (
     Workbench,
     appraise,
     is_scarce,
@@ -35,6 +32,9 @@ from driftline.learners.evolution.workbench import (
     survey_window,
     twin_of_spare,
 )
+from driftline.learners.evolution.search import asking_price, evolve
+from driftline.learners.evolution.weights import reapply_corrections, set_corrections_aside
+from driftline.learners.evolution.window import Window, recentre
 
 # A generation that adds no rule always revises one; this share of the others do too.
 REVISION_RATE = 0.2

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import per_gene, subkernel
-from driftline.learners.contract import Floats
+from driftline.kernels.jit import per_gene, subkernel
+from driftline.kernels.random import Generator
+from driftline.kernels.types import Floats
 from driftline.learners.evolution.covers import Cover
-from driftline.learners.evolution.randomness import Generator
 from driftline.learners.evolution.sample import Sample
 from driftline.learners.evolution.window import Examples, Window
 

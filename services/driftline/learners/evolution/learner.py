@@ -9,21 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.errors import InputError
-from driftline.learners.compiling import pinned
-from driftline.learners.contract import (
-    Answers,
-    Floats,
-    Integers,
-    Notes,
-    Outlines,
-    State,
-    is_moderate,
-    restored,
-)
+from driftline.kernels.jit import pinned
+from driftline.kernels.random import new_generator
+from driftline.kernels.types import Floats, Integers, State, is_moderate, restored
+from driftline.kernels.voting import TASK_CODES
+from driftline.learners.contract import Answers, Notes, Outlines
 from driftline.learners.evolution.block import BLOCK, new_block
 from driftline.learners.evolution.genomes import genes_in_use
-from driftline.learners.evolution.pace import new_pace
-from driftline.learners.evolution.randomness import new_generator
 from driftline.learners.evolution.report import describe_rules, outline_rules
 from driftline.learners.evolution.rule_set import RuleSet, new_rule_set
 from driftline.learners.evolution.sample import MIN_SAMPLE
@@ -35,16 +27,17 @@ from driftline.learners.evolution.saving import (
     rule_state,
     window_state,
 )
+from driftline.learners.evolution.schedule import new_pace
+from driftline.learners.evolution.scratch import Workbench, new_workbench
 from driftline.learners.evolution.search import new_population
 from driftline.learners.evolution.species import Species
 from driftline.learners.evolution.stream import NOTE_COUNT, Engine, Replies, most_quotes
-from driftline.learners.evolution.voting import TASK_CODES, new_ballot
+from driftline.learners.evolution.voting import new_ballot
 from driftline.learners.evolution.window import Window, new_window
-from driftline.learners.evolution.workbench import Workbench, new_workbench
 from driftline.learners.options import RuleOptions
 from driftline.records.categories import are_named
 from driftline.records.names import NameStore
-from driftline.records.schema import Schema
+from driftline.records.schema import SupervisedSchema
 from driftline.records.snapshot import Description, Rule, Snapshot
 
 
@@ -57,7 +50,7 @@ class RuleLearner:
     species: ClassVar[Species]
     note_count = NOTE_COUNT
 
-    def __init__(self, schema: Schema, options: RuleOptions, class_count: int) -> None:
+    def __init__(self, schema: SupervisedSchema, options: RuleOptions, class_count: int) -> None:
         self._options = options
         self._kept = NameStore()
         self._wording = self.species.wording(schema.feature_names, self._kept.names)

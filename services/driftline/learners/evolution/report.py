@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from driftline.learners.contract import Floats, Outlines
+from driftline.kernels.types import Floats
+from driftline.kernels.voting import REGRESSION
+from driftline.learners.contract import Outlines
 from driftline.learners.evolution.covers import unpacked
 from driftline.learners.evolution.genomes import Genomes
 from driftline.learners.evolution.species import Species, Wording
 from driftline.learners.evolution.stream import Engine
-from driftline.learners.evolution.voting import REGRESSION
 from driftline.records.snapshot import Description, Rule
 
 

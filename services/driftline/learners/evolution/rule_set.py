@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.learners.compiling import subkernel
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.jit import subkernel
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.evolution.genomes import Genomes, copy_genome
 from driftline.learners.evolution.weights import Weights, new_weights
 

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import inline_subkernel, subkernel, summing_subkernel
-from driftline.learners.contract import Integers, Singles
-from driftline.learners.evolution.approximate import f32
+from driftline.kernels.jit import inline_subkernel, subkernel, summing_subkernel
+from driftline.kernels.math import f32
+from driftline.kernels.random import Generator, below, uniform
+from driftline.kernels.simd import WORD, fold, load, padded, spread, total, where
+from driftline.kernels.types import Integers, Singles
 from driftline.learners.evolution.covers import Cover, new_covers
-from driftline.learners.evolution.fit import Fit, Scope, curvature, desired
-from driftline.learners.evolution.lanes import WORD, fold, load, padded, spread, total, where
-from driftline.learners.evolution.randomness import Generator, below, uniform
+from driftline.learners.evolution.loss import Fit, Scope, curvature, desired
 from driftline.learners.evolution.window import Window
 
 WINDOW_PER_SAMPLE = 4

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.contract import Integers, State, restored
+from driftline.kernels.types import Integers, State, restored
 from driftline.learners.evolution.genomes import genes_in_use
-from driftline.learners.evolution.pace import MAX_INTERVAL, MIN_INTERVAL
 from driftline.learners.evolution.rule_set import RuleSet
+from driftline.learners.evolution.schedule import MAX_INTERVAL, MIN_INTERVAL
 from driftline.learners.evolution.window import RESERVED_SHARE, Window
 
 _SAVED_TOTALS = ("seen", "centred_at", "thinned", "left_out")
@@ -19,7 +19,7 @@ def window_state(window: Window) -> State:
     return {
         "window.rows": window.rows[:size],
         "window.targets": window.targets[:size],
-        "window.arrivals": window.arrivals[:size],
+        "window.arrivals": window.metadata[:size],
         "window.queue_of": window.queue_of[:size],
         "window.origins": window.origins,
         "window.stands_for": window.stands_for[:size],
@@ -29,38 +29,38 @@ def window_state(window: Window) -> State:
 
 def restore_window(window: Window, state: State) -> None:
     """Fill a new `window`. If it is the smaller, it keeps what eviction would have kept."""
-    arrivals, queue_of = state["window.arrivals"], state["window.queue_of"]
+    metadata, queue_of = state["window.arrivals"], state["window.queue_of"]
     for field in _SAVED_TOTALS:
         window.totals[field] = state[f"window.{field}"]
     totals, seen = window.totals[0], window.totals[0]["seen"]
     known = 0 <= totals["thinned"] < len(window.queues)
     if not (known and 0 <= totals["left_out"] < 1 and (state["window.stands_for"] >= 1).all()):
         raise ValueError("the window's sampling is impossible")
-    if ((arrivals < 0) | (arrivals >= seen) | (queue_of < 0)).any() or (seen and not len(arrivals)):
+    if ((metadata < 0) | (metadata >= seen) | (queue_of < 0)).any() or (seen and not len(metadata)):
         raise ValueError("the window's examples are out of order")
     capacity = len(window.targets)
     share = int(RESERVED_SHARE * capacity / len(window.queues))
-    protected = np.zeros(len(arrivals), bool)
+    protected = np.zeros(len(metadata), bool)
     for queue in range(len(window.queues)):
-        protected[_oldest_first(arrivals, queue_of, queue)[::-1][:share]] = True
-    kept = np.sort(np.lexsort((arrivals, protected))[::-1][:capacity])
+        protected[_oldest_first(metadata, queue_of, queue)[::-1][:share]] = True
+    kept = np.sort(np.lexsort((metadata, protected))[::-1][:capacity])
 
     size = len(kept)
     window.rows[:size] = restored(state["window.rows"][kept], window.rows[:size])
     window.targets[:size] = state["window.targets"][kept]
-    window.arrivals[:size], window.queue_of[:size] = arrivals[kept], queue_of[kept]
+    window.metadata[:size], window.queue_of[:size] = metadata[kept], queue_of[kept]
     window.origins[:] = state["window.origins"]
     window.columns[:, :size] = (window.rows[:size] - window.origins).T
     window.stands_for[:size], totals["size"] = state["window.stands_for"][kept], size
     for queue in np.unique(queue_of[kept]):
-        slots = _oldest_first(arrivals[kept], queue_of[kept], queue)
+        slots = _oldest_first(metadata[kept], queue_of[kept], queue)
         window.successors[slots[:-1]] = slots[1:]
         window.queues[queue] = slots[0], slots[-1], len(slots)
 
 
-def _oldest_first(arrivals: Integers, queue_of: Integers, queue: int) -> Integers:
+def _oldest_first(metadata: Integers, queue_of: Integers, queue: int) -> Integers:
     members = np.flatnonzero(queue_of == queue)
-    return members[np.argsort(arrivals[members])]
+    return members[np.argsort(metadata[members])]
 
 
 def pace_state(pace: NDArray[Any]) -> State:

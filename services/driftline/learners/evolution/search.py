@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from driftline.learners.compiling import subkernel
+from driftline.kernels.jit import subkernel
+from driftline.kernels.random import Generator, below, uniform
 from driftline.learners.evolution.genomes import (
     Genome,
     Genomes,
@@ -16,7 +17,6 @@ from driftline.learners.evolution.genomes import (
     mutate,
     price,
 )
-from driftline.learners.evolution.randomness import Generator, below, uniform
 from driftline.learners.evolution.sample import Sample, badly_predicted, gain
 from driftline.learners.evolution.selection import (
     Standings,

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.learners.compiling import subkernel
-from driftline.learners.contract import Floats, Integers
-from driftline.learners.evolution.randomness import Generator, below
+from driftline.kernels.jit import subkernel
+from driftline.kernels.random import Generator, below
+from driftline.kernels.types import Floats, Integers
 
 TOURNAMENT = 3
 

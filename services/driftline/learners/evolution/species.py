@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from driftline.learners.compiling import kernel_for
-from driftline.learners.contract import Integers
-from driftline.learners.evolution import stream, workbench
+from driftline.kernels.jit import kernel_for
+from driftline.kernels.types import Integers
+from driftline.learners.evolution import scratch as workbench
+from driftline.learners.evolution import stream
 from driftline.learners.evolution.genomes import Genome, Genomes, Scratch, genes_in_use
 from driftline.records.conditions import Condition
 

@@ -5,26 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import inline_subkernel
-from driftline.learners.contract import Floats, Integers, Notes
+from driftline.kernels.jit import inline_subkernel
+from driftline.kernels.random import Generator
+from driftline.kernels.simd import BIT_OF_ROW, WORD
+from driftline.kernels.types import Floats, Integers
+from driftline.kernels.voting import ORDINAL, REGRESSION, highest, median_class, softmax
+from driftline.learners.contract import Notes
 from driftline.learners.evolution.block import BLOCK, Block, fill_block
 from driftline.learners.evolution.evaluator import run_generation
 from driftline.learners.evolution.genomes import Genomes, copy_genome, cover_block
-from driftline.learners.evolution.lanes import BIT_OF_ROW, WORD
-from driftline.learners.evolution.pace import MIN_INTERVAL, schedule_next
-from driftline.learners.evolution.randomness import Generator
 from driftline.learners.evolution.rule_set import RuleSet, rule_count
-from driftline.learners.evolution.voting import (
-    ORDINAL,
-    REGRESSION,
-    Ballot,
-    add_votes,
-    deciding_rule,
-    highest,
-    median_class,
-    moving_rule,
-    softmax,
-)
+from driftline.learners.evolution.schedule import MIN_INTERVAL, schedule_next
+from driftline.learners.evolution.scratch import Workbench
+from driftline.learners.evolution.voting import Ballot, add_votes, deciding_rule, moving_rule
 from driftline.learners.evolution.weights import (
     Weights,
     compare_tables,
@@ -32,7 +25,6 @@ from driftline.learners.evolution.weights import (
     correct_for_number,
 )
 from driftline.learners.evolution.window import Window, add_example, plan_thinning, store_values
-from driftline.learners.evolution.workbench import Workbench
 
 # The answer served, and those by the steady and by the quick weights.
 NOTE_COUNT = 3

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import inline_subkernel, subkernel
-from driftline.learners.contract import Floats, Integers
-from driftline.learners.evolution.pace import MIN_INTERVAL
-from driftline.learners.evolution.voting import Ballot, softmax
+from driftline.kernels.jit import inline_subkernel, subkernel
+from driftline.kernels.types import Floats, Integers
+from driftline.kernels.voting import softmax
+from driftline.learners.evolution.schedule import MIN_INTERVAL
+from driftline.learners.evolution.voting import Ballot
 
 CLASS_RATE = 3.0
 NUMBER_RATE = 0.3

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import inline_subkernel, subkernel, summing_subkernel
-from driftline.learners.contract import Floats, Integers, Singles
-from driftline.learners.evolution.approximate import decay
-from driftline.learners.evolution.lanes import padded
-from driftline.learners.evolution.randomness import Generator, below, uniform
+from driftline.kernels.jit import inline_subkernel, subkernel, summing_subkernel
+from driftline.kernels.math import decay
+from driftline.kernels.random import Generator, below, uniform
+from driftline.kernels.simd import padded
+from driftline.kernels.types import Floats, Integers, Singles
 
 # Together the classes' guaranteed shares fill this much of the window.
 RESERVED_SHARE = 0.125
@@ -40,7 +40,7 @@ TOTALS = np.dtype(
 class Window(NamedTuple):
     rows: Floats  # [slot, feature], exactly as they came
     targets: Floats  # [slot]
-    arrivals: Integers  # [slot]: how many examples came before it
+    metadata: Integers  # [slot]: how many examples came before it
     stands_for: Singles  # [slot]: how many examples, itself included
     queue_of: Integers  # [slot]
     successors: Integers  # [slot]: the next younger example in its queue
@@ -63,7 +63,7 @@ def new_window(capacity: int, nominal: NDArray[np.bool_], queue_count: int) -> W
     return Window(
         rows=np.zeros((capacity, features)),
         targets=np.zeros(capacity),
-        arrivals=np.zeros(capacity, np.int64),
+        metadata=np.zeros(capacity, np.int64),
         stands_for=np.ones(capacity, np.float32),
         queue_of=np.zeros(capacity, np.int64),
         successors=np.zeros(capacity, np.int64),
@@ -100,7 +100,7 @@ def add_example(
     else:
         slot = _evict(window, queue_count)
     window.targets[slot] = target
-    window.arrivals[slot], window.stands_for[slot] = totals["seen"] - 1, 1 / chance
+    window.metadata[slot], window.stands_for[slot] = totals["seen"] - 1, 1 / chance
     window.queue_of[slot] = queue_index
     queue = window.queues[queue_index]
     if queue["size"] == 0:
@@ -134,8 +134,8 @@ def _evict(window: Window, queue_count: int) -> int:
     chosen, earliest = 0, window.totals[0]["seen"]
     for index in range(queue_count):
         queue = window.queues[index]
-        if queue["size"] > share and window.arrivals[queue["oldest"]] < earliest:
-            chosen, earliest = index, window.arrivals[queue["oldest"]]
+        if queue["size"] > share and window.metadata[queue["oldest"]] < earliest:
+            chosen, earliest = index, window.metadata[queue["oldest"]]
     queue = window.queues[chosen]
     slot: int = queue["oldest"]
     queue["oldest"] = window.successors[slot]
@@ -156,7 +156,7 @@ def plan_thinning(window: Window, queue_count: int, drifted_at: int) -> None:
     share, size = RESERVED_SHARE * capacity / queue_count, queues[second]["size"]
     totals["thinned"], totals["left_out"] = largest, 0.0
     if second != largest and 0 < size < 2 * share:
-        reach = totals["seen"] - max(window.arrivals[queues[second]["oldest"]], drifted_at)
+        reach = totals["seen"] - max(window.metadata[queues[second]["oldest"]], drifted_at)
         kept = THINNED_ROOM * capacity * max(1.0, size / share) ** 2
         totals["left_out"] = max(0.0, 1 - kept / reach) if reach > capacity else 0.0
 
@@ -213,13 +213,13 @@ def weigh_examples(
     size, seen = window.totals[0]["size"], window.totals[0]["seen"]
     for index in range(queue_count):
         queue = window.queues[index]
-        reach = seen - window.arrivals[queue["oldest"]] if queue["size"] else size
+        reach = seen - window.metadata[queue["oldest"]] if queue["size"] else size
         rarity[index] = min(1.0, size / reach)
     for slot in range(size):
         weights[slot] = rarity[window.queue_of[slot]]
     rate = np.float32(1 / horizon)
     for slot in range(size):
-        age = np.float32(np.int32(min(seen - window.arrivals[slot], 2**30)))
+        age = np.float32(np.int32(min(seen - window.metadata[slot], 2**30)))
         weights[slot] *= window.stands_for[slot] * decay(-age * weights[slot] * rate)
     totals = window.totals[0]
     rarity[totals["thinned"]] = min(1.0, rarity[totals["thinned"]] / (1 - totals["left_out"]))

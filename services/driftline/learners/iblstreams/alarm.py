@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import subkernel
-from driftline.learners.contract import Floats
+from driftline.kernels.jit import subkernel
+from driftline.kernels.types import Floats
 
 ERRORS = 100
 # The test runs after every so many errors, and those few tell how bad things are now.

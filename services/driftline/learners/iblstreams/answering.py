@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from driftline.learners.compiling import inline_subkernel
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.jit import inline_subkernel
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.editing import (
     REGION,
 )

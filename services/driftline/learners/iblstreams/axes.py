@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import inline_subkernel, kernel, subkernel
-from driftline.learners.contract import Floats, Integers, Singles
+from driftline.kernels.jit import inline_subkernel, kernel, subkernel
+from driftline.kernels.types import Floats, Integers, Singles
 from driftline.learners.iblstreams.cases import Cases
 from driftline.learners.iblstreams.simd import LANES
 

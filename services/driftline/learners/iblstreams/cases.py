@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import kernel, subkernel
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.jit import kernel, subkernel
+from driftline.kernels.types import Floats, Integers
 from driftline.records.schema import MAX_CLASSES
 
 # What editing thinks of a case. Marked cases leave together, at the next revision.

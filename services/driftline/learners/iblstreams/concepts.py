@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.learners.contract import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.learners.iblstreams.alarm import ERRORS
 from driftline.learners.iblstreams.cases import fill, stored, thin_out
 from driftline.learners.iblstreams.editing import REGION

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from driftline.learners.compiling import inline_subkernel, subkernel
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.jit import inline_subkernel, subkernel
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.cases import CONTRADICTED, REDUNDANT, Cases, reserve
 
 # The test region is this many nearest cases. Only the nearest few may go, if they are in its older

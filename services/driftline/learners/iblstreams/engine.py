@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.contract import Floats, Integers, Singles
+from driftline.kernels.types import Floats, Integers, Singles
 from driftline.learners.iblstreams.alarm import Alarm, new_alarm
 from driftline.learners.iblstreams.axes import (
     Axes,
@@ -30,7 +30,7 @@ from driftline.learners.iblstreams.voting import (
     new_poll,
 )
 from driftline.learners.options import Adaptation, IblStreamsOptions, Strategy, Weighting
-from driftline.records.schema import Schema
+from driftline.records.schema import SupervisedSchema
 
 WEIGHTED_MODE, WEIGHTED_MEDIAN, WEIGHTED_MEAN, LOCAL_LINEAR = range(4)
 ADAPT_K, ADAPT_SIGMA, ADAPT_NONE = range(3)
@@ -70,7 +70,7 @@ class Replies(NamedTuple):
     grounds: Floats
 
 
-def new_engine(schema: Schema, options: IblStreamsOptions, classes: int) -> Engine:
+def new_engine(schema: SupervisedSchema, options: IblStreamsOptions, classes: int) -> Engine:
     nominal = np.array([schema.features[name] == "nominal" for name in schema.feature_names])
     capacity, (least, k, most) = options.max_cases, options.k_range(len(nominal))
     plan = (

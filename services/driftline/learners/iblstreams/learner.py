@@ -6,8 +6,9 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from driftline.learners.compiling import pinned
-from driftline.learners.contract import Answers, Floats, Integers, Notes, Outlines, State
+from driftline.kernels.jit import pinned
+from driftline.kernels.types import Floats, Integers, State
+from driftline.learners.contract import Answers, Notes, Outlines
 from driftline.learners.iblstreams.concepts import Shelf
 from driftline.learners.iblstreams.engine import new_engine, new_replies
 from driftline.learners.iblstreams.reasons import reasons
@@ -16,7 +17,7 @@ from driftline.learners.iblstreams.saving import engine_state, restore_engine
 from driftline.learners.iblstreams.stream import process_rows
 from driftline.learners.options import IblStreamsOptions
 from driftline.records.names import NameStore
-from driftline.records.schema import Schema
+from driftline.records.schema import SupervisedSchema
 from driftline.records.snapshot import Description
 
 
@@ -29,7 +30,9 @@ class IblStreams:
 
     note_count = 0
 
-    def __init__(self, schema: Schema, options: IblStreamsOptions, class_count: int) -> None:
+    def __init__(
+        self, schema: SupervisedSchema, options: IblStreamsOptions, class_count: int
+    ) -> None:
         self._options, self._features = options, tuple(schema.feature_names)
         self._regression = schema.target.task == "regression"
         self._engine = new_engine(schema, options, class_count)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from driftline.learners.compiling import inline_subkernel, subkernel
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.jit import inline_subkernel, subkernel
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.alarm import stale_share
 from driftline.learners.iblstreams.answering import (
     answer_from,

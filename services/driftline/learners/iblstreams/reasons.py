@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from driftline.learners.contract import Floats
+from driftline.kernels.types import Floats
 from driftline.learners.quoting import quoted
 
 

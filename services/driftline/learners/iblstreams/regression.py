@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.learners.compiling import inline_subkernel, subkernel, summing_subkernel
-from driftline.learners.contract import Floats, Singles
+from driftline.kernels.jit import inline_subkernel, subkernel, summing_subkernel
+from driftline.kernels.types import Floats, Singles
 from driftline.learners.iblstreams.axes import tail
 from driftline.learners.iblstreams.tuning import RIDGE, Tuning, add_slope
 from driftline.learners.iblstreams.voting import Poll

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.cases import stored
 from driftline.learners.iblstreams.engine import Engine
 from driftline.learners.iblstreams.tuning import WIDTH

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftline.learners.contract import Floats, State, is_moderate, restored
+from driftline.kernels.types import Floats, State, is_moderate, restored
 from driftline.learners.iblstreams.axes import (
     LIMIT,
     PARTS,

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.learners.compiling import inline_subkernel, subkernel
-from driftline.learners.contract import Integers
+from driftline.kernels.jit import inline_subkernel, subkernel
+from driftline.kernels.types import Integers
 from driftline.learners.iblstreams.simd import (
     BLOCK,
     WORD,

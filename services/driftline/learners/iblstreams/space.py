@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import inline_subkernel, kernel
-from driftline.learners.contract import Integers, Singles
+from driftline.kernels.jit import inline_subkernel, kernel
+from driftline.kernels.types import Integers, Singles
 from driftline.learners.iblstreams.axes import PARTS, Axes
 from driftline.learners.iblstreams.cases import Cases
 from driftline.learners.iblstreams.simd import BLOCK, WORD, Distances, Points

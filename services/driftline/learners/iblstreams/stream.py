@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from driftline.learners.compiling import kernel
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.jit import kernel
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.answering import (
     answer_from,
     count_voters,

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import inline_subkernel, kernel, subkernel
-from driftline.learners.contract import Floats, Integers
+from driftline.kernels.jit import inline_subkernel, kernel, subkernel
+from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.axes import PARTS, Axes
 
 # The dials. WIDTH is the kernel's; POWER and FLOOR turn votes into probabilities; RIDGE flattens a

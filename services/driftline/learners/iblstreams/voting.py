@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.learners.compiling import inline_subkernel, subkernel, summing_subkernel
-from driftline.learners.contract import Floats, Integers, Singles
-from driftline.learners.evolution.approximate import decay
+from driftline.kernels.jit import inline_subkernel, subkernel, summing_subkernel
+from driftline.kernels.math import decay
+from driftline.kernels.types import Floats, Integers, Singles
 from driftline.learners.iblstreams.simd import Distances
 from driftline.learners.iblstreams.space import UNIT
 from driftline.learners.iblstreams.tuning import FLOOR, POWER, Tuning, add_slope

@@ -9,14 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from driftline.learners.compiling import section, subkernel, summing_subkernel
-from driftline.learners.contract import Floats, Singles
-from driftline.learners.evolution.algebra import solve
-from driftline.learners.evolution.approximate import f32
-from driftline.learners.evolution.covers import Cover
-from driftline.learners.evolution.decimals import shortest_between
-from driftline.learners.evolution.genomes import Genome, fill, length
-from driftline.learners.evolution.lanes import (
+from driftline.kernels.jit import section, subkernel, summing_subkernel
+from driftline.kernels.math import f32, shortest_between, solve
+from driftline.kernels.simd import (
     SUM_LANES,
     WORD,
     Lanes,
@@ -32,6 +27,9 @@ from driftline.learners.evolution.lanes import (
     total,
     where,
 )
+from driftline.kernels.types import Floats, Singles
+from driftline.learners.evolution.covers import Cover
+from driftline.learners.evolution.genomes import Genome, fill, length
 from driftline.learners.evolution.sample import Sample, sums_under
 from driftline.learners.evolution.window import Window
 from driftline.learners.l2gp.covers import (

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftline.learners.compiling import inline_subkernel, subkernel
-from driftline.learners.contract import Floats, Singles
+from driftline.kernels.jit import inline_subkernel, subkernel
+from driftline.kernels.simd import SUM_LANES, Lanes, load, padded, spread
+from driftline.kernels.types import Floats, Singles
 from driftline.learners.evolution.covers import (
     Cover,
     Covers,
@@ -15,7 +16,6 @@ from driftline.learners.evolution.covers import (
     word_count,
 )
 from driftline.learners.evolution.genomes import Genome, length
-from driftline.learners.evolution.lanes import SUM_LANES, Lanes, load, padded, spread
 from driftline.learners.evolution.sample import Sample, gather
 from driftline.learners.evolution.window import Window
 from driftline.learners.l2gp.tree import (

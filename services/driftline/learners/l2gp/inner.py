@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from driftline.learners.compiling import subkernel
-from driftline.learners.contract import Floats
-from driftline.learners.evolution.decimals import shortest_between
+from driftline.kernels.jit import subkernel
+from driftline.kernels.math import shortest_between
+from driftline.kernels.random import Generator, below, uniform
+from driftline.kernels.types import Floats
 from driftline.learners.evolution.genomes import Genome
-from driftline.learners.evolution.randomness import Generator, below, uniform
 from driftline.learners.evolution.window import Examples, any_value
 from driftline.learners.l2gp.covers import leaf_sum
 from driftline.learners.l2gp.tree import (

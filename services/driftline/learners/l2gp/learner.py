@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from driftline.learners.compiling import implement
+from driftline.kernels.jit import implement
 from driftline.learners.evolution.learner import RuleLearner
 from driftline.learners.evolution.species import Species
 from driftline.learners.l2gp import constants, covers, outer, simplifying, tree

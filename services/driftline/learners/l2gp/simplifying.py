@@ -1,6 +1,6 @@
 """Making a tree as plain as it can be while it covers the same examples."""
 
-from driftline.learners.compiling import subkernel
+from driftline.kernels.jit import subkernel
 from driftline.learners.evolution.covers import word_count
 from driftline.learners.evolution.genomes import Genome, copy_genome, length
 from driftline.learners.evolution.window import Window

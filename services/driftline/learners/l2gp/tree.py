@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from driftline.learners.compiling import subkernel
+from driftline.kernels.jit import subkernel
 from driftline.learners.evolution.genomes import UNUSED, Genome, Genomes, genes_in_use, length
 
 MAX_GENES = 24

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from driftline.learners.compiling import inline_subkernel, subkernel
-from driftline.learners.contract import Floats
+from driftline.kernels.jit import inline_subkernel, subkernel
+from driftline.kernels.simd import load
+from driftline.kernels.types import Floats
 from driftline.learners.evolution.covers import Cover, cover_all, present, word_count
 from driftline.learners.evolution.genomes import (
     UNUSED,
@@ -15,7 +16,6 @@ from driftline.learners.evolution.genomes import (
     genes_in_use,
     length,
 )
-from driftline.learners.evolution.lanes import load
 from driftline.learners.evolution.sample import Sample, gather
 from driftline.learners.evolution.window import Window
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from driftline.learners.compiling import subkernel
-from driftline.learners.evolution.decimals import shortest_between
+from driftline.kernels.jit import subkernel
+from driftline.kernels.math import shortest_between
 from driftline.learners.evolution.genomes import Genome, Scratch, length
 from driftline.learners.evolution.window import Window
 from driftline.learners.oga.genome import ABOVE, AT_MOST

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from driftline.learners.compiling import subkernel
-from driftline.learners.contract import Floats
+from driftline.kernels.jit import subkernel
+from driftline.kernels.random import Generator, below, uniform
+from driftline.kernels.types import Floats
 from driftline.learners.evolution.genomes import UNUSED, Genome, fill, length
-from driftline.learners.evolution.randomness import Generator, below, uniform
 from driftline.learners.evolution.window import Examples, any_value
 from driftline.learners.oga.genome import (
     ABOVE,

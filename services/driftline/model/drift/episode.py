@@ -6,8 +6,8 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from driftline.learners.contract import Floats
-from driftline.model.drift.alarm import BLOCK, HISTORY, Alarm
+from driftline.kernels.types import Floats
+from driftline.model.drift.cusum import BLOCK, HISTORY, Alarm
 
 # In blocks.
 _SHORT, _RECENT, _PLATEAU = 8, 16, 64
@@ -16,7 +16,7 @@ _NEARLY_BACK = 0.4
 _STILL_IMPROVING = 0.2
 
 
-class Fall(msgspec.Struct, frozen=True):
+class Degradation(msgspec.Struct, frozen=True):
     onset: int  # a block
     level: float  # before it
     noise: float
@@ -31,21 +31,23 @@ class Ending:
     loss: float
 
 
-def fall_at_alarm(alarm: Alarm) -> Fall:
+def fall_at_alarm(alarm: Alarm) -> Degradation:
     status = alarm.status[0]
     onset, now = int(status["onset"]), _blocks_done(alarm)
     end = max(int(status["calibrated"]), now - HISTORY + _SHORT)
     before = _span(alarm.losses, max(end - status["reference_blocks"], now - HISTORY), end)
     level, noise = float(status["reference"]), float(status["noise"])
-    return Fall(onset, level, noise, float(before.mean()), float(_since(alarm, onset).mean()))
+    return Degradation(
+        onset, level, noise, float(before.mean()), float(_since(alarm, onset).mean())
+    )
 
 
-def worst_loss(fall: Fall, alarm: Alarm) -> float:
+def worst_loss(fall: Degradation, alarm: Alarm) -> float:
     losses = _since(alarm, fall.onset)
     return max(fall.worst_loss, float(_running_means(losses).max()))
 
 
-def ending(fall: Fall, alarm: Alarm) -> Ending | None:
+def ending(fall: Degradation, alarm: Alarm) -> Ending | None:
     """Judged on what came after the last alarm, which chose the blocks before it for being bad."""
     now = _blocks_done(alarm)
     start = max(int(alarm.status[0]["restart"]), now - HISTORY)

@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from driftline.learners.contract import Floats
+from driftline.kernels.types import Floats
 from driftline.records.categories import OVERLONG, category_name
 from driftline.records.drift import FeatureShift
-from driftline.records.schema import Schema
+from driftline.records.schema import SupervisedSchema
 
 _MOST_SHIFTS = 5
 _FALSE_SHIFT_CHANCE = 0.01  # for all features together
 
 
 def feature_shifts(
-    schema: Schema, before: Floats, after: Floats, names: dict[float, str]
+    schema: SupervisedSchema, before: Floats, after: Floats, names: dict[float, str]
 ) -> list[FeatureShift]:
     """`before` and `after` are [row, feature]. The largest shifts come first."""
     tests, shifts = 2 * len(schema.features), []

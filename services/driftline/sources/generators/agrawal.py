@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from driftline.kernels.types import Floats
 from driftline.sources.generators.concepts import TwoClasses, Verdicts
-from driftline.sources.generators.generator import Floats, named
+from driftline.sources.generators.generator import named
 
 _EDUCATION = ("none", "school", "college", "bachelor", "graduate")
 _CARS = tuple(f"make_{number}" for number in range(1, 21))

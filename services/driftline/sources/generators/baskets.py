@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from driftline.sources.baskets import BASKET_COLUMN
-from driftline.sources.generators.generator import Draws, Generator, Integers
+from driftline.kernels.types import Integers
+from driftline.sources.formats.baskets import BASKET_COLUMN
+from driftline.sources.generators.generator import Draws, Generator
 from driftline.sources.source import MAX_ROW, Drift
 
 # Most popular first.

@@ -9,7 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from driftline.sources.generators.generator import Draws, Floats, Generator, Integers, named
+from driftline.kernels.types import Floats, Integers
+from driftline.sources.generators.generator import Draws, Generator, named
 from driftline.sources.source import MAX_ROW, Drift
 
 Verdicts = Sequence[NDArray[np.bool_]]

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from driftline.kernels.types import Integers
 from driftline.sources.generators.concepts import TakingTurns
-from driftline.sources.generators.generator import Draws, Integers, gaussian, numbered, rounded
+from driftline.sources.generators.generator import Draws, gaussian, numbered, rounded
 
 _INPUTS = np.array([[0, 1, 2, 3, 4], [3, 5, 1, 0, 2]])  # [concept, term]
 

@@ -10,8 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field
 
+from driftline.config.base import Settings
+from driftline.kernels.types import Floats, Integers
 from driftline.records.schema import FeatureType
-from driftline.records.settings import Settings
 from driftline.sources.source import Chunk, Drift, type_of
 
 CHUNK_ROWS = 16_384
@@ -19,9 +20,6 @@ MAX_DIMENSIONS = 1000
 
 _CHUNK_DRAWS = 2**20
 _DECIMALS = 6
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from driftline.kernels.types import Floats
 from driftline.sources.generators.generator import (
     MAX_DIMENSIONS,
     Draws,
-    Floats,
     Generator,
     dot,
     named,

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from driftline.kernels.types import Integers
 from driftline.sources.generators.concepts import TakingTurns
-from driftline.sources.generators.generator import Draws, Integers, named
+from driftline.sources.generators.generator import Draws, named
 
 _LAMPS = 24
 _SEGMENTS = "abcdefg"  # clockwise from the top, then the middle

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from driftline.kernels.types import Floats
 from driftline.records.schema import MAX_CLASSES
 from driftline.sources.generators.generator import (
     MAX_DIMENSIONS,
     Draws,
-    Floats,
     Generator,
     dot,
     gaussian,

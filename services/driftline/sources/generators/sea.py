@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from driftline.kernels.types import Floats
 from driftline.sources.generators.concepts import TwoClasses, Verdicts
-from driftline.sources.generators.generator import Floats
 
 _THRESHOLDS = (8, 9, 7, 9.5)
 

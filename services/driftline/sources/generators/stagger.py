@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from driftline.kernels.types import Floats
 from driftline.sources.generators.concepts import TwoClasses, Verdicts
-from driftline.sources.generators.generator import Floats, named
+from driftline.sources.generators.generator import named
 
 _SIZES = ("small", "medium", "large")
 _COLOURS = ("red", "green", "blue")

@@ -1,0 +1,97 @@
+"""Sending a control to a model's shards, and waiting for them to obey."""
+
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from confluent_kafka import KafkaException
+
+from driftline.broker.acls import explaining_denials
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import REQUEST_SECONDS, BrokerError, attempting
+from driftline.broker.group_offsets import group_offset_reader
+from driftline.consumer.acls import rights_for
+from driftline.consumer.config import ServiceConfig
+from driftline.consumer.formats import CommitMetadata, from_json
+from driftline.consumer.log.controls import CONTROL_KEY, Control
+from driftline.consumer.state.compatibility import model_to_load
+from driftline.consumer.topics import create_internal_topics, require_access
+from driftline.consumer.transaction import OutputBatch, unmasking_fatal_errors
+from driftline.errors import ConfigError, DriftlineError, InputError
+from driftline.pipeline.pipeline import Pipeline
+
+OBEY_SECONDS = 120.0
+_POLL_SECONDS = 0.1
+
+
+def load_control(config: ServiceConfig, path: Path) -> Control:
+    try:
+        model = model_to_load(config, path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    return Control("load", Pipeline(model).to_bytes())
+
+
+def send_control(
+    cluster: Cluster, config: ServiceConfig, control: Control, shard: int | None
+) -> bool:
+    """True once every shard has obeyed. False if no replica runs: the control waits for one."""
+    shards = config.chosen_shards(shard)
+    cluster.wait_until_up(timeout=REQUEST_SECONDS)
+    require_access(cluster, config, control.action)
+    rights = rights_for(config, control.action)
+    with attempting(f"{control.action} {config.name}"), explaining_denials(cluster, rights):
+        if control.action != "load" and not cluster.partition_count(config.topic("log")):
+            raise DriftlineError(f"There is no model named {config.name} yet.")
+        create_internal_topics(cluster, config)
+        offsets = _write(cluster, config, control, shards)
+    with attempting(f"see whether the {control.action}, which is in the log, has taken effect"):
+        return _wait_until_passed(cluster, config, offsets)
+
+
+@unmasking_fatal_errors()
+def _write(
+    cluster: Cluster, config: ServiceConfig, control: Control, shards: list[int]
+) -> dict[int, int]:
+    """Returns where it landed. One id for all commands keeps two loads from being interleaved."""
+    producer = cluster.producer(
+        {"transaction.timeout.ms": 30_000}, {"transactional.id": config.control_transactions}
+    )
+    records = control.to_log_records()
+    outputs = [
+        OutputBatch(config.topic("log"), records, [CONTROL_KEY] * len(records), n) for n in shards
+    ]
+    producer.init_transactions(REQUEST_SECONDS)
+    producer.begin_transaction()
+    try:
+        for output in outputs:
+            output.send(producer)
+            producer.flush(REQUEST_SECONDS)
+        producer.commit_transaction(REQUEST_SECONDS)
+    except BaseException:
+        # Left open, even by Ctrl-C, it would hide the log from the shards until it timed out.
+        with suppress(KafkaException):
+            producer.abort_transaction(REQUEST_SECONDS)
+        raise
+    return {shard: output.offsets[0] for shard, output in zip(shards, outputs, strict=True)}
+
+
+def _wait_until_passed(cluster: Cluster, config: ServiceConfig, offsets: dict[int, int]) -> bool:
+    deadline, topic = time.monotonic() + OBEY_SECONDS, config.topic("log")
+    with closing(group_offset_reader(cluster, config.name)) as group:
+        while True:
+            committed = group.committed(topic, list(offsets))
+            if all(n in committed and committed[n].offset > at for n, at in offsets.items()):
+                break
+            if not cluster.has_members(config.name):
+                return False
+            if time.monotonic() > deadline:
+                raise BrokerError(
+                    f"The service has not come to it in {OBEY_SECONDS:g} s; its log says why. The "
+                    "command stays in force, and takes effect when the service gets there."
+                )
+            time.sleep(_POLL_SECONDS)
+    for shard, at in committed.items():
+        if refusal := from_json(at.metadata or "", CommitMetadata, "The shard's bookmark").refusal:
+            raise ConfigError(f"Shard {shard} keeps the model that it had. {refusal}")
+    return True

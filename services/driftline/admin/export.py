@@ -1,0 +1,75 @@
+"""Copying a model out of Kafka. This only reads, so the service may be running or stopped."""
+
+import time
+from contextlib import closing
+
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import REQUEST_SECONDS, BrokerError, attempting
+from driftline.broker.group_offsets import group_offset_reader
+from driftline.consumer.config import ServiceConfig
+from driftline.consumer.formats import CommitMetadata
+from driftline.consumer.log.reader import LogReader
+from driftline.consumer.recovery import Recovery
+from driftline.consumer.shard import Shard
+from driftline.consumer.state.checkpoints import read_checkpoint
+from driftline.consumer.topics import require_access
+from driftline.errors import ConfigError, DriftlineError, InputError
+from driftline.pipeline.pipeline import Pipeline
+
+
+def export_model(
+    cluster: Cluster, config: ServiceConfig, shard: int | None, replay: bool = True
+) -> Pipeline:
+    if shard is None and config.shards > 1:
+        raise ConfigError(f"{config.name} is {config.shards} models. Choose one with --shard.")
+    (number,) = config.chosen_shards(shard)
+    # Events that wait for labels belong to the stream, and not to the model.
+    return Pipeline(committed_pipeline(cluster, config, number, replay).model)
+
+
+def committed_pipeline(
+    cluster: Cluster, config: ServiceConfig, shard: int, replay: bool = True
+) -> Pipeline:
+    """As of the shard's last committed prediction, or without `replay` of its last checkpoint."""
+    cluster.wait_until_up(timeout=REQUEST_SECONDS)
+    require_access(cluster, config, "export")
+    group = group_offset_reader(cluster, config.name)
+
+    def place() -> CommitMetadata:
+        exists = cluster.partition_count(config.topic("state")) > shard
+        if not (bookmark := exists and Recovery(cluster, group, group, config).bookmark(shard)):
+            raise DriftlineError(f"There is no model named {config.name} yet.")
+        return bookmark
+
+    with closing(group), attempting(f"read the model {config.name}"):
+        while True:
+            bookmark = place()
+            try:
+                checkpoint = read_checkpoint(cluster, config, shard, bookmark)
+                if not replay:
+                    return Pipeline.from_bytes(checkpoint.model)
+                return _replayed(
+                    cluster, config, Shard.restored(config, shard, checkpoint, bookmark)
+                )
+            except InputError:
+                # A running service deletes what its newer checkpoints have made needless.
+                if place().checkpoint == bookmark.checkpoint:
+                    raise
+
+
+def _replayed(cluster: Cluster, config: ServiceConfig, shard: Shard) -> Pipeline:
+    with closing(LogReader(cluster, config, {shard.number: shard.position})) as log:
+        heard_at = time.monotonic()
+        while shard.replaying:
+            if log.backlog:
+                entry = log.backlog.popleft()
+                shard.apply(entry.offset, entry.content)
+                heard_at = time.monotonic()
+            elif time.monotonic() - heard_at > REQUEST_SECONDS:
+                raise BrokerError(
+                    f"{config.topic('log')} ends before the model's place in it. --checkpoint "
+                    "exports the model as it was last saved."
+                )
+            else:
+                log.fetch(1)
+    return shard.pipeline

@@ -1,0 +1,1 @@
+"""The classes that Python programs import from `driftline`."""

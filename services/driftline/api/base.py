@@ -1,0 +1,82 @@
+"""What `Model` and `AssociationModel` share: reading rows, snapshots, saving and loading."""
+
+import os
+from pathlib import Path
+from typing import ClassVar, Self
+
+from driftline.api.inputs import AbsenceWatch, Rows, unlabelled_batch
+from driftline.errors import InputError
+from driftline.learners.registry import LearnerOptions
+from driftline.pipeline import storage
+from driftline.pipeline.pipeline import Pipeline
+from driftline.records.batch import Batch
+from driftline.records.predictions import Predictions
+from driftline.records.snapshot import Snapshot
+
+
+class PipelineWrapper:
+    """A Pipeline that takes Python's own rows."""
+
+    _has_target: ClassVar[bool]
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline, target = pipeline, pipeline.schema.target
+        self._absent_features = AbsenceWatch(pipeline.schema.features)
+        self._absent_target = AbsenceWatch([target.name] if target else [])
+
+    @property
+    def options(self) -> LearnerOptions:
+        return self.pipeline.model.options
+
+    @property
+    def examples_learned(self) -> int:
+        return self.pipeline.model.examples_learned
+
+    @property
+    def rule_count(self) -> int:
+        return self.pipeline.model.rule_count
+
+    def read(self, rows: Rows) -> Batch:
+        """A caller's rows as a Batch, without their labels."""
+        batch = unlabelled_batch(rows, self.pipeline.schema)
+        self._absent_features.observe(rows)
+        return batch
+
+    def predict(self, rows: Rows) -> Predictions:
+        """Answer without learning.
+
+        `rows` is a list of dicts, a polars frame, a 2-D array whose columns are in the order of
+        `features` or, where the one feature is a basket, a list of baskets.
+        """
+        return self.pipeline.predict(self.read(rows))
+
+    def snapshot(self, name: str = "model", shard: int = 0) -> Snapshot:
+        """What is learned so far. A rule set is complete enough for `driftline score`."""
+        return self.pipeline.model.snapshot(name, shard)
+
+    def to_bytes(self) -> bytes:
+        """The whole state, with any events that wait for labels."""
+        return self.pipeline.to_bytes()
+
+    @classmethod
+    def from_bytes(cls, data: bytes, options: LearnerOptions | None = None) -> Self:
+        """Open a saved model. With other `options`, it keeps as much as they have room for."""
+        pipeline = Pipeline.from_bytes(data, options)
+        if (learner := pipeline.model.options).takes_target != cls._has_target:
+            raise InputError(
+                f"This model learns with {learner.kind}. Load it as a Model."
+                if learner.takes_target
+                else "This model holds association rules. Load it as an AssociationModel."
+            )
+        wrapper = cls.__new__(cls)
+        PipelineWrapper.__init__(wrapper, pipeline)
+        return wrapper
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model. A crash meanwhile leaves any earlier file whole."""
+        with storage.replacing(Path(path)) as file:
+            file.write(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        return cls.from_bytes(Path(path).read_bytes())

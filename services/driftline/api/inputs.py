@@ -1,0 +1,103 @@
+"""What the Python API accepts, as a Batch."""
+
+import logging
+import sys
+from collections.abc import Iterable, Sequence, Sized
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.decoding.rows import (
+    Dicts,
+    batch_from_array,
+    batch_from_dicts,
+    read_targets,
+    values_in,
+)
+from driftline.errors import InputError
+from driftline.records.batch import Batch
+from driftline.records.schema import Schema, SupervisedSchema, Target
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Rows: TypeAlias = "pl.DataFrame | pl.Series | Dicts | NDArray[Any] | Sequence[Sequence[Any]]"
+Labels: TypeAlias = "pl.Series | NDArray[Any] | Sequence[Any]"
+
+ROWS_BEFORE_ABSENT = 100
+
+log = logging.getLogger(__name__)
+
+
+def unlabelled_batch(rows: Rows, schema: Schema) -> Batch:
+    if _are_dicts(rows):
+        return batch_from_dicts(rows, schema)
+    if _is_frame(rows):
+        from driftline.decoding.frames import batch_from_frame, without_target
+
+        return batch_from_frame(without_target(rows, schema), schema)
+    if isinstance(rows, dict):
+        raise InputError("Rows come in a list, even a single one: [row].")
+    if hasattr(rows, "columns"):
+        raise InputError("Only a polars frame is read by name. Convert with polars.from_pandas.")
+    if hasattr(rows, "to_list"):
+        return unlabelled_batch(rows.to_list(), schema)
+    if isinstance(rows, str) or not isinstance(rows, Sized):
+        raise InputError(f"Expected a polars frame or a list of rows, not {type(rows).__name__}.")
+    return batch_from_array(rows, schema)
+
+
+def labelled_batch(rows: Rows, labels: "Labels | None", schema: SupervisedSchema) -> Batch:
+    target = schema.target
+    if labels is None and _are_dicts(rows):
+        batch = batch_from_dicts(rows, schema)
+        read_targets(values_in(rows, target.name), target, batch)
+        return batch
+    if labels is None and _is_frame(rows):
+        from driftline.decoding.frames import batch_from_frame, has_column
+
+        if not has_column(rows, target.name):
+            raise InputError(f"There is no column {target.name!r}. Add it, or pass the labels.")
+        return batch_from_frame(rows, schema)
+    batch = unlabelled_batch(rows, schema)
+    if labels is not None:
+        read_labels(labels, target, batch)
+    elif len(batch):
+        raise InputError("An array holds features only. Pass its labels too.")
+    return batch
+
+
+def read_labels(labels: Labels, target: Target, batch: Batch) -> None:
+    """Fill the batch's targets."""
+    listed = labels.to_list() if hasattr(labels, "to_list") else np.array(labels, object).tolist()
+    if not isinstance(listed, list) or len(listed) != len(batch):
+        raise InputError(f"There are {len(batch)} rows, so labels must be a list of {len(batch)}.")
+    read_targets(listed, target, batch)
+
+
+def _are_dicts(rows: Rows) -> TypeGuard[Dicts]:
+    return isinstance(rows, (list, tuple)) and bool(rows) and isinstance(rows[0], dict)
+
+
+def _is_frame(rows: Rows) -> "TypeGuard[pl.DataFrame]":
+    """Without loading polars, which the service and most callers never need."""
+    return "polars" in sys.modules and isinstance(rows, sys.modules["polars"].DataFrame)
+
+
+class AbsenceWatch:
+    """Dicts may lack any key, so a misspelt name would quietly be a field that is missing."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._absent, self._rows = list(names), 0
+
+    def observe(self, rows: Rows) -> None:
+        if not self._absent or not _are_dicts(rows):
+            return
+        self._rows += len(rows)
+        self._absent = [
+            name for name in self._absent if all(cell is None for cell in values_in(rows, name))
+        ]
+        if self._absent and self._rows >= ROWS_BEFORE_ABSENT:
+            names, self._absent = ", ".join(map(repr, self._absent)), []
+            log.warning("None of the first %d rows has %s. Check the spelling.", self._rows, names)

@@ -1,0 +1,92 @@
+"""Labels that come after their events, from Python."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from driftline.api.inputs import Labels, Rows, read_labels
+from driftline.api.model import Model
+from driftline.config.base import validated
+from driftline.decoding.events import read_ids
+from driftline.decoding.values import refuse
+from driftline.errors import InputError
+from driftline.pipeline.join.keys import id_keys
+from driftline.pipeline.join.options import LabelOptions
+from driftline.pipeline.join.status import JoinStatus
+from driftline.records.batch import Batch
+from driftline.records.categories import Label
+from driftline.records.drift import DriftEvent
+from driftline.records.metadata import EVENT, LABEL, RecordMetadata
+from driftline.records.predictions import Predictions
+
+Ids = pl.Series | NDArray[Any] | Sequence[str | int]
+Times = pl.Series | NDArray[Any] | Sequence[datetime | int]
+
+
+class LateLabels:
+    """Answers events now, and teaches `model` when their labels come.
+
+    What is pending lives in the model and is saved with it, so wrap a loaded model to go on. The
+    options are those of a config's `labels`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        default: Label | None = None,
+        wait: str | None = None,
+        max_pending: int | None = None,
+    ) -> None:
+        options = {"default": default, "wait": wait, "max_pending": max_pending}
+        model.pipeline.expect_labels(validated(LabelOptions, options, "LateLabels"))
+        self.model, self._timed = model, wait is not None
+
+    @property
+    def status(self) -> JoinStatus:
+        status = self.model.pipeline.join_status()
+        assert status, "the model was told to expect labels"
+        return status
+
+    def predict(self, rows: Rows, ids: Ids, times: Times | None = None) -> Predictions:
+        """Answer each row and keep it. `times` are datetimes or milliseconds, needed for a wait."""
+        batch = self.model.read(rows)
+        return self.model.pipeline.process(batch, self._metadata(ids, times, EVENT, len(batch)))
+
+    def learn(self, ids: Ids, labels: Labels, times: Times | None = None) -> list[DriftEvent]:
+        """Report labels, and hear what they reveal. Bad input raises and changes nothing."""
+        schema, count = self.model.schema, len(ids)
+        batch = Batch(np.empty((len(schema.feature_names), count)), np.empty(count), {})
+        read_labels(labels, schema.target, batch)
+        missing = np.isnan(batch.targets).nonzero()[0][:1].tolist()
+        refuse(schema.target.name, dict.fromkeys(missing, "the label is missing"))
+        return self.model.pipeline.process(
+            batch, self._metadata(ids, times, LABEL, count)
+        ).drift_events
+
+    def _metadata(self, ids: Ids, times: Times | None, role: int, count: int) -> RecordMetadata:
+        if times is None and self._timed:
+            raise InputError("A wait is measured in the records' own time. Pass their times.")
+        if isinstance(ids, str) or len(ids) != count or (times is not None and len(times) != count):
+            raise InputError(f"There are {count} rows, so ids and times must be lists of {count}.")
+        listed = ids.to_list() if isinstance(ids, pl.Series) else list(ids)
+        texts, faults = read_ids([id.item() if isinstance(id, np.generic) else id for id in listed])
+        refuse("ids", faults)
+        milliseconds = np.full(count, -1) if times is None else _milliseconds(times)
+        return RecordMetadata(id_keys(texts), milliseconds, np.full(count, role, np.uint8))
+
+
+def _milliseconds(times: Times) -> NDArray[np.int64]:
+    try:
+        series = pl.Series(times)
+    except (TypeError, ValueError):
+        series = pl.Series([None])
+    if isinstance(series.dtype, pl.Datetime | pl.Date):
+        series = series.dt.epoch("ms")
+    if len(series) and (series.has_nulls() or not series.dtype.is_integer()):
+        raise InputError("Times must all be datetimes, or all whole milliseconds since 1970.")
+    return series.cast(pl.Int64).to_numpy()

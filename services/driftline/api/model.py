@@ -1,0 +1,121 @@
+"""`Model` and `AssociationModel`: a Pipeline for Python programs."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, cast
+
+from driftline.api.base import PipelineWrapper
+from driftline.api.inputs import Labels, Rows, labelled_batch
+from driftline.config.base import validated
+from driftline.errors import ConfigError
+from driftline.learners.options import ArmgaOptions
+from driftline.learners.registry import DEFAULT_KIND, parse_options
+from driftline.model.drift.detector import DriftDetector
+from driftline.model.metrics.calibration import Calibration
+from driftline.model.metrics.hit_rate import HitRate
+from driftline.model.metrics.tracker import MetricTracker
+from driftline.model.recommender import RecommenderModel
+from driftline.model.supervised import SupervisedModel
+from driftline.pipeline.pipeline import Pipeline
+from driftline.records.predictions import Predictions
+from driftline.records.schema import FeatureType, Schema, SupervisedSchema, Task
+
+
+class Model(PipelineWrapper):
+    """Predicts, explains and keeps learning. Not thread-safe.
+
+    Its answers depend on the order of the rows and on nothing else: not on how they are batched,
+    nor on saving and loading in between.
+
+    Args:
+        features: each feature's name and type, or just the names if all are numeric.
+        target: the name of the label.
+        task: `classification`, `ordinal` or `regression`.
+        classes: the only valid labels, lowest first if ordinal. Default: whichever come.
+        learner: which learner.
+        **options: that learner's options, such as `window` and `max_rules`.
+    """
+
+    _has_target = True
+
+    def __init__(
+        self,
+        features: Mapping[str, FeatureType] | Iterable[str],
+        target: str,
+        *,
+        task: Task = "classification",
+        classes: Iterable[str | int | bool] | None = None,
+        learner: str = DEFAULT_KIND,
+        **options: Any,
+    ) -> None:
+        if learner == "armga":
+            raise ConfigError("Model: armga has no target. Use driftline.AssociationModel.")
+        if isinstance(features, str) or isinstance(classes, str):
+            raise ConfigError("Model: features and classes are lists, not one string.")
+        types = features if isinstance(features, Mapping) else dict.fromkeys(features, "numeric")
+        labels = {
+            "name": target,
+            "task": task,
+            "classes": None if classes is None else list(classes),
+        }
+        schema = validated(SupervisedSchema, {"features": types, "target": labels}, "Model")
+        super().__init__(Pipeline.new(schema, parse_options({"kind": learner, **options}, "Model")))
+
+    @property
+    def _model(self) -> SupervisedModel:
+        return cast("SupervisedModel", self.pipeline.model)
+
+    @property
+    def schema(self) -> SupervisedSchema:
+        return self._model.schema
+
+    @property
+    def classes(self) -> list[str]:
+        return self._model.classes
+
+    @property
+    def quality(self) -> MetricTracker:
+        return self._model.quality
+
+    @property
+    def calibration(self) -> Calibration:
+        return self._model.calibration
+
+    @property
+    def drift(self) -> DriftDetector:
+        return self._model.drift
+
+    def learn(self, rows: Rows, labels: "Labels | None" = None) -> Predictions:
+        """Predict each row and then learn it, in order. Bad input raises and changes nothing.
+
+        Without `labels`, the rows' target field gives them. A missing label is not learned.
+        """
+        batch = labelled_batch(rows, labels, self.schema)
+        self._absent_features.observe(rows)
+        if labels is None:
+            self._absent_target.observe(rows)
+        return self.pipeline.process(batch)
+
+
+class AssociationModel(PipelineWrapper):
+    """Finds what goes together in the newest events, and recommends from it. Not thread-safe.
+
+    Like a Model's, its answers depend on the order of the rows and on nothing else.
+
+    Args:
+        features: each feature's name and type. Default: one basket, named `items`.
+        **options: armga's options, such as `window` and `max_rules`.
+    """
+
+    _has_target = False
+
+    def __init__(self, features: Mapping[str, FeatureType] | None = None, **options: Any) -> None:
+        schema = validated(Schema, {"features": features or {"items": "items"}}, "Model")
+        super().__init__(Pipeline.new(schema, validated(ArmgaOptions, options, "Model")))
+
+    @property
+    def quality(self) -> HitRate:
+        return cast("RecommenderModel", self.pipeline.model).quality
+
+    def learn(self, rows: Rows) -> Predictions:
+        """Answer each row and then learn it, in order. Bad input raises and changes nothing."""
+        return self.pipeline.process(self.read(rows))

@@ -1,0 +1,1 @@
+"""Choosing feature types, the target and the task from a sample of rows."""

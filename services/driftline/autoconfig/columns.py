@@ -1,0 +1,174 @@
+"""What one column holds: a feature of some type, or something that no learner can use."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from statistics import median
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from driftline.autoconfig.names import names_a_code, names_a_serial, names_a_time
+from driftline.autoconfig.sample import Sample
+from driftline.decoding.timestamps import looks_like_timestamp, read_instants
+from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text
+from driftline.records.schema import FeatureType, columns_of
+from driftline.sources.source import ID_COLUMN
+
+# Fewer values than this may all differ by chance.
+_FEWEST_TO_JUDGE = 12
+# Enough to tell text apart, and quick on a wide table.
+_TEXTS_READ = 5000
+_GLANCE = 32
+_MOSTLY = 0.9
+_TWOS_MISSED = 5
+_MOST_STRAYS = 0.005
+# A rule can name a category that comes twice, and once in this many rows.
+_RAREST_USEFUL = 1000
+_LEAST_USEFUL_SHARE = 0.2
+_WORDS_IN_PROSE = 4
+_LONG_NUMBER = 10**9
+_LOCAL_DATE = r"^\d{1,4}[/.-]\d{1,2}[/.-]\d{2,4}([ T,]+\d{1,2}:\d\d.*)?$"
+
+
+class Unusable(StrEnum):
+    IDENTIFIER = "an identifier"
+    COUNTER = "a counter"
+    TEXT = "free text"
+    DATE = "dates that are ambiguous or not in ISO 8601"
+    SPLIT = "a time whose hour or weekday is a column already"
+    LIST = "a list"
+    MAP = "an object with no fixed fields"
+    EMPTY = "no value in the sample"
+    MIXED = "values of mixed types"
+    RARE = "hardly ever present"
+    NAMELESS = "a field with no name"
+    IGNORED = "as --ignore asks"
+
+
+@dataclass(frozen=True, slots=True)
+class Feature:
+    type: FeatureType
+    remark: str = ""  # why, where the values do not make it plain
+
+
+Reading = Feature | Unusable
+
+
+def read_column(sample: Sample, name: str) -> Reading:
+    if not name:
+        return Unusable.NAMELESS
+    if name.lower() == ID_COLUMN:
+        return Unusable.IDENTIFIER
+    if name in sample.mixed:
+        return Unusable.MIXED
+    values = sample.values(name)
+    if values.is_empty():
+        return Unusable.EMPTY
+    if values.dtype == pl.List:
+        return Unusable.LIST
+    if sample.from_topic and len(values) * _RAREST_USEFUL < sample.frame.height:
+        return Unusable.RARE
+    if _hold_times(sample, name, values):
+        taken = not sample.columns.keys().isdisjoint(columns_of(name, "timestamp"))
+        return Unusable.SPLIT if taken else Feature("timestamp", "gives the hour and the weekday")
+    if sample.columns[name] == "numeric":
+        return _read_numbers(sample, name, values)
+    if values.dtype == pl.String:
+        return _read_text(values.head(_TEXTS_READ))
+    return Feature("boolean" if values.dtype == pl.Boolean else "nominal")
+
+
+def as_numbers(values: pl.Series) -> NDArray[np.float64]:
+    """NaN where there is no finite number."""
+    numbers = values.cast(pl.Float64, strict=False).to_numpy()
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _hold_times(sample: Sample, name: str, values: pl.Series) -> bool:
+    if not any(looks_like_timestamp(values[row]) for row in (0, len(values) // 2)):
+        return False
+    strays = _MOST_STRAYS * len(values)
+    if sample.columns[name] != "numeric":
+        return len(read_instants(values.to_list(), np.empty(len(values)))) <= strays
+    # An amount or an id can be as large as a time, but is not named like one and does not rise.
+    numbers = as_numbers(values)
+    rising = len(numbers) >= _FEWEST_TO_JUDGE and np.mean(np.diff(numbers) >= 0) > _MOSTLY
+    if names_a_code(name) or names_a_serial(name) or not (names_a_time(name) or rising):
+        return False
+    unlikely = sum(not looks_like_timestamp(value) for value in values.head(_GLANCE))
+    unread = read_instants(values.to_list(), np.empty(len(values)))
+    return unlikely <= _GLANCE // 10 and len(unread) <= strays
+
+
+def _read_numbers(sample: Sample, name: str, values: pl.Series) -> Reading:
+    if values.dtype != pl.String and not names_a_code(name):
+        first = values.head(_GLANCE).to_list()
+        if set(first) <= {-1, 0, 1} and _are_flags(as_numbers(values)):
+            return Feature("nominal")
+        if len(set(first)) < _MOSTLY * len(first) or any(number % 1 for number in first):
+            return Feature("numeric")
+    numbers = as_numbers(values)
+    numbers = numbers[~np.isnan(numbers)]
+    if not len(numbers) or (numbers % 1).any():
+        return Feature("numeric")
+    if names_a_code(name) or _are_padded_codes(values, numbers):
+        if _seldom_repeat(values.head(_TEXTS_READ).unique_counts().to_numpy()):
+            return Unusable.IDENTIFIER
+        return Feature("nominal", "numbers that are codes")
+    if len(numbers) < _FEWEST_TO_JUDGE:
+        return Feature("numeric")
+    if _count_up(sample, name, numbers):
+        return Unusable.COUNTER
+    # Quantities vary in length, while card and phone numbers do not.
+    long = numbers.min() >= _LONG_NUMBER and np.ptp(np.floor(np.log10(numbers))) == 0
+    if (long or names_a_serial(name)) and values.n_unique() > _MOSTLY * len(values):
+        return Unusable.IDENTIFIER
+    return Feature("numeric")
+
+
+def _are_flags(numbers: NDArray[np.float64]) -> bool:
+    """Only 0, 1 and -1, and so many ones that a count would have reached 2 several times."""
+    sizes = np.abs(numbers[~np.isnan(numbers)])
+    enough = sizes.sum() ** 2 >= 2 * _TWOS_MISSED * len(sizes)
+    return bool(enough and ((sizes == 0) | (sizes == 1)).all() and np.nanstd(numbers))
+
+
+def _are_padded_codes(values: pl.Series, numbers: NDArray[np.float64]) -> bool:
+    """As in `02134`. A padded quantity, unlike a code, is sometimes zero."""
+    if values.dtype != pl.String or values.str.len_bytes().n_unique() > 1:
+        return False
+    return bool(values.str.starts_with("0").any() and len(values[0]) > 2 and numbers.min() > 0)
+
+
+def _count_up(sample: Sample, name: str, numbers: NDArray[np.float64]) -> bool:
+    if sample.from_topic:
+        return bool(np.mean(np.diff(numbers) > 0) > _MOSTLY)
+    leads = name == next(iter(sample.columns)) and numbers[0] in (0, 1)
+    return bool(leads and (np.diff(numbers) == 1).all())
+
+
+def _read_text(values: pl.Series) -> Reading:
+    distinct: list[str] = values.unique(maintain_order=True).head(_GLANCE).to_list()
+    if set(map(category_text, distinct)) <= {"true", "false"}:
+        return Feature("boolean")
+    if all(text.startswith("[") and text.endswith("]") for text in distinct) and (
+        values.str.contains(r"""^\[(\]|["'{\[]|-?[\d.]+(\]|, ?\d))""").all()
+    ):
+        return Unusable.LIST
+    if distinct[0][:1].isdigit() and len(distinct) > 2 and values.str.contains(_LOCAL_DATE).all():
+        return Unusable.DATE
+    if median(map(len, distinct)) > MAX_CATEGORY_LENGTH:
+        return Unusable.TEXT
+    if 2 * len(distinct) < _FEWEST_TO_JUDGE:
+        return Feature("nominal")
+    counts = values.unique_counts().to_numpy()
+    if median(len(text.split()) for text in distinct) >= _WORDS_IN_PROSE and np.median(counts) < 2:
+        return Unusable.TEXT
+    return Unusable.IDENTIFIER if _seldom_repeat(counts) else Feature("nominal")
+
+
+def _seldom_repeat(counts: NDArray[np.integer]) -> bool:
+    rows = int(counts.sum())
+    useful = counts[counts >= max(2, rows / _RAREST_USEFUL)].sum()
+    return bool(rows >= _FEWEST_TO_JUDGE and useful < _LEAST_USEFUL_SHARE * rows)

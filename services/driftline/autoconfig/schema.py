@@ -1,0 +1,127 @@
+"""From a sample and the user's choices to a schema, with the reason for each decision."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from driftline.autoconfig.columns import Feature, Reading, Unusable, read_column
+from driftline.autoconfig.sample import ColumnChoices, Sample
+from driftline.autoconfig.target import ChosenTarget, choose_target, infer_task
+from driftline.config.base import validated
+from driftline.errors import ConfigError, InputError
+from driftline.records.schema import MAX_FEATURES, Schema, SupervisedSchema, Task
+from driftline.sources.source import ID_COLUMN
+
+_LAST_RESORTS = (Unusable.COUNTER, Unusable.IDENTIFIER, Unusable.TEXT, Unusable.DATE)
+
+
+@dataclass(frozen=True, slots=True)
+class Inference:
+    sample: Sample
+    schema: Schema
+    readings: dict[str, Reading]  # of every column but the target, in the sample's order
+    target: ChosenTarget | None = None
+    task_why: str = ""
+
+    @property
+    def left_out(self) -> dict[str, Unusable]:
+        return _left_out(self.readings)
+
+
+def infer(sample: Sample, choices: ColumnChoices, labelled: bool = True) -> Inference:
+    """For rows that hold their own labels or, unless `labelled`, need none."""
+    readings = read_columns(sample, choices)
+    if not labelled:
+        return _without_target(sample, readings, choices)
+    if choices.target:
+        target: ChosenTarget | None = ChosenTarget(sample.spelling(choices.target), "")
+    else:
+        target = choose_target(sample, readings)
+    if target is None:
+        raise InputError(
+            f"{sample.name} has no column that can be predicted{_causes(readings)}. "
+            "Name one with --target, or find association rules with --learner armga."
+        )
+    return conclude(sample, readings, target, chosen_task(choices), choices)
+
+
+def holds_only_baskets(sample: Sample, choices: ColumnChoices) -> bool:
+    readings = read_columns(sample, choices)
+    return Unusable.LIST in readings.values() and choose_target(sample, readings) is None
+
+
+def _without_target(
+    sample: Sample, readings: dict[str, Reading], choices: ColumnChoices
+) -> Inference:
+    if choices.target or chosen_task(choices):
+        raise ConfigError("armga has no target. Leave out --target, --task and --classes.")
+    if lists := [name for name, reading in readings.items() if reading is Unusable.LIST]:
+        readings[lists[0]] = Feature("items")
+    features = {name: each.type for name, each in readings.items() if isinstance(each, Feature)}
+    if not features:
+        raise InputError(f"{sample.name} has no column to learn from{_causes(readings)}.")
+    return Inference(sample, validated(Schema, {"features": features}, sample.name), readings)
+
+
+def read_columns(sample: Sample, choices: ColumnChoices) -> dict[str, Reading]:
+    if both := sorted({*choices.nominal} & {*choices.numeric}):
+        raise ConfigError(f"{both[0]!r} cannot be both --nominal and --numeric.")
+    chosen: dict[str, Reading] = {
+        **{sample.spelling(name): Feature("nominal") for name in choices.nominal},
+        **{sample.spelling(name): Feature("numeric") for name in choices.numeric},
+        **{sample.spelling(name): Unusable.IGNORED for name in choices.ignore},
+    }
+    return {name: chosen.get(name) or read_column(sample, name) for name in sample.columns}
+
+
+def chosen_task(choices: ColumnChoices) -> tuple[Task, str] | None:
+    if choices.task or choices.classes:
+        return choices.task or "classification", ""
+    return None
+
+
+def conclude(
+    sample: Sample,
+    readings: dict[str, Reading],
+    target: ChosenTarget,
+    task: tuple[Task, str] | None,
+    choices: ColumnChoices,
+) -> Inference:
+    """Without `task` and its reason, the sample must hold the target."""
+    readings = {name: reading for name, reading in readings.items() if name != target.name}
+    if not any(isinstance(reading, Feature) for reading in readings.values()):
+        readings |= {
+            name: Feature(sample.columns[name], f"{why}, kept for want of another feature")
+            for name, why in readings.items()
+            if why in _LAST_RESORTS and name.lower() != ID_COLUMN
+        }
+    features = {name: each for name, each in readings.items() if isinstance(each, Feature)}
+    if not features:
+        raise InputError(
+            f"{sample.name} has no column to learn from, beside {target.name!r}{_causes(readings)}."
+        )
+    if len(features) > MAX_FEATURES:
+        raise InputError(
+            f"{sample.name} has {len(features):,} features; the limit is {MAX_FEATURES:,}."
+        )
+    kind, why = task or infer_task(sample, target.name, features)
+    settings = {
+        "features": {name: feature.type for name, feature in features.items()},
+        "target": {"name": target.name, "task": kind, "classes": choices.classes or None},
+    }
+    return Inference(
+        sample, validated(SupervisedSchema, settings, sample.name), readings, target, why
+    )
+
+
+def listed(remarks: Mapping[str, str], most: int = 10) -> str:
+    named = [f"{name!r} ({why})" for name, why in remarks.items()]
+    return ", ".join(named[:most]) + (f" and {len(named) - most:,} more" if named[most:] else "")
+
+
+def _left_out(readings: dict[str, Reading]) -> dict[str, Unusable]:
+    return {name: why for name, why in readings.items() if isinstance(why, Unusable)}
+
+
+def _causes(readings: dict[str, Reading]) -> str:
+    left_out = _left_out(readings)
+    return f". Left out: {listed(left_out)}" if left_out else ""

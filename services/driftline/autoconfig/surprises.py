@@ -1,0 +1,35 @@
+"""What `evaluate` and `demo` say of an inference: only that which a user might not expect."""
+
+from collections.abc import Iterator
+
+from driftline.autoconfig.columns import Feature, Unusable
+from driftline.autoconfig.leaks import find_leaks
+from driftline.autoconfig.schema import Inference, listed
+from driftline.sources.source import ID_COLUMN
+
+
+def surprises(inference: Inference) -> Iterator[str]:
+    target = inference.target
+    if (
+        target
+        and target.why
+        and (target.guessed or target.name != list(inference.sample.columns)[-1])
+    ):
+        yield target.account()
+    unasked = {
+        name: why
+        for name, why in inference.left_out.items()
+        if name != ID_COLUMN and why is not Unusable.IGNORED
+    }
+    if unasked:
+        yield f"Left out: {listed(unasked)}. --nominal or --numeric keeps a column."
+    retyped = {
+        name: f"{reading.type}: {reading.remark}"
+        for name, reading in inference.readings.items()
+        if isinstance(reading, Feature) and reading.remark
+    }
+    if retyped:
+        yield f"Inferred: {listed(retyped)}. --nominal or --numeric changes a type."
+    if target:
+        for leak in find_leaks(inference.sample, inference.schema.with_target()):
+            yield f"Warning: {leak.warning(target.name)}"

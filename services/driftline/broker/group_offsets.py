@@ -1,0 +1,40 @@
+"""Asking where a model's consumer group stands, which takes no membership."""
+
+from confluent_kafka import Consumer, KafkaException, TopicPartition
+
+from driftline.broker.cluster import Cluster
+from driftline.broker.connection import REQUEST_SECONDS
+from driftline.broker.reading import UNCOMMITTED
+
+
+class GroupOffsets:
+    """A read_committed consumer answers only once no transaction is pending on the offsets."""
+
+    def __init__(self, consumer: Consumer) -> None:
+        self._consumer = consumer
+
+    def committed(
+        self, topic: str, partitions: list[int], timeout: float = REQUEST_SECONDS
+    ) -> dict[int, TopicPartition]:
+        """Omits the partitions in which the group has no offset."""
+        if not partitions:
+            return {}
+        wanted = [TopicPartition(topic, partition) for partition in partitions]
+        found = self._consumer.committed(wanted, timeout)
+        for offset in found:
+            if offset.error:
+                raise KafkaException(offset.error)
+        return {offset.partition: offset for offset in found if offset.offset >= 0}
+
+    def watermarks(self, topic: str, partition: int) -> tuple[int, int]:
+        """The offsets of the first record and of the end."""
+        where = TopicPartition(topic, partition)
+        return self._consumer.get_watermark_offsets(where, REQUEST_SECONDS)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+
+def group_offset_reader(cluster: Cluster, group: str) -> GroupOffsets:
+    """Answers at once with the last commit. A busy worker nearly always has another pending."""
+    return GroupOffsets(cluster.consumer(group, fixed=UNCOMMITTED))

@@ -1,0 +1,1 @@
+"""What commands draw for people: tables, charts and progress."""

@@ -1,0 +1,1 @@
+"""Validated settings, and reading them from a file."""

@@ -1,0 +1,48 @@
+"""The ACLs that each command needs. Read, Write and Delete each include Describe."""
+
+from typing import Literal
+
+from driftline.broker.admin_commands import Acl, Operation
+from driftline.consumer.config import OwnTopic, ServiceConfig
+
+Command = Literal["serve", "rules", "export", "load", "freeze", "thaw", "reset"]
+
+_STEERING: dict[OwnTopic, tuple[Operation, ...]] = {
+    "log": ("Write", "DescribeConfigs"),
+    "state": ("Describe", "DescribeConfigs"),
+}
+_ON_TOPICS: dict[Command, dict[OwnTopic, tuple[Operation, ...]]] = {
+    "serve": {
+        # Delete is for the records that a checkpoint has made needless.
+        "log": ("Read", "Write", "Delete", "DescribeConfigs"),
+        "state": ("Read", "Write", "DescribeConfigs"),
+        **dict.fromkeys(("predictions", "rejected", "drift", "rules"), ("Write",)),
+    },
+    "rules": {"rules": ("Read",)},
+    "export": {"log": ("Read",), "state": ("Read",)},
+    "load": _STEERING,
+    "freeze": _STEERING,
+    "thaw": _STEERING,
+    "reset": dict.fromkeys(("log", "state", "rules"), ("Delete",)),
+}
+_ON_GROUP: dict[Command, Operation] = {
+    "serve": "Read",
+    "reset": "Delete",
+    **dict.fromkeys(("export", "load", "freeze", "thaw"), "Describe"),
+}
+
+
+def rights_for(config: ServiceConfig, command: Command) -> list[Acl]:
+    rights = [
+        Acl("topic", config.topic(role), operation)
+        for role, operations in _ON_TOPICS[command].items()
+        for operation in operations
+    ]
+    if command in _ON_GROUP:
+        rights.append(Acl("group", config.name, _ON_GROUP[command]))
+    if command == "serve":
+        rights += [Acl("topic", topic, "Read") for topic in config.source_topics]
+        rights.append(Acl("transactional-id", config.shard_transactions, "Write", prefixed=True))
+    elif _ON_TOPICS[command] is _STEERING:
+        rights.append(Acl("transactional-id", config.control_transactions, "Write"))
+    return rights

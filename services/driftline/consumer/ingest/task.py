@@ -1,0 +1,118 @@
+"""Turning input records into log records and rejections. What it remembers changes no row."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.consumer.config import ServiceConfig
+from driftline.consumer.formats import MAX_RECORD_BYTES
+from driftline.consumer.ingest.deserialize import FormatGuard, RecordDeserializer
+from driftline.consumer.ingest.merge import InputRecords
+from driftline.consumer.ingest.partitioner import Sharding
+from driftline.consumer.ingest.source_partitions import FIRST_LABEL_LANE, partition_of
+from driftline.consumer.log.batches import Events, to_log_records
+from driftline.consumer.transaction import OutputBatch
+from driftline.decoding.events import Decoded, Decoder
+from driftline.decoding.labels import LabelDecoder, interleaved
+from driftline.records.batch import Batch
+from driftline.records.metadata import EVENT, LABEL
+from driftline.records.rejection import Rejection, RejectionCause
+
+
+@dataclass(frozen=True, slots=True)
+class Ingested:
+    records: int
+    skipped: int
+    batch: Batch
+    log: list[OutputBatch] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    rejected_keys: list[bytes | None] = field(default_factory=list)
+
+
+class Ingest:
+    def __init__(self, config: ServiceConfig) -> None:
+        self._config = config
+        self._fingerprint = config.fingerprint
+        self._decoder = Decoder(
+            config.to_schema(), config.input.id, key_format=config.input.key_format
+        )
+        self._sharding = Sharding(config)
+        self._label_decoder = None
+        if (labels := config.labels) and (id_field := config.label_id):
+            target, key_format = config.with_target().target, config.label_key_format
+            self._label_decoder = LabelDecoder(target, id_field, labels.value, key_format)
+        self._opener = (
+            RecordDeserializer(config, config.schema_registry) if config.schema_registry else None
+        )
+        self._guard = FormatGuard(config)
+
+    @property
+    def registry_outage(self) -> str | None:
+        """Why the latest `prepare` got no answer from the schema registry."""
+        return self._opener.outage if self._opener else None
+
+    def prepare(self, records: InputRecords) -> Ingested:
+        """Covers the first `Ingested.records`: the next one's schema has not come yet."""
+        opened = self._opener.open(records) if self._opener else records
+        records = records[: len(opened)]
+        decoded, roles = self._decode(opened)
+        kept = slice(None) if len(decoded.kept) == len(records) else decoded.kept
+        good = records[kept]
+        ids = decoded.ids or _positional_ids(good)
+        origin = good.timestamps, good.partitions % FIRST_LABEL_LANE, good.offsets
+        # Nothing is published under a label's key.
+        keys = good.keys if roles is None else np.where(roles == EVENT, good.keys, np.array(None))
+        rows = Events(decoded.batch, ids, keys.tolist(), *origin, roles)
+        ingested = Ingested(len(records), decoded.skipped, rows.batch[rows.event_rows])
+        shares, strays = self._sharding.split(rows, opened[kept])
+        for reject in self._guard.review(records, opened, decoded.rejects):
+            self._reject(ingested, records, reject.index, reject.cause, reject.detail)
+        for stray in strays:
+            self._reject(ingested, good, stray.index, "bad_shard_key", stray.detail)
+        for shard, events in shares.items():
+            values = []
+            for piece, value in to_log_records(events, self._fingerprint):
+                if len(value) <= MAX_RECORD_BYTES:
+                    values.append(value)
+                    continue
+                same = (records.partitions == piece.partitions) & (records.offsets == piece.offsets)
+                detail = f"its key and features take more than {MAX_RECORD_BYTES} bytes"
+                self._reject(ingested, records, int(same.argmax()), "too_large", detail)
+            if values:
+                topic = self._config.topic("log")
+                ingested.log.append(OutputBatch(topic, values, [None] * len(values), shard))
+        return ingested
+
+    def _decode(self, records: InputRecords) -> tuple[Decoded, NDArray[np.uint8] | None]:
+        """Also each kept row's role, if there are labels among them."""
+        is_label = records.partitions >= FIRST_LABEL_LANE
+        if self._label_decoder is None or not is_label.any():
+            return self._decoder.decode(*records.contents()), None
+        at_events, at_labels = np.flatnonzero(~is_label), np.flatnonzero(is_label)
+        events = self._decoder.decode(*records[at_events].contents())
+        labels = self._label_decoder.decode(*records[at_labels].contents())
+        both = interleaved(events, at_events, labels, at_labels)
+        return both, np.where(is_label[both.kept], LABEL, EVENT).astype(np.uint8)
+
+    def _reject(
+        self, into: Ingested, records: InputRecords, row: int, cause: RejectionCause, detail: str
+    ) -> None:
+        source = partition_of(self._config, int(records.partitions[row]))
+        rejection = Rejection.quoting(
+            records.payloads[row],
+            model=self._config.name,
+            topic=source.topic,
+            partition=source.partition,
+            offset=int(records.offsets[row]),
+            cause=cause,
+            detail=detail,
+        )
+        key = records.keys[row]
+        into.rejections.append(rejection)
+        into.rejected_keys.append(None if key and len(key) > MAX_RECORD_BYTES else key)
+
+
+def _positional_ids(records: InputRecords) -> list[str]:
+    positions = zip(records.partitions.tolist(), records.offsets.tolist(), strict=True)
+    return [f"{partition}-{offset}" for partition, offset in positions]

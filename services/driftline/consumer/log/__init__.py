@@ -1,0 +1,1 @@
+"""The records of the log topic, and reading them back in order."""

@@ -1,0 +1,1 @@
+"""The records of the state topic: checkpoints, and a copy of the offsets."""

@@ -1,0 +1,104 @@
+"""Saved models on the state topic: a manifest after its chunks, under keys that compact away."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import sha256
+from importlib.metadata import version
+from uuid import uuid4
+
+import msgspec
+from confluent_kafka import TopicPartition
+
+from driftline.broker.cluster import Cluster
+from driftline.broker.reading import UNCOMMITTED, OffsetGoneError, read_to_end
+from driftline.consumer.config import ServiceConfig
+from driftline.consumer.formats import (
+    MAX_RECORD_BYTES,
+    Chunk,
+    CommitMetadata,
+    Manifest,
+    damaged,
+    from_json,
+    from_msgpack,
+)
+
+RELEASE = version("driftline")
+
+KeyAndValue = tuple[bytes, bytes | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    manifest: Manifest
+    model: bytes
+
+    @classmethod
+    def of(
+        cls, model: bytes, config: ServiceConfig, log_offset: int, frozen: bool = False
+    ) -> "Checkpoint":
+        manifest = Manifest(
+            checkpoint=uuid4().hex,
+            chunks=-(-len(model) // MAX_RECORD_BYTES),
+            size=len(model),
+            sha256=sha256(model).hexdigest(),
+            release=RELEASE,
+            written_at=time.time(),
+            learner=config.learner.kind,
+            shards=config.shards,
+            log_offset=log_offset,
+            input_topic=config.input.topic,
+            labels_topic=config.labels.topic if config.labels else msgspec.UNSET,
+            shard_by=config.shard_by,
+            frozen=frozen,
+        )
+        return cls(manifest, model)
+
+    @classmethod
+    def from_records(
+        cls, records: Iterable[KeyAndValue], checkpoint: str, where: str
+    ) -> "Checkpoint":
+        """Pick out one checkpoint. Records of others, from aborted writers, may lie in between."""
+        chunks: dict[int, bytes] = {}
+        for key, value in records:
+            if value is None:
+                continue
+            if b"/chunk/" in key:
+                chunk = from_msgpack(value, Chunk, where)
+                if chunk.checkpoint == checkpoint:
+                    chunks[chunk.index] = chunk.data
+            elif key.endswith(b"/manifest"):
+                manifest = from_json(value, Manifest, where)
+                if manifest.checkpoint == checkpoint:
+                    model = b"".join(chunks[index] for index in sorted(chunks))
+                    if sha256(model).hexdigest() != manifest.sha256:
+                        raise damaged(where, "its chunks do not match its hash")
+                    return cls(manifest, model)
+        raise damaged(where, "its manifest is missing")
+
+    def to_records(self, shard: int, previous_chunks: int) -> list[KeyAndValue]:
+        """Ends with the manifest. Chunks of a larger predecessor get tombstones."""
+        records: list[KeyAndValue] = []
+        for index in range(max(self.manifest.chunks, previous_chunks)):
+            data = self.model[index * MAX_RECORD_BYTES : (index + 1) * MAX_RECORD_BYTES]
+            chunk = Chunk(checkpoint=self.manifest.checkpoint, index=index, data=data)
+            value = msgspec.msgpack.encode(chunk) if data else None
+            records.append((f"{shard}/chunk/{index}".encode(), value))
+        return [*records, (f"{shard}/manifest".encode(), msgspec.json.encode(self.manifest))]
+
+
+def read_checkpoint(
+    cluster: Cluster, config: ServiceConfig, shard: int, bookmark: CommitMetadata
+) -> Checkpoint:
+    start = TopicPartition(config.topic("state"), shard, bookmark.state_offset)
+    where = f"The checkpoint of shard {shard} on {start.topic}"
+    # The bookmark proves that this checkpoint was committed. Reading uncommitted keeps anyone's
+    # open transaction from hiding it.
+    messages = read_to_end(cluster, config.name, start, UNCOMMITTED)
+    try:
+        records = ((message.key() or b"", message.value()) for message in messages)
+        return Checkpoint.from_records(records, bookmark.checkpoint, where)
+    except OffsetGoneError:
+        raise damaged(where, "its records were deleted") from None
+    finally:
+        messages.close()

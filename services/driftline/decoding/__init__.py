@@ -1,0 +1,1 @@
+"""From Kafka records, frames and Python rows to Batches."""

@@ -1,0 +1,175 @@
+"""polars frames as Batches."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from driftline.decoding.baskets import read_baskets, without_empty_items
+from driftline.decoding.features import Outs, feature_columns, read_feature
+from driftline.decoding.timestamps import split_instants
+from driftline.decoding.values import RowErrors, label_faults, read_categories, read_numbers, refuse
+from driftline.errors import InputError, suggestion
+from driftline.records.batch import MAX_BASKET_ITEMS, Baskets, Batch, clip_extremes
+from driftline.records.categories import MAX_PLAIN_CODE
+from driftline.records.schema import FeatureType, Schema
+
+# A polars query costs about 60 µs before its first row, so short columns go through Python.
+_FEW_ROWS = 2000
+_FEW_CODES = 64
+
+_WHOLE = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
+_NUMBERS = {*_WHOLE, pl.Float32, pl.Float64}
+_SCALARS = {*_NUMBERS, pl.String, pl.Boolean, pl.Null}
+
+
+def batch_from_frame(
+    frame: pl.DataFrame,
+    schema: Schema,
+    on_faults: Callable[[str, RowErrors, NDArray[np.float64]], None] = (
+        lambda name, faults, _: refuse(name, faults)
+    ),
+) -> Batch:
+    """Read each feature as declared, whatever its dtype. No target column means no labels.
+
+    `on_faults` gets the name of a column that has any, the faults, and its values so far.
+    """
+    columns = dict(zip(frame.columns, frame.get_columns(), strict=True))
+    target = schema.target
+    table = np.empty((len(schema.feature_names) + 1, frame.height))
+    names: dict[float, str] = {}
+    baskets = None
+    for name, kind, outs in feature_columns(schema, table):
+        if (column := _find(columns, name)) is None:
+            known = [column.name for column in flat_columns(columns.values())]
+            raise InputError(f"There is no column {name!r}. {suggestion(name, known)}")
+        if kind == "items":
+            baskets, faults = _baskets(column, outs[0], names)
+        else:
+            faults = _feature(kind, column, outs, names)
+        if faults:
+            on_faults(name, faults, outs[0])
+
+    targets = table[-1]
+    if target is None or (column := _find(columns, target.name)) is None:
+        targets[:] = np.nan
+    else:
+        if target.task == "regression":
+            faults = _numbers(column, targets)
+        else:
+            faults = _categories(column, targets, names) | label_faults(targets, names, target)
+        if faults:
+            on_faults(target.name, faults, targets)
+    clip_extremes(table)
+    return Batch(table[:-1], targets, names, baskets)
+
+
+def without_target(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    if schema.target is None or not has_column(frame, schema.target.name):
+        return frame
+    columns = flat_columns(frame.get_columns())
+    return pl.DataFrame([column for column in columns if column.name != schema.target.name])
+
+
+def has_column(frame: pl.DataFrame, name: str) -> bool:
+    if "." not in name:
+        return name in frame.columns
+    return any(column.name == name for column in flat_columns(frame.get_columns()))
+
+
+def flat_columns(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
+    """The columns, with each struct replaced by its fields under dotted names."""
+    for column in columns:
+        if isinstance(column.dtype, pl.Struct):
+            fields = column.struct.unnest()
+            yield from flat_columns(field.alias(f"{column.name}.{field.name}") for field in fields)
+        else:
+            yield column
+
+
+def nameless(column: pl.Series) -> pl.Series:
+    """For Series methods that would take a name such as `^a$` for a pattern of names."""
+    return column.alias("")
+
+
+def _find(columns: Mapping[str, pl.Series], name: str) -> pl.Series | None:
+    if name in columns:
+        return columns[name]
+    parents = (column for key, column in columns.items() if name.startswith(f"{key}."))
+    return next((field for field in flat_columns(parents) if field.name == name), None)
+
+
+def _feature(
+    kind: FeatureType, column: pl.Series, outs: Outs, names: dict[float, str]
+) -> RowErrors:
+    if kind == "numeric":
+        return _numbers(column, outs[0])
+    if kind == "nominal":
+        return _categories(column, outs[0], names)
+    if kind == "timestamp" and isinstance(column.dtype, pl.Datetime | pl.Date):
+        outs[0][:] = nameless(column).dt.epoch("s").to_numpy()
+        split_instants(outs[0], outs[1], names)
+        return {}
+    plain = column if column.dtype == pl.Object else _scalars(column)
+    return read_feature(kind, plain.to_list(), outs, names)
+
+
+def _baskets(
+    column: pl.Series, sizes: NDArray[np.float64], names: dict[float, str]
+) -> tuple[Baskets, RowErrors]:
+    plain = isinstance(column.dtype, pl.List) and column.dtype.inner in _SCALARS
+    if plain and len(column) > _FEW_ROWS and not column.has_nulls():
+        lengths = nameless(column).list.len().to_numpy().astype(np.int64)
+        if lengths.max() <= MAX_BASKET_ITEMS:
+            items = nameless(column).filter(lengths > 0).explode()
+            codes = np.empty(len(items))
+            _categories(items, codes, names)
+            return without_empty_items(lengths, codes, sizes), {}
+    return read_baskets(column.to_list(), sizes, names)
+
+
+def _numbers(column: pl.Series, out: NDArray[np.float64]) -> RowErrors:
+    if type(column.dtype) in _NUMBERS:
+        out[:] = column.to_numpy()
+        return {}
+    column = _scalars(column)
+    if len(column) > _FEW_ROWS:
+        numbers = column.cast(pl.Float64, strict=False)
+        if numbers.null_count() == column.null_count():
+            return _numbers(numbers, out)
+    return read_numbers(column.to_list(), out)
+
+
+def _categories(column: pl.Series, out: NDArray[np.float64], names: dict[float, str]) -> RowErrors:
+    kind = type(column.dtype)
+    if kind in _NUMBERS and len(column) > _FEW_CODES:
+        out[:] = column.to_numpy()
+        small = np.fmin.reduce(out) >= -MAX_PLAIN_CODE and np.fmax.reduce(out) <= MAX_PLAIN_CODE
+        if small and (kind in _WHOLE or not (np.floor(out) < out).any()):
+            return {}
+    column = _scalars(column)
+    if len(column) <= _FEW_ROWS or column.dtype != pl.String:
+        return read_categories(column.to_list(), out, names)
+    column = nameless(column)
+    distinct = column.unique().drop_nulls()
+    codes = np.full(len(distinct) + 1, np.nan)
+    read_categories(distinct.to_list(), codes[:-1], names)
+    positions = column.cast(pl.Enum(distinct)).cat.physical()
+    if positions.has_nulls():
+        positions = positions.fill_null(len(distinct))
+    codes.take(positions.to_numpy(), out=out, mode="clip")
+    return {}
+
+
+def _scalars(column: pl.Series) -> pl.Series:
+    """The column as numbers, booleans or text."""
+    if type(column.dtype) in _SCALARS:
+        return column
+    try:
+        return column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise InputError(
+            f"Column {column.name!r} holds {column.dtype}, which is neither numbers nor "
+            "categories. Convert it, or leave it out of the features."
+        ) from None

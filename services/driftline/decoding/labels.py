@@ -1,0 +1,84 @@
+"""The records of a labels topic: an id, and the target unless every record means the same."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.decoding.bodies import Body
+from driftline.decoding.events import Decoded, Decoder, Reject
+from driftline.decoding.keys import KeyFormat
+from driftline.decoding.values import label_faults, read_categories, read_numbers, shown
+from driftline.errors import ConfigError
+from driftline.records.batch import Batch, clip_extremes
+from driftline.records.categories import Label, category_text
+from driftline.records.schema import SupervisedSchema, Target
+
+
+class LabelDecoder:
+    """Gives a Batch with no features, in which every row has a target."""
+
+    def __init__(
+        self, target: Target, id_field: str, value: Label | None, key_format: KeyFormat = "auto"
+    ) -> None:
+        self._names: dict[float, str] = {}
+        self._value = label_code("value", value, target, self._names)
+        self._missing = f"{shown(target.name)}: the label is missing, and labels.value is not set"
+        featureless = SupervisedSchema.model_construct(features={}, target=target)
+        self._decoder = Decoder(featureless, id_field, value is None, key_format)
+
+    def decode(self, payloads: Sequence[Body], keys: Sequence[Body] = ()) -> Decoded:
+        decoded = self._decoder.decode(payloads, keys)
+        if not np.isnan(self._value):
+            decoded.batch.targets[:] = self._value
+            decoded.batch.names.update(self._names)
+        if not (missing := np.isnan(decoded.batch.targets)).any():
+            return decoded
+        bad = [Reject(at, "bad_label", self._missing) for at in decoded.kept[missing].tolist()]
+        good = np.flatnonzero(~missing)
+        return replace(
+            decoded,
+            batch=decoded.batch[good],
+            kept=decoded.kept[good],
+            ids=decoded.ids and [decoded.ids[row] for row in good.tolist()],
+            rejects=sorted(decoded.rejects + bad),
+        )
+
+
+def interleaved(
+    events: Decoded, at_events: NDArray[np.intp], labels: Decoded, at_labels: NDArray[np.intp]
+) -> Decoded:
+    """Both as one, given the place of each of their payloads. A label's features are missing."""
+    kept = np.append(at_events[events.kept], at_labels[labels.kept])
+    order = kept.argsort(kind="stable")
+    values = np.full((len(events.batch.values), len(kept)), np.nan)
+    values[:, order < len(events.kept)] = events.batch.values
+    targets = np.append(events.batch.targets, labels.batch.targets)[order]
+    ids = [*(events.ids or ()), *(labels.ids or ())]
+    rejects = [
+        replace(reject, index=int(places[reject.index]))
+        for part, places in ((events, at_events), (labels, at_labels))
+        for reject in part.rejects
+    ]
+    return Decoded(
+        Batch(values, targets, events.batch.names | labels.batch.names),
+        kept[order],
+        list(map(ids.__getitem__, order.tolist())),
+        sorted(rejects),
+        events.skipped + labels.skipped,
+    )
+
+
+def label_code(key: str, label: Label | None, target: Target, names: dict[float, str]) -> float:
+    """The setting `labels.KEY` as a Batch's target. NaN if it is not set."""
+    code = np.empty(1)
+    if target.task == "regression":
+        faults = read_numbers([label], code)
+        clip_extremes(code)
+    else:
+        faults = read_categories([category_text(label)], code, names)
+        faults = faults or label_faults(code, names, target)
+    if faults or (label is not None and np.isnan(code[0])):
+        raise ConfigError(f"labels.{key}: {faults.get(0, 'it is empty')}")
+    return float(code[0])

@@ -1,0 +1,138 @@
+"""Timestamps as an hour and a weekday.
+
+Both are in UTC, so that one instant gives one answer however it is spelled. A time without an
+offset is taken as it stands.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.decoding.values import RowErrors, is_blank, shown
+from driftline.records.categories import category_code
+
+# Seconds, milliseconds, microseconds and nanoseconds: each unit ends in the year 5138.
+_UNIT_ENDS = (10**11, 10**14, 10**17, 10**20)
+# As seconds these are a few weeks of 1970; far more often they are a date such as 20240302.
+_COMPACT_DATES = (19000101, 20991231)
+_LIKELY_SECONDS = (946_684_800, 4_102_444_800)  # the years 2000 to 2099
+
+_EPOCH, _EPOCH_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+_NUMBER = re.compile(r"([+-]?[0-9]{1,20})|[+-]?[0-9]+(?:[.,][0-9]*)?(?:E[+-]?[0-9]+)?")
+_ZONE_NAME = re.compile(r" ?(?:UTC|GMT)$|(?<=[+-]\d\d:\d\d)\[[\w/+-]+\]$|(?<=Z)\[[\w/+-]+\]$")
+_LEAP_SECOND = re.compile(r"(?<=:\d\d):60")
+_LONGEST_TEXT = 80
+
+_WEEKDAY_NAMES: dict[float, str] = {}
+# 1 January 1970 was a Thursday.
+_WEEKDAY_CODES = np.array(
+    [
+        category_code(day, _WEEKDAY_NAMES)
+        for day in ("Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed")
+    ]
+)
+
+
+def looks_like_timestamp(value: object) -> bool:
+    """For guessing types. Most numbers can be read as a time; only those of 2000 to 2099 count."""
+    seconds = _seconds(value)
+    if seconds is None or math.isnan(seconds):
+        return False
+    is_number = isinstance(value, int | float) or _NUMBER.fullmatch(str(value).strip().upper())
+    return not is_number or _LIKELY_SECONDS[0] <= seconds < _LIKELY_SECONDS[1]
+
+
+def read_instants(values: Sequence[Any], out: NDArray[np.float64]) -> RowErrors:
+    """Fill `out` with seconds since 1970."""
+    if set(map(type, values)) <= {int, float, type(None)}:
+        with suppress(OverflowError):
+            out[:] = np.fromiter(values, np.float64, len(values))
+            if scale_to_seconds(out):
+                return {}
+    seconds = list(map(_seconds, values))
+    out[:] = np.fromiter(seconds, np.float64, len(values))
+    unread = (row for row in np.flatnonzero(np.isnan(out)).tolist() if seconds[row] is None)
+    return {row: f"{shown(values[row])} is not an ISO 8601 or epoch time" for row in unread}
+
+
+def scale_to_seconds(numbers: NDArray[np.float64]) -> bool:
+    """In place. False, with nothing changed, if some of them need `read_instants`' closer look."""
+    sizes = np.abs(numbers)
+    compact = (numbers >= _COMPACT_DATES[0]) & (numbers <= _COMPACT_DATES[1])
+    if (compact | (sizes >= 2**53)).any():
+        return False
+    numbers //= np.where(sizes < _UNIT_ENDS[0], 1, np.where(sizes < _UNIT_ENDS[1], 1e3, 1e6))
+    return True
+
+
+def split_instants(
+    seconds: NDArray[np.float64], weekdays: NDArray[np.float64], names: dict[float, str]
+) -> None:
+    """Turn `seconds` into hours in place, and fill `weekdays` with category codes."""
+    missing = np.isnan(seconds)
+    days, hours = np.divmod(np.floor(np.where(missing, 0, seconds)).astype(np.int64) // 3600, 24)
+    seconds[:], weekdays[:] = hours, _WEEKDAY_CODES[days % 7]
+    seconds[missing] = weekdays[missing] = np.nan
+    names.update(_WEEKDAY_NAMES)
+
+
+def _seconds(value: Any) -> float | None:
+    """NaN if `value` is missing, and None if it is no time."""
+    if isinstance(value, str):
+        # Only the usual spelling: fromisoformat would also take some epoch numbers for dates.
+        if value[4:5] == "-":
+            try:
+                return _since_epoch(datetime.fromisoformat(value))
+            except ValueError:
+                pass
+        return _from_unusual_text(value)
+    if isinstance(value, np.datetime64):
+        return math.nan if np.isnat(value) else float(value.astype("M8[s]").astype(np.int64))
+    if isinstance(value, np.generic):
+        value = value.item()
+    if type(value) in (int, float):
+        return _from_number(value)
+    if isinstance(value, datetime):
+        return _since_epoch(value)
+    if isinstance(value, date):
+        return (value - _EPOCH.date()).total_seconds()
+    return math.nan if value is None else None
+
+
+def _since_epoch(moment: datetime) -> float:
+    elapsed = moment - (_EPOCH_UTC if moment.tzinfo else _EPOCH)
+    return elapsed.days * 86_400 + elapsed.seconds
+
+
+def _from_unusual_text(text: str) -> float | None:
+    if is_blank(text):
+        return math.nan
+    text = text.strip().upper()
+    if len(text) > _LONGEST_TEXT:
+        return None
+    if number := _NUMBER.fullmatch(text):
+        return _from_number(int(text) if number[1] else float(text.replace(",", ".")))
+    try:
+        return _since_epoch(
+            datetime.fromisoformat(_LEAP_SECOND.sub(":59", _ZONE_NAME.sub("", text)))
+        )
+    except ValueError:
+        return None
+
+
+def _from_number(number: float) -> float | None:
+    if isinstance(number, float) and not math.isfinite(number):
+        return math.nan
+    if _COMPACT_DATES[0] <= number <= _COMPACT_DATES[1] and number == int(number):
+        with suppress(ValueError):
+            return _since_epoch(datetime.fromisoformat(str(int(number))))
+    for power, end in enumerate(_UNIT_ENDS):
+        if abs(number) < end:
+            return float(math.floor(number) // 1000**power)
+    return None

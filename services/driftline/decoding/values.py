@@ -1,0 +1,147 @@
+"""Columns of plain Python values, read as declared. Frames and Kafka records share these rules."""
+
+import math
+from collections.abc import Hashable, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.errors import InputError
+from driftline.records.batch import MAX_MAGNITUDE
+from driftline.records.categories import (
+    MAX_CATEGORY_LENGTH,
+    OVERLONG,
+    category_code,
+    category_name,
+    category_text,
+)
+from driftline.records.schema import Target
+
+# What is wrong with each unreadable row, by its index.
+RowErrors = dict[int, str]
+
+_WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
+_BOOLEANS = {bool, np.bool_}
+_SHOWN_LENGTH = 60
+
+
+def shown(value: object) -> str:
+    """`value` for a message: short, and safe to print."""
+    if isinstance(value, dict):
+        return "an object"
+    if isinstance(value, list):
+        return "an array"
+    text = repr(value[: _SHOWN_LENGTH + 1] if isinstance(value, str) else value)
+    return text if len(text) <= _SHOWN_LENGTH else f"{text[:_SHOWN_LENGTH]}..."
+
+
+def is_blank(text: str) -> bool:
+    """Empty, or a mere mark such as `-` or `?`."""
+    return len(text) <= _SHOWN_LENGTH and not any(map(str.isalnum, text))
+
+
+def refuse(column: str, faults: RowErrors) -> None:
+    """Raise for the first fault, if there is one."""
+    if faults:
+        raise InputError(first_fault(column, faults))
+
+
+def first_fault(column: str, faults: RowErrors, first_row: int = 0) -> str:
+    row = min(faults)
+    return f"Column {column!r}, row {first_row + row} (counting from 0): {faults[row]}."
+
+
+def read_numbers(values: Sequence[Any], out: NDArray[np.float64]) -> RowErrors:
+    """Fill `out` from numbers, booleans and their text. None and empty text are missing."""
+    try:
+        out[:] = np.fromiter(values, np.float64, len(values))
+    except (ValueError, TypeError, OverflowError):
+        numbers = [value if type(value) is float else _number(value) for value in values]
+        out[:] = np.fromiter(numbers, np.float64, len(values))
+        unread = (row for row, number in enumerate(numbers) if number is None)
+        return {row: f"{shown(values[row])} is not a number" for row in unread}
+    return {}
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return math.nan if value is None else float(value)
+    except OverflowError:
+        return MAX_MAGNITUDE if value > 0 else -MAX_MAGNITUDE
+    except ValueError:
+        return _WORDS.get(value.strip().lower())
+    except TypeError:
+        return value.timestamp() if isinstance(value, datetime) and value.tzinfo else None
+
+
+def read_categories(
+    values: Sequence[Any], out: NDArray[np.float64], names: dict[float, str]
+) -> RowErrors:
+    """Fill `out` with category codes, hashing each distinct value once."""
+    faults = {}
+    kinds = set(map(type, values))
+    if not all(kind.__hash__ for kind in kinds):
+        nested = (row for row, value in enumerate(values) if not isinstance(value, Hashable))
+        faults = {row: f"{shown(values[row])} is not a category" for row in nested}
+        values = [None if row in faults else value for row, value in enumerate(values)]
+    if kinds & _BOOLEANS:  # As dictionary keys, True and 1 would be one category.
+        values = [category_text(value) if type(value) in _BOOLEANS else value for value in values]
+    codes = {}
+    broken = set()
+    for value in dict.fromkeys(values):
+        try:
+            codes[value] = category_code(value, names)
+        except UnicodeEncodeError:
+            codes[value] = math.nan
+            broken.add(value)
+    out[:] = np.fromiter(map(codes.__getitem__, values), np.float64, len(values))
+    if broken:
+        rows = (row for row, value in enumerate(values) if value in broken)
+        faults |= {row: f"{shown(values[row])} is not valid Unicode" for row in rows}
+    return faults
+
+
+def label_faults(codes: NDArray[np.float64], names: dict[float, str], target: Target) -> RowErrors:
+    """The rows whose label cannot be a class of `target`."""
+    any_label_fits = target.classes is None and target.task == "classification"
+    suspects = codes[codes == OVERLONG if any_label_fits else ~np.isnan(codes)]
+    by_code = {}
+    for code in set(suspects.tolist()):
+        label = "?" * (MAX_CATEGORY_LENGTH + 1) if code == OVERLONG else category_name(code, names)
+        if fault := target.label_fault(label):
+            by_code[code] = fault
+    if not by_code:
+        return {}
+    return {row: by_code[code] for row, code in enumerate(codes.tolist()) if code in by_code}
+
+
+_NAMES: dict[float, str] = {}
+_TRUE, _FALSE = category_code(True, _NAMES), category_code(False, _NAMES)
+_CODES = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), _TRUE),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), _FALSE),
+}
+
+
+def read_booleans(
+    values: Sequence[Any], out: NDArray[np.float64], names: dict[float, str]
+) -> RowErrors:
+    """Fill `out` with category codes, reading each distinct value once."""
+    names.update(_NAMES)
+    try:
+        by_value = {value: _code(value) for value in dict.fromkeys(values)}
+        codes = list(map(by_value.__getitem__, values))
+    except TypeError:  # an object or an array
+        codes = list(map(_code, values))
+    out[:] = np.fromiter(codes, np.float64, len(values))
+    unread = (row for row in np.flatnonzero(np.isnan(out)).tolist() if codes[row] is None)
+    return {row: f"{shown(values[row])} is not true/false, yes/no or 1/0" for row in unread}
+
+
+def _code(value: Any) -> float | None:
+    if isinstance(value, list | dict):
+        return None
+    text = category_text(value.strip() if isinstance(value, str) else value)
+    return math.nan if text is None or is_blank(text) else _CODES.get(text.lower())

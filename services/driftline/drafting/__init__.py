@@ -1,1 +1,0 @@
-"""`init`: from a sample of a topic or file to a config."""

@@ -1,0 +1,136 @@
+"""A config in the making: settings, the comments that go with them, and notes for the user."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from driftline.autoconfig.columns import Feature, Unusable
+from driftline.autoconfig.leaks import find_leaks
+from driftline.autoconfig.sample import ColumnChoices, Sample
+from driftline.autoconfig.schema import Inference, holds_only_baskets, listed
+from driftline.autoconfig.target import ChosenTarget
+from driftline.broker.settings import ClientSettings, without_secrets
+from driftline.config.base import KeyPath, validated
+from driftline.consumer.config import ServiceConfig
+from driftline.evaluation.setup import learner_options
+from driftline.learners.registry import LearnerOptions
+from driftline.records.categories import category_text
+from driftline.records.schema import Target
+
+OPPOSITES = {"1": "0", "true": "false", "yes": "no"}
+
+_USUAL_WAIT = "7d"
+_LONGEST_NAME = 100
+
+
+@dataclass(frozen=True, slots=True)
+class InitOptions:
+    """What the command line says."""
+
+    kafka: ClientSettings
+    registry: ClientSettings
+    columns: ColumnChoices
+    learner_kind: str | None = None
+    assignments: Sequence[str] = ()
+    rows: int | None = None
+    name: str | None = None
+    topic: str | None = None
+    id: str | None = None
+    labels_topic: str | None = None
+    labels_id: str | None = None
+    label_value: str | None = None
+
+    @property
+    def learner(self) -> LearnerOptions:
+        return learner_options(None, self.learner_kind, self.assignments)
+
+    def fitted_to(self, sample: Sample) -> "InitOptions":
+        """Baskets with nothing to predict call for the learner that has no target."""
+        decided = self.learner_kind or self.columns.target or self.labels_topic
+        if decided or not holds_only_baskets(sample, self.columns):
+            return self
+        return replace(self, learner_kind="armga")
+
+
+@dataclass(slots=True)
+class Draft:
+    heading: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    comments: dict[KeyPath, str] = field(default_factory=dict)
+    left_out: dict[str, Unusable] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def put(self, section: str, key: str, value: object, comment: str = "") -> None:
+        self.settings.setdefault(section, {})[key] = value
+        if comment:
+            self.comments[section, key] = comment
+
+    def warn(self, warning: str) -> None:
+        self.notes.append(f"Warning: {warning}")
+
+    def add_reported_class(self, value: str, wait: str | None) -> None:
+        default = OPPOSITES.get(category_text(value) or "", f"not {value}")
+        self.put("labels", "value", value, "what each record means")
+        self.put("labels", "default", default, "what silence means")
+        basis = "the sampled labels came within this" if wait else "a guess"
+        self.put("labels", "wait", wait or _USUAL_WAIT, basis)
+        self.warn(
+            f"Each record of {self.settings['labels']['topic']} is taken to mean {value!r}, and "
+            f"{wait or _USUAL_WAIT} of silence to mean {default!r}. Nothing is learned sooner, so "
+            "check labels.wait. If each record holds its label, name the field with --target."
+        )
+
+    def complete(self, inference: Inference, wishes: InitOptions) -> ServiceConfig:
+        """Add all but `input` and `labels`, and check the whole as `serve` will."""
+        target = inference.schema.target
+        topic = self.settings["input"]["topic"]
+        # Never the topic's own name, which one of the user's consumer groups may well have.
+        subject = safe_name(target.name) if target else "associations"
+        self.settings["name"] = wishes.name or f"{topic[:_LONGEST_NAME]}-{subject}"
+        self.comments["name",] = "the consumer group, and the prefix of the model's topics"
+        self._add_client("kafka", wishes.kafka, "")
+        self._add_client("schema_registry", wishes.registry, "REGISTRY_")
+        if target and inference.target:
+            self._add_target(target, inference.target, inference.task_why)
+        for name, reading in inference.readings.items():
+            if isinstance(reading, Feature):
+                self.put("features", name, reading.type, reading.remark)
+        own_id = self.settings["input"].get("id")
+        self.left_out |= {name: why for name, why in inference.left_out.items() if name != own_id}
+        if self.left_out:
+            self.notes.append(f"Left out: {listed(self.left_out)}.")
+        changed = wishes.learner.model_dump(mode="json", exclude_defaults=True)
+        self.settings["learner"] = {"kind": wishes.learner.kind, **changed}
+        return validated(ServiceConfig, self.settings, "The config would not be valid")
+
+    def mark_leaks(self, inference: Inference) -> None:
+        if inference.target is None:
+            return
+        for leak in find_leaks(inference.sample, inference.schema.with_target()):
+            self.warn(leak.warning(inference.target.name))
+            for name in leak.features:
+                self.comments["features", name] = "WARNING: gives the target away. Known in time?"
+
+    def _add_client(self, section: str, settings: ClientSettings, prefix: str) -> None:
+        for key, value in without_secrets(settings, prefix).items():
+            self.put(section, key, value)
+            if value != settings[key]:
+                self.notes.append(f"{section}.{key} is not printed: `serve` reads {value}.")
+
+    def _add_target(self, target: Target, chosen: ChosenTarget, task_why: str) -> None:
+        self.put("target", "name", target.name, f"{'a guess: ' * chosen.guessed}{chosen.why}")
+        self.put("target", "task", target.task, task_why)
+        if target.classes:
+            self.put("target", "classes", list(target.classes))
+        if chosen.why:
+            say = self.warn if chosen.guessed else self.notes.append
+            say(chosen.account())
+        if task_why:
+            task = f"The task is {target.task}, because {task_why}"
+            self.notes.append(f"{task}. --task changes it.")
+
+
+def safe_name(text: str) -> str:
+    """Fit for a topic's name."""
+    return "_".join(re.findall(r"[A-Za-z0-9-]+", text))[: _LONGEST_NAME // 2] or "model"

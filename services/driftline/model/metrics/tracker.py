@@ -1,0 +1,170 @@
+"""Keeps score of a model's predictions, beside two baselines that learn nothing."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from driftline.kernels.jit import kernel, subkernel
+from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.model.classes import Classes
+from driftline.model.metrics.values import MetricValues, class_scores, regression_scores
+from driftline.records.schema import Task
+
+RECENT_LABELS = 5000
+
+# The columns of an outcome. The usual label is the commonest class so far, or the mean.
+_LABEL, _PREDICTION, _USUAL, _LAST = range(4)
+
+
+class Tally(NamedTuple):
+    labels: int
+    confusion: Integers
+    sums: Floats
+
+
+class MetricTracker:
+    def __init__(self, task: Task, classes: Classes) -> None:
+        self._task, self._classes = task, classes
+        self._outcomes = np.zeros((RECENT_LABELS, 4))  # a ring
+        self._baselines = np.full(2, np.nan)  # what each will answer next
+        self._class_counts = np.zeros(len(classes.names), np.int64)
+        self._confusion = np.zeros((len(classes.names), len(classes.names) + 1), np.int64)
+        self._sums = np.zeros(5)
+        self._labels = 0
+
+    def record(
+        self, labels: Floats, predictions: Floats, served: Callable[[Floats], Floats] | None = None
+    ) -> Floats:
+        """Returns the predictions that were scored.
+
+        For late labels, `served` exchanges each row's answers for those that its event was given.
+        The baselines' are among them, or they would know labels that the model could not.
+        """
+        if new := len(self._classes.names) - len(self._class_counts):
+            self._class_counts = np.pad(self._class_counts, (0, new))
+            self._confusion = np.pad(self._confusion, (0, new))
+        answers = np.empty((3, len(labels)))
+        answers[0] = predictions
+        _guess(labels, self._labels, self._baselines, self._class_counts, answers[1:])
+        answers = served(answers) if served else answers
+        tallies = self._outcomes, self._confusion, self._sums
+        self._labels = _record(labels, answers, self._labels, *tallies)
+        scored: Floats = answers[0]
+        return scored
+
+    @property
+    def classes_seen(self) -> int:
+        return int(np.count_nonzero(self._class_counts))
+
+    def overall(self) -> MetricValues:
+        """Over every label so far."""
+        return self._scores(self._labels, self._confusion, self._sums)
+
+    def recent(self) -> MetricValues:
+        """Over the last `RECENT_LABELS` labels."""
+        outcomes = self._outcomes[: self._labels]
+        confusion, sums = np.zeros_like(self._confusion), np.zeros_like(self._sums)
+        _tally_all(outcomes, confusion, sums)
+        return self._scores(len(outcomes), confusion, sums)
+
+    def tally(self) -> Tally:
+        return Tally(self._labels, self._confusion.copy(), self._sums.copy())
+
+    def since(self, earlier: Tally) -> MetricValues:
+        """Over the labels that came after `earlier` was taken."""
+        confusion, classes = self._confusion.copy(), len(earlier.confusion)
+        confusion[:classes, : classes + 1] -= earlier.confusion
+        return self._scores(self._labels - earlier.labels, confusion, self._sums - earlier.sums)
+
+    def _scores(self, labels: int, confusion: Integers, sums: Floats) -> MetricValues:
+        if self._task == "regression":
+            return regression_scores(labels, sums)
+        ranking = self._classes.ranking if self._task == "ordinal" else None
+        return class_scores(confusion, sums, self._classes.names[: len(confusion)], ranking)
+
+    def state(self) -> State:
+        return {
+            "labels": np.array(self._labels),
+            "outcomes": self._outcomes[: self._labels],
+            "baselines": self._baselines,
+            "confusion": self._confusion,
+            "sums": self._sums,
+        }
+
+    def restore(self, state: State) -> None:
+        self._labels = int(state["labels"])
+        classes = len(self._classes.names)
+        outcomes = state["outcomes"]
+        self._outcomes[: self._labels] = outcomes
+        self._baselines = restored(state["baselines"], self._baselines)
+        self._confusion = restored(state["confusion"], self._confusion)
+        self._class_counts = self._confusion.sum(axis=1)
+        self._sums = restored(state["sums"], self._sums)
+        indexes = np.append(outcomes, self._baselines)
+        if classes and ((indexes < 0) | (indexes >= classes)).any():
+            raise ValueError("a score refers to an unknown class")
+
+
+@kernel
+def _guess(
+    labels: Floats, count: int, baselines: Floats, class_counts: Integers, guesses: Floats
+) -> None:
+    """What each baseline answers for each row."""
+    usual, last = baselines
+    for row in range(len(labels)):
+        guesses[0, row], guesses[1, row], label = usual, last, labels[row]
+        if np.isnan(label):
+            continue
+        count += 1
+        last = label
+        if len(class_counts):
+            class_counts[int(label)] += 1
+        if np.isnan(usual):
+            usual = label
+        elif len(class_counts) == 0:
+            usual += (label - usual) / count
+        elif class_counts[int(label)] > class_counts[int(usual)]:
+            usual = label
+    baselines[0], baselines[1] = usual, last
+
+
+@kernel
+def _record(
+    labels: Floats,
+    answers: Floats,
+    count: int,
+    outcomes: Floats,
+    confusion: Integers,
+    sums: Floats,
+) -> int:
+    for row in range(len(labels)):
+        if not np.isnan(labels[row]):
+            outcome = outcomes[count % RECENT_LABELS]
+            outcome[_LABEL], outcome[_PREDICTION] = labels[row], answers[0, row]
+            outcome[_USUAL], outcome[_LAST] = answers[1, row], answers[2, row]
+            _tally(outcome, confusion, sums)
+            count += 1
+    return count
+
+
+@kernel
+def _tally_all(outcomes: Floats, confusion: Integers, sums: Floats) -> None:
+    for index in range(len(outcomes)):
+        _tally(outcomes[index], confusion, sums)
+
+
+@subkernel
+def _tally(outcome: Floats, confusion: Integers, sums: Floats) -> None:
+    label, prediction = outcome[_LABEL], outcome[_PREDICTION]
+    if len(confusion):
+        confusion[int(label), 0 if np.isnan(prediction) else 1 + int(prediction)] += 1
+        sums[0] += outcome[_USUAL] == label
+        sums[1] += outcome[_LAST] == label
+    elif not np.isnan(prediction):
+        sums[0] += 1
+        sums[1] += abs(prediction - label)
+        sums[2] += (prediction - label) ** 2
+        if not np.isnan(outcome[_LAST]):  # held-out rows are answered from the first on
+            sums[3] += abs(outcome[_USUAL] - label)
+            sums[4] += abs(outcome[_LAST] - label)

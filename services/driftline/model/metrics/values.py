@@ -1,0 +1,101 @@
+"""How good a run of predictions was. A score that is undefined is None, never 0."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from driftline.kernels.types import Floats, Integers
+
+
+@dataclass(frozen=True, slots=True)
+class ClassScores:
+    labels: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class MetricValues:
+    labels: int = 0
+    accuracy: float | None = None
+    kappa: float | None = None
+    majority_accuracy: float | None = None  # of always answering the commonest class so far
+    last_label_accuracy: float | None = None  # of repeating the previous label
+    classes: dict[str, ClassScores] = field(default_factory=dict)
+    mae: float | None = None  # for ordinal classes, in steps along their order
+    rmse: float | None = None
+    mean_mae: float | None = None  # of always answering the mean so far
+    last_label_mae: float | None = None
+    # For recommendations, a label is an item that was held out of its event.
+    hit_rate: float | None = None
+    popular_hit_rate: float | None = None  # of recommending equally many popular items
+    full_popular_hit_rate: float | None = None  # of always recommending as many as are allowed
+    mean_recommendations: float | None = None
+
+
+def regression_scores(labels: int, sums: Floats) -> MetricValues:
+    answered, error, squared_error, mean_error, last_error = sums.tolist()
+    if not answered:
+        return MetricValues(labels)
+    return MetricValues(
+        labels,
+        mae=error / answered,
+        rmse=(squared_error / answered) ** 0.5,
+        mean_mae=mean_error / answered,
+        last_label_mae=last_error / answered,
+    )
+
+
+def class_scores(
+    confusion: Integers, baseline_hits: Floats, classes: list[str], ranking: Integers | None
+) -> MetricValues:
+    """`confusion` is [label, 1 + prediction]; its first column counts null predictions."""
+    actual, answers = confusion.sum(axis=1), confusion[:, 1:]
+    predicted, hits, labels = answers.sum(axis=0), answers.diagonal(), int(actual.sum())
+    if not labels:
+        return MetricValues()
+    accuracy = int(hits.sum()) / labels
+    by_chance = float((actual / labels) @ (predicted / labels))
+    counts = zip(classes, hits.tolist(), actual.tolist(), predicted.tolist(), strict=True)
+    scores = MetricValues(
+        labels,
+        accuracy=accuracy,
+        kappa=_ratio(accuracy - by_chance, 1 - by_chance) if np.count_nonzero(actual) > 1 else None,
+        majority_accuracy=float(baseline_hits[0]) / labels,
+        last_label_accuracy=float(baseline_hits[1]) / labels,
+        classes={
+            name: ClassScores(due, _ratio(hit, said), _ratio(hit, due), _ratio(2 * hit, due + said))
+            for name, hit, due, said in counts
+        },
+    )
+    if ranking is None:
+        return scores
+    ranks = np.argsort(ranking)
+    steps = np.abs(ranks[:, None] - ranks)
+    return replace(scores, mae=_ratio(int((steps * answers).sum()), int(predicted.sum())))
+
+
+def with_rare_classes(recent: MetricValues, overall: MetricValues) -> MetricValues:
+    """A class that has no recent label or prediction takes its overall scores."""
+    classes = {
+        name: overall.classes[name] if scores.f1 is None else scores
+        for name, scores in recent.classes.items()
+    }
+    return replace(recent, classes=classes)
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+@dataclass(frozen=True, slots=True)
+class ModelStatus:
+    """A model's size and recent quality, for metrics."""
+
+    examples_learned: int
+    rules: int
+    scores: MetricValues
+    labels_dropped: int = 0
+    drift_episodes: int = 0
+    drifting: bool = False

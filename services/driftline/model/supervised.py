@@ -1,0 +1,174 @@
+"""The model that predicts a target: a class, a rank or a number."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+import msgspec
+import numpy as np
+
+from driftline.kernels.jit import kernel
+from driftline.kernels.types import Floats, Integers, State
+from driftline.learners.contract import NO_NOTES, Answers
+from driftline.learners.registry import LearnerOptions, new_learner
+from driftline.model.base import OnlineModel, Saved, ServedAnswers
+from driftline.model.classes import Classes
+from driftline.model.drift.detector import DriftDetector
+from driftline.model.drift.segments import all_answers, process_in_parts
+from driftline.model.metrics.calibration import Calibration, confidences_of
+from driftline.model.metrics.tracker import MetricTracker
+from driftline.model.metrics.values import ModelStatus, with_rare_classes
+from driftline.records.batch import Batch
+from driftline.records.predictions import Predictions
+from driftline.records.schema import SupervisedSchema
+from driftline.records.snapshot import Description
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+
+
+class _Counts(msgspec.Struct):
+    """A SupervisedModel's share of the saved settings."""
+
+    classes: list[str]
+    examples_learned: _Count
+    labels_dropped: _Count
+
+
+class SupervisedModel(OnlineModel):
+    """A learner with a target: its classes, the measures of its answers, and drift detection."""
+
+    schema: SupervisedSchema
+    quality: MetricTracker
+
+    def __init__(
+        self, schema: SupervisedSchema, options: LearnerOptions, classes: Iterable[str] = ()
+    ) -> None:
+        self.schema, self.options = schema, options
+        self._examples_learned = 0
+        self.labels_dropped = 0  # new classes past the limit: predicted, but not learned
+        self._classes = Classes(schema.target, list(schema.target.classes or classes))
+        self._learner = new_learner(schema.expanded(), options, len(self._classes.names))
+        self.note_count = self._learner.note_count
+        self.quality = MetricTracker(schema.target.task, self._classes)
+        self.calibration = Calibration()
+        self.drift = DriftDetector(schema.expanded())
+
+    @property
+    def examples_learned(self) -> int:
+        return self._examples_learned
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self._classes.names)
+
+    @property
+    def rule_count(self) -> int:
+        return self._learner.rule_count
+
+    def predict(self, batch: Batch) -> Predictions:
+        return self.process(batch, learn=False, late=None)
+
+    def process(self, batch: Batch, learn: bool, late: ServedAnswers | None) -> Predictions:
+        known, labels = len(self._classes.names), batch.targets
+        if self.schema.target.task == "regression":
+            labels = labels.copy()  # as kernels take it: contiguous and writable
+        else:
+            labels, dropped = self._classes.number(labels, batch.names, not learn)
+            self.labels_dropped += dropped
+        learned, classes_known = np.empty(len(labels), np.int64), np.empty(len(labels), np.int64)
+        examples, step, met = self.examples_learned, int(learn), len(self._classes.names)
+        labelled = _count_up(labels, examples, step, learned, known, met, classes_known)
+        numbered = Batch(batch.values, labels, batch.names)
+        notes = late.notes if late else NO_NOTES
+        parts = process_in_parts(
+            self._learner, numbered, self._classes, self.drift.labels, notes, not learn
+        )
+        answers, events = all_answers(parts), []
+        if late or labelled:
+            served = self._score(labels, answers, classes_known, late)
+            events = self.drift.follow(parts, served)
+        self._examples_learned += step * labelled
+        return Predictions(
+            self._classes.names,
+            answers.probabilities,
+            answers.predictions,
+            classes_known,
+            learned,
+            answers.reasons,
+            events,
+        )
+
+    def _score(
+        self, labels: Floats, answers: Answers, classes_known: Integers, late: ServedAnswers | None
+    ) -> Floats:
+        """Update the measures, and return the predictions that the labels judged."""
+        if late:
+            late.keep_notes()
+        served = self.quality.record(labels, answers.predictions, late.served if late else None)
+        if self._classes.names:
+            confidences, shares = confidences_of(answers), answers.probabilities
+            if late:
+                confidences, shares = late.confidences(confidences), shares[:0]
+            self.calibration.record(labels, served, confidences, shares, classes_known)
+        return served
+
+    def status(self) -> ModelStatus:
+        return ModelStatus(
+            self.examples_learned,
+            self.rule_count,
+            with_rare_classes(self.quality.recent(), self.quality.overall()),
+            self.labels_dropped,
+            self.drift.episodes,
+            self.drift.active,
+        )
+
+    def describe(self) -> Description:
+        return self._learner.describe(self._classes.names)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, State]]:
+        settings: dict[str, Any] = {
+            "classes": self._classes.names,
+            "examples_learned": self.examples_learned,
+            "labels_dropped": self.labels_dropped,
+        }
+        parts = {
+            "learner": self._learner.state(),
+            "quality": self.quality.state(),
+            "calibration": self.calibration.state(),
+            "drift": self.drift.state(),
+        }
+        return settings, parts
+
+    @classmethod
+    def from_saved(cls, saved: Saved) -> Self:
+        options, settings, parts = saved
+        schema, own = (
+            SupervisedSchema.model_validate(settings["schema"]),
+            msgspec.convert(settings, _Counts),
+        )
+        schema.target.check_known(own.classes)
+        model = cls(schema, options, own.classes)
+        model._examples_learned, model.labels_dropped = own.examples_learned, own.labels_dropped
+        model._learner.restore(parts["learner"])
+        model.quality.restore(parts["quality"])
+        model.calibration.restore(parts["calibration"])
+        model.drift.restore(parts["drift"])
+        return model
+
+
+@kernel
+def _count_up(
+    labels: Floats,
+    examples: int,
+    step: int,
+    examples_before: Integers,
+    classes: int,
+    most_classes: int,
+    classes_before: Integers,
+) -> int:
+    """How many examples and classes the model had as it answered each row. Counts the labels."""
+    labelled = 0
+    for row, label in enumerate(labels):
+        examples_before[row], classes_before[row] = examples + step * labelled, classes
+        labelled += not np.isnan(label)
+        classes += classes < most_classes and label == classes
+    return labelled

@@ -1,0 +1,215 @@
+"""Events waiting for their labels, and labels waiting for their events."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.decoding.labels import label_code
+from driftline.kernels.jit import pinned
+from driftline.kernels.types import Floats, State, restored
+from driftline.learners.contract import Notes
+from driftline.pipeline.join import matching, table
+from driftline.pipeline.join.matching import CONFIDENCE, FEATURES, RANKS, SERIAL, SERVED, TARGET
+from driftline.pipeline.join.options import LabelOptions
+from driftline.pipeline.join.status import JoinStatus, Problem
+from driftline.records.batch import Batch
+from driftline.records.metadata import LABEL, RecordMetadata
+from driftline.records.names import NameStore, names_of
+from driftline.records.schema import SupervisedSchema
+
+# A full store keeps this share of its events, so that thinning is rare.
+KEPT_SHARE = 7 / 8
+LABELS_BEFORE_PROBLEM = 100
+_TABLES = ("events", "early", "finished")
+_SPARE_NAMES = 4096
+_FEW_NAMES = 256  # are copied sooner than picked out
+
+
+@dataclass(frozen=True, slots=True)
+class Joined:
+    """An event is a row, and so is a label that is due: its event's features with the target."""
+
+    batch: Batch
+    late: NDArray[np.bool_]  # [row]: whether it is such a label
+    cells: Floats  # [column, row], with rows to spare
+    first_note: int  # the last columns hold the learner's notes
+    first_serial: int
+    pending: table.Table
+
+    @property
+    def notes(self) -> Notes:
+        notes, sources = self.cells[self.first_note :], np.empty(len(self.late), np.int64)
+        matching.find_notes(self.cells[SERIAL], self.first_serial, self.late, notes, sources)
+        return Notes(notes, sources, 0)
+
+    def keep_notes(self) -> None:
+        """Once the learner has written them."""
+        self._recall(self.first_note, self.cells[self.first_note :])
+
+    def confidences(self, confidences: Floats) -> Floats:
+        """For each row, the probability that its event's prediction had."""
+        recalled: Floats = self._recall(CONFIDENCE, confidences[None])[0]
+        return recalled
+
+    def served(self, answers: Floats) -> Floats:
+        """[model or baseline, row]: the answers that each row's event was given."""
+        return self._recall(SERVED, answers).copy()
+
+    def _recall(self, column: int, figures: Floats) -> Floats:
+        """For the columns from `column` on. Also leaves them with the events that go on waiting."""
+        count = len(self.late)
+        matching.recall(self.pending, self.first_serial, self.cells, count, column, figures)
+        return self.cells[column : column + len(figures), :count]
+
+
+class LabelJoin:
+    """What it returns and holds depends on the order of the records, and on nothing else."""
+
+    def __init__(self, schema: SupervisedSchema, options: LabelOptions, note_count: int) -> None:
+        self._schema = schema = schema.expanded()
+        self._kept, self._serial = NameStore(), 0
+        kinds = [schema.features[name] for name in schema.feature_names]
+        self._coded = np.append(TARGET, FEATURES + np.flatnonzero(np.array(kinds) == "nominal"))
+        totals = np.zeros(1, matching.TOTALS)
+        totals["sampled_ranks"] = RANKS
+        tables = map(table.empty_table, (FEATURES + len(kinds) + note_count, TARGET + 1, 0))
+        self._store = matching.Store._make((*tables, totals, 0, np.inf, np.nan))
+        self.configure(options)
+
+    def configure(self, options: LabelOptions) -> None:
+        """Whatever is waiting now waits under `options`."""
+        self._change_store(
+            limit=options.pending_limit(self._schema),
+            wait=float(options.wait_milliseconds or np.inf),
+            default=label_code("default", options.default, self._schema.target, self._kept.names),
+        )
+        self.options = options
+        if options.wait is None:
+            self._store.totals["sampled_ranks"] = RANKS
+
+    def hand_over(self, renumbered: Floats) -> None:
+        """To another model, which has `renumbered` for each old class, or NaN if it lacks it."""
+        cells, places = self._store.events.cells, table.places(self._store.events)
+        cells[places, FEATURES + len(self._schema.features) :] = np.nan
+        if self._schema.target.task != "regression":
+            served = np.nan_to_num(cells[places, SERVED:CONFIDENCE], nan=-1).astype(np.intp)
+            cells[places, SERVED:CONFIDENCE] = np.append(renumbered, np.nan)[served]
+
+    def process(self, batch: Batch, metadata: RecordMetadata) -> Joined:
+        """Call each of the result's methods before the next batch."""
+        clocks = np.empty(len(batch))
+        matching.read_clock(_plain(metadata.times), self._store.wait, self._store.totals, clocks)
+        columns = _plain(batch.values), _plain(batch.targets), _plain(metadata.keys)
+        rows = self._match(matching.Records(*columns, clocks, _plain(metadata.roles)))
+        count, first_serial = int(rows.cursor[0]["row"]), self._serial
+        self._serial += count
+        cells = rows.cells[:, :count]
+
+        self._kept.names.update(batch.names)
+        few = len(self._kept.names) <= max(count, _FEW_NAMES)
+        names = dict(self._kept.names) if few else names_of(cells[self._coded], self._kept.names)
+        self._kept.prune(self._codes_held, _SPARE_NAMES + table.table_size(self._store.events) // 4)
+        notes = FEATURES + len(batch.values)
+        assembled = Batch(cells[FEATURES:notes], cells[TARGET], names)
+        return Joined(assembled, rows.late[:count], rows.cells, notes, first_serial, self._pending)
+
+    def _match(self, records: matching.Records) -> matching.Rows:
+        room = 2 * len(records.keys) + 2
+        cursor = np.array([(0, 0, self._serial)], matching.CURSOR)
+        cells = np.zeros((self._store.events.cells.shape[1], room))
+        rows = matching.Rows(cells, np.empty(room, np.bool_), cursor)
+        while (need := matching.match(self._pinned, records, rows)) != matching.DONE:
+            if need == matching.NEEDS_THINNING:
+                self._thin()
+            elif cursor[0]["row"] + 2 > (room := len(rows.late)):
+                cells, late = np.pad(rows.cells, ((0, 0), (0, room))), np.pad(rows.late, (0, room))
+                rows = matching.Rows(cells, late, cursor)
+            else:
+                for name, each in self._tables().items():
+                    if table.is_cramped(each):
+                        self._set_table(name, table.repacked(each))
+        return rows
+
+    def _thin(self) -> None:
+        """Drop the highest ranks. They say nothing of labels, so the rest are a fair sample."""
+        events, totals = self._store.events, self._store.totals
+        places = table.places(events)
+        ranks = (events.keys[places] >> 11) + RANKS // 2
+        kept = int(np.ceil(KEPT_SHARE * self._store.limit))
+        totals["sampled_ranks"] = cut = np.partition(ranks, kept)[kept]
+        table.remove_all(events, dropped := places[ranks >= cut])
+        totals["events_unsampled"] += len(dropped)
+
+    def _tables(self) -> dict[str, table.Table]:
+        return dict(zip(_TABLES, self._store[:3], strict=True))
+
+    def _set_table(self, name: str, new: table.Table) -> None:
+        events, early, finished = (self._tables() | {name: new}).values()
+        self._change_store(events=events, early=early, finished=finished)
+
+    def _change_store(self, **changes: Any) -> None:
+        self._store = self._store._replace(**changes)
+        self._pinned, self._pending = pinned(self._store), pinned(self._store.events)
+
+    def _codes_held(self) -> Floats:
+        events, early = self._store.events, self._store.early
+        pending = events.cells[np.ix_(table.places(events), self._coded)]
+        labels = np.append(early.cells[table.places(early), TARGET], self._store.default)
+        return np.append(pending, labels)
+
+    def status(self, classes_learned: int) -> JoinStatus:
+        totals, early = self._store.totals[0], self._store.early
+        labels = {name: int(totals[f"labels_{name}"]) for name in matching.LABEL_OUTCOMES}
+        share = int(totals["sampled_ranks"]) / RANKS
+        waiting = int(np.count_nonzero(early.marks[: early.ends[0]["stop"]] == LABEL))
+        astray = labels["expired"] + labels["unknown"] + waiting
+        one_class = classes_learned == 1 and self.options.default is None
+        problems: dict[Problem, bool] = {
+            "one_class": one_class and labels["joined"] >= LABELS_BEFORE_PROBLEM,
+            "none_joined": not labels["joined"] and astray >= LABELS_BEFORE_PROBLEM,
+            "sampling": share < 1,
+        }
+        return JoinStatus(
+            pending_events=table.table_size(self._store.events),
+            early_labels=waiting,
+            sampled_share=share,
+            labels=labels,
+            events={name: int(totals[f"events_{name}"]) for name in matching.EVENT_OUTCOMES},
+            problems=tuple(problem for problem, found in problems.items() if found),
+        )
+
+    def state(self) -> State:
+        names = msgspec.json.encode(self._kept.saved(self._codes_held))
+        state: State = {
+            "totals": self._store.totals.view(np.uint8),
+            "names": np.frombuffer(names, np.uint8),
+        }
+        for name, each in self._tables().items():
+            places = table.places(each)
+            state[f"{name}_keys"], state[f"{name}_marks"] = each.keys[places], each.marks[places]
+            state[f"{name}_cells"] = each.cells.take(places, axis=0)
+        state["events_cells"][:, SERIAL] = -1
+        return state
+
+    def restore(self, state: State, class_count: int) -> None:
+        totals = self._store.totals.view(np.uint8)
+        totals[:] = restored(state["totals"], totals)
+        for name, each in self._tables().items():
+            size = len(state[f"{name}_keys"])
+            keys = restored(state[f"{name}_keys"], np.empty(size, np.int64))
+            marks = restored(state[f"{name}_marks"], np.empty(size, np.uint8))
+            cells = restored(state[f"{name}_cells"], np.empty((size, each.cells.shape[1])))
+            if name == "events":
+                cells[:, SERIAL], served = -1, cells[:, SERVED:CONFIDENCE].copy()
+                if class_count and ((served < 0) | (served >= class_count)).any():
+                    raise ValueError("a pending event refers to an unknown class")
+            self._set_table(name, table.new_table(keys, marks, cells))
+        self._kept.restore(msgspec.json.decode(state["names"].tobytes(), type=list[str]))
+
+
+def _plain(array: NDArray[Any]) -> NDArray[Any]:
+    """A kernel would be compiled again for a strided or read-only array."""
+    return array if array.flags.carray else array.copy()

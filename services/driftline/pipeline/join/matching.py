@@ -1,0 +1,262 @@
+"""The join's kernel: from events and labels in their order to the rows that a learner takes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.kernels.jit import inline_subkernel, kernel
+from driftline.kernels.types import Floats, Integers
+from driftline.pipeline.join.table import ABSENT, Table, add, find, has_room, oldest, remove
+from driftline.records.metadata import EVENT, LABEL
+
+# The cells of a pending event. An early label has the first two. SERVED is three: the answers of
+# the model and its baselines. SERIAL numbers the event's row among all that the learner has been
+# given, which finds those answers; it is not saved. The learner's notes follow the features.
+TIME, TARGET, SERVED, CONFIDENCE, SERIAL, FEATURES = 0, 1, 2, 5, 6, 7
+# The marks of an id that no longer waits.
+LABELLED, EXPIRED = 1, 2
+# Why `match` returned.
+DONE, NEEDS_ROOM, NEEDS_THINNING = range(3)
+
+# Finished ids are remembered to tell a duplicate from an expired or unknown label: this many, or
+# as many as there are pending events.
+MIN_REMEMBERED = 50_000
+# After this many records in a row that are a whole wait behind, the clock was wrong and not they.
+STRAGGLERS = 1000
+# The sample grows again while the store is emptier than this.
+ROOMY_SHARE = 0.75
+# A key's rank is its top 53 bits, and the sample is the lowest ranks.
+RANKS = 2**53
+
+LABEL_OUTCOMES = ("joined", "duplicate", "expired", "unknown", "unsampled")
+EVENT_OUTCOMES = ("defaulted", "expired", "evicted", "unsampled", "repeated")
+TOTALS = np.dtype(
+    [(f"labels_{outcome}", "<i8") for outcome in LABEL_OUTCOMES]
+    + [(f"events_{outcome}", "<i8") for outcome in EVENT_OUTCOMES]
+    + [("clock", "<f8"), ("skew", "<f8"), ("stragglers", "<i8"), ("sampled_ranks", "<i8")]
+)
+CURSOR = np.dtype([("record", "i8"), ("row", "i8"), ("first_serial", "i8")])
+
+
+class Store(NamedTuple):
+    events: Table
+    early: Table  # marked with their role
+    finished: Table
+    totals: NDArray[Any]  # one TOTALS
+    limit: int
+    wait: float  # infinite if there is none
+    default: float  # NaN if there is none
+
+
+class Records(NamedTuple):
+    values: Floats  # [feature, record]
+    targets: Floats
+    keys: Integers
+    clocks: Floats
+    roles: NDArray[np.uint8]
+
+
+class Rows(NamedTuple):
+    cells: Floats  # [column, row], with a pending event's columns
+    late: NDArray[np.bool_]  # [row]
+    cursor: NDArray[Any]  # one CURSOR
+
+
+@kernel
+def read_clock(times: Integers, wait: float, all_totals: NDArray[Any], clocks: Floats) -> None:
+    """The latest time so far, except that one from the far future cannot stop it for good."""
+    totals = all_totals[0]
+    for record in range(len(times)):
+        if times[record] >= 0:  # Kafka's -1 is no timestamp.
+            behind = totals["clock"] - totals["skew"] - times[record]
+            totals["stragglers"] = totals["stragglers"] + 1 if behind > wait else 0
+            if totals["stragglers"] >= STRAGGLERS:
+                totals["skew"] += behind
+            totals["clock"] = max(totals["clock"], times[record] + totals["skew"])
+        clocks[record] = totals["clock"]
+
+
+@kernel
+def match(store: Store, records: Records, rows: Rows) -> int:
+    """Continues from the cursor, so the caller can supply what is needed and call again."""
+    cursor, finished = rows.cursor[0], store.finished
+    while True:
+        roomy = has_room(store.events) and has_room(store.early) and has_room(finished)
+        if not roomy or cursor["row"] + 2 > len(rows.late):
+            return NEEDS_ROOM
+        record = cursor["record"]
+        overfull = store.events.ends[0]["size"] > store.limit
+        if overfull and np.isfinite(store.wait):
+            return NEEDS_THINNING
+        if not overfull and record == len(records.keys):
+            return DONE
+        if overfull or _is_over(store, store.events, records.clocks[record]):
+            _end_oldest_event(store, rows, overfull)
+        elif _is_over(store, store.early, records.clocks[record]):
+            _give_up_oldest_label(store)
+        else:
+            if records.roles[record] == EVENT:
+                _take_event(store, records, record, rows)
+            else:
+                _take_label(store, records, record, rows)
+            cursor["record"] += 1
+        while finished.ends[0]["size"] > max(MIN_REMEMBERED, store.events.ends[0]["size"]):
+            remove(finished, oldest(finished))
+
+
+@kernel
+def recall(
+    events: Table, first: int, cells: Floats, count: int, first_column: int, figures: Floats
+) -> None:
+    """Hand the figures of this batch's events to their labels' rows, and to those that wait."""
+    serials = cells[SERIAL]
+    for index in range(len(figures)):
+        own, recalled = figures[index], cells[first_column + index]
+        for row in range(count):
+            if serials[row] >= first:
+                recalled[row] = own[int(serials[row]) - first]
+    place = events.ends[0]["stop"] - 1
+    while place >= 0 and events.cells[place, SERIAL] >= first:
+        row = int(events.cells[place, SERIAL]) - first
+        for index in range(len(figures)):
+            events.cells[place, first_column + index] = figures[index, row]
+        place -= 1
+
+
+@kernel
+def find_notes(
+    serials: Floats, first: int, late: NDArray[np.bool_], notes: Floats, sources: Integers
+) -> None:
+    """An event that was handed over has none, so its label judges the answer that it gets now."""
+    for row in range(len(sources)):
+        sources[row] = -1
+        if late[row] and serials[row] >= first:
+            sources[row] = int(serials[row]) - first
+        elif late[row]:
+            for note in range(len(notes)):
+                if not np.isnan(notes[note, row]):
+                    sources[row] = row
+
+
+@inline_subkernel
+def _is_over(store: Store, table: Table, clock: float) -> bool:
+    return bool(table.ends[0]["size"] > 0 and clock - table.cells[oldest(table), TIME] > store.wait)
+
+
+@inline_subkernel
+def _end_oldest_event(store: Store, rows: Rows, evicted: bool) -> None:
+    totals, place = store.totals[0], oldest(store.events)
+    reported = store.events.cells[place, TARGET]
+    if not np.isnan(reported):
+        _release(store, place, reported, rows)
+    elif not np.isnan(store.default):
+        totals["events_defaulted"] += 1
+        _release(store, place, store.default, rows)
+    elif evicted:
+        totals["events_evicted"] += 1
+    else:
+        totals["events_expired"] += 1
+    _finish(store, place, EXPIRED if np.isnan(reported) else LABELLED)
+
+
+@inline_subkernel
+def _give_up_oldest_label(store: Store) -> None:
+    place = oldest(store.early)
+    store.totals[0]["labels_unknown"] += store.early.marks[place] == LABEL
+    remove(store.early, place)
+
+
+@inline_subkernel
+def _take_event(store: Store, records: Records, record: int, rows: Rows) -> None:
+    totals, events, key = store.totals[0], store.events, records.keys[record]
+    row = _next_row(rows, records.targets[record], False)
+    serial = rows.cursor[0]["first_serial"] + row
+    rows.cells[SERIAL, row] = serial
+    for feature in range(len(records.values)):
+        rows.cells[FEATURES + feature, row] = records.values[feature, record]
+
+    if events.ends[0]["size"] < ROOMY_SHARE * store.limit:
+        totals["sampled_ranks"] = min(RANKS, totals["sampled_ranks"] + RANKS // store.limit)
+    place, early, label = find(events, key), find(store.early, key), np.nan
+    if early != ABSENT:
+        label = store.early.cells[early, TARGET]
+        remove(store.early, early)
+    totals["events_repeated"] += place != ABSENT
+    if not np.isnan(records.targets[record]):
+        totals["labels_duplicate"] += early != ABSENT
+        if place != ABSENT:
+            remove(events, place)
+        add(store.finished, key, LABELLED)
+    elif place == ABSENT and not _is_sampled(store, key):
+        totals["events_unsampled"] += 1
+        totals["labels_unsampled"] += early != ABSENT
+    elif place == ABSENT:
+        place = add(events, key, 1)
+        events.cells[place, TIME], events.cells[place, TARGET] = records.clocks[record], np.nan
+        events.cells[place, SERIAL] = serial
+        for feature in range(len(records.values)):
+            events.cells[place, FEATURES + feature] = records.values[feature, record]
+        if early != ABSENT:
+            _join(store, place, label, rows)
+
+
+@inline_subkernel
+def _take_label(store: Store, records: Records, record: int, rows: Rows) -> None:
+    totals, key, role = store.totals[0], records.keys[record], records.roles[record]
+    place = find(store.events, key)
+    finished = find(store.finished, key) if place == ABSENT else ABSENT
+    if place != ABSENT:
+        if np.isnan(store.events.cells[place, TARGET]):
+            _join(store, place, records.targets[record], rows)
+        else:
+            totals["labels_duplicate"] += 1
+    elif finished != ABSENT:
+        totals["labels_duplicate"] += store.finished.marks[finished] == LABELLED
+        totals["labels_expired"] += store.finished.marks[finished] == EXPIRED
+    elif find(store.early, key) != ABSENT:
+        totals["labels_duplicate"] += role == LABEL
+    elif not _is_sampled(store, key):
+        totals["labels_unsampled"] += role == LABEL
+    else:
+        while store.early.ends[0]["size"] >= store.limit:
+            _give_up_oldest_label(store)
+        place = add(store.early, key, role)
+        store.early.cells[place, TIME] = records.clocks[record]
+        store.early.cells[place, TARGET] = records.targets[record]
+
+
+@inline_subkernel
+def _join(store: Store, place: int, label: float, rows: Rows) -> None:
+    store.totals[0]["labels_joined"] += 1
+    if np.isnan(store.default):
+        _release(store, place, label, rows)
+        _finish(store, place, LABELLED)
+    else:
+        store.events.cells[place, TARGET] = label
+
+
+@inline_subkernel
+def _release(store: Store, place: int, label: float, rows: Rows) -> None:
+    row = _next_row(rows, label, True)
+    for column in range(SERVED, len(rows.cells)):
+        rows.cells[column, row] = store.events.cells[place, column]
+
+
+@inline_subkernel
+def _finish(store: Store, place: int, mark: int) -> None:
+    add(store.finished, store.events.keys[place], mark)
+    remove(store.events, place)
+
+
+@inline_subkernel
+def _next_row(rows: Rows, target: float, late: bool) -> int:
+    row: int = rows.cursor[0]["row"]
+    rows.cursor[0]["row"] += 1
+    rows.cells[TARGET, row], rows.late[row] = target, late
+    return row
+
+
+@inline_subkernel
+def _is_sampled(store: Store, key: int) -> bool:
+    return bool(key >> 11 < store.totals[0]["sampled_ranks"] - RANKS // 2)

@@ -1,0 +1,1 @@
+"""Confluent's wire format: framing, the schema registry and deserializers."""

@@ -1,0 +1,25 @@
+"""Confluent's frame: a zero byte, the writer's schema id in four, and then the record."""
+
+from driftline.decoding.bodies import Unreadable
+from driftline.serdes.avro_machine import HEADER_BYTES
+
+# Registries count their ids from 1, and this far none has come.
+_LIKELY_IDS = range(1, 2**24)
+
+NO_REGISTRY = Unreadable(
+    "no_registry",
+    "the record is in Confluent's wire format (Avro or JSON Schema), and schema_registry.url is "
+    "not set",
+)
+
+
+def schema_id(payload: bytes | None) -> int | None:
+    """None if it has no frame. JSON never begins with a zero byte, and no id is negative."""
+    if not payload or len(payload) < HEADER_BYTES or payload[0] or payload[1] >= 0x80:
+        return None
+    return int.from_bytes(payload[1:HEADER_BYTES])
+
+
+def looks_framed(payload: bytes | None) -> bool:
+    """Stricter than `schema_id`, for when there is no registry to ask."""
+    return (schema_id(payload) or 0) in _LIKELY_IDS and len(payload or b"") > HEADER_BYTES

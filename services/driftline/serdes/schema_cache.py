@@ -1,0 +1,122 @@
+"""What each schema id means, looked up on another thread so that an outage stalls no loop."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from threading import Thread
+from typing import Literal, NamedTuple
+
+from driftline.decoding.bodies import Unreadable
+from driftline.serdes.avro_machine import Program
+from driftline.serdes.avro_schema import AvroSchemaError, Wanted, compile_schema
+from driftline.serdes.registry import OutageError, Registry, WriterSchema
+
+MAX_KEPT, MAX_AT_ONCE = 4096, 1024
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 5.0
+# A registry's follower may not have heard of a new schema yet, so a denial counts the second time.
+DOUBT_SECONDS = 2.0
+UNKNOWN_SECONDS = 60.0
+
+Layout = Program | Unreadable | Literal["json"]
+
+log = logging.getLogger(__name__)
+
+
+class _Round(NamedTuple):
+    found: dict[int, Layout | None]  # None: the registry has no such schema
+    outage: str | None
+
+
+class SchemaCache:
+    """Only the thread that calls `look_up` changes what is known."""
+
+    def __init__(self, registry: Registry, wanted: Wanted) -> None:
+        self.known: dict[int, Layout] = {}
+        # Why the latest lookup failed, until one succeeds.
+        self.outage: str | None = None
+        self._registry, self._wanted = registry, wanted
+        self._denied: dict[int, float] = {}  # when each id was last said to be unknown
+        self._round: Future[_Round] | None = None
+        self._next_round, self._pause = 0.0, FIRST_PAUSE_SECONDS
+
+    def look_up(self, ids: Sequence[int], seconds: float) -> None:
+        """Wait at most so long for those that are not `known`. Raises ConfigError if refused."""
+        now = time.monotonic()
+        if self._round is None:
+            for each in ids:
+                if now - self._denied.get(each, math.inf) > UNKNOWN_SECONDS:
+                    self.known.pop(each, None)
+        if not (missing := [each for each in ids if each not in self.known]):
+            self.outage = None
+            return
+        if self._round is None:
+            if now < self._next_round:
+                time.sleep(min(seconds, self._next_round - now))
+                return
+            self._round = Future()
+            # A daemon, so that a registry that never answers cannot hold up the exit.
+            work = self._round, missing[:MAX_AT_ONCE]
+            Thread(target=self._fetch, args=work, name="driftline-registry", daemon=True).start()
+        if wait([self._round], seconds).done:
+            finished, self._round = self._round, None
+            self._take(finished.result())
+
+    def _fetch(self, outcome: Future[_Round], ids: list[int]) -> None:
+        found: dict[int, Layout | None] = {}
+        try:
+            for each in ids:
+                schema = self._registry.fetch(each)
+                found[each] = _layout(each, schema, self._wanted) if schema else None
+        except OutageError as outage:
+            outcome.set_result(_Round(found, str(outage)))
+        except Exception as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(_Round(found, None))
+
+    def _take(self, finished: _Round) -> None:
+        now, faults = time.monotonic(), []
+        for each, layout in finished.found.items():
+            doubted = self._denied.pop(each, None) is not None
+            if layout is None:
+                self._denied[each] = now
+                if not doubted:
+                    self._next_round = now + DOUBT_SECONDS
+                    continue
+                layout = Unreadable("unknown_schema", f"the schema registry has no schema {each}")
+            self.known[each] = layout
+            if isinstance(layout, Unreadable):
+                faults.append(layout)
+        if faults:
+            log.error("Records cannot be read: %s", faults[0].detail, extra={"ids": len(faults)})
+        for each in list(self.known)[:-MAX_KEPT]:
+            del self.known[each]
+        for each in list(self._denied)[:-MAX_KEPT]:
+            del self._denied[each]
+            self.known.pop(each, None)
+        self._note_outage(finished.outage, now)
+
+    def _note_outage(self, outage: str | None, now: float) -> None:
+        if outage and outage != self.outage:
+            log.warning("Waiting for the schema registry: %s", outage)
+        elif self.outage and not outage:
+            log.info("The schema registry answers again")
+        self.outage = outage
+        if outage:
+            self._next_round = max(self._next_round, now + self._pause)
+        self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS) if outage else FIRST_PAUSE_SECONDS
+
+
+def _layout(schema_id: int, schema: WriterSchema, wanted: Wanted) -> Layout:
+    if schema.kind == "JSON":
+        return "json"
+    fault = "it is Protobuf" if schema.kind == "PROTOBUF" else "it is of an unknown type"
+    if schema.kind == "AVRO":
+        try:
+            return compile_schema(schema.text, schema.references, wanted)
+        except AvroSchemaError as error:
+            fault = str(error)
+    detail = f"schema {schema_id} is not usable as Avro or JSON Schema: {fault}"
+    return Unreadable("unusable_schema", detail)

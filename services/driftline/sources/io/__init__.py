@@ -1,0 +1,1 @@
+"""Getting bytes and lines out of files, pipes and URLs."""

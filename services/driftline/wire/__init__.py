@@ -1,1 +1,0 @@
-"""Confluent's wire format: the schema registry, and Avro."""

@@ -1,0 +1,16 @@
+from contextlib import closing
+
+import pytest
+
+from driftline.serdes import schema_cache
+from tests.consumer.conftest import pipeline
+from tests.serdes.registry import StandInRegistry
+
+__all__ = ["pipeline"]
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    monkeypatch.setattr(schema_cache, "DOUBT_SECONDS", 0.01)
+    with closing(StandInRegistry()) as registry:
+        yield registry

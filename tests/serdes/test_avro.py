@@ -1,0 +1,127 @@
+"""The Avro kernel, against fastavro as its twin."""
+
+import io
+import json
+import random
+from datetime import UTC, datetime
+
+import fastavro
+import pytest
+
+from driftline.decoding.bodies import whole_object
+from driftline.decoding.limits import MAX_DEPTH
+from driftline.serdes.avro import AvroReader
+from driftline.serdes.avro_schema import AvroSchemaError, compile_schema
+from tests.serdes.random_avro import RandomAvro, plain
+from tests.serdes.registry import avro, frame, record_schema
+
+LINKED = record_schema("Link", next=["null", "Link"])
+
+
+def read(schema, *bodies, wanted=None, references=()):
+    program = compile_schema(json.dumps(schema), map(json.dumps, references), wanted)
+    return list(map(whole_object, AvroReader().read(program, [frame(1, b) for b in bodies])))
+
+
+def long(number):
+    return avro("long", number)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_records_read_as_fastavro_reads_them(seed):
+    chance = random.Random(seed)
+    for _ in range(100):
+        schema, make = RandomAvro(chance).record()
+        parsed = fastavro.parse_schema(schema)
+        bodies = [avro(parsed, make()) for _ in range(8)]
+        expected = [plain(fastavro.schemaless_reader(io.BytesIO(b), parsed)) for b in bodies]
+        assert read(schema, *bodies) == expected
+        wanted = frozenset(chance.sample(["f0", "f1", "f2", "f3", "f4"], 2))
+        picked = [{key: each[key] for key in wanted & each.keys()} for each in expected]
+        assert read(schema, *bodies, wanted=wanted) == picked
+
+
+def test_only_wanted_fields_of_nested_records_are_kept():
+    place = record_schema("Place", country="string", city="string")
+    schema = record_schema(home=place, work=["null", "Place"], note="string")
+    value = {"country": "FR", "city": "Nice"}
+    body = avro(schema, {"home": value, "work": value, "note": "x"})
+    assert read(schema, body, wanted=frozenset(["home.city", "work.country"])) == [
+        {"home": {"city": "Nice"}, "work": {"country": "FR"}}
+    ]
+
+
+def test_names_are_found_in_their_namespace_and_in_references():
+    size = {"type": "enum", "name": "Size", "namespace": "shop", "symbols": ["S", "L"]}
+    other = {**size, "namespace": "zoo", "symbols": ["MOUSE", "WHALE"]}
+    schema = {**record_schema(a="Size", b="zoo.Size"), "namespace": "shop"}
+    assert read(schema, b"\2\2", references=[size, other]) == [{"a": "L", "b": "WHALE"}]
+
+
+def test_blocks_may_be_several_and_carry_their_size():
+    schema = record_schema(a={"type": "array", "items": "int"})
+    body = long(-2) + long(2) + long(7) + long(8) + long(1) + long(9) + long(0)
+    assert read(schema, body) == [{"a": [7, 8, 9]}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "number", "expected"),
+    [
+        ({"logicalType": "timestamp-millis"}, -1, datetime(1969, 12, 31, 23, 59, 59, 999000, UTC)),
+        ({"logicalType": "timestamp-nanos"}, 10**9 - 1, datetime(1970, 1, 1, 0, 0, 0, 999999, UTC)),
+        ({"logicalType": "local-timestamp-micros"}, 10**6, datetime(1970, 1, 1, 0, 0, 1, 0, UTC)),
+        ({"connect.name": "io.debezium.time.Date"}, 1, datetime(1970, 1, 2, tzinfo=UTC)),
+        ({"logicalType": "timestamp-millis"}, 2**63 - 1, None),
+        ({"logicalType": "date"}, -(2**31), None),
+        ({"logicalType": "time-micros"}, 5, 5),
+    ],
+)
+def test_times_keep_their_unit(kind, number, expected):
+    assert read(record_schema(a={"type": "long", **kind}), long(number)) == [{"a": expected}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "cause"),
+    [
+        ("double", b"1234567", "malformed_avro"),
+        ("long", b"\xff" * 11 + b"\0", "malformed_avro"),
+        ("long", b"\2\2", "malformed_avro"),
+        ("boolean", b"\2", "malformed_avro"),
+        ("string", long(2**62), "malformed_avro"),
+        ("string", long(-1), "malformed_avro"),
+        ("string", b"\2\xff", "not_utf8"),
+        (["null", "int"], long(2), "malformed_avro"),
+        ({"type": "enum", "name": "E", "symbols": ["A"]}, long(-1), "malformed_avro"),
+        ({"type": "array", "items": "null"}, long(-(2**63)) + b"\0\0", "malformed_avro"),
+        ({"type": "array", "items": "null"}, long(2**22) + b"\0", "too_large"),
+        ("Event", b"", "malformed_avro|too_large"),
+    ],
+)
+def test_a_broken_record_says_why(kind, body, cause):
+    assert read(record_schema(a=kind), body)[0].cause in cause
+
+
+def test_nesting_is_read_up_to_the_limit():
+    within, beyond = read(LINKED, *(b"\2" * n + b"\0" for n in (MAX_DEPTH - 1, MAX_DEPTH)))
+    assert "next" in within
+    assert beyond.detail == "the record is nested more than 500 levels deep"
+
+
+def test_a_schema_that_doubles_at_every_level_costs_little():
+    schema = record_schema("T0")
+    for level in range(1, 60):
+        schema = record_schema(f"T{level}", a=schema, b=f"T{level - 1}")
+    for wanted in (None, frozenset(["x"])):
+        assert read(schema, b"", wanted=wanted)[0].cause == "too_large"
+
+
+def test_more_than_the_buffer_holds_is_read_in_turns():
+    schema = record_schema(a="string")
+    texts = [str(number) * 2**20 for number in range(10)] * 3
+    assert read(schema, *(avro(schema, {"a": t}) for t in texts)) == [{"a": t} for t in texts]
+
+
+@pytest.mark.parametrize("text", ["", "{}", "7", '{"type": "record"}', '"Nowhere"', "[" * 10**5])
+def test_what_is_no_schema_is_refused(text):
+    with pytest.raises(AvroSchemaError):
+        compile_schema(text, (), None)
