@@ -11,7 +11,7 @@ from benchmarks.data import LABEL_DELAY
 from benchmarks.processes import peak_mib, resident_mib
 from benchmarks.run import Figures, Run
 from driftline import LateLabels, Model
-from driftline.pipeline.join.join import Join
+from driftline.pipeline.join.join import LabelJoin
 from driftline.pipeline.join.keys import id_keys
 from driftline.pipeline.join.options import LabelOptions
 from driftline.pipeline.warm_up import warm_up
@@ -49,7 +49,7 @@ def costs(pending: int) -> dict[str, float]:
 
 def join_seconds(schema: SupervisedSchema, delay: int, limit: int) -> float:
     """For an event and its label. Hashing the ids is included, and learning left out."""
-    join, seconds = Join(schema, LabelOptions(max_pending=limit), 3), []
+    join, seconds = LabelJoin(schema, LabelOptions(max_pending=limit), 3), []
     batch = Batch(np.zeros((len(schema.features), 2 * STEP)), np.tile([np.nan, 1.0], STEP), {})
     roles, times = np.tile(np.array([EVENT, LABEL], np.uint8), STEP), np.zeros(2 * STEP, np.int64)
 

@@ -171,11 +171,22 @@ def test_a_damaged_checkpoint_is_refused_or_whole(seed):
         ("v1-log-control.msgpack", from_msgpack, LogControl),
     ],
 )
-def test_other_damaged_records(seed, file, read, expected):
-    chance, data = random.Random(seed), (GOLDEN / file).read_bytes()
+def test_other_damaged_records_are_refused_or_read_as_written(seed, file, read, expected):
+    chance, sound, refused = random.Random(seed), (GOLDEN / file).read_bytes(), 0
+    plain = json.loads if read is from_json else msgspec.msgpack.decode
     for _ in range(10 * ROUNDS):
-        with suppress(DriftlineError):
-            assert isinstance(read(mutated_bytes(chance, data), expected, ""), expected)
+        data = mutated_bytes(chance, sound)
+        try:
+            record = read(data, expected, "")
+        except DriftlineError:
+            refused += 1
+            continue
+        fields = msgspec.to_builtins(record, builtin_types=[bytes], str_keys=True)
+        required = {field.name for field in msgspec.structs.fields(expected) if field.required}
+        written = plain(data)
+        assert written["version"] == 1
+        assert {key: written[key] for key in required} == {key: fields[key] for key in required}
+    assert 0 < refused < 10 * ROUNDS
 
 
 def test_a_large_model_that_packs_tightly_still_opens(seed, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 
 from driftline import DriftlineError, LateLabels, Model
 from driftline.pipeline import storage
-from driftline.pipeline.join.join import Join
+from driftline.pipeline.join.join import LabelJoin
 from driftline.pipeline.join.keys import id_keys
 from driftline.pipeline.join.options import LabelOptions
 from driftline.records.batch import Batch
@@ -42,9 +42,9 @@ def test_the_join_matches_its_naive_twin(wait, default, limit):
     event_rows = np.flatnonzero(~late)[records[~late].searchsorted(records)]
 
     options = LabelOptions(wait=wait and f"{wait}ms", default=default, max_pending=limit)
-    join, done = Join(model.schema, options, 1), 0
+    join, done = LabelJoin(model.schema, options, 1), 0
     for piece in np.array_split(np.arange(len(batch)), 7):
-        joined = join.pipeline.process(batch[piece], arrivals_in(metadata, piece))
+        joined = join.process(batch[piece], arrivals_in(metadata, piece))
         rows = np.arange(done, done := done + len(joined.batch))
         np.testing.assert_array_equal(joined.batch.values, batch.values[:, records[rows]])
         np.testing.assert_array_equal(joined.batch.targets, targets[rows])

@@ -81,12 +81,12 @@ def _are_dicts(rows: Rows) -> TypeGuard[Dicts]:
 
 
 def _is_frame(rows: Rows) -> "TypeGuard[pl.DataFrame]":
-    """Without loading polars, which the service and most callers never need."""
+    """Whether the rows are a polars frame, without loading polars to find out."""
     return "polars" in sys.modules and isinstance(rows, sys.modules["polars"].DataFrame)
 
 
 class AbsenceWatch:
-    """Dicts may lack any key, so a misspelt name would quietly be a field that is missing."""
+    """Warns of a field that no dict has, since a misspelt name would pass for a missing value."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._absent, self._rows = list(names), 0

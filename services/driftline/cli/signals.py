@@ -10,7 +10,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 @contextmanager
 def stop_on_signals() -> Iterator[Event]:
-    """The first signal sets the event. A second one ends the process at once."""
+    """An event that the first SIGINT or SIGTERM sets. A second one ends the process at once."""
     stop = Event()
 
     def request_stop(*_: object) -> None:

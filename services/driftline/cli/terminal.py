@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def plain_console() -> Console:
-    """Prints users' text as it is, never as markup."""
+    """A console that prints users' text as it is, never as markup."""
     return Console(markup=False, emoji=False, highlight=False)
 
 
@@ -47,7 +47,7 @@ def warn_of_lookalikes(source: "Source") -> None:
 
 
 def warn_of_useless_columns(source: "Source", schema: "Schema") -> None:
-    """As `serve` does, but from the source's first piece alone."""
+    """Warn of absent and never repeated fields, from the source's first piece alone."""
     from driftline.decoding.field_watch import FieldWatch
     from driftline.evaluation.running import pieces
 

@@ -9,7 +9,7 @@ _NOT_A_CHOICE = re.compile(r"(?:Value error, )?'(.*)' is not one of (.*)")
 
 
 def show_usage_error(error: Any) -> None:
-    """Typer does not export the classes of these errors."""
+    """Print one of Typer's usage errors, whose classes it does not export."""
     if error.message.startswith("Got unexpected extra argument"):
         error.message = (
             "There are too many arguments. Write a setting as KEY=VALUE, with no space, and put a "

@@ -4,7 +4,7 @@ import time
 from collections import deque
 
 from driftline.broker.embedded import PARTITION_BYTES
-from driftline.demo.survey import Survey
+from driftline.demo.survey import SourceProfile
 from driftline.producer.replay import TICK_SECONDS, Sent
 
 PLANNED_SECONDS = 32.0
@@ -16,8 +16,8 @@ _BUDGET_BYTES = PARTITION_BYTES // 3
 _FIRST_ROWS = 32
 
 
-def rate_for(survey: Survey) -> float:
-    """Rows a second."""
+def rate_for(survey: SourceProfile) -> float:
+    """The rows a second at which to send."""
     fitting = max(MIN_RATE, survey.rows / PLANNED_SECONDS)
     return min(fitting, _rows_in_budget(survey) / TICK_SECONDS)
 
@@ -29,7 +29,7 @@ class Throttle:
     second's work also lets a slow service finish soon after the producer stops.
     """
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: SourceProfile) -> None:
         # Written by the watcher's thread, and read by the producer's.
         self.answered = 0
         self._most_rows = _rows_in_budget(survey)
@@ -53,5 +53,5 @@ class Throttle:
         return answered - self._progress[0][1]
 
 
-def _rows_in_budget(survey: Survey) -> int:
+def _rows_in_budget(survey: SourceProfile) -> int:
     return max(1, _BUDGET_BYTES // survey.prediction_bytes)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.demo.survey import Survey
+from driftline.demo.survey import SourceProfile
 from driftline.kernels.types import Floats
 from driftline.model.metrics.hit_rate import RECENT_EVENTS
 from driftline.model.metrics.tracker import MetricTracker
@@ -19,7 +19,7 @@ _STEPS_IN_WINDOW = 8
 _MIN_STEP_ROWS = 10
 
 
-class Point(NamedTuple):
+class RollingScore(NamedTuple):
     """The model's score and two baselines', over the window that ends at `row`."""
 
     row: int
@@ -29,9 +29,9 @@ class Point(NamedTuple):
 
 
 class Scoreboard:
-    """`names` are those of a Point's three scores."""
+    """The demo's scores and their rolling curve. `names` are those of a point's three scores."""
 
-    def __init__(self, survey: Survey, task: Task) -> None:
+    def __init__(self, survey: SourceProfile, task: Task) -> None:
         classes = survey.classes
         assert classes
         self.regression = task == "regression"
@@ -41,7 +41,7 @@ class Scoreboard:
             else ("accuracy", "same-as-last", "majority")
         )
         self.quality = MetricTracker(task, classes)
-        self.curve: list[Point] = []
+        self.curve: list[RollingScore] = []
         self._labels = survey.labels
         self._indexes: dict[object, int] = {name: index for index, name in enumerate(classes.names)}
         self._step = max(_MIN_STEP_ROWS, survey.rows // _POINTS)
@@ -49,7 +49,7 @@ class Scoreboard:
         self._totals: deque[Floats] = deque([np.zeros(4)], maxlen=_STEPS_IN_WINDOW + 1)
 
     def record(self, rows: Sequence[int], answers: Sequence[object]) -> None:
-        """`rows` ascend, and each comes once."""
+        """Score the answers to `rows`, which ascend and come once each."""
         numbers = answers if self.regression else list(map(self._indexes.get, answers))
         places, predictions = np.array(rows), np.array(numbers, np.float64)
         steps = np.flatnonzero(np.diff(places // self._step)) + 1
@@ -85,17 +85,17 @@ class Scoreboard:
         self._totals.append(count * np.array([1, *means]))
         labels, *sums = (self._totals[-1] - self._totals[0]).tolist()
         if labels:
-            self.curve.append(Point(row, *(max(0, total / labels) for total in sums)))
+            self.curve.append(RollingScore(row, *(max(0, total / labels) for total in sums)))
 
 
 class HitBoard:
-    """Only the service knows which items it held out, so this follows its metrics."""
+    """The scores of recommendations, from the service's metrics: only it knows what it held out."""
 
     names = ("hit rate", "as many popular", "most popular")
     regression, setback, window = False, None, RECENT_EVENTS
 
     def __init__(self, metrics: Metrics) -> None:
-        self.curve: list[Point] = []
+        self.curve: list[RollingScore] = []
         self._metrics, self._scores = metrics, MetricValues()
 
     def record(self, rows: Sequence[int], answers: Sequence[object]) -> None:
@@ -103,10 +103,12 @@ class HitBoard:
         if status and status.model.scores.labels and status.model.scores != self._scores:
             self._scores = scores = status.model.scores
             rates = scores.hit_rate, scores.popular_hit_rate, scores.full_popular_hit_rate
-            self.curve.append(Point(status.model.examples_learned, *(rate or 0 for rate in rates)))
+            self.curve.append(
+                RollingScore(status.model.examples_learned, *(rate or 0 for rate in rates))
+            )
 
     def overall(self) -> MetricValues:
-        """Over the last `window` events."""
+        """The measures over the last `window` events."""
         return self._scores
 
 

@@ -26,7 +26,9 @@ _NAMES_IN_A_REASON = 40
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class SourceProfile:
+    """What the demo must know of its source before it starts."""
+
     labels: Floats  # for each row to send: an index into `classes` or a number; NaN for none
     classes: Classes | None  # None without a target
     whole: bool  # whether those rows are all that the source has
@@ -37,7 +39,7 @@ class Survey:
         return len(self.labels)
 
 
-def survey_source(source: Source, schema: Schema) -> Survey:
+def survey_source(source: Source, schema: Schema) -> SourceProfile:
     most = min(MAX_ROWS, MAX_CELLS // len(source.columns))
     target = schema.target
     classes = Classes(target, list(target.classes or ())) if target else None
@@ -57,11 +59,11 @@ def survey_source(source: Source, schema: Schema) -> Survey:
     names = classes.names if classes else ()
     probabilities = sum(_json_bytes(name) + _PROBABILITY_BYTES for name in names)
     size = _FIXED_BYTES + probabilities + _NAMES_IN_A_REASON * longest_name
-    return Survey(np.concatenate(pieces), classes, rows <= most, size)
+    return SourceProfile(np.concatenate(pieces), classes, rows <= most, size)
 
 
 def _refuse(first_row: int, name: str, faults: RowErrors, _: object) -> None:
-    """The service would reject such a row, and the demo wait for its prediction."""
+    """Raise for a row that the service would reject: the demo would wait for its prediction."""
     raise InputError(first_fault(name, faults, first_row))
 
 

@@ -23,7 +23,7 @@ _SNAPSHOTS_NEW = 3
 _THRESHOLD = re.compile(r"( > | <= )\S+")
 
 
-class Answer(msgspec.Struct, gc=False):
+class SeenPrediction(msgspec.Struct, gc=False):
     """The part of a prediction message that the demo shows."""
 
     offset: int
@@ -33,18 +33,20 @@ class Answer(msgspec.Struct, gc=False):
 
 
 class Watcher:
+    """Follows the predictions, rules and drift topics."""
+
     def __init__(
         self, cluster: Cluster, config: ServiceConfig, scores: Board, copy: BinaryIO | None
     ) -> None:
         self.scores = scores
         self.predicted = 0
-        self.latest: Answer | None = None
+        self.latest: SeenPrediction | None = None
         self.rejections: dict[int, str] = {}  # why, by row
         self._copy = copy
         self._roles = {config.topic(role): role for role in _TOPICS}
         self._snapshots: deque[Snapshot] = deque(maxlen=_SNAPSHOTS_NEW + 1)
         self._counts = deque([(time.monotonic(), 0)])
-        self._decode = msgspec.json.Decoder(Answer).decode
+        self._decode = msgspec.json.Decoder(SeenPrediction).decode
         self._consumer = cluster.consumer("watcher")
         self._consumer.assign([TopicPartition(topic, 0, 0) for topic in self._roles])
 

@@ -39,6 +39,8 @@ def choose_learners(
 
 @dataclass(frozen=True, slots=True)
 class ProtocolChoices:
+    """The options of `evaluate` that choose a protocol."""
+
     holdout: str | None
     folds: int | None
     passes: int | None

@@ -23,7 +23,7 @@ def compare(
     plot: Path | None,
     on_progress: Callable[[Evaluation, int], object],
 ) -> list[dict[str, Any]]:
-    """Runs them in turn. Each summary names its learner by the key in `jobs`."""
+    """Run the jobs in turn. Each summary names its learner by the key in `jobs`."""
     if len(jobs) > 1 and outputs != Outputs():
         raise ConfigError("--predictions, --snapshot, --save and --events need a single --learner.")
     if plot:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from driftline.errors import InputError
 from driftline.evaluation.protocols import Protocol
-from driftline.evaluation.running import ROWS_AT_ONCE, Point, Trial, too_many_classes
+from driftline.evaluation.running import ROWS_AT_ONCE, CurvePoint, Trial, too_many_classes
 from driftline.evaluation.scorekeeper import Scorekeeper
 from driftline.evaluation.summary import spread
 from driftline.kernels.types import Floats, Integers
@@ -26,7 +26,7 @@ Chosen = TypeVar("Chosen", bound=Options)
 
 
 class CrossValidation(Protocol):
-    """Each fold is answered by a new model that has learned the others. The table is in memory."""
+    """k-fold cross-validation, with a new model for each fold and the table in memory."""
 
     folds: int = Field(ge=2)
     passes: int | None = Field(default=None, ge=1)  # None: chosen within each fold's training rows
@@ -56,7 +56,7 @@ class CrossValidation(Protocol):
                     row_ids = [ids[row] for row in rows]
                     messages[rows] = writer.messages(predictions, row_ids, rows.tolist())
             scores = keeper.quality.since(before)
-            point = Point(range(0), model.examples_learned, model.rule_count, scores, passes)
+            point = CurvePoint(range(0), model.examples_learned, model.rule_count, scores, passes)
             trial.points.append(point)
             trial.on_progress(len(table) * (fold + 1) // (self.folds + 1))
         if writer:
@@ -111,7 +111,7 @@ def _new_model(like: SupervisedModel, rows: int) -> SupervisedModel:
 
 
 def _with_window_of(rows: int, options: Chosen) -> Chosen:
-    """Unless the user chose one, a rule learner's window holds each training row once.
+    """The options with a window that holds each training row once, unless the user chose one.
 
     No row of a table goes stale. A smaller window would fit the rules to the last rows alone, and
     a larger one would count a repeated row as new evidence.
@@ -125,7 +125,7 @@ def _with_window_of(rows: int, options: Chosen) -> Chosen:
 
 
 def _repeats_help(like: SupervisedModel, table: Batch, rows: Integers) -> bool:
-    """Checked on a quarter of `rows`: repeats sharpen a clean concept, but also fit noise."""
+    """Whether more passes do better on a held-out quarter of `rows`. They can also fit noise."""
     if len(rows) not in _REPEATS_TRIED:
         return False
     checked, learned = np.split(rows, [len(rows) // 4])

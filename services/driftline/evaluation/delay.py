@@ -21,7 +21,10 @@ _HELD = np.dtype([("key", "i8"), ("target", "f8"), ("due", "i8")])
 
 
 class Delayed(Prequential):
-    """Row i's label comes just after row i + `label_delay`. Each row takes one millisecond."""
+    """Test-then-train, with row i's label just after row i + `label_delay`.
+
+    Each row takes one millisecond.
+    """
 
     label_delay: int = Field(ge=0, lt=2**62)
     labels: LabelFeed = Field(default_factory=LabelFeed)
@@ -68,7 +71,7 @@ class _Delay:
         return self._process(batch, keys, times, labels)
 
     def finish(self) -> None:
-        """The labels that are still on their way come right after the last row."""
+        """Deliver the labels that are still on their way, right after the last row."""
         self._held["due"] = self._trial.rows - 1
         nothing = Batch(
             np.empty((len(self._trial.labelled_model.schema.feature_names), 0)), np.empty(0), {}

@@ -31,6 +31,8 @@ GENERATED_ROWS = 100_000
 
 
 class Outputs(NamedTuple):
+    """The files that a run is asked to write."""
+
     predictions: Path | None = None
     snapshot: Path | None = None
     model: Path | None = None
@@ -79,7 +81,7 @@ class Evaluation:
         on_progress: Callable[[int], object] = lambda rows: None,
         protocol: Protocol | None = None,
     ) -> dict[str, Any]:
-        """Returns the summary, whose timing covers reading and learning but not compiling."""
+        """Run the protocol and return the summary, whose timing leaves out compiling."""
         protocol, trial = protocol or Prequential(), self.trial
         trial.on_progress = on_progress
         trial.keeps_events |= outputs.events is not None

@@ -14,7 +14,7 @@ from driftline.pipeline.storage import replacing
 def output_files(
     paths: Iterable[Path | None], inputs: Iterable[Path | str | None]
 ) -> Iterator[list[BinaryIO | None]]:
-    """Opens them before the run, so that a bad path costs no time. A failed run writes none."""
+    """Open the outputs first, so that a bad path costs no time. A failed run writes none."""
     taken = {os.path.realpath(path) for path in inputs if path}
     with _naming_write_failures(), ExitStack() as stack:
         files: list[BinaryIO | None] = []

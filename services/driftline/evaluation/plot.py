@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
-from driftline.evaluation.running import Point, Trial
+from driftline.evaluation.running import CurvePoint, Trial
 from driftline.sources.source import Drift
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -82,7 +82,7 @@ def write_plot(
         figure.savefig(file, format=kind)
 
 
-def _line(points: Sequence[Point], score: str) -> tuple[list[float], np.ndarray]:
+def _line(points: Sequence[CurvePoint], score: str) -> tuple[list[float], np.ndarray]:
     middles = [(point.rows.start + point.rows.stop) / 2 for point in points]
     return middles, np.array([getattr(point.scores, score) for point in points], float)
 
@@ -95,7 +95,7 @@ def _label(name: str, summary: dict[str, Any], score: str) -> str:
 
 
 def _mark_events(axes: Axes, trial: Trial, colour: str, lane: int) -> None:
-    """In a lane of the learner's own above the curves, each episode as a bar."""
+    """Draw each episode as a bar, in the learner's own row above the curves."""
     style: dict[str, Any] = {"color": colour, "transform": axes.get_xaxis_transform()}
     height = 1.03 + _LANE * lane
     learned = [0, *(point.examples_learned for point in trial.points)]
@@ -122,7 +122,7 @@ def _mark_drifts(axes: Axes, drifts: list[Drift]) -> None:
 
 
 def _keep_errors_readable(axes: Axes, trials: Mapping[str, Trial]) -> None:
-    """Baselines that are far worse than every learner appear in the legend alone."""
+    """Limit the axis, so that far worse baselines appear in the legend alone."""
     worst = max(point.scores.mae or 0 for trial in trials.values() for point in trial.points)
     top = axes.get_ylim()[1]
     axes.set_ylim(0, 1.1 * worst if 0 < 3 * worst < top else top)

@@ -18,6 +18,8 @@ from driftline.sources.source import MAX_ROW
 
 
 class Protocol(Settings):
+    """A way to train and test a model on a source."""
+
     @property
     def late_labels(self) -> bool:
         return False

@@ -31,7 +31,7 @@ def batches(
 def _forgive(
     source: Source, first_row: int, name: str, faults: RowErrors, column: NDArray[np.float64]
 ) -> None:
-    """Many faults from the start are no strays: the column is not what it was declared to be."""
+    """Read stray cells as missing. Many from the start mean that the column has another type."""
     column[list(faults)] = np.nan
     filled = len(faults) + np.count_nonzero(column == column)
     if not first_row and len(faults) > MAX_STRAY_SHARE * filled:

@@ -31,6 +31,8 @@ _LINES_AT_ONCE = 256
 
 @dataclass(frozen=True, slots=True)
 class Piece:
+    """Consecutive rows of a source, as a Batch and as they were read."""
+
     rows: range
     stretch: int  # from 0
     batch: Batch
@@ -92,7 +94,7 @@ def _id_text(value: object, row: int) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Point:
+class CurvePoint:
     """The scores of one stretch of rows, or of one fold."""
 
     rows: range
@@ -115,7 +117,7 @@ class Trial:
     on_progress: Callable[[int], object] = lambda rows: None
     keeps_events: bool = False
     rows: int = 0
-    points: list[Point] = field(default_factory=list)
+    points: list[CurvePoint] = field(default_factory=list)
     events: list[tuple[int, DriftEvent]] = field(default_factory=list)  # with the rows done by then
     fields: FieldWatch = field(init=False)
 
@@ -155,7 +157,7 @@ class Trial:
         return predictions
 
     def take_note(self, predictions: Predictions) -> None:
-        """Of what the model met while it gave these answers, which follow the rows done."""
+        """Keep the drift events of these answers, and refuse a target with too many classes."""
         if isinstance(self.model, SupervisedModel) and self.model.labels_dropped:
             raise too_many_classes(self.model.schema)
         for event in predictions.drift_events if self.keeps_events else ():
@@ -164,7 +166,7 @@ class Trial:
 
     def add_point(self, first_row: int, scores: MetricValues) -> None:
         rows, model = range(first_row, self.rows), self.model
-        self.points.append(Point(rows, model.examples_learned, model.rule_count, scores))
+        self.points.append(CurvePoint(rows, model.examples_learned, model.rule_count, scores))
 
 
 def too_many_classes(schema: SupervisedSchema) -> InputError:

@@ -13,7 +13,7 @@ from driftline.records.schema import SupervisedSchema
 
 
 class Scorekeeper:
-    """Numbers classes for itself, since a test row may have one that the model has not met."""
+    """Scores held-out rows. It numbers classes itself, since the model may not know them all."""
 
     def __init__(self, schema: SupervisedSchema) -> None:
         self._schema = schema
@@ -21,7 +21,7 @@ class Scorekeeper:
         self.quality = MetricTracker(schema.target.task, self._classes)
 
     def record(self, batch: Batch, predictions: Predictions) -> Floats:
-        """Returns each row's loss: 0 or 1, or for regression the absolute error."""
+        """Score a batch. Returns each row's loss: 0 or 1, or for regression the absolute error."""
         labels, answers = batch.targets, predictions.raw
         regression = self._schema.target.task == "regression"
         if not regression:

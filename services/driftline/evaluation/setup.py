@@ -25,7 +25,7 @@ def infer_schema(source: Source, choices: ColumnChoices, labelled: bool = True) 
 
 
 def default_options(spec: str) -> LearnerOptions | None:
-    """Only one learner can read baskets."""
+    """The learner that the source itself calls for: only one can read baskets."""
     return ArmgaOptions() if holds_baskets(spec) else None
 
 

@@ -6,14 +6,14 @@ from dataclasses import asdict
 from statistics import fmean, stdev
 from typing import Any
 
-from driftline.evaluation.running import Point, Trial
+from driftline.evaluation.running import CurvePoint, Trial
 from driftline.model.metrics.values import MetricValues
 
 
 def summarise(
     trial: Trial, overall: MetricValues, protocol: dict[str, Any], seconds: float
 ) -> dict[str, Any]:
-    """Scores that are undefined, or belong to another task, are left out."""
+    """A run's summary, without the scores that are undefined or belong to another task."""
     model, scores = trial.model, asdict(overall)
     scores["classes"] = {name: defined(each) for name, each in scores["classes"].items()} or None
     return {
@@ -35,7 +35,7 @@ def summarise(
     }
 
 
-def spread(points: Sequence[Point]) -> dict[str, dict[str, float]]:
+def spread(points: Sequence[CurvePoint]) -> dict[str, dict[str, float]]:
     """How each score, and the number of rules, varies over test blocks or folds."""
     series = {
         name: [score for point in points if (score := getattr(point.scores, name)) is not None]

@@ -26,7 +26,7 @@ _LONGEST_NAME = 100
 
 @dataclass(frozen=True, slots=True)
 class InitOptions:
-    """What the command line says."""
+    """The options of `driftline init`."""
 
     kafka: ClientSettings
     registry: ClientSettings
@@ -46,7 +46,7 @@ class InitOptions:
         return learner_options(None, self.learner_kind, self.assignments)
 
     def fitted_to(self, sample: Sample) -> "InitOptions":
-        """Baskets with nothing to predict call for the learner that has no target."""
+        """These options, with armga as the learner if the sample is baskets with no target."""
         decided = self.learner_kind or self.columns.target or self.labels_topic
         if decided or not holds_only_baskets(sample, self.columns):
             return self
@@ -55,6 +55,8 @@ class InitOptions:
 
 @dataclass(slots=True)
 class Draft:
+    """A config's settings, with comments and notes for the user."""
+
     heading: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     comments: dict[KeyPath, str] = field(default_factory=dict)
@@ -132,5 +134,5 @@ class Draft:
 
 
 def safe_name(text: str) -> str:
-    """Fit for a topic's name."""
+    """The text, made fit for a topic's name."""
     return "_".join(re.findall(r"[A-Za-z0-9-]+", text))[: _LONGEST_NAME // 2] or "model"

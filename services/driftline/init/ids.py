@@ -23,7 +23,7 @@ def id_spelling(sample: Sample, typed: str) -> str:
 
 
 def ids_of(sample: Sample, name: str, keys: Sequence[str | None]) -> list[str]:
-    """As the service reads them."""
+    """The sample's ids, as the service reads them."""
     values = list(keys) if name == RECORD_KEY else sample.frame[name].to_list()
     ids, faults = read_ids(values)
     return ["" if row in faults else text for row, text in enumerate(ids)]
@@ -32,7 +32,10 @@ def ids_of(sample: Sample, name: str, keys: Sequence[str | None]) -> list[str]:
 def id_candidates(
     sample: Sample, readings: Mapping[str, Reading], keys: Sequence[str | None], topic: str
 ) -> Candidates:
-    """The likeliest first. `topic` is that of the events."""
+    """The fields that could be the id, likeliest first.
+
+    The likeliest first. `topic` is that of the events.
+    """
     unique = (Unusable.IDENTIFIER, Unusable.COUNTER)
     names = [name for name, reading in readings.items() if reading in unique or names_an_id(name)]
     names += [RECORD_KEY] if keys else []
@@ -46,7 +49,7 @@ def distinct_ones(candidates: Candidates) -> Candidates:
 
 
 def id_likeness(name: str, topic: str) -> int:
-    """On a topic `payments`: `payment_id`, then `id`, `event_id`, the key, `user_id`, `email`."""
+    """Ranks a name as an id. On `payments`: `payment_id`, `id`, `event_id`, the key, others."""
     if name == RECORD_KEY:
         return 2
     if not names_an_id(name):

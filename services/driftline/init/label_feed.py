@@ -24,7 +24,7 @@ def label_field(
     events: TopicSample,
     event_readings: Mapping[str, Reading],
 ) -> ChosenTarget | None:
-    """None if a record's arrival is the label, as with a chargeback and its amount and reason."""
+    """The field that holds the label. None if a record's arrival is the label."""
     own = {
         name: reading
         for name, reading in readings.items()

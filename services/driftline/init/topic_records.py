@@ -32,6 +32,8 @@ Stretches = dict[int, range]  # the offsets to read, by partition
 
 @dataclass(frozen=True, slots=True)
 class TopicRecords:
+    """Undecoded records sampled from a topic."""
+
     topic: str
     messages: list[Message]  # by timestamp
     partitions: int  # that they came from
@@ -79,7 +81,7 @@ def _spans(cluster: Cluster, topic: str) -> Stretches:
 
 
 def _rounds(spans: Stretches, most: int) -> list[Stretches]:
-    """Newest first. A short partition leaves its share to the longer ones."""
+    """The spans to read, newest first. A short partition leaves its share to longer ones."""
     partitions, count = list(spans), min(len(spans), MAX_PARTITIONS, most)
     chosen = [partitions[at * len(partitions) // count] for at in range(count)]
     rounds: list[Stretches] = [{} for _ in range(_PLACES)]
@@ -97,7 +99,7 @@ def _rounds(spans: Stretches, most: int) -> list[Stretches]:
 
 
 def _read(consumer: Consumer, topic: str, stretches: Stretches, share: float) -> list[Message]:
-    """Within this `share` of the time and the bytes."""
+    """Read the spans, within this `share` of the time and the bytes."""
     deadline = time.monotonic() + share * READING_SECONDS
     most_bytes = share * MAX_BYTES / len(stretches)
     consumer.assign([TopicPartition(topic, at, span.start) for at, span in stretches.items()])

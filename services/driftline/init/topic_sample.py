@@ -27,6 +27,8 @@ _FILL_OF_A_MAP = 0.05
 
 @dataclass(frozen=True, slots=True)
 class TopicSample:
+    """A topic's sampled records as a table."""
+
     records: TopicRecords
     sample: Sample
     bodies: list[Body]  # this, `keys` and `times` have an entry for each row

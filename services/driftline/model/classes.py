@@ -9,6 +9,8 @@ from driftline.records.schema import MAX_CLASSES, Target
 
 
 class Classes:
+    """Maps labels to class indexes, and adds the classes that are new."""
+
     def __init__(self, target: Target, names: list[str]) -> None:
         self._ranked_by_value = target.task == "ordinal" and target.classes is None
         self._rename(names)
@@ -38,7 +40,7 @@ class Classes:
 
 @kernel
 def _look_up(codes: Floats, indexes: Integers, labels: Floats) -> int:
-    """In place, from codes to indexes. Counts the unknown labels, which become NaN."""
+    """Turn codes into indexes, in place. Counts the unknown labels, which become NaN."""
     unknown = 0
     for row, label in enumerate(labels):
         place, span = 0, len(codes)

@@ -18,7 +18,7 @@ from driftline.records.snapshot import Snapshot
 
 
 def scorer_for(snapshot: Snapshot) -> "RuleScorer | AssociationScorer":
-    """It answers by the snapshot's rules, and learns nothing."""
+    """A scorer that answers by the snapshot's rules, and learns nothing."""
     if snapshot.rules_omitted:
         raise InputError(
             f"The snapshot lacks {snapshot.rules_omitted} rules that did not fit in a Kafka "
@@ -30,6 +30,8 @@ def scorer_for(snapshot: Snapshot) -> "RuleScorer | AssociationScorer":
 
 
 class AssociationScorer:
+    """Recommends by a snapshot's association rules."""
+
     def __init__(self, snapshot: Snapshot, most: int) -> None:
         rules = snapshot.rules_of(AssociationRule)
         self._book, self._wording = read_rules(snapshot.to_fields().expanded(), rules)
@@ -41,6 +43,8 @@ class AssociationScorer:
 
 
 class RuleScorer:
+    """Predicts by a snapshot's weighted rules."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         implementation = resolve_name(options_type(snapshot.learner).implementation)
         if not issubclass(implementation, RuleLearner):

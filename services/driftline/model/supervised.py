@@ -13,7 +13,7 @@ from driftline.learners.registry import LearnerOptions, new_learner
 from driftline.model.base import OnlineModel, Saved, ServedAnswers
 from driftline.model.classes import Classes
 from driftline.model.drift.detector import DriftDetector
-from driftline.model.drift.segments import all_answers, process_in_parts
+from driftline.model.drift.segments import all_answers, process_in_segments
 from driftline.model.metrics.calibration import Calibration, confidences_of
 from driftline.model.metrics.tracker import MetricTracker
 from driftline.model.metrics.values import ModelStatus, with_rare_classes
@@ -79,13 +79,13 @@ class SupervisedModel(OnlineModel):
         labelled = _count_up(labels, examples, step, learned, known, met, classes_known)
         numbered = Batch(batch.values, labels, batch.names)
         notes = late.notes if late else NO_NOTES
-        parts = process_in_parts(
+        segments = process_in_segments(
             self._learner, numbered, self._classes, self.drift.labels, notes, not learn
         )
-        answers, events = all_answers(parts), []
+        answers, events = all_answers(segments), []
         if late or labelled:
             served = self._score(labels, answers, classes_known, late)
-            events = self.drift.follow(parts, served)
+            events = self.drift.follow(segments, served)
         self._examples_learned += step * labelled
         return Predictions(
             self._classes.names,

@@ -9,6 +9,8 @@ from prometheus_client.utils import floatToGoString
 
 
 class Histogram:
+    """Counts of values by bucket, and their sum."""
+
     def __init__(self, bounds: Sequence[float]) -> None:
         self._bounds = np.array([*bounds, np.inf])
         self._counts = np.zeros(len(self._bounds), np.int64)

@@ -8,7 +8,7 @@ _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class JsonFormatter(logging.Formatter):
-    """Whatever a call passes as `extra` becomes a field."""
+    """Formats a record as JSON. Whatever a call passes as `extra` becomes a field."""
 
     def __init__(self, model: str) -> None:
         super().__init__()

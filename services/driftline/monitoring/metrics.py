@@ -106,7 +106,7 @@ _RULE_STATISTICS = {
 
 
 class Metrics(Collector):
-    """Every label is bounded by the config or by a fixed limit, never by the data."""
+    """The service's collector. Every label is bounded by the config or by a fixed limit."""
 
     def __init__(self, model: str, schema: Schema, late_labels: bool = False) -> None:
         self.ready = False
@@ -160,7 +160,7 @@ class Metrics(Collector):
         self.lag = {hop: lag for hop, lag in hops.items() if lag is not None}
 
     def forget_assignment(self) -> None:
-        """Another replica may now report on these shards."""
+        """Drop the series of this replica's shards, which another may now report on."""
         self.shards, self.lag, self.registry_outage = {}, {}, None
 
     def collect(self) -> list[Metric]:

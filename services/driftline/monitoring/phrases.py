@@ -26,7 +26,7 @@ Phrase = tuple[str, float]
 
 
 class Phrasebook:
-    """Admits a fixed number of phrases in its life. Later ones are shown as omitted."""
+    """Splits rules into phrases, of which it admits a fixed number. The rest show as omitted."""
 
     def __init__(self) -> None:
         self._known = {"", OMITTED}
@@ -50,7 +50,7 @@ class Phrasebook:
 
 
 def _phrases(sentence: str) -> list[Phrase]:
-    """Always POSITIONS of them, so that a query can join them without asking which exist."""
+    """A rule as exactly POSITIONS phrases, so that a query need not ask which exist."""
     parts = [*_BREAK.split(sentence), None]
     phrases = [
         (words or "", float(number or "nan"))

@@ -10,18 +10,22 @@ from driftline.records.snapshot import Snapshot
 
 @dataclass(frozen=True, slots=True)
 class Lag:
+    """How far one hop is behind."""
+
     events: int
     oldest_timestamp: int | None  # Kafka's milliseconds; None when nothing is waiting
 
     @property
     def seconds(self) -> float:
-        """Keeps growing while the worker is stuck."""
+        """The age of the next event, which keeps growing while the worker is stuck."""
         oldest = self.oldest_timestamp
         return max(0, time.time() - oldest / 1000) if oldest and oldest > 0 else 0
 
 
 @dataclass(frozen=True, slots=True)
 class ShardStatus:
+    """What the metrics show of one shard."""
+
     model: ModelStatus
     checkpoint_time: float  # seconds since 1970
     checkpoint_bytes: int

@@ -62,7 +62,7 @@ def pack(settings: dict[str, Any], parts: dict[str, State]) -> bytes:
 
 
 def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, State]]:
-    """Raises InputError for another kind of file, and ValueError or TypeError for a damaged one."""
+    """The settings and arrays of a saved model. Call it through `opening`."""
     if len(data) < _HEADER.size or not data.startswith(_SIGNATURE):
         raise InputError("This is not a saved driftline model.")
     _, version = _HEADER.unpack_from(data)
@@ -82,7 +82,7 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, State]]:
 
 
 def _inflated(packed: bytes) -> bytes:
-    """A few megabytes could otherwise ask for gigabytes."""
+    """Decompress within a limit, since a few megabytes could ask for gigabytes."""
     limit = min(MAX_UNPACKED_BYTES, USUAL_UNPACKED_BYTES + USUAL_RATIO * len(packed))
     body, whole = _inflate(packed, limit)
     if not whole and len(body) == limit:
@@ -161,7 +161,7 @@ def change_of_kind(was: LearnerOptions, now: LearnerOptions) -> str | None:
 
 @contextmanager
 def opening(data: bytes, options: LearnerOptions | None) -> Iterator[Saved]:
-    """Whatever the block finds amiss in the data becomes one InputError."""
+    """Unpack a saved model. Whatever the block finds amiss in the data becomes one InputError."""
     try:
         settings, parts = unpack(data)
         stored = parse_options(dict(settings["options"]), "The saved model's learner")

@@ -17,6 +17,8 @@ _HOUR, _DAY = 3_600_000, 86_400_000
 
 @dataclass(frozen=True, slots=True)
 class LabelPlan:
+    """Where labels go, how late, and which of them."""
+
     topic: str
     delay: int = 0  # a label follows the event that many rows after its own
     target: str | None = None  # default: the last column
@@ -24,7 +26,7 @@ class LabelPlan:
 
 
 class HeldLabels:
-    """Also stamps the rows, since their timestamps are all that orders the two topics.
+    """Holds labels back, and stamps the rows: timestamps are all that orders the two topics.
 
     A label has the timestamp of the event that it follows, so the delay is exact as long as each
     event has a millisecond of its own. A replay at full speed therefore starts in the past.
@@ -43,7 +45,7 @@ class HeldLabels:
         self._stamp = _now() - (min(_DAY, 2 * rows + 1000) if rows else _HOUR)
 
     def withhold(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """The frame without its target."""
+        """Keep the frame's labels for later, and return it without them."""
         labels = frame.get_column(self._target)
         lines = json_lines(pl.DataFrame([frame.get_column(ID_COLUMN), labels]))
         values = labels.to_list()
@@ -54,7 +56,7 @@ class HeldLabels:
         return pl.DataFrame([c for c in frame.get_columns() if c.name != self._target])
 
     def stamps(self, count: int) -> list[int]:
-        """For the next events: rising, and never in the future."""
+        """Timestamps for the next events: rising, and never in the future."""
         now = max(_now(), self._stamp)
         first = max(self._stamp + 1, now + 1 - count if self._paced else 0)
         stamps = [min(stamp, now) for stamp in range(first, first + count)]

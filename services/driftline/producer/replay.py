@@ -30,6 +30,8 @@ _DEFAULTS = {
 
 @dataclass(frozen=True, slots=True)
 class Sent:
+    """What a replay has delivered."""
+
     rows: int = 0
     bytes: int = 0  # of record values, without Kafka's framing
 

@@ -4,10 +4,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from driftline.records.conditions import Category, Part
+from driftline.records.conditions import Category, SnapshotPart
 
 
-class Item(Part):
+class Item(SnapshotPart):
     """An entry of a basket, a category, or an interval of a numeric feature."""
 
     feature: str = Field(description="The feature that it comes from.")
@@ -16,8 +16,8 @@ class Item(Part):
     up_to: float | None = Field(default=None, description="Included. Null if it has no upper end.")
 
 
-class AssociationRule(Part):
-    """Its statistics are exact over the window when the snapshot was taken."""
+class AssociationRule(SnapshotPart):
+    """A rule with its statistics, which are exact over the window at the snapshot."""
 
     text: str = Field(description="As a `reason` quotes it.")
     antecedent: list[str] = Field(min_length=1, description="The items on the left side.")
@@ -40,7 +40,7 @@ class AssociationRule(Part):
         return self
 
 
-class Mining(Part):
+class Mining(SnapshotPart):
     """What association rules were counted over, and how they are used."""
 
     events: int = Field(description="How many the window holds.")

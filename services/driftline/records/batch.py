@@ -22,7 +22,7 @@ class Baskets:
 
     @classmethod
     def of(cls, sizes: NDArray[Any], codes: NDArray[np.float64]) -> Self:
-        """A size of NaN is a missing basket. Raises ValueError unless the sizes add up."""
+        """Baskets of these sizes, NaN for a missing one. Raises ValueError unless they add up."""
         whole = np.where(sizes == sizes, sizes, 0)
         starts = np.zeros(len(sizes) + 1, np.int64)
         fit = not len(whole) or (whole.min() >= 0 and whole.max() <= MAX_BASKET_ITEMS)
@@ -41,7 +41,7 @@ class Baskets:
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """NaN is a missing value, or no label. Categories and classes are `category_code`s."""
+    """Rows as columns. NaN is a missing value or label, and categories are `category_code`s."""
 
     values: NDArray[np.float64]  # [feature, row], in the order of Schema.feature_names
     targets: NDArray[np.float64]  # [row]
@@ -61,7 +61,7 @@ class Batch:
         return Batch(self.values, np.full(len(self), np.nan), self.names, self.baskets)
 
     def names_in_use(self) -> dict[float, str]:
-        """A slice of a batch shares the names of the whole."""
+        """The names of just these rows' codes. A slice of a batch shares the names of the whole."""
         if not self.names:
             return {}
         cells = np.append(self.values, self.targets)

@@ -15,11 +15,11 @@ Use = tuple[str, FeatureType | None]
 Category = Annotated[str, Field(min_length=1, max_length=MAX_CATEGORY_LENGTH)]
 
 
-class Part(BaseModel):
+class SnapshotPart(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-class Comparison(Part):
+class Comparison(SnapshotPart):
     feature: str
     op: Literal[">", "<="]
     value: float
@@ -28,7 +28,7 @@ class Comparison(Part):
         yield self.feature, "numeric"
 
 
-class Membership(Part):
+class Membership(SnapshotPart):
     feature: str
     op: Literal["in"]
     values: list[Category] = Field(min_length=1)
@@ -37,7 +37,7 @@ class Membership(Part):
         yield self.feature, "nominal"
 
 
-class Absence(Part):
+class Absence(SnapshotPart):
     feature: str
     op: Literal["is missing"]
 
@@ -45,7 +45,7 @@ class Absence(Part):
         yield self.feature, None
 
 
-class Term(Part):
+class Term(SnapshotPart):
     """The constant times the factors, over the divisor if there is one."""
 
     constant: float
@@ -53,7 +53,7 @@ class Term(Part):
     divisor: str | None = None
 
 
-class ArithmeticLeaf(Part):
+class ArithmeticLeaf(SnapshotPart):
     """Holds when the terms add up to more than the threshold."""
 
     op: Literal["sum above"]
@@ -67,7 +67,7 @@ class ArithmeticLeaf(Part):
             )
 
 
-class LogicalLeaf(Part):
+class LogicalLeaf(SnapshotPart):
     """Holds when any of the tests does, or when none does."""
 
     op: Literal["any", "none"]
@@ -81,7 +81,7 @@ class LogicalLeaf(Part):
 Leaf = Annotated[ArithmeticLeaf | LogicalLeaf, Field(discriminator="op")]
 
 
-class Tree(Part):
+class Tree(SnapshotPart):
     """L2GP's two-layered tree. It holds when every leaf of some branch does."""
 
     op: Literal["tree"]

@@ -8,11 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field
 EventKind = Literal["fell", "recovered", "settled"]
 
 
-class _Part(BaseModel):
+class _DriftPart(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-class FeatureShift(_Part):
+class FeatureShift(_DriftPart):
     """A feature whose values changed by more than chance explains."""
 
     feature: str = Field(description="Its name.")
@@ -26,15 +26,15 @@ class FeatureShift(_Part):
     after: float = Field(description="The statistic since.")
 
 
-class RuleOutline(_Part):
+class RuleOutline(_DriftPart):
     text: str = Field(description="As a `reason` quotes it.")
     prediction: str | float = Field(
         description="The class that the rule favours most, or its weight for regression."
     )
 
 
-class DriftEvent(_Part):
-    """Positions count labels, as `examples_learned` does in a prediction."""
+class DriftEvent(_DriftPart):
+    """A fall in quality, or its end. Positions count labels, as `examples_learned` does."""
 
     format_version: Literal[1] = Field(
         default=1, description="Rises when a field changes its meaning."

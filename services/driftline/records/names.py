@@ -17,12 +17,14 @@ def names_of(codes: NDArray[np.float64], names: Names) -> Names:
 
 
 class NameStore:
+    """The text of the category codes that its owner holds."""
+
     def __init__(self) -> None:
         self.names: Names = {}
         self._limit = 0
 
     def prune(self, held: Held, spare: int) -> None:
-        """Only once the names have doubled. They get a new dict: lazy text still needs the old."""
+        """Drop unused names once they have doubled, into a new dict: lazy text needs the old."""
         if len(self.names) > self._limit:
             self.names = names_of(held(), self.names)
             self._limit = 2 * len(self.names) + spare

@@ -24,7 +24,7 @@ _SHARES_AT_ONCE = 4096
 
 
 class Prediction(BaseModel):
-    """One per event, under the event's key."""
+    """The answer to one event, published under the event's key."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -55,7 +55,7 @@ _encode = msgspec.json.Encoder().encode
 
 @lru_cache(maxsize=16)
 def _probabilities_type(classes: tuple[str, ...]) -> Callable[..., object]:
-    """A struct with a field per class is built and encoded much faster than a dict."""
+    """A struct with a field per class, which is built and encoded much faster than a dict."""
     if not all(name.isprintable() and '"' not in name and "\\" not in name for name in classes):
         return lambda *shares: dict(zip(classes, shares, strict=True))  # no valid field names
     fields = {f"class_{index}": name for index, name in enumerate(classes)}
@@ -78,7 +78,7 @@ class Predictions:
         return len(self.raw)
 
     def __getitem__(self, rows: NDArray[np.intp]) -> "Predictions":
-        """`rows` must ascend."""
+        """The answers of `rows`, which must ascend."""
         return Predictions(
             self.classes,
             self.probabilities.take(rows, axis=0),
@@ -91,7 +91,7 @@ class Predictions:
 
     @cached_property
     def _unanswered(self) -> int:
-        """Only a new model fails to answer, so these are the first rows."""
+        """How many rows have no answer. Only a new model has none, so they come first."""
         return int(np.count_nonzero(np.isnan(self.raw)))
 
     @cached_property

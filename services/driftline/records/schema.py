@@ -151,7 +151,7 @@ class Schema(Settings):
         return SupervisedSchema.model_construct(features=self.features, target=self.target)
 
     def expanded(self) -> Self:
-        """As learners see it: a feature for each of a Batch's columns, and no other."""
+        """The schema as learners see it: a feature for each of a Batch's columns."""
         return self.model_copy(update={"features": all_columns(self.features)})
 
     @property
@@ -161,7 +161,7 @@ class Schema(Settings):
 
     @property
     def fingerprint(self) -> str:
-        """Equal for two schemas when a Batch of one is a Batch of the other."""
+        """A hash that two schemas share when a Batch of one is a Batch of the other."""
         target = (self.target.name, self.target.task) if self.target else ()
         layout = (sorted(self.features.items()), *target)
         return blake2b(ascii(layout).encode(), digest_size=8).hexdigest()

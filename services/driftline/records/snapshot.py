@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from driftline.config.base import validated
 from driftline.errors import InputError
 from driftline.records.associations import AssociationRule, Mining
-from driftline.records.conditions import Condition, Part
+from driftline.records.conditions import Condition, SnapshotPart
 from driftline.records.schema import (
     MAX_CLASSES,
     FeatureType,
@@ -19,10 +19,10 @@ from driftline.records.schema import (
     all_columns,
 )
 
-AnyRule = TypeVar("AnyRule", bound=Part)
+AnyRule = TypeVar("AnyRule", bound=SnapshotPart)
 
 
-class Rule(Part):
+class Rule(SnapshotPart):
     text: str = Field(description="As a `reason` quotes it.")
     conditions: list[Condition] = Field(min_length=1, description="All must hold.")
     weights: list[float] = Field(
@@ -43,7 +43,7 @@ class Rule(Part):
     )
 
 
-class TypicalCase(Part):
+class TypicalCase(SnapshotPart):
     """The middle of a group of like cases."""
 
     text: str = Field(description="Its values of the features that weigh most.")
@@ -55,7 +55,7 @@ class TypicalCase(Part):
 Finding = Rule | TypicalCase | AssociationRule
 
 
-class CaseBase(Part):
+class CaseBase(SnapshotPart):
     """What IBLStreams holds. The cases themselves are in its checkpoint only."""
 
     cases: int = Field(description="How many it holds.")
@@ -66,7 +66,7 @@ class CaseBase(Part):
     )
 
 
-class Member(Part):
+class Member(SnapshotPart):
     """One learner of an ensemble."""
 
     learner: str = Field(description="Its `kind`.")
@@ -87,8 +87,10 @@ class Description(TypedDict, total=False):
     members: list[Member]
 
 
-class Snapshot(Part):
-    """For a rule set, scores are `default_weights` plus the weights of each rule that holds.
+class Snapshot(SnapshotPart):
+    """What a model has learned.
+
+    A rule set's scores are `default_weights` plus the weights of each rule that holds.
 
     Their softmax gives the probabilities; for regression the one score is the prediction.
     """

@@ -17,7 +17,7 @@ class Line(NamedTuple):
 
 
 def chart(across: Sequence[float], lines: Sequence[Line], width: int, height: int) -> list[Text]:
-    """Rows, top first. `across` ascends within 0 to 1. Where lines meet, the last one is drawn."""
+    """The chart's rows, top first. `across` ascends within 0 to 1. The last line is on top."""
     cells: dict[tuple[int, int], tuple[int, str]] = {}
     for heights, style, dotted in lines:
         bits: dict[tuple[int, int], int] = {}

@@ -39,7 +39,7 @@ def print_summary(demo: Demo, console: Console, interrupted: bool) -> None:
 
 
 def print_next_steps(source: str, options: Iterable[tuple[str, object]]) -> None:
-    """`options` are those of this run that `evaluate` needs to give the same predictions."""
+    """Suggest commands. With `options`, `evaluate` gives this run's predictions."""
     given = [word for name, value in options if value for word in (f"--{name}", str(value))]
     other = "agrawal" if source.startswith("sea") else "sea"
     steps = {

@@ -28,7 +28,7 @@ _FIXED_LINES = 10
 
 @contextmanager
 def showing(demo: Demo, console: Console) -> Iterator[Callable[[], None]]:
-    """Yields a function to call often. It draws when that is due."""
+    """Show the demo. Yields a function to call often, which draws when that is due."""
     if not sys.stdout.isatty() or console.is_dumb_terminal or console.options.ascii_only:
         print(_story(demo), flush=True)
         yield _every(_LINE_SECONDS, demo, lambda: print(plain_line(demo), flush=True))

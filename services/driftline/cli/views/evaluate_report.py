@@ -44,7 +44,7 @@ _BASELINES = {
 
 
 def print_report(job: Evaluation, summaries: Sequence[Summary], inferred: bool) -> None:
-    """`job` is that of the first summary."""
+    """Print the summaries for people. `job` is that of the first summary."""
     console, summary = plain_console(), summaries[0]
     task = "{task} of {target!r}" if summary["target"] else "association rules"
     console.print(

@@ -51,21 +51,23 @@ STATUS = np.dtype(
 )
 
 
-class Alarm(NamedTuple):
+class Cusum(NamedTuple):
+    """The test's state."""
+
     status: NDArray[Any]  # one STATUS
     losses: Floats  # a ring of blocks' means
     levels: Floats  # the same, transformed
     samples: Floats  # [sample, feature], a ring
 
 
-def new_alarm(features: int) -> Alarm:
-    return Alarm(
+def new_alarm(features: int) -> Cusum:
+    return Cusum(
         np.zeros(1, STATUS), np.zeros(HISTORY), np.zeros(HISTORY), np.zeros((SAMPLES, features))
     )
 
 
-def restart(alarm: Alarm) -> None:
-    """After an alarm: from now on, quality is compared with what follows it."""
+def restart(alarm: Cusum) -> None:
+    """Start again after an alarm: quality is now compared with what follows it."""
     status = alarm.status[0]
     status["evidence"] = status["reference_blocks"] = 0
     status["restart"] = status["calibrated"] = status["onset"] = status["labels"] // BLOCK
@@ -83,7 +85,7 @@ def watch_rows(
     predictions: Floats,
     first_row: int,
 ) -> int:
-    """Stops at an alarm and returns the next row, or returns 0 when the rows are used up."""
+    """Feed losses to the test. Returns the row after an alarm, or 0 if there was none."""
     status = statuses[0]
     count, loss, roots = status["labels"], status["loss"], status["roots"]
     resume = 0

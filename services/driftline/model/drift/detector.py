@@ -12,7 +12,7 @@ from driftline.learners.contract import Outlines
 from driftline.model.drift.cusum import BLOCK, SAMPLE_EVERY, SAMPLES, new_alarm, restart, watch_rows
 from driftline.model.drift.episode import Degradation, ending, fall_at_alarm, worst_loss
 from driftline.model.drift.rule_history import LazyRules, RuleHistory, rules_lacking
-from driftline.model.drift.segments import Part
+from driftline.model.drift.segments import Segment
 from driftline.model.drift.shifts import feature_shifts
 from driftline.records.batch import Batch
 from driftline.records.drift import DriftEvent, EventKind, LazyEvent
@@ -36,7 +36,7 @@ class _Saved(msgspec.Struct):
 
 
 class DriftDetector:
-    """Falls are reported at once. Episodes close only at inspections, when rules can be seen."""
+    """Reports a fall in quality at once, and its end at an inspection of the rules."""
 
     def __init__(self, schema: SupervisedSchema) -> None:
         self.episodes = 0
@@ -56,10 +56,10 @@ class DriftDetector:
         """Whether quality has fallen, and has neither recovered nor settled."""
         return self._episode is not None
 
-    def follow(self, parts: Iterable[Part], served: Floats) -> list[LazyEvent]:
-        """`served` holds, for each row of the parts, the prediction that its label judges."""
+    def follow(self, segments: Iterable[Segment], served: Floats) -> list[LazyEvent]:
+        """Watch a batch. `served` holds, for each row, the prediction that its label judges."""
         events, start = [], 0
-        for rows, _, rules in parts:
+        for rows, _, rules in segments:
             events += self.record(rows, served[start : start + len(rows)])
             start += len(rows)
             if rules:
@@ -67,7 +67,7 @@ class DriftDetector:
         return events
 
     def record(self, rows: Batch, predictions: Floats) -> list[LazyEvent]:
-        """The targets and predictions are as for `Quality.record`. Arrays must be contiguous."""
+        """Watch one part. Arrays are as for `MetricTracker.record`, and must be contiguous."""
         self._kept.names.update(rows.names)
         values, labels = rows.values, rows.targets
         events, row = [], 0
@@ -126,7 +126,7 @@ class DriftDetector:
         )
 
     def _samples(self) -> Floats:
-        """A copy, oldest first."""
+        """A copy of the sampled rows, oldest first."""
         taken = -(-self.labels // SAMPLE_EVERY)
         return self._alarm.samples[np.arange(max(0, taken - SAMPLES), taken) % SAMPLES]
 

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from driftline.kernels.types import Floats
-from driftline.model.drift.cusum import BLOCK, HISTORY, Alarm
+from driftline.model.drift.cusum import BLOCK, HISTORY, Cusum
 
 # In blocks.
 _SHORT, _RECENT, _PLATEAU = 8, 16, 64
@@ -17,6 +17,8 @@ _STILL_IMPROVING = 0.2
 
 
 class Degradation(msgspec.Struct, frozen=True):
+    """Where quality began to fall, and from what level to what."""
+
     onset: int  # a block
     level: float  # before it
     noise: float
@@ -26,12 +28,14 @@ class Degradation(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class Ending:
+    """How a fall in quality ended."""
+
     kind: Literal["recovered", "settled"]
     block: int
     loss: float
 
 
-def fall_at_alarm(alarm: Alarm) -> Degradation:
+def fall_at_alarm(alarm: Cusum) -> Degradation:
     status = alarm.status[0]
     onset, now = int(status["onset"]), _blocks_done(alarm)
     end = max(int(status["calibrated"]), now - HISTORY + _SHORT)
@@ -42,13 +46,13 @@ def fall_at_alarm(alarm: Alarm) -> Degradation:
     )
 
 
-def worst_loss(fall: Degradation, alarm: Alarm) -> float:
+def worst_loss(fall: Degradation, alarm: Cusum) -> float:
     losses = _since(alarm, fall.onset)
     return max(fall.worst_loss, float(_running_means(losses).max()))
 
 
-def ending(fall: Degradation, alarm: Alarm) -> Ending | None:
-    """Judged on what came after the last alarm, which chose the blocks before it for being bad."""
+def ending(fall: Degradation, alarm: Cusum) -> Ending | None:
+    """How the fall has ended, if it has, judged only by what came after the last alarm."""
     now = _blocks_done(alarm)
     start = max(int(alarm.status[0]["restart"]), now - HISTORY)
     if now - start < _RECENT:
@@ -66,11 +70,11 @@ def ending(fall: Degradation, alarm: Alarm) -> Ending | None:
     return None
 
 
-def _blocks_done(alarm: Alarm) -> int:
+def _blocks_done(alarm: Cusum) -> int:
     return int(alarm.status[0]["labels"]) // BLOCK
 
 
-def _since(alarm: Alarm, block: int) -> Floats:
+def _since(alarm: Cusum, block: int) -> Floats:
     now = _blocks_done(alarm)
     return _span(alarm.losses, max(block, now - HISTORY), now)
 

@@ -13,6 +13,8 @@ LazyRules = Callable[[], Outlines]
 
 
 class RuleHistory:
+    """The rules at each of the last few inspections."""
+
     def __init__(self, saved: list[tuple[int, Outlines]]) -> None:
         lazy = ((labels, rules.copy) for labels, rules in saved)
         self._inspections: deque[tuple[int, LazyRules]] = deque(lazy, _INSPECTIONS_KEPT)

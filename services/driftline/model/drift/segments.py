@@ -17,32 +17,36 @@ from driftline.records.batch import Batch
 INSPECT_EVERY = 4000
 
 
-class Part(NamedTuple):
+class Segment(NamedTuple):
+    """The rows between two inspections, and their answers."""
+
     rows: Batch  # contiguous
     answers: Answers
     rules: LazyRules | None  # if an inspection follows it
 
 
-def process_in_parts(
+def process_in_segments(
     learner: Learner, batch: Batch, classes: Classes, labels_before: int, notes: Notes, frozen: bool
-) -> list[Part]:
-    """The targets of `batch` are numbers, or indexes into `classes`."""
-    parts: list[Part] = []
+) -> list[Segment]:
+    """Run the learner over `batch`, whose targets are numbers or indexes into `classes`."""
+    segments: list[Segment] = []
     for rows, inspect in _cut(batch, INSPECT_EVERY - labels_before % INSPECT_EVERY):
         targets = np.full(len(rows), np.nan) if frozen else rows.targets
-        notes = notes.from_row(len(parts[-1].rows)) if parts else notes
+        notes = notes.from_row(len(segments[-1].rows)) if segments else notes
         answers = learner.process(rows.values, targets, classes.ranking, rows.names, notes)
-        parts.append(Part(rows, answers, learner.outline_rules(classes.names) if inspect else None))
-    return parts
+        segments.append(
+            Segment(rows, answers, learner.outline_rules(classes.names) if inspect else None)
+        )
+    return segments
 
 
-def all_answers(parts: Sequence[Part]) -> Answers:
-    if len(parts) == 1:
-        return parts[0].answers
-    reasons = [part.answers.reasons for part in parts]
+def all_answers(segments: Sequence[Segment]) -> Answers:
+    if len(segments) == 1:
+        return segments[0].answers
+    reasons = [segment.answers.reasons for segment in segments]
     return Answers(
-        np.concatenate([part.answers.predictions for part in parts]),
-        np.concatenate([part.answers.probabilities for part in parts]),
+        np.concatenate([segment.answers.predictions for segment in segments]),
+        np.concatenate([segment.answers.probabilities for segment in segments]),
         lambda: list(chain.from_iterable(each() for each in reasons)),
     )
 

@@ -16,7 +16,7 @@ _FALSE_SHIFT_CHANCE = 0.01  # for all features together
 def feature_shifts(
     schema: SupervisedSchema, before: Floats, after: Floats, names: dict[float, str]
 ) -> list[FeatureShift]:
-    """`before` and `after` are [row, feature]. The largest shifts come first."""
+    """The features that differ between two samples of [row, feature], largest shift first."""
     tests, shifts = 2 * len(schema.features), []
     for feature, old, new in zip(schema.feature_names, before.T, after.T, strict=True):
         candidates = [(_missing_shift(feature, old, new), _by_chance(old, new, tests))]

@@ -14,12 +14,14 @@ _LABELS, _LOG_LOSS, _GAPS = range(3)
 
 
 class Calibration:
+    """Log loss and calibration error of the served probabilities."""
+
     def __init__(self) -> None:
         self._sums = np.zeros(_GAPS + BINS)
 
     @property
     def log_loss(self) -> float | None:
-        """In nats. Undefined once a late label contradicts a prediction among several classes."""
+        """The mean, in nats. Undefined once a late label contradicts one of several classes."""
         labels, loss = self._sums[:_GAPS].tolist()
         return loss / labels if labels and not np.isnan(loss) else None
 
@@ -37,7 +39,10 @@ class Calibration:
         probabilities: Floats,
         known: Integers,
     ) -> None:
-        """`probabilities` has no rows if labels are late. `known` counts each row's classes."""
+        """Add a batch.
+
+        `probabilities` has no rows if labels are late. `known` counts each row's classes.
+        """
         _record(labels, served, confidences, probabilities, known, self._sums)
 
     def state(self) -> State:

@@ -10,6 +10,8 @@ RECENT_EVENTS = 2000
 
 
 class HitRate:
+    """How often recommendations name a held-out item, overall and lately."""
+
     def __init__(self) -> None:
         self.events = 0  # also those with too few items to hold one out
         self._totals = np.zeros(OUTCOME_WIDTH, np.int64)
@@ -25,7 +27,7 @@ class HitRate:
         return _scores(self._totals)
 
     def recent(self) -> MetricValues:
-        """Over the last `RECENT_EVENTS` events."""
+        """The measures over the last `RECENT_EVENTS` events."""
         return _scores(self._recent.sum(axis=0))
 
     def tally(self) -> Integers:

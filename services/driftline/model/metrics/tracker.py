@@ -18,12 +18,16 @@ _LABEL, _PREDICTION, _USUAL, _LAST = range(4)
 
 
 class Tally(NamedTuple):
+    """The running sums at one moment."""
+
     labels: int
     confusion: Integers
     sums: Floats
 
 
 class MetricTracker:
+    """Accuracy or error of a model and two baselines, overall and lately."""
+
     def __init__(self, task: Task, classes: Classes) -> None:
         self._task, self._classes = task, classes
         self._outcomes = np.zeros((RECENT_LABELS, 4))  # a ring
@@ -36,7 +40,7 @@ class MetricTracker:
     def record(
         self, labels: Floats, predictions: Floats, served: Callable[[Floats], Floats] | None = None
     ) -> Floats:
-        """Returns the predictions that were scored.
+        """Score a batch, and return the predictions that were scored.
 
         For late labels, `served` exchanges each row's answers for those that its event was given.
         The baselines' are among them, or they would know labels that the model could not.
@@ -58,11 +62,11 @@ class MetricTracker:
         return int(np.count_nonzero(self._class_counts))
 
     def overall(self) -> MetricValues:
-        """Over every label so far."""
+        """The measures over every label so far."""
         return self._scores(self._labels, self._confusion, self._sums)
 
     def recent(self) -> MetricValues:
-        """Over the last `RECENT_LABELS` labels."""
+        """The measures over the last `RECENT_LABELS` labels."""
         outcomes = self._outcomes[: self._labels]
         confusion, sums = np.zeros_like(self._confusion), np.zeros_like(self._sums)
         _tally_all(outcomes, confusion, sums)
@@ -72,7 +76,7 @@ class MetricTracker:
         return Tally(self._labels, self._confusion.copy(), self._sums.copy())
 
     def since(self, earlier: Tally) -> MetricValues:
-        """Over the labels that came after `earlier` was taken."""
+        """The measures over the labels that came after `earlier` was taken."""
         confusion, classes = self._confusion.copy(), len(earlier.confusion)
         confusion[:classes, : classes + 1] -= earlier.confusion
         return self._scores(self._labels - earlier.labels, confusion, self._sums - earlier.sums)

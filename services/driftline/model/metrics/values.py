@@ -9,6 +9,8 @@ from driftline.kernels.types import Floats, Integers
 
 @dataclass(frozen=True, slots=True)
 class ClassScores:
+    """The measures of one class."""
+
     labels: int
     precision: float | None
     recall: float | None
@@ -17,6 +19,8 @@ class ClassScores:
 
 @dataclass(frozen=True, slots=True)
 class MetricValues:
+    """The measures of a run of predictions."""
+
     labels: int = 0
     accuracy: float | None = None
     kappa: float | None = None
@@ -50,7 +54,7 @@ def regression_scores(labels: int, sums: Floats) -> MetricValues:
 def class_scores(
     confusion: Integers, baseline_hits: Floats, classes: list[str], ranking: Integers | None
 ) -> MetricValues:
-    """`confusion` is [label, 1 + prediction]; its first column counts null predictions."""
+    """The measures of a confusion matrix [label, 1 + prediction], with nulls in column 0."""
     actual, answers = confusion.sum(axis=1), confusion[:, 1:]
     predicted, hits, labels = answers.sum(axis=0), answers.diagonal(), int(actual.sum())
     if not labels:
@@ -77,7 +81,7 @@ def class_scores(
 
 
 def with_rare_classes(recent: MetricValues, overall: MetricValues) -> MetricValues:
-    """A class that has no recent label or prediction takes its overall scores."""
+    """The recent measures, with the overall ones for a class that has not been seen lately."""
     classes = {
         name: overall.classes[name] if scores.f1 is None else scores
         for name, scores in recent.classes.items()

@@ -30,14 +30,14 @@ _FEW_NAMES = 256  # are copied sooner than picked out
 
 @dataclass(frozen=True, slots=True)
 class Joined:
-    """An event is a row, and so is a label that is due: its event's features with the target."""
+    """The rows for the model: each event, and each label that is due with its event's features."""
 
     batch: Batch
     late: NDArray[np.bool_]  # [row]: whether it is such a label
     cells: Floats  # [column, row], with rows to spare
     first_note: int  # the last columns hold the learner's notes
     first_serial: int
-    pending: table.Table
+    pending: table.KeyedQueue
 
     @property
     def notes(self) -> Notes:
@@ -46,7 +46,7 @@ class Joined:
         return Notes(notes, sources, 0)
 
     def keep_notes(self) -> None:
-        """Once the learner has written them."""
+        """Store the learner's notes with the waiting events, once it has written them."""
         self._recall(self.first_note, self.cells[self.first_note :])
 
     def confidences(self, confidences: Floats) -> Floats:
@@ -59,14 +59,14 @@ class Joined:
         return self._recall(SERVED, answers).copy()
 
     def _recall(self, column: int, figures: Floats) -> Floats:
-        """For the columns from `column` on. Also leaves them with the events that go on waiting."""
+        """Swap in the figures of each label's event, and store those of the events that wait."""
         count = len(self.late)
         matching.recall(self.pending, self.first_serial, self.cells, count, column, figures)
         return self.cells[column : column + len(figures), :count]
 
 
 class LabelJoin:
-    """What it returns and holds depends on the order of the records, and on nothing else."""
+    """Keeps events until their labels come, and labels until their events come."""
 
     def __init__(self, schema: SupervisedSchema, options: LabelOptions, note_count: int) -> None:
         self._schema = schema = schema.expanded()
@@ -76,11 +76,11 @@ class LabelJoin:
         totals = np.zeros(1, matching.TOTALS)
         totals["sampled_ranks"] = RANKS
         tables = map(table.empty_table, (FEATURES + len(kinds) + note_count, TARGET + 1, 0))
-        self._store = matching.Store._make((*tables, totals, 0, np.inf, np.nan))
+        self._store = matching.JoinState._make((*tables, totals, 0, np.inf, np.nan))
         self.configure(options)
 
     def configure(self, options: LabelOptions) -> None:
-        """Whatever is waiting now waits under `options`."""
+        """Apply `options`, also to whatever is waiting."""
         self._change_store(
             limit=options.pending_limit(self._schema),
             wait=float(options.wait_milliseconds or np.inf),
@@ -91,7 +91,7 @@ class LabelJoin:
             self._store.totals["sampled_ranks"] = RANKS
 
     def hand_over(self, renumbered: Floats) -> None:
-        """To another model, which has `renumbered` for each old class, or NaN if it lacks it."""
+        """Prepare for another model. `renumbered` is its index of each old class, or NaN."""
         cells, places = self._store.events.cells, table.places(self._store.events)
         cells[places, FEATURES + len(self._schema.features) :] = np.nan
         if self._schema.target.task != "regression":
@@ -99,11 +99,11 @@ class LabelJoin:
             cells[places, SERVED:CONFIDENCE] = np.append(renumbered, np.nan)[served]
 
     def process(self, batch: Batch, metadata: RecordMetadata) -> Joined:
-        """Call each of the result's methods before the next batch."""
+        """Join one batch. Call each of the result's methods before the next batch."""
         clocks = np.empty(len(batch))
         matching.read_clock(_plain(metadata.times), self._store.wait, self._store.totals, clocks)
         columns = _plain(batch.values), _plain(batch.targets), _plain(metadata.keys)
-        rows = self._match(matching.Records(*columns, clocks, _plain(metadata.roles)))
+        rows = self._match(matching.JoinInput(*columns, clocks, _plain(metadata.roles)))
         count, first_serial = int(rows.cursor[0]["row"]), self._serial
         self._serial += count
         cells = rows.cells[:, :count]
@@ -116,17 +116,17 @@ class LabelJoin:
         assembled = Batch(cells[FEATURES:notes], cells[TARGET], names)
         return Joined(assembled, rows.late[:count], rows.cells, notes, first_serial, self._pending)
 
-    def _match(self, records: matching.Records) -> matching.Rows:
+    def _match(self, records: matching.JoinInput) -> matching.JoinOutput:
         room = 2 * len(records.keys) + 2
         cursor = np.array([(0, 0, self._serial)], matching.CURSOR)
         cells = np.zeros((self._store.events.cells.shape[1], room))
-        rows = matching.Rows(cells, np.empty(room, np.bool_), cursor)
+        rows = matching.JoinOutput(cells, np.empty(room, np.bool_), cursor)
         while (need := matching.match(self._pinned, records, rows)) != matching.DONE:
             if need == matching.NEEDS_THINNING:
                 self._thin()
             elif cursor[0]["row"] + 2 > (room := len(rows.late)):
                 cells, late = np.pad(rows.cells, ((0, 0), (0, room))), np.pad(rows.late, (0, room))
-                rows = matching.Rows(cells, late, cursor)
+                rows = matching.JoinOutput(cells, late, cursor)
             else:
                 for name, each in self._tables().items():
                     if table.is_cramped(each):
@@ -143,10 +143,10 @@ class LabelJoin:
         table.remove_all(events, dropped := places[ranks >= cut])
         totals["events_unsampled"] += len(dropped)
 
-    def _tables(self) -> dict[str, table.Table]:
+    def _tables(self) -> dict[str, table.KeyedQueue]:
         return dict(zip(_TABLES, self._store[:3], strict=True))
 
-    def _set_table(self, name: str, new: table.Table) -> None:
+    def _set_table(self, name: str, new: table.KeyedQueue) -> None:
         events, early, finished = (self._tables() | {name: new}).values()
         self._change_store(events=events, early=early, finished=finished)
 
@@ -211,5 +211,5 @@ class LabelJoin:
 
 
 def _plain(array: NDArray[Any]) -> NDArray[Any]:
-    """A kernel would be compiled again for a strided or read-only array."""
+    """A contiguous, writable array: a kernel would be compiled again for any other."""
     return array if array.flags.carray else array.copy()

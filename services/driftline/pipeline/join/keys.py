@@ -21,7 +21,7 @@ def id_keys(ids: list[str]) -> Integers:
 
 @kernel
 def _hash_each(text: NDArray[np.uint8], keys: NDArray[np.uint64]) -> None:
-    """FNV-1a, then mixed: the low bits choose a slot, and the high bits the sample."""
+    """Hash by FNV-1a, then mix: the low bits choose a slot, and the high bits the sample."""
     row, state = 0, _FNV_START
     for byte in text:
         if byte != _END:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, kernel
 from driftline.kernels.types import Floats, Integers
-from driftline.pipeline.join.table import ABSENT, Table, add, find, has_room, oldest, remove
+from driftline.pipeline.join.table import ABSENT, KeyedQueue, add, find, has_room, oldest, remove
 from driftline.records.metadata import EVENT, LABEL
 
 # The cells of a pending event. An early label has the first two. SERVED is three: the answers of
@@ -39,17 +39,21 @@ TOTALS = np.dtype(
 CURSOR = np.dtype([("record", "i8"), ("row", "i8"), ("first_serial", "i8")])
 
 
-class Store(NamedTuple):
-    events: Table
-    early: Table  # marked with their role
-    finished: Table
+class JoinState(NamedTuple):
+    """The join's whole state, as kernels take it."""
+
+    events: KeyedQueue
+    early: KeyedQueue  # marked with their role
+    finished: KeyedQueue
     totals: NDArray[Any]  # one TOTALS
     limit: int
     wait: float  # infinite if there is none
     default: float  # NaN if there is none
 
 
-class Records(NamedTuple):
+class JoinInput(NamedTuple):
+    """One batch of events and labels, as columns."""
+
     values: Floats  # [feature, record]
     targets: Floats
     keys: Integers
@@ -57,7 +61,9 @@ class Records(NamedTuple):
     roles: NDArray[np.uint8]
 
 
-class Rows(NamedTuple):
+class JoinOutput(NamedTuple):
+    """The buffers that `match` fills."""
+
     cells: Floats  # [column, row], with a pending event's columns
     late: NDArray[np.bool_]  # [row]
     cursor: NDArray[Any]  # one CURSOR
@@ -78,8 +84,8 @@ def read_clock(times: Integers, wait: float, all_totals: NDArray[Any], clocks: F
 
 
 @kernel
-def match(store: Store, records: Records, rows: Rows) -> int:
-    """Continues from the cursor, so the caller can supply what is needed and call again."""
+def match(store: JoinState, records: JoinInput, rows: JoinOutput) -> int:
+    """Join records from the cursor on. Returns DONE, or what it needs before it can go on."""
     cursor, finished = rows.cursor[0], store.finished
     while True:
         roomy = has_room(store.events) and has_room(store.early) and has_room(finished)
@@ -107,7 +113,7 @@ def match(store: Store, records: Records, rows: Rows) -> int:
 
 @kernel
 def recall(
-    events: Table, first: int, cells: Floats, count: int, first_column: int, figures: Floats
+    events: KeyedQueue, first: int, cells: Floats, count: int, first_column: int, figures: Floats
 ) -> None:
     """Hand the figures of this batch's events to their labels' rows, and to those that wait."""
     serials = cells[SERIAL]
@@ -128,7 +134,7 @@ def recall(
 def find_notes(
     serials: Floats, first: int, late: NDArray[np.bool_], notes: Floats, sources: Integers
 ) -> None:
-    """An event that was handed over has none, so its label judges the answer that it gets now."""
+    """Point each late label at its event's notes. After a hand-over there are none."""
     for row in range(len(sources)):
         sources[row] = -1
         if late[row] and serials[row] >= first:
@@ -140,12 +146,12 @@ def find_notes(
 
 
 @inline_subkernel
-def _is_over(store: Store, table: Table, clock: float) -> bool:
+def _is_over(store: JoinState, table: KeyedQueue, clock: float) -> bool:
     return bool(table.ends[0]["size"] > 0 and clock - table.cells[oldest(table), TIME] > store.wait)
 
 
 @inline_subkernel
-def _end_oldest_event(store: Store, rows: Rows, evicted: bool) -> None:
+def _end_oldest_event(store: JoinState, rows: JoinOutput, evicted: bool) -> None:
     totals, place = store.totals[0], oldest(store.events)
     reported = store.events.cells[place, TARGET]
     if not np.isnan(reported):
@@ -161,14 +167,14 @@ def _end_oldest_event(store: Store, rows: Rows, evicted: bool) -> None:
 
 
 @inline_subkernel
-def _give_up_oldest_label(store: Store) -> None:
+def _give_up_oldest_label(store: JoinState) -> None:
     place = oldest(store.early)
     store.totals[0]["labels_unknown"] += store.early.marks[place] == LABEL
     remove(store.early, place)
 
 
 @inline_subkernel
-def _take_event(store: Store, records: Records, record: int, rows: Rows) -> None:
+def _take_event(store: JoinState, records: JoinInput, record: int, rows: JoinOutput) -> None:
     totals, events, key = store.totals[0], store.events, records.keys[record]
     row = _next_row(rows, records.targets[record], False)
     serial = rows.cursor[0]["first_serial"] + row
@@ -202,7 +208,7 @@ def _take_event(store: Store, records: Records, record: int, rows: Rows) -> None
 
 
 @inline_subkernel
-def _take_label(store: Store, records: Records, record: int, rows: Rows) -> None:
+def _take_label(store: JoinState, records: JoinInput, record: int, rows: JoinOutput) -> None:
     totals, key, role = store.totals[0], records.keys[record], records.roles[record]
     place = find(store.events, key)
     finished = find(store.finished, key) if place == ABSENT else ABSENT
@@ -227,7 +233,7 @@ def _take_label(store: Store, records: Records, record: int, rows: Rows) -> None
 
 
 @inline_subkernel
-def _join(store: Store, place: int, label: float, rows: Rows) -> None:
+def _join(store: JoinState, place: int, label: float, rows: JoinOutput) -> None:
     store.totals[0]["labels_joined"] += 1
     if np.isnan(store.default):
         _release(store, place, label, rows)
@@ -237,20 +243,20 @@ def _join(store: Store, place: int, label: float, rows: Rows) -> None:
 
 
 @inline_subkernel
-def _release(store: Store, place: int, label: float, rows: Rows) -> None:
+def _release(store: JoinState, place: int, label: float, rows: JoinOutput) -> None:
     row = _next_row(rows, label, True)
     for column in range(SERVED, len(rows.cells)):
         rows.cells[column, row] = store.events.cells[place, column]
 
 
 @inline_subkernel
-def _finish(store: Store, place: int, mark: int) -> None:
+def _finish(store: JoinState, place: int, mark: int) -> None:
     add(store.finished, store.events.keys[place], mark)
     remove(store.events, place)
 
 
 @inline_subkernel
-def _next_row(rows: Rows, target: float, late: bool) -> int:
+def _next_row(rows: JoinOutput, target: float, late: bool) -> int:
     row: int = rows.cursor[0]["row"]
     rows.cursor[0]["row"] += 1
     rows.cells[TARGET, row], rows.late[row] = target, late
@@ -258,5 +264,5 @@ def _next_row(rows: Rows, target: float, late: bool) -> int:
 
 
 @inline_subkernel
-def _is_sampled(store: Store, key: int) -> bool:
+def _is_sampled(store: JoinState, key: int) -> bool:
     return bool(key >> 11 < store.totals[0]["sampled_ranks"] - RANKS // 2)

@@ -59,6 +59,8 @@ class LabelOptions(Settings):
 
 
 class LabelFeed(LabelOptions):
+    """How events wait for their labels, and what a label record means."""
+
     value: Label | None = Field(
         default=None,
         description="The label that every record means, where only one class is reported. Without "

@@ -18,6 +18,8 @@ ADVICE: dict[Problem, str] = {
 
 @dataclass(frozen=True, slots=True)
 class JoinStatus:
+    """The label join's sizes, counts and problems."""
+
     pending_events: int
     early_labels: int
     sampled_share: float  # of new events, that are kept to wait

@@ -17,7 +17,9 @@ _MIN_ROOM = 4096
 _ENDS = np.dtype([("first", "i8"), ("stop", "i8"), ("size", "i8")])
 
 
-class Table(NamedTuple):
+class KeyedQueue(NamedTuple):
+    """A queue of keyed rows, with a hash index."""
+
     keys: Integers  # [place]
     marks: NDArray[np.uint8]  # [place]: GONE, or whatever the owner means by it
     cells: Floats  # [place, column]
@@ -25,17 +27,17 @@ class Table(NamedTuple):
     ends: NDArray[Any]  # one _ENDS
 
 
-def new_table(keys: Integers, marks: NDArray[np.uint8], cells: Floats) -> Table:
-    """Takes over the arrays, which no view may refer to."""
+def new_table(keys: Integers, marks: NDArray[np.uint8], cells: Floats) -> KeyedQueue:
+    """A table of these entries. It takes over the arrays, which no view may refer to."""
     ends = np.array([(0, len(keys), 0)], _ENDS)
-    return repacked(Table(keys, marks, cells, np.empty(0, np.int32), ends))
+    return repacked(KeyedQueue(keys, marks, cells, np.empty(0, np.int32), ends))
 
 
-def empty_table(columns: int) -> Table:
+def empty_table(columns: int) -> KeyedQueue:
     return new_table(np.empty(0, np.int64), np.empty(0, np.uint8), np.empty((0, columns)))
 
 
-def repacked(table: Table) -> Table:
+def repacked(table: KeyedQueue) -> KeyedQueue:
     _close_gaps(table)
     size = table_size(table)
     capacity = size + max(_MIN_ROOM, size // 2)
@@ -47,32 +49,32 @@ def repacked(table: Table) -> Table:
     return table
 
 
-def table_size(table: Table) -> int:
+def table_size(table: KeyedQueue) -> int:
     return int(table.ends[0]["size"])
 
 
-def places(table: Table) -> NDArray[np.intp]:
-    """Of every entry, oldest first."""
+def places(table: KeyedQueue) -> NDArray[np.intp]:
+    """The place of every entry, oldest first."""
     return np.flatnonzero(table.marks[: table.ends[0]["stop"]])
 
 
-def remove_all(table: Table, chosen: NDArray[np.intp]) -> None:
+def remove_all(table: KeyedQueue, chosen: NDArray[np.intp]) -> None:
     table.marks[chosen] = GONE
     table.ends["size"] -= len(chosen)
 
 
-def is_cramped(table: Table) -> bool:
+def is_cramped(table: KeyedQueue) -> bool:
     return bool(len(table.keys) - table.ends[0]["stop"] < _MIN_ROOM // 2)
 
 
 @inline_subkernel
-def has_room(table: Table) -> bool:
-    """For whatever one record may add."""
+def has_room(table: KeyedQueue) -> bool:
+    """Whether there is room for whatever one record may add."""
     return bool(table.ends[0]["stop"] + 2 <= len(table.keys))
 
 
 @inline_subkernel
-def find(table: Table, key: int) -> int:
+def find(table: KeyedQueue, key: int) -> int:
     if table.ends[0]["size"] == 0:
         return ABSENT
     place: int = table.slots[_slot_of(table, key)]
@@ -80,8 +82,8 @@ def find(table: Table, key: int) -> int:
 
 
 @inline_subkernel
-def add(table: Table, key: int, mark: int) -> int:
-    """Replaces any entry with this key."""
+def add(table: KeyedQueue, key: int, mark: int) -> int:
+    """Append an entry, in place of any with this key, and return its place."""
     ends, slot = table.ends[0], _slot_of(table, key)
     if table.slots[slot] != ABSENT and table.marks[table.slots[slot]] != GONE:
         remove(table, table.slots[slot])
@@ -93,14 +95,14 @@ def add(table: Table, key: int, mark: int) -> int:
 
 
 @inline_subkernel
-def remove(table: Table, place: int) -> None:
+def remove(table: KeyedQueue, place: int) -> None:
     table.marks[place] = GONE
     table.ends[0]["size"] -= 1
 
 
 @inline_subkernel
-def oldest(table: Table) -> int:
-    """The table may not be empty."""
+def oldest(table: KeyedQueue) -> int:
+    """The place of the oldest entry. The table may not be empty."""
     place: int = table.ends[0]["first"]
     while table.marks[place] == GONE:
         place += 1
@@ -109,7 +111,7 @@ def oldest(table: Table) -> int:
 
 
 @inline_subkernel
-def _slot_of(table: Table, key: int) -> int:
+def _slot_of(table: KeyedQueue, key: int) -> int:
     mask = len(table.slots) - 1
     slot = key & mask
     while table.slots[slot] != ABSENT and table.keys[table.slots[slot]] != key:
@@ -118,7 +120,7 @@ def _slot_of(table: Table, key: int) -> int:
 
 
 @kernel
-def _close_gaps(table: Table) -> None:
+def _close_gaps(table: KeyedQueue) -> None:
     ends, size = table.ends[0], 0
     for place in range(ends["first"], ends["stop"]):
         if table.marks[place] != GONE:
@@ -130,6 +132,6 @@ def _close_gaps(table: Table) -> None:
 
 
 @kernel
-def _fill_slots(table: Table) -> None:
+def _fill_slots(table: KeyedQueue) -> None:
     for place in range(table.ends[0]["stop"]):
         table.slots[_slot_of(table, table.keys[place])] = place
