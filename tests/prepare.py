@@ -3,7 +3,6 @@
 from concurrent.futures import ProcessPoolExecutor
 
 from driftline.pipeline.warm_up import warm_up
-from driftline.serdes import avro
 from tests.deploy.tools import program
 from tests.kafka.launcher import kafka_jars
 
@@ -23,7 +22,6 @@ if __name__ == "__main__":
     with ProcessPoolExecutor(4) as processes:
         jobs = [
             processes.submit(fetch),
-            processes.submit(avro.warm_up),
             processes.submit(compile_kernels, "oga", "l2gp"),
             processes.submit(warm_up, "armga"),
             processes.submit(warm_up, "iblstreams"),

@@ -80,8 +80,8 @@ def payments() -> Shape:
 
 
 def ingest_rate(run: Run, broker: Broker, settings: dict, payloads: list[bytes]) -> float:
-    with broker.pipeline(**settings) as pipeline:
-        ingest, records = Ingest(pipeline.config), as_read(payloads)
+    with broker.deployment(**settings) as deployment:
+        ingest, records = Ingest(deployment.config), as_read(payloads)
     while not (first := ingest.prepare(records)).records:
         pass  # The schema is on its way.
     assert len(first.batch) == len(records), first.rejections[0]
@@ -89,8 +89,8 @@ def ingest_rate(run: Run, broker: Broker, settings: dict, payloads: list[bytes])
 
 
 def service_rate(run: Run, broker: Broker, settings: dict, payloads: list[bytes]) -> float:
-    with broker.pipeline(**settings) as pipeline:
-        return broker.drain(pipeline, serving(), cycle(payloads), run.size(EVENTS)).rate
+    with broker.deployment(**settings) as deployment:
+        return broker.drain(deployment, serving(), cycle(payloads), run.size(EVENTS)).rate
 
 
 def measure(run: Run) -> Figures:

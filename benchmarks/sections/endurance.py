@@ -8,7 +8,7 @@ def measure(run: Run) -> Figures:
     table, grid = run.data.table("electricity"), {}
     with running_broker() as broker:
         for events in map(run.size, (1_000_000, 10_000_000)):
-            with broker.pipeline(**settings_for(table)) as pipeline:
-                drain = broker.drain(pipeline, serving(), events_of(table), events)
+            with broker.deployment(**settings_for(table)) as deployment:
+                drain = broker.drain(deployment, serving(), events_of(table), events)
             grid[f"{events:,}"] = drain.figures()
     return {"events": grid}

@@ -18,10 +18,8 @@ def compile_for(folder: Path, target: str) -> None:
     from driftline.consumer.ingest.partitioner import shards_of
     from driftline.learners.registry import OPTIONS_BY_KIND
     from driftline.pipeline.warm_up import warm_up
-    from driftline.serdes import avro
 
     shards_of(["any id"], 2)
-    avro.warm_up()
     for kind in OPTIONS_BY_KIND:
         warm_up(kind, late_labels=True)
         print(f"Compiled {kind} for {target}", flush=True)

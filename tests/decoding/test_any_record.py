@@ -14,7 +14,7 @@ from driftline.decoding.events import Decoder
 from driftline.decoding.limits import MAX_DEPTH, MAX_VALUE_BYTES
 from driftline.records.schema import MAX_FEATURES, Schema
 from driftline.serdes.avro import AvroReader
-from driftline.serdes.avro_schema import AvroSchemaError, compile_schema
+from driftline.serdes.avro_schema import AvroSchemaError
 from tests.decoding.mutations import ODD_VALUES, allocating_under, mutated_bytes, mutated_document
 from tests.serdes.random_avro import RandomAvro
 from tests.serdes.registry import avro, frame, record_schema
@@ -91,27 +91,27 @@ def test_damaged_avro_gives_a_row_or_a_rejection(seed, registry):
         found = ingested(config, payloads, ingest=(ingest := Ingest(config)))
         assert_all_accounted_for(found)
         assert 100 < len(found.batch) < 2500
-        # A broken neighbour leaves nothing behind in the kernel's buffers.
+        # A broken neighbour leaves nothing behind in the reader.
         backwards = ingested(config, payloads[::-1], ingest=ingest)
         np.testing.assert_array_equal(backwards.batch.values[:, ::-1], found.batch.values)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_damaged_schema_is_refused_or_reads_any_bytes(seed):
-    chance, reader, refused = random.Random(seed), AvroReader(), 0
+    chance, refused = random.Random(seed), 0
     for _ in range(400):
         schema, make = RandomAvro(chance).record()
         body = avro(schema, make())
         text = json.dumps(mutated_document(chance, schema))
         try:
-            program = compile_schema(text, (), chance.choice([None, frozenset(["f0", "f1.f0"])]))
+            reader = AvroReader(text, (), chance.choice([None, frozenset(["f0", "f1.f0"])]))
         except AvroSchemaError:
             refused += 1
             continue
         payloads = [
             frame(1, each) for each in (body, *(mutated_bytes(chance, body) for _ in "abc"))
         ]
-        assert len(list(map(whole_object, reader.read(program, payloads)))) == 4
+        assert len(list(map(whole_object, reader.read(payloads)))) == 4
     assert 40 < refused < 360
 
 

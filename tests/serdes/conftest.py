@@ -3,10 +3,10 @@ from contextlib import closing
 import pytest
 
 from driftline.serdes import schema_cache
-from tests.consumer.conftest import pipeline
+from tests.consumer.conftest import deployment
 from tests.serdes.registry import StandInRegistry
 
-__all__ = ["pipeline"]
+__all__ = ["deployment"]
 
 
 @pytest.fixture

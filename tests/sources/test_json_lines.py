@@ -1,12 +1,9 @@
 import json
 import math
-import random
 
 import pytest
 
 from driftline.errors import InputError
-from driftline.records.categories import category_text
-from driftline.sources.formats.json_shape import Shape
 from driftline.sources.io import lines as files
 from driftline.sources.open import open_source
 from tests.sources.reading import rows_of
@@ -81,6 +78,7 @@ def test_rows_past_the_limit_are_not_parsed(opened):
         (['[{"x": 1},', '{"x": 2'], "line 2: broken JSON"),
         (["[[1, 2], [3, 4]]"], "line 1: .* must be one JSON object"),
         ([{"x": "\ud800"}], "not valid Unicode"),
+        ([[{"\ud800": 1}]], "not valid Unicode"),
         (['{"a":' * 40 + "1" + "}" * 40], "nested more than 32 deep"),
         ([dict.fromkeys(range(40_000), 1)], "40,000 columns; the limit"),
     ],
@@ -119,22 +117,10 @@ def test_array_may_be_longer_than_a_line_may_be(opened, monkeypatch):
     assert len(rows_of(opened([DOCUMENTS["array on one line"]]))) == len(RECORDS)
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_known_shape_gives_the_values_of_the_general_way(opened, monkeypatch, seed):
-    rng = random.Random(seed)
-    odd = [None, True, 1, 0.5, "7", "x", "NaN", math.nan, 2**60 + 1, 2**70, [1], {"b": 2}, {}]
-    keys = ["n", "x", "t", "ok", "a", "a.b", "new", 'q"']
-    records = [{"n": n, "x": n / 7, "t": "ab", "ok": True, "a": {"b": n}} for n in range(300)]
-    for record in rng.sample(records, 15):
-        record[rng.choice(keys)] = rng.choice(odd)
-
-    def values():
-        rows = rows_of(opened(records))
-        return [list(map(category_text, row)) for row in rows]
-
-    fast = values()
-    monkeypatch.setattr(Shape, "read", lambda self, texts: None)
-    assert fast == values()
+def test_array_holds_what_python_writes_wherever_a_block_ends(opened):
+    records = [{"x": math.nan, "id": 2**70, "note": "NaN in 東京" * n} for n in range(1, 60)]
+    in_array = rows_of(opened([json.dumps(records, ensure_ascii=False)], text_columns=["id"]))
+    assert [row[1:] for row in in_array] == [(str(2**70), each["note"]) for each in records]
 
 
 @pytest.mark.parametrize("wrapper", [{"data": RECORDS}, {"x": {"0": 1, "1": 2}}])

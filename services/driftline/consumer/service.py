@@ -25,7 +25,6 @@ from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.server import serving
 from driftline.pipeline.join.status import ADVICE
 from driftline.pipeline.warm_up import warm_up
-from driftline.serdes import avro
 
 RETRY_SECONDS = 0.5
 STUCK_SECONDS = 120.0
@@ -134,8 +133,6 @@ class Service:
         warm_up(self.config.learner.kind, late_labels=labels is not None)
         if labels and labels.value is not None and labels.default is None:
             log.warning(ADVICE["one_class"], extra={"problem": "one_class"})
-        if self.config.schema_registry:
-            avro.warm_up()
         if self.config.shards > 1:
             shards_of(["any id"], self.config.shards)
 

@@ -20,7 +20,7 @@ _PRINTED_LIST = re.compile(rf"\s*\[(?:(?:{_PRINTED_ITEM}),?\s*)++\]\s*")
 
 def read_baskets(
     values: Sequence[Any], sizes: NDArray[np.float64], names: dict[float, str]
-) -> tuple[Baskets, RowErrors]:
+) -> tuple[RowErrors, Baskets]:
     """Fill `sizes` from lists, or from text that spells a list.
 
     Empty items are left out, and so are all those of a basket with a fault.
@@ -39,7 +39,7 @@ def read_baskets(
     baskets = without_empty_items(lengths, codes, sizes)
     if lists is not values:
         sizes[[row for row, value in enumerate(values) if value is None]] = np.nan
-    return baskets, faults
+    return faults, baskets
 
 
 def without_empty_items(

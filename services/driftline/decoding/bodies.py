@@ -1,17 +1,13 @@
 """A record's body, once any framing is off, and the fields in it."""
 
+import json
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import astuple
 
-from driftline.decoding.json_objects import (
-    UNFIT_FOR_STRUCT,
-    UnreadableJsonError,
-    parse_object,
-    without_nans,
-)
 from driftline.decoding.limits import MAX_DEPTH, MAX_VALUE_BYTES, beyond_limits
 from driftline.records.rejection import RejectionCause
 
@@ -21,12 +17,19 @@ class Unreadable(NamedTuple):
     detail: str
 
 
-# MessagePack, which is what an Avro record becomes. Its type tells it from JSON.
-Packed = bytearray
-Body = bytes | Packed | Unreadable | None
+class BareValue(NamedTuple):
+    """An Avro value that is not a record or a map, as a key often is."""
+
+    value: Any
+
+
+# JSON is still bytes, and Avro is already read.
+Body = bytes | dict[str, Any] | BareValue | Unreadable | None
 
 TOO_LARGE = Unreadable("too_large", f"the record is larger than {MAX_VALUE_BYTES >> 20} MiB")
-TOO_DEEP = f"the record is nested more than {MAX_DEPTH} levels deep"
+_TOO_DEEP = Unreadable("malformed_json", f"the record is nested more than {MAX_DEPTH} levels deep")
+# msgspec cannot name a struct's field with these.
+_UNFIT_FOR_STRUCT = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
 
 
 class Parsed(NamedTuple):
@@ -41,18 +44,19 @@ class FieldParser:
     def __init__(self, keys: list[str]) -> None:
         self._keys = keys
         self._from_json: Callable[[bytes], msgspec.Struct] | None = None
-        self._from_packed: Callable[[Packed], msgspec.Struct] | None = None
-        if not any(map(UNFIT_FOR_STRUCT.search, keys)):
+        if not any(map(_UNFIT_FOR_STRUCT.search, keys)):
             renames = {f"field{at}": key for at, key in enumerate(keys)}
             fields = [(field, Any, None) for field in renames]
             record = msgspec.defstruct("Record", fields, rename=renames, gc=False)
             self._from_json = msgspec.json.Decoder(record).decode
-            self._from_packed = msgspec.msgpack.Decoder(record, ext_hook=_decimal).decode
 
     def parse(self, bodies: Sequence[Body]) -> Parsed:
         cells, unreadable, empty = parsed = Parsed([], {}, [])
-        from_json, from_packed = self._from_json, self._from_packed
+        from_json = self._from_json
         for index, body in enumerate(within_limits(bodies)):
+            if isinstance(body, dict):
+                cells += map(body.get, self._keys)
+                continue
             if not body:
                 empty.append(index)
                 continue
@@ -64,10 +68,7 @@ class FieldParser:
                     try:
                         cells += astuple(from_json(body))
                     except msgspec.DecodeError:
-                        cells += astuple(from_json(without_nans(body)))
-                    continue
-                if from_packed and type(body) is Packed:
-                    cells += astuple(from_packed(body))
+                        cells += astuple(from_json(_without_nans(body)))
                     continue
             except (ValueError, RecursionError):
                 pass  # whole_object reads more, and says what is wrong with the rest.
@@ -82,33 +83,47 @@ def within_limits(bodies: Sequence[Body]) -> Sequence[Body]:
     large, deep = beyond_limits(bodies)
     if not large and not deep:
         return bodies
-    refused = dict.fromkeys(deep, Unreadable("malformed_json", TOO_DEEP))
-    refused |= dict.fromkeys(large, TOO_LARGE)
+    refused = dict.fromkeys(deep, _TOO_DEEP) | dict.fromkeys(large, TOO_LARGE)
     return [refused.get(index, body) for index, body in enumerate(bodies)]
 
 
-def whole_object(body: bytes | Packed | Unreadable) -> dict[str, Any] | Unreadable:
-    if isinstance(body, Unreadable):
+def whole_object(
+    body: bytes | dict[str, Any] | BareValue | Unreadable,
+) -> dict[str, Any] | Unreadable:
+    """All of a body's fields, or why it has none."""
+    if isinstance(body, dict | Unreadable):
         return body
-    if isinstance(body, Packed):
-        value = unpacked(body)
-        if isinstance(value, dict | Unreadable):
-            return value
+    if isinstance(body, BareValue):
         return Unreadable("not_an_object", "the value is Avro, but not a record or a map")
     try:
-        return parse_object(body)
-    except UnreadableJsonError as error:
-        return Unreadable(error.cause, str(error))
+        value = msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        value = _parse_leniently(body)
+    if isinstance(value, dict | Unreadable):
+        return value
+    return Unreadable("not_an_object", "the record is JSON, but not an object")
 
 
-def unpacked(body: Packed) -> Any:
+def _without_nans(payload: bytes) -> bytes:
+    """`NaN` and `Infinity` as nulls, which msgspec can read.
+
+    JSON forbids a raw tab in a string, so a replacement inside one fails instead of misreading.
+    """
+    for word in (b"NaN", b"-Infinity", b"Infinity"):
+        payload = payload.replace(word, b"null\t")
+    return payload
+
+
+def _parse_leniently(payload: bytes) -> object:
+    """Accepts `NaN` and `Infinity`, which Python writes although JSON has no such values."""
     try:
-        return msgspec.msgpack.decode(body, ext_hook=_decimal)
-    except ValueError:  # The kernel has checked all else.
-        return Unreadable("not_utf8", "a string is not UTF-8")
-
-
-def _decimal(scale: int, digits: memoryview) -> int | float:
-    """The one extension: a decimal too long for a kernel's integers, with its scale as the code."""
-    unscaled = int.from_bytes(digits, signed=True)
-    return unscaled / int(10**scale) if scale else unscaled
+        return json.loads(payload.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        return Unreadable("not_utf8", f"byte {error.start} is not UTF-8")
+    except json.JSONDecodeError as error:
+        detail = f"broken JSON at character {error.pos}: {error.msg}"
+    except ValueError:
+        detail = "an integer has too many digits"
+    except RecursionError:
+        detail = "the JSON is nested too deeply"
+    return Unreadable("malformed_json", detail)

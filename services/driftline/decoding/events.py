@@ -1,7 +1,7 @@
 """Kafka record values as a Batch. A bad record is set aside and never disturbs its neighbours."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.decoding.baskets import read_baskets
 from driftline.decoding.bodies import Body, FieldParser
-from driftline.decoding.features import feature_columns, read_feature
+from driftline.decoding.builder import build_batch
 from driftline.decoding.keys import EXPECTED_KEYS, RECORD_KEY, KeyFormat, key_values
 from driftline.decoding.nesting import reach, splits
-from driftline.decoding.values import RowErrors, label_faults, read_categories, read_numbers, shown
-from driftline.records.batch import Batch, clip_extremes
+from driftline.decoding.values import RowErrors, shown
+from driftline.records.batch import Batch
 from driftline.records.categories import category_text
 from driftline.records.rejection import RejectionCause
 from driftline.records.schema import Schema
@@ -41,6 +40,17 @@ class Decoded:
     rejects: list[Reject]  # in order, one for each bad record
     skipped: int  # tombstones and empty values
 
+    def without(self, errors: dict[int, tuple[RejectionCause, str]]) -> "Decoded":
+        """The same records, with these rows rejected."""
+        if not errors:
+            return self
+        rejects = [Reject(int(self.kept[row]), *error) for row, error in errors.items()]
+        good = np.delete(np.arange(len(self.kept)), list(errors))
+        ids = self.ids and [self.ids[row] for row in good.tolist()]
+        return Decoded(
+            self.batch[good], self.kept[good], ids, sorted(self.rejects + rejects), self.skipped
+        )
+
 
 class Decoder:
     """Reads one object per record. No bytes make `decode` raise."""
@@ -54,7 +64,6 @@ class Decoder:
     ) -> None:
         self._schema, self._labelled = schema, labelled
         self._id_field, self._key_format = id_field, key_format
-        self._width = len(schema.feature_names)
         wanted = [*sorted(schema.features), *([schema.target.name] if schema.target else [])]
         if id_field and id_field != RECORD_KEY:
             wanted.append(id_field)
@@ -70,61 +79,29 @@ class Decoder:
         width = len(self._keys)
         columns = {key: cells[at::width] for at, key in enumerate(self._keys)}
         column = partial(reach, columns.__getitem__)
-        batch, ids, faults = self._read(column, self._id_values(column, keys, kept), len(kept))
-        if faults:
-            rejects += [Reject(int(kept[row]), *fault) for row, fault in faults.items()]
-            good = np.delete(np.arange(len(kept)), list(faults))
-            batch = batch[good]
-            kept = kept[good]
-            ids = ids and [ids[row] for row in good.tolist()]
-        return Decoded(batch, kept, ids, sorted(rejects), len(empty))
+        errors: dict[int, tuple[RejectionCause, str]] = {}  # the first of each row
 
-    def _id_values(
-        self,
-        column: Callable[[str], list[Any]],
-        keys: Sequence[Body],
-        kept: NDArray[np.intp],
-    ) -> list[Any]:
-        if self._id_field == RECORD_KEY:
-            return key_values([keys[index] for index in kept.tolist()], self._key_format)
-        return column(self._id_field) if self._id_field else []
+        def note(cause: RejectionCause, name: str, found: RowErrors) -> None:
+            for row, error in found.items():
+                errors.setdefault(row, (cause, f"{shown(name)}: {error}"[:MAX_DETAIL_LENGTH]))
 
-    def _read(
-        self, column: Callable[[str], list[Any]], id_values: list[Any], rows: int
-    ) -> tuple[Batch, list[str] | None, dict[int, tuple[RejectionCause, str]]]:
-        """Every parsed record as a row, and the first fault of each row that has one."""
-        target = self._schema.target
-        table = np.empty((self._width + 1, rows))
-        names: dict[float, str] = {}
-        first_faults: dict[int, tuple[RejectionCause, str]] = {}
+        def note_column(name: str, found: RowErrors, _: object) -> None:
+            note("bad_feature" if name in self._schema.features else "bad_label", name, found)
 
-        def note(cause: RejectionCause, name: str, faults: RowErrors) -> None:
-            for row, fault in faults.items():
-                first_faults.setdefault(row, (cause, f"{shown(name)}: {fault}"[:MAX_DETAIL_LENGTH]))
-
-        ids = baskets = None
+        ids, target = None, self._schema.target
         if self._id_field is not None:
-            ids, faults = read_ids(id_values)
-            if self._id_field == RECORD_KEY:
-                wrong = f"the key is not {EXPECTED_KEYS[self._key_format]}"
-                faults |= {row: wrong for row in faults if id_values[row] == ""}
-            note("bad_id", self._id_field, faults)
-        for name, kind, outs in feature_columns(self._schema, table):
-            if kind == "items":
-                baskets, faults = read_baskets(column(name), outs[0], names)
-            else:
-                faults = read_feature(kind, column(name), outs, names)
-            note("bad_feature", name, faults)
-        targets = table[-1]
-        if not (self._labelled and target):
-            targets[:] = np.nan
-        elif target.task == "regression":
-            note("bad_label", target.name, read_numbers(column(target.name), targets))
-        else:
-            note("bad_label", target.name, read_categories(column(target.name), targets, names))
-            note("bad_label", target.name, label_faults(targets, names, target))
-        clip_extremes(table)
-        return Batch(table[:-1], targets, names, baskets), ids, first_faults
+            by_key = self._id_field == RECORD_KEY
+            ids, found = self._key_ids(keys, kept) if by_key else read_ids(column(self._id_field))
+            note("bad_id", self._id_field, found)
+        labels = column(target.name) if target and self._labelled else None
+        batch = build_batch(self._schema, len(kept), column, labels, note_column)
+        return Decoded(batch, kept, ids, rejects, len(empty)).without(errors)
+
+    def _key_ids(self, keys: Sequence[Body], kept: NDArray[np.intp]) -> tuple[list[str], RowErrors]:
+        values = key_values([keys[index] for index in kept.tolist()], self._key_format)
+        ids, errors = read_ids(values)
+        wrong = f"the key is not {EXPECTED_KEYS[self._key_format]}"
+        return ids, errors | {row: wrong for row in errors if values[row] == ""}
 
 
 def read_ids(values: list[Any]) -> tuple[list[str], RowErrors]:

@@ -1,17 +1,17 @@
 """polars frames as Batches."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftline.decoding.baskets import read_baskets, without_empty_items
-from driftline.decoding.features import Outs, feature_columns, read_feature
+from driftline.decoding.baskets import without_empty_items
+from driftline.decoding.builder import ErrorHandler, build_batch, read_cells
 from driftline.decoding.timestamps import split_instants
-from driftline.decoding.values import RowErrors, label_faults, read_categories, read_numbers, refuse
+from driftline.decoding.values import RowErrors, read_categories, read_numbers, refuse
 from driftline.errors import InputError, suggestion
-from driftline.records.batch import MAX_BASKET_ITEMS, Baskets, Batch, clip_extremes
+from driftline.records.batch import MAX_BASKET_ITEMS, Baskets, Batch
 from driftline.records.categories import MAX_PLAIN_CODE
 from driftline.records.schema import FeatureType, Schema
 
@@ -27,42 +27,19 @@ _SCALARS = {*_NUMBERS, pl.String, pl.Boolean, pl.Null}
 def batch_from_frame(
     frame: pl.DataFrame,
     schema: Schema,
-    on_faults: Callable[[str, RowErrors, NDArray[np.float64]], None] = (
-        lambda name, faults, _: refuse(name, faults)
-    ),
+    on_errors: ErrorHandler = lambda name, errors, _: refuse(name, errors),
 ) -> Batch:
-    """Read each feature as declared, whatever its dtype. No target column means no labels.
-
-    `on_faults` gets the name of a column that has any, the faults, and its values so far.
-    """
+    """Read each feature as declared, whatever its dtype. No target column means no labels."""
     columns = dict(zip(frame.columns, frame.get_columns(), strict=True))
-    target = schema.target
-    table = np.empty((len(schema.feature_names) + 1, frame.height))
-    names: dict[float, str] = {}
-    baskets = None
-    for name, kind, outs in feature_columns(schema, table):
+
+    def required(name: str) -> pl.Series:
         if (column := _find(columns, name)) is None:
             known = [column.name for column in flat_columns(columns.values())]
             raise InputError(f"There is no column {name!r}. {suggestion(name, known)}")
-        if kind == "items":
-            baskets, faults = _baskets(column, outs[0], names)
-        else:
-            faults = _feature(kind, column, outs, names)
-        if faults:
-            on_faults(name, faults, outs[0])
+        return column
 
-    targets = table[-1]
-    if target is None or (column := _find(columns, target.name)) is None:
-        targets[:] = np.nan
-    else:
-        if target.task == "regression":
-            faults = _numbers(column, targets)
-        else:
-            faults = _categories(column, targets, names) | label_faults(targets, names, target)
-        if faults:
-            on_faults(target.name, faults, targets)
-    clip_extremes(table)
-    return Batch(table[:-1], targets, names, baskets)
+    labels = _find(columns, schema.target.name) if schema.target else None
+    return build_batch(schema, frame.height, required, labels, on_errors, _read_series)
 
 
 def without_target(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
@@ -100,33 +77,29 @@ def _find(columns: Mapping[str, pl.Series], name: str) -> pl.Series | None:
     return next((field for field in flat_columns(parents) if field.name == name), None)
 
 
-def _feature(
-    kind: FeatureType, column: pl.Series, outs: Outs, names: dict[float, str]
-) -> RowErrors:
+def _read_series(
+    kind: FeatureType, column: pl.Series, outs: list[NDArray[np.float64]], names: dict[float, str]
+) -> tuple[RowErrors, Baskets | None]:
+    """As `read_cells` would, but without Python values where the dtype allows."""
+    dtype = column.dtype
     if kind == "numeric":
-        return _numbers(column, outs[0])
+        return _numbers(column, outs[0]), None
     if kind == "nominal":
-        return _categories(column, outs[0], names)
-    if kind == "timestamp" and isinstance(column.dtype, pl.Datetime | pl.Date):
+        return _categories(column, outs[0], names), None
+    if kind == "timestamp" and isinstance(dtype, pl.Datetime | pl.Date):
         outs[0][:] = nameless(column).dt.epoch("s").to_numpy()
         split_instants(outs[0], outs[1], names)
-        return {}
-    plain = column if column.dtype == pl.Object else _scalars(column)
-    return read_feature(kind, plain.to_list(), outs, names)
-
-
-def _baskets(
-    column: pl.Series, sizes: NDArray[np.float64], names: dict[float, str]
-) -> tuple[Baskets, RowErrors]:
-    plain = isinstance(column.dtype, pl.List) and column.dtype.inner in _SCALARS
-    if plain and len(column) > _FEW_ROWS and not column.has_nulls():
+        return {}, None
+    lists = kind == "items" and isinstance(dtype, pl.List) and dtype.inner in _SCALARS
+    if lists and len(column) > _FEW_ROWS and not column.has_nulls():
         lengths = nameless(column).list.len().to_numpy().astype(np.int64)
         if lengths.max() <= MAX_BASKET_ITEMS:
             items = nameless(column).filter(lengths > 0).explode()
             codes = np.empty(len(items))
             _categories(items, codes, names)
-            return without_empty_items(lengths, codes, sizes), {}
-    return read_baskets(column.to_list(), sizes, names)
+            return {}, without_empty_items(lengths, codes, outs[0])
+    plain = column if kind == "items" or dtype == pl.Object else _scalars(column)
+    return read_cells(kind, plain.to_list(), outs, names)
 
 
 def _numbers(column: pl.Series, out: NDArray[np.float64]) -> RowErrors:

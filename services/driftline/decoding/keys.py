@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from driftline.decoding.bodies import Packed, unpacked
+from driftline.decoding.bodies import BareValue
 
 # Where a config names the field of an id, this stands for the key.
 RECORD_KEY = "$key"
@@ -58,10 +58,12 @@ def _guessed(key: bytes) -> str:
 
 def _unframed(body: Any) -> str:
     try:
-        value = unpacked(body) if isinstance(body, Packed) else msgspec.json.decode(body)
-    except (ValueError, TypeError, RecursionError):
+        value = msgspec.json.decode(body) if isinstance(body, bytes) else body
+    except (ValueError, RecursionError):
         return ""
-    if isinstance(value, dict) and len(value) == 1:
+    if isinstance(value, BareValue):
+        value = value.value
+    elif isinstance(value, dict) and len(value) == 1:
         (value,) = value.values()
     return str(value) if type(value) in (str, int) else ""
 

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.decoding.bodies import Body
-from driftline.decoding.events import Decoded, Decoder, Reject
+from driftline.decoding.builder import read_target
+from driftline.decoding.events import Decoded, Decoder
 from driftline.decoding.keys import KeyFormat
-from driftline.decoding.values import label_faults, read_categories, read_numbers, shown
+from driftline.decoding.values import shown
 from driftline.errors import ConfigError
-from driftline.records.batch import Batch, clip_extremes
+from driftline.records.batch import Batch
 from driftline.records.categories import Label, category_text
 from driftline.records.schema import SupervisedSchema, Target
 
@@ -33,17 +34,8 @@ class LabelDecoder:
         if not np.isnan(self._value):
             decoded.batch.targets[:] = self._value
             decoded.batch.names.update(self._names)
-        if not (missing := np.isnan(decoded.batch.targets)).any():
-            return decoded
-        bad = [Reject(at, "bad_label", self._missing) for at in decoded.kept[missing].tolist()]
-        good = np.flatnonzero(~missing)
-        return replace(
-            decoded,
-            batch=decoded.batch[good],
-            kept=decoded.kept[good],
-            ids=decoded.ids and [decoded.ids[row] for row in good.tolist()],
-            rejects=sorted(decoded.rejects + bad),
-        )
+        missing = np.flatnonzero(np.isnan(decoded.batch.targets)).tolist()
+        return decoded.without(dict.fromkeys(missing, ("bad_label", self._missing)))
 
 
 def interleaved(
@@ -73,12 +65,8 @@ def interleaved(
 def label_code(key: str, label: Label | None, target: Target, names: dict[float, str]) -> float:
     """The setting `labels.KEY` as a Batch's target. NaN if it is not set."""
     code = np.empty(1)
-    if target.task == "regression":
-        faults = read_numbers([label], code)
-        clip_extremes(code)
-    else:
-        faults = read_categories([category_text(label)], code, names)
-        faults = faults or label_faults(code, names, target)
+    given = label if target.task == "regression" else category_text(label)
+    faults = read_target([given], target, code, names)
     if faults or (label is not None and np.isnan(code[0])):
         raise ConfigError(f"labels.{key}: {faults.get(0, 'it is empty')}")
     return float(code[0])

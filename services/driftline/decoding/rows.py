@@ -1,31 +1,22 @@
 """Python's own rows as Batches: dicts, lists and arrays."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.decoding.baskets import read_baskets
-from driftline.decoding.features import read_feature
+from driftline.decoding.builder import Names, build_batch, placed_features, read_cells, read_target
 from driftline.decoding.nesting import members, reach
-from driftline.decoding.values import label_faults, read_categories, read_numbers, refuse
+from driftline.decoding.values import refuse
 from driftline.errors import InputError
-from driftline.kernels.types import Floats
-from driftline.records.batch import MAX_MAGNITUDE, Baskets, Batch, clip_extremes
+from driftline.records.batch import MAX_MAGNITUDE, Batch, clip_extremes
 from driftline.records.categories import MAX_CATEGORY_LENGTH, category_code
-from driftline.records.schema import FeatureType, Schema, Target, all_columns, columns_of
+from driftline.records.schema import FeatureType, Schema, Target
 
 Dicts = Sequence[dict[str, Any]]
-Names = dict[float, str]
-
-
-class _Feature(NamedTuple):
-    name: str
-    kind: FeatureType
-    places: list[int]  # among a Batch's columns
 
 
 def batch_from_dicts(rows: Dicts, schema: Schema) -> Batch:
@@ -37,7 +28,7 @@ def batch_from_dicts(rows: Dicts, schema: Schema) -> Batch:
     for number, row in enumerate(rows):
         if not isinstance(row, dict):
             raise InputError(f"Row {number} (counting from 0) is not a dict, but the first is.")
-    return _read_columns((values_in(rows, name) for name in schema.features), len(rows), schema)
+    return build_batch(schema, len(rows), partial(values_in, rows))
 
 
 def values_in(rows: Dicts, name: str) -> list[Any]:
@@ -60,10 +51,13 @@ def batch_from_array(rows: NDArray[Any] | Sequence[Any], schema: Schema) -> Batc
         )
     if len(array) == 1:
         return _read_row(array.tolist()[0], schema)
-    kinds = schema.features.values() if array.dtype.kind in "fiub" else [None] * width
-    pairs = zip(kinds, array.T, strict=True)
-    columns = (column if kind == "numeric" else column.tolist() for kind, column in pairs)
-    return _read_columns(columns, len(array), schema)
+    columns, plain = dict(zip(schema.features, array.T, strict=True)), array.dtype.kind in "fiub"
+
+    def column(name: str) -> Any:
+        numbers = plain and schema.features[name] == "numeric"
+        return columns[name] if numbers else columns[name].tolist()
+
+    return build_batch(schema, len(array), column)
 
 
 def read_targets(labels: list[Any], target: Target, batch: Batch) -> None:
@@ -74,28 +68,12 @@ def read_targets(labels: list[Any], target: Target, batch: Batch) -> None:
         if plain is not None:
             batch.targets[0] = plain
             return
-    if regression:
-        faults = read_numbers(labels, batch.targets)
-        clip_extremes(batch.targets)
-    else:
-        faults = read_categories(labels, batch.targets, batch.names)
-        faults = faults or label_faults(batch.targets, batch.names, target)
-    refuse(target.name, faults)
-
-
-def _read_columns(columns: Iterable[Any], count: int, schema: Schema) -> Batch:
-    features, width = _layout(tuple(schema.features.items()))
-    values, baskets = np.empty((width, count)), None
-    names: Names = {}
-    for feature, cells in zip(features, columns, strict=True):
-        baskets = _read_column(feature, cells, values, names) or baskets
-    clip_extremes(values)
-    return Batch(values, np.full(count, np.nan), names, baskets)
+    refuse(target.name, read_target(labels, target, batch.targets, batch.names))
 
 
 def _read_row(cells: list[Any], schema: Schema) -> Batch:
     """For one row, a call to numpy costs more than reading a cell does."""
-    features, width = _layout(tuple(schema.features.items()))
+    features, width = placed_features(tuple(schema.features.items()))
     numbers, others = [math.nan] * (width + 1), []
     names: Names = {}
     for feature, cell in zip(features, cells, strict=True):
@@ -105,22 +83,12 @@ def _read_row(cells: list[Any], schema: Schema) -> Batch:
             numbers[feature.places[0]] = plain
     table, baskets = np.array(numbers, np.float64)[:, None], None
     if others:
-        for feature, cell in others:
-            baskets = _read_column(feature, [cell], table, names) or baskets
+        for (name, kind, places), cell in others:
+            errors, found = read_cells(kind, [cell], [table[place] for place in places], names)
+            refuse(name, errors)
+            baskets = baskets if found is None else found
         clip_extremes(table)
     return Batch(table[:width], table[width], names, baskets)
-
-
-def _read_column(feature: _Feature, cells: Any, values: Floats, names: Names) -> Baskets | None:
-    outs, baskets = [values[place] for place in feature.places], None
-    if isinstance(cells, np.ndarray):
-        outs[0][:] = cells
-    elif feature.kind == "items":
-        baskets, faults = read_baskets(cells, outs[0], names)
-        refuse(feature.name, faults)
-    else:
-        refuse(feature.name, read_feature(feature.kind, cells, outs, names))
-    return baskets
 
 
 def _plain(cell: Any, kind: FeatureType, names: Names) -> float | None:
@@ -146,13 +114,3 @@ def _plain(cell: Any, kind: FeatureType, names: Names) -> float | None:
 def _coded(category: str | int | None) -> tuple[float, Names]:
     names: Names = {}
     return category_code(category, names), names
-
-
-@lru_cache(maxsize=64)
-def _layout(declared: tuple[tuple[str, FeatureType], ...]) -> tuple[list[_Feature], int]:
-    places = {column: at for at, column in enumerate(sorted(all_columns(dict(declared))))}
-    features = [
-        _Feature(name, kind, [places[column] for column in columns_of(name, kind)])
-        for name, kind in declared
-    ]
-    return features, len(places)

@@ -89,7 +89,7 @@ def _keys(keys: list[bytes | None], registry: ClientSettings) -> tuple[Sequence[
 
 def _record(body: Body) -> Record | str:
     """The object, or else why there is none."""
-    if not body:
+    if body in (None, b""):
         return "empty"
     if isinstance(record := whole_object(body), Unreadable):
         return record.cause

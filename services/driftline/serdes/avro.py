@@ -1,49 +1,82 @@
-"""Framed Avro records of one schema, as bodies."""
+"""Reading framed Avro records with fastavro, within the limits on nesting and size."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from io import BytesIO
+from typing import Any
 
-import numpy as np
-
-from driftline.decoding.bodies import TOO_DEEP, Body, Packed, Unreadable
+from driftline.decoding.bodies import TOO_LARGE, BareValue, Body, Unreadable
 from driftline.decoding.limits import MAX_VALUE_BYTES
-from driftline.serdes import avro_machine as machine
-from driftline.serdes.avro_schema import compile_schema
+from driftline.serdes.avro_schema import AvroSchemaError, NeedsBudgetError, SchemaRewriter, Wanted
+from driftline.serdes.framing import HEADER_BYTES
 
-_FAULTS = {
-    machine.CUT_SHORT: Unreadable("malformed_avro", "the record ends before its schema does"),
-    machine.LEFT_OVER: Unreadable("malformed_avro", "the record goes on after its schema ends"),
-    machine.BAD_NUMBER: Unreadable("malformed_avro", "a count or a decimal is too long"),
-    machine.BAD_CHOICE: Unreadable("malformed_avro", "a union, enum or boolean has no such choice"),
-    machine.DEEP: Unreadable("malformed_avro", TOO_DEEP),
-    machine.LARGE: Unreadable(
-        "too_large",
-        f"the record unfolds to over {MAX_VALUE_BYTES >> 20} MiB, or 256 times its size",
-    ),
+# A null or a record takes no bytes, so a short record could otherwise ask for endless work.
+MAX_VALUES, VALUES_PER_BYTE = 2**20, 32
+
+_LEFT_OVER = Unreadable("malformed_avro", "the record goes on after its schema ends")
+_UNFOLDS = f"the record unfolds to over {MAX_VALUES:,} values, or {VALUES_PER_BYTE} for each byte"
+# fastavro sets the limit, in its compiled code.
+_TOO_DEEP = "the record is nested more than 200 levels deep, counting unions"
+_BY_ERROR: dict[type[Exception], Unreadable] = {
+    EOFError: Unreadable("malformed_avro", "the record ends before its schema does"),
+    UnicodeDecodeError: Unreadable("not_utf8", "a string is not UTF-8"),
+    LookupError: Unreadable("malformed_avro", "a union or an enum has no such choice"),
+    RecursionError: Unreadable("malformed_avro", _TOO_DEEP),
+    MemoryError: Unreadable("too_large", _UNFOLDS),
+    ValueError: Unreadable("malformed_avro", "a count or a decimal is too long"),
+    OverflowError: Unreadable("malformed_avro", "a count or a decimal is too long"),
 }
+_ERRORS = tuple(_BY_ERROR)
 
 
 class AvroReader:
-    """Holds the kernel's buffers, so one thread uses it. Only the pages in use take memory."""
+    """Reads the records of one writer's schema, on one thread at a time.
 
-    def __init__(self) -> None:
-        self._out, self._stack = np.empty(machine.OUT_BYTES, np.uint8), machine.new_stack()
+    fastavro hardly bounds a record's work. So a record is read under a budget of values, which is
+    slower, unless its size and its schema show that it cannot pass the limit.
 
-    def read(self, program: machine.Program, payloads: Sequence[bytes]) -> list[Body]:
-        data = np.frombuffer(b"".join(payloads), np.uint8)
-        sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
-        ends, outcomes = np.empty_like(sizes), np.empty(len(sizes), np.uint8)
+    Args:
+        references: the schemas whose named types this one uses.
+    """
+
+    def __init__(self, text: str, references: Iterable[str], wanted: Wanted) -> None:
+        self._values_left = 0
+        try:
+            schemas = [*map(json.loads, references), json.loads(text)]
+            rewriter = SchemaRewriter(schemas, self._spend)
+            self._budgeted, self._fields = rewriter.root(wanted), rewriter.field_count
+            self._plain = self._budgeted
+            with suppress(NeedsBudgetError, RecursionError):
+                self._plain = SchemaRewriter(schemas, None).root(wanted)
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+            raise AvroSchemaError("it is not a valid Avro schema") from None
+
+    def read(self, payloads: Sequence[bytes]) -> list[Body]:
+        from fastavro import schemaless_reader
+
         bodies: list[Body] = []
-        while len(sizes):
-            done = machine.transcode(program, data, sizes, self._stack, self._out, ends, outcomes)
-            packed, first = Packed(self._out[: ends[done - 1]]), len(bodies)
-            bodies += [packed[start:end] for start, end in pairwise([0, *ends[:done].tolist()])]
-            for row in np.flatnonzero(outcomes[:done]).tolist():
-                bodies[first + row] = _FAULTS[int(outcomes[row])]
-            data, sizes = data[sizes[:done].sum() :], sizes[done:]
+        for payload in payloads:
+            schema, size = self._plain, len(payload)
+            if schema is self._budgeted or size * VALUES_PER_BYTE > MAX_VALUES:
+                if size > MAX_VALUE_BYTES:
+                    bodies.append(TOO_LARGE)
+                    continue
+                schema = self._budgeted
+                self._values_left = min(MAX_VALUES, size * VALUES_PER_BYTE + self._fields)
+            stream = BytesIO(payload)
+            stream.seek(HEADER_BYTES)
+            try:
+                value = schemaless_reader(stream, schema, None)
+            except _ERRORS as error:
+                bodies.append(next(_BY_ERROR[kind] for kind in _ERRORS if isinstance(error, kind)))
+            else:
+                body = value if type(value) is dict else BareValue(value)
+                bodies.append(body if stream.tell() == size else _LEFT_OVER)
         return bodies
 
-
-def warm_up() -> None:
-    """Compile or load the kernel now, rather than in the middle of a stream."""
-    AvroReader().read(compile_schema('"null"', (), None), [bytes(machine.HEADER_BYTES)])
+    def _spend(self, count: int, value: Any) -> Any:
+        self._values_left -= count
+        if self._values_left < 0:
+            raise MemoryError
+        return value

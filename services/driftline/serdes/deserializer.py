@@ -1,15 +1,14 @@
 """Record values, framed or not, as bodies."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 from driftline.broker.settings import ClientSettings
-from driftline.decoding.bodies import TOO_LARGE, Body, Unreadable, within_limits
-from driftline.decoding.limits import MAX_VALUE_BYTES
+from driftline.decoding.bodies import Body, Unreadable, within_limits
 from driftline.errors import ConfigError, DriftlineError
 from driftline.serdes.avro import AvroReader
-from driftline.serdes.avro_machine import HEADER_BYTES, Program
-from driftline.serdes.framing import NO_REGISTRY, looks_framed, schema_id
+from driftline.serdes.framing import HEADER_BYTES, NO_REGISTRY, looks_framed, schema_id
 from driftline.serdes.registry import Registry
 from driftline.serdes.schema_cache import SchemaCache
 
@@ -27,7 +26,6 @@ class Deserializer:
         self._layouts = SchemaCache(
             Registry(settings), None if wanted is None else frozenset(wanted)
         )
-        self._avro = AvroReader()
 
     @property
     def outage(self) -> str | None:
@@ -36,35 +34,22 @@ class Deserializer:
     def unwrap(self, payloads: Payloads, seconds: float) -> list[Body]:
         """Stops before the first record whose schema has not come within that time."""
         heads = [payload and payload[:HEADER_BYTES] for payload in payloads]
-        distinct = dict.fromkeys(heads)
-        ids = {head: id for head in distinct if (id := schema_id(head)) is not None}
-        self._layouts.look_up(list(ids.values()), seconds)
-        known = self._layouts.known
-        count = next((heads.index(head) for head in ids if ids[head] not in known), len(heads))
-        if count and len(ids) == len(distinct) == 1:
-            return self._bodies(ids[heads[0]], payloads)
-        bodies: list[Body] = list(payloads[:count])
-        rows: dict[bytes | None, list[int]] = {head: [] for head in ids}
-        for row, head in enumerate(heads[:count]):
-            if head in rows:
-                rows[head].append(row)
-        for head, own in rows.items():
-            found = self._bodies(ids[head], [payloads[row] for row in own]) if own else []
-            for row, body in zip(own, found, strict=True):
-                bodies[row] = body
+        ids = {head: schema_id(head) for head in dict.fromkeys(heads)}
+        self._layouts.look_up([id for id in ids.values() if id is not None], seconds)
+        bodies: list[Body] = []
+        for head, run in groupby(heads):
+            own: Sequence[Any] = payloads[len(bodies) : len(bodies) + len(list(run))]
+            if (id := ids[head]) is None:
+                bodies += own
+            elif (layout := self._layouts.known.get(id)) is None:
+                break
+            elif isinstance(layout, Unreadable):
+                bodies += [layout] * len(own)
+            elif isinstance(layout, AvroReader):
+                bodies += layout.read(own)
+            else:
+                bodies += [payload[HEADER_BYTES:] for payload in own]
         return bodies
-
-    def _bodies(self, id: int, payloads: Sequence[Any]) -> list[Body]:
-        layout = self._layouts.known[id]
-        if isinstance(layout, Unreadable):
-            return [layout] * len(payloads)
-        if not isinstance(layout, Program):
-            return [payload[HEADER_BYTES:] for payload in payloads]
-        bodies = self._avro.read(layout, payloads)
-        if max(map(len, payloads)) <= MAX_VALUE_BYTES:
-            return bodies
-        pairs = zip(payloads, bodies, strict=True)
-        return [TOO_LARGE if len(payload) > MAX_VALUE_BYTES else body for payload, body in pairs]
 
 
 def read_bodies(payloads: Payloads, schema_registry: ClientSettings | None) -> Sequence[Body]:

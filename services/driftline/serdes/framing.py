@@ -1,8 +1,8 @@
 """Confluent's frame: a zero byte, the writer's schema id in four, and then the record."""
 
 from driftline.decoding.bodies import Unreadable
-from driftline.serdes.avro_machine import HEADER_BYTES
 
+HEADER_BYTES = 5
 # Registries count their ids from 1, and this far none has come.
 _LIKELY_IDS = range(1, 2**24)
 

@@ -38,6 +38,7 @@ class Registry:
 
     def __init__(self, settings: ClientSettings) -> None:
         try:
+            import fastavro  # noqa: F401
             from confluent_kafka.schema_registry import SchemaRegistryClient
         except ImportError:
             raise ConfigError(

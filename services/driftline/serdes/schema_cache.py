@@ -9,8 +9,8 @@ from threading import Thread
 from typing import Literal, NamedTuple
 
 from driftline.decoding.bodies import Unreadable
-from driftline.serdes.avro_machine import Program
-from driftline.serdes.avro_schema import AvroSchemaError, Wanted, compile_schema
+from driftline.serdes.avro import AvroReader
+from driftline.serdes.avro_schema import AvroSchemaError, Wanted
 from driftline.serdes.registry import OutageError, Registry, WriterSchema
 
 MAX_KEPT, MAX_AT_ONCE = 4096, 1024
@@ -19,7 +19,7 @@ FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 5.0
 DOUBT_SECONDS = 2.0
 UNKNOWN_SECONDS = 60.0
 
-Layout = Program | Unreadable | Literal["json"]
+Layout = AvroReader | Unreadable | Literal["json"]
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +115,7 @@ def _layout(schema_id: int, schema: WriterSchema, wanted: Wanted) -> Layout:
     fault = "it is Protobuf" if schema.kind == "PROTOBUF" else "it is of an unknown type"
     if schema.kind == "AVRO":
         try:
-            return compile_schema(schema.text, schema.references, wanted)
+            return AvroReader(schema.text, schema.references, wanted)
         except AvroSchemaError as error:
             fault = str(error)
     detail = f"schema {schema_id} is not usable as Avro or JSON Schema: {fault}"

@@ -19,7 +19,7 @@ def holds_baskets(spec: str) -> bool:
     return bool(_BASKET_SPEC.search(spec))
 
 
-def read_baskets(origin: Origin, rows: int | None, _: Collection[str]) -> Iterator[Chunk]:
+def read_basket_file(origin: Origin, rows: int | None, _: Collection[str]) -> Iterator[Chunk]:
     with opened(origin) as stream:
         lines = LineReader(origin, stream)
         separator = _separator(lines.start())

@@ -6,9 +6,9 @@ from pathlib import PurePath
 
 from driftline.errors import InputError
 from driftline.sources.formats.arff import read_arff
-from driftline.sources.formats.baskets import read_baskets
+from driftline.sources.formats.baskets import read_basket_file
 from driftline.sources.formats.csv import read_delimited
-from driftline.sources.formats.json import read_json_lines
+from driftline.sources.formats.json import read_json
 from driftline.sources.formats.parquet import read_parquet
 from driftline.sources.io.lines import LineReader, opened
 from driftline.sources.io.origins import File, Origin
@@ -19,10 +19,10 @@ Reader = Callable[[Origin, int | None, Collection[str]], Iterator[Chunk]]
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".data"], read_delimited),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json),
     **dict.fromkeys([".parquet", ".pq"], read_parquet),
     ".arff": read_arff,
-    ".basket": read_baskets,
+    ".basket": read_basket_file,
 }
 _PARQUET_MAGIC = b"PAR1\x15"
 _OTHER_MAGIC = {
@@ -33,7 +33,7 @@ _OTHER_MAGIC = {
     b"BZh91": "compressed with bzip2",
 }
 _STARTS: dict[bytes, Reader] = {
-    rb"\s*(\{|\[\s*([{\[\]]|$))": read_json_lines,
+    rb"\s*(\{|\[\s*([{\[\]]|$))": read_json,
     rb"(?i)(\s*+%.*+)*+\s*+(@relation|@attribute|\Z)": read_arff,
 }
 _MARKUP = re.compile(rb"\s*<(!doctype|html|head|body|script|meta|\?xml|!--)", re.IGNORECASE)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -10,15 +11,13 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from driftline.decoding.bodies import Unreadable, whole_object
 from driftline.decoding.frames import nameless
-from driftline.decoding.json_objects import UnreadableJsonError, parse_object
 from driftline.errors import InputError
 from driftline.records.categories import category_text
 from driftline.sources.cleaning.cells import MAX_STRAY_SHARE, read_as_numbers
 from driftline.sources.formats.column_types import ColumnTypes
-from driftline.sources.formats.json_records import Records, json_records
-from driftline.sources.formats.json_shape import Shape
-from driftline.sources.io.lines import UNICODE, LineReader, opened, warn_once
+from driftline.sources.io.lines import MAX_LINE_BYTES, UNICODE, Block, LineReader, opened, warn_once
 from driftline.sources.io.origins import Origin
 from driftline.sources.source import Chunk, check_width, type_of
 
@@ -27,20 +26,29 @@ MAX_FLATTENED_DEPTH = 32
 MAX_BLOCK_CELLS = 2**24
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD]")
 _INNER_ROWS = re.compile(rb'\[\s*+[{\[]|\{\s*+"0"')
+_DOCUMENT = re.compile(rb"\s*(\[|\{[ \t\r]*\n)")
+_BETWEEN_OBJECTS = re.compile(r"[ \t\r\n,\[\]]*+")
+_ONE_OBJECT = "Each row must be one JSON object."
+
+# A block, its objects, and how many of its lines were skipped.
+_Parsed = tuple[Block, list[dict[str, Any]], int]
 
 
-def read_json_lines(
-    origin: Origin, rows: int | None, text_columns: Collection[str]
-) -> Iterator[Chunk]:
-    parser = _Parser(str(origin), ColumnTypes(text_columns, origin.live))
+def read_json(origin: Origin, rows: int | None, text_columns: Collection[str]) -> Iterator[Chunk]:
+    """Read objects that stand one on each line, indented one after another, or in an array."""
+    table = _Tabulator(str(origin), ColumnTypes(text_columns, origin.live))
     count, wraps_rows = 0, False
     with opened(origin) as stream:
         # JSON is Unicode, so a bad byte is one broken record and no sign of another encoding.
-        for records in json_records(origin, LineReader(origin, stream, encodings=UNICODE), rows):
-            if texts := list(filter(bytes.strip, records.texts)):
-                yield parser.parse(records, texts)
-                count += len(texts)
-                wraps_rows = count == 1 != rows and _INNER_ROWS.search(texts[0]) is not None
+        lines = LineReader(origin, stream, encodings=UNICODE)
+        parse = _parse_document if _DOCUMENT.match(lines.start()) else _parse_lines
+        for block, objects, skipped in parse(origin, lines, rows):
+            chunk = table.chunk(f"{origin}, from line {block.first_line}", objects)
+            yield replace(chunk, share_read=block.share_read, skipped=skipped)
+            count += len(objects) + skipped
+            wraps_rows = count == 1 != rows and bool(
+                _INNER_ROWS.search(block.data.lstrip(b"[ \t\r\n"))
+            )
     if wraps_rows:
         warn_once(
             f"{origin} is one JSON object, and so one row. If the rows lie inside it, pick them "
@@ -49,56 +57,80 @@ def read_json_lines(
 
 
 def table_of(name: str, objects: list[dict[str, Any]], text_columns: Collection[str]) -> Chunk:
-    """As a file of these objects would be read."""
-    parser = _Parser(name, ColumnTypes(text_columns, live=False))
-    return parser.typed(parser.read_any_shape(name, objects), len(objects), None)
+    """The table that a file of these objects would give."""
+    return _Tabulator(name, ColumnTypes(text_columns, live=False)).chunk(name, objects)
 
 
-class _Parser:
-    """Tries the shape of the records so far, and learns a new one from a block that has another."""
+def _parse_lines(origin: Origin, lines: LineReader, rows: int | None) -> Iterator[_Parsed]:
+    """Broken lines are skipped, as `serve` would reject them, unless the file starts so."""
+    share, first_error = MAX_STRAY_SHARE, ""
+    while block := lines.take(rows):
+        texts = block.data.split(b"\n")
+        count, objects, broken = len(list(filter(bytes.strip, texts))), [], 0
+        parse = _unicode_object if _SURROGATE_ESCAPE.search(block.data) else whole_object
+        for line, text in enumerate(map(bytes.strip, texts), block.first_line):
+            if not text:
+                continue
+            if isinstance(found := parse(text), dict):
+                objects.append(found)
+                continue
+            first_error = first_error or f"{origin}, line {line}: {found.detail}."
+            if (broken := broken + 1) > share * count:
+                raise InputError(f"{first_error} {_ONE_OBJECT}")
+        if broken:
+            warn_once(f"{first_error} Such lines are skipped.")
+        yield block, objects, broken
+        rows, share = rows and rows - count, 1
+
+
+def _parse_document(origin: Origin, lines: LineReader, rows: int | None) -> Iterator[_Parsed]:
+    """Goes from object to object and not by line, since an array may be one line of any length."""
+    decode, open_arrays = json.JSONDecoder().raw_decode, 0
+    while rows != 0:
+        text = lines.start().decode(errors="surrogateescape")
+        objects, end = list[dict[str, Any]](), 0
+        # The buffer's last object is often cut short, so an error counts only when no more comes.
+        with suppress(ValueError, RecursionError):
+            while len(objects) != rows:
+                gap = between[0] if (between := _BETWEEN_OBJECTS.match(text, end)) else ""
+                open_arrays += gap.count("[") - gap.count("]")
+                if not text.startswith("{", end := end + len(gap)):
+                    break
+                found, end = decode(text, end)
+                objects.append(found)
+        block = lines.take_bytes(len(text[:end].encode(errors="surrogateescape")))
+        if objects:
+            yield block, objects, 0
+            rows = rows and rows - len(objects)
+        elif len(lines.start()) > MAX_LINE_BYTES:
+            raise InputError(
+                f"{origin}, line {lines.line}: no JSON object ends within "
+                f"{MAX_LINE_BYTES >> 20} MiB. The file must hold one for each row."
+            )
+        if rows != 0 and not lines.read_more() and not objects:
+            if text[end:]:
+                raise InputError(f"{origin}, line {lines.line}: broken JSON. {_ONE_OBJECT}")
+            if open_arrays:
+                raise InputError(f"{origin}: the JSON array is cut short, or closed twice.")
+            return
+
+
+class _Tabulator:
+    """Turns each block's objects into typed columns, which keep their order and their types."""
 
     def __init__(self, name: str, types: ColumnTypes) -> None:
         self._name, self._types = name, types
-        self._dtypes: dict[str, pl.DataType] = {}  # as decoded, in the order of the columns
-        self._nested: set[str] = set()
-        self._shape: Shape | None = None
-        self._warned = False
+        self._columns: dict[str, None] = {}
 
-    def parse(self, records: Records, texts: list[bytes]) -> Chunk:
-        """`texts` are those of the records that are not blank."""
-        where = f"{self._name}, from line {records.block.first_line}"
-        _check_cells(where, len(self._dtypes) * len(texts))
-        rows, decoded = len(texts), self._shape and self._shape.read(texts)
-        if not decoded:
-            rows = len(objects := self._objects(records, rows))
-            decoded = self.read_any_shape(where, objects) if objects else {}
-        _check_cells(where, len(self._dtypes) * rows)
-        chunk = self.typed(decoded, rows, records.block.share_read)
-        return replace(chunk, skipped=len(texts) - rows)
-
-    def _objects(self, records: Records, count: int) -> list[dict[str, Any]]:
-        """Broken lines are skipped, as `serve` would reject them, unless the file starts so."""
-        spare = 0 if not records.by_line else count if self._dtypes else MAX_STRAY_SHARE * count
-        objects, broken, fault = [], 0, ""
-        for position, text in enumerate(records.texts):
-            try:
-                if text.strip():
-                    objects.append(_object(text))
-            except UnreadableJsonError as error:
-                fault = fault or f"{self._name}, line {records.line_of(position)}: {error}."
-                if (broken := broken + 1) > spare:
-                    raise InputError(f"{fault} Each row must be one JSON object.") from None
-        if fault and not self._warned:
-            self._warned = True
-            warn_once(f"{fault} Such lines are skipped.")
-        return objects
-
-    def typed(self, decoded: dict[str, pl.Series], rows: int, share_read: float | None) -> Chunk:
+    def chunk(self, where: str, objects: list[dict[str, Any]]) -> Chunk:
+        values = _flatten(where, objects) if objects else {}
+        self._columns |= dict.fromkeys(values)
+        check_width(self._name, len(self._columns))
+        _check_cells(where, len(self._columns) * len(objects))
+        self._types.declare(self._columns)
         columns, strays = [], {}
-        for name in self._dtypes:
-            column = decoded.get(name)
-            if column is None:
-                column = _series(self._name, name, [None] * rows)
+        for name in self._columns:
+            column = _series(self._name, name, values.get(name) or [None] * len(objects))
             if column.dtype == pl.String and self._types.get(name) != "nominal":
                 reading = read_as_numbers(nameless(column), ".")
                 if self._types.takes_numbers(column, reading):
@@ -107,36 +139,20 @@ class _Parser:
                         strays[name] = reading
             self._types.settle(column, type_of(column.dtype))
             columns.append(column)
-        kinds = {name: self._types[name] for name in self._dtypes}
-        return Chunk(pl.DataFrame(columns), kinds, share_read, ordered=False, strays=strays)
-
-    def read_any_shape(self, where: str, objects: list[dict[str, Any]]) -> dict[str, pl.Series]:
-        values = _flatten(where, objects, self._nested)
-        check_width(self._name, len(self._dtypes.keys() | values.keys()))
-        columns = {name: _series(self._name, name, each) for name, each in values.items()}
-        for name, column in columns.items():
-            if name not in self._dtypes or column.null_count() < len(column):
-                self._dtypes[name] = column.dtype
-        self._types.declare(self._dtypes)
-        self._shape = Shape(self._dtypes, self._nested)
-        return columns
+        kinds = {name: self._types[name] for name in self._columns}
+        return Chunk(pl.DataFrame(columns), kinds, ordered=False, strays=strays)
 
 
-def _object(text: bytes) -> dict[str, Any]:
-    found = parse_object(text.strip())
-    if _SURROGATE_ESCAPE.search(text):
-        try:
-            msgspec.json.encode(found)
-        except (UnicodeEncodeError, RecursionError):
-            raise UnreadableJsonError("not_utf8", "its text is not valid Unicode") from None
+def _unicode_object(text: bytes) -> dict[str, Any] | Unreadable:
+    try:
+        msgspec.json.encode(found := whole_object(text))
+    except (UnicodeEncodeError, RecursionError):
+        return Unreadable("not_utf8", "its text is not valid Unicode")
     return found
 
 
-def _flatten(where: str, records: list[dict[str, Any]], nested: set[str]) -> dict[str, list[Any]]:
-    """Each dotted name's values. As in Kafka records, a literal key wins over a nested one.
-
-    The names of nested objects are added to `nested`, each with a final dot.
-    """
+def _flatten(where: str, records: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Each dotted name's values. As in Kafka records, a literal key wins over a nested one."""
     columns: dict[str, list[Any]] = {}
 
     def add(objects: list[dict[str, Any]], prefix: str, depth: int) -> None:
@@ -144,7 +160,6 @@ def _flatten(where: str, records: list[dict[str, Any]], nested: set[str]) -> dic
             raise InputError(f"{where}: objects are nested more than {MAX_FLATTENED_DEPTH} deep.")
         keys = _keys_in_order(objects)
         _check_cells(where, (len(columns) + len(keys)) * len(objects))
-        nested.add(prefix)
         for key in keys:
             values = [record.get(key) for record in objects]
             if dict in set(map(type, values)):

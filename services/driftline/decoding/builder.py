@@ -1,0 +1,102 @@
+"""Building a Batch a column at a time, whether from Kafka records, frames, dicts or arrays."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftline.decoding.baskets import read_baskets
+from driftline.decoding.timestamps import read_instants, split_instants
+from driftline.decoding.values import (
+    RowErrors,
+    label_faults,
+    read_booleans,
+    read_categories,
+    read_numbers,
+    refuse,
+)
+from driftline.kernels.types import Floats
+from driftline.records.batch import Baskets, Batch, clip_extremes
+from driftline.records.schema import FeatureType, Schema, Target, all_columns, columns_of
+
+Names = dict[float, str]
+# Fills a feature's columns of a Batch from its cells. Only `items` give baskets.
+ColumnReader = Callable[[FeatureType, Any, list[Floats], Names], tuple[RowErrors, Baskets | None]]
+# Takes the name of a column that has errors, the errors, and its values so far.
+ErrorHandler = Callable[[str, RowErrors, Floats], None]
+
+
+class PlacedFeature(NamedTuple):
+    """A declared feature, and which of a Batch's columns it fills."""
+
+    name: str
+    kind: FeatureType
+    places: list[int]
+
+
+def read_cells(
+    kind: FeatureType, cells: Any, outs: list[Floats], names: Names
+) -> tuple[RowErrors, Baskets | None]:
+    """The ColumnReader for a list of plain Python values, or for an array of numbers."""
+    if isinstance(cells, np.ndarray):
+        outs[0][:] = cells
+        return {}, None
+    if kind == "items":
+        return read_baskets(cells, outs[0], names)
+    if kind == "numeric":
+        return read_numbers(cells, outs[0]), None
+    if kind == "timestamp":
+        errors = read_instants(cells, outs[0])
+        split_instants(outs[0], outs[1], names)
+        return errors, None
+    return (read_categories if kind == "nominal" else read_booleans)(cells, outs[0], names), None
+
+
+def build_batch(
+    schema: Schema,
+    rows: int,
+    column: Callable[[str], Any],
+    labels: Any = None,
+    on_errors: ErrorHandler = lambda name, errors, _: refuse(name, errors),
+    read: ColumnReader = read_cells,
+) -> Batch:
+    """Read each feature as declared from `column(name)`, and then any labels."""
+    features, width = placed_features(tuple(schema.features.items()))
+    table, baskets = np.empty((width + 1, rows)), None
+    names: Names = {}
+    for name, kind, places in sorted(features):
+        errors, found = read(kind, column(name), [table[place] for place in places], names)
+        baskets = baskets if found is None else found
+        if errors:
+            on_errors(name, errors, table[places[0]])
+    if labels is None or schema.target is None:
+        table[-1] = np.nan
+    elif errors := read_target(labels, schema.target, table[-1], names, read):
+        on_errors(schema.target.name, errors, table[-1])
+    clip_extremes(table[:-1])
+    return Batch(table[:-1], table[-1], names, baskets)
+
+
+def read_target(
+    labels: Any, target: Target, out: Floats, names: Names, read: ColumnReader = read_cells
+) -> RowErrors:
+    """Fill `out` with quantities, or with the codes of classes."""
+    if target.task != "regression":
+        return read("nominal", labels, [out], names)[0] | label_faults(out, names, target)
+    errors, _ = read("numeric", labels, [out], names)
+    clip_extremes(out)
+    return errors
+
+
+@lru_cache(maxsize=64)
+def placed_features(
+    declared: tuple[tuple[str, FeatureType], ...],
+) -> tuple[list[PlacedFeature], int]:
+    """The features in their declared order, and the number of columns that they fill."""
+    places = {column: at for at, column in enumerate(sorted(all_columns(dict(declared))))}
+    features = [
+        PlacedFeature(name, kind, [places[column] for column in columns_of(name, kind)])
+        for name, kind in declared
+    ]
+    return features, len(places)

@@ -1,0 +1,3 @@
+from tests.serdes.conftest import deployment, registry
+
+__all__ = ["deployment", "registry"]
