@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from driftline.api.inputs import labelled_batch, unlabelled_batch
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.shard import Shard
 from driftline.model.metrics.tracker import RECENT_LABELS
@@ -47,9 +48,10 @@ def fresh_shard(**settings):
 def test_the_service_reports_a_class_too_rare_for_its_recent_labels():
     shard = fresh_shard(target={"name": "y"})
     rare = (np.arange(20_000) % 1000 == 500) & (np.arange(20_000) < 20_000 - RECENT_LABELS)
-    shard.model.learn(np.random.default_rng(0).random((20_000, 1)) + 5 * rare[:, None], rare)
+    rows = np.random.default_rng(0).random((20_000, 1)) + 5 * rare[:, None]
+    shard.pipeline.process(labelled_batch(rows, rare, shard.pipeline.schema))
     shard.save()
-    assert shard.status().scores.classes["true"].recall > 0.5
+    assert shard.status().model.scores.classes["true"].recall > 0.5
 
 
 def test_a_costly_snapshot_is_followed_by_a_longer_pause(monkeypatch):
@@ -60,7 +62,7 @@ def test_a_costly_snapshot_is_followed_by_a_longer_pause(monkeypatch):
 
     def published(now):
         clock.now = now
-        shard.model.learn([[1.0]])
+        shard.pipeline.process(unlabelled_batch([[1.0]], shard.pipeline.schema))
         return shard.snapshot(forced=False) is not None
 
     assert [published(now) for now in (0, 19, 21)] == [True, False, True]

@@ -10,7 +10,6 @@ import polars as pl
 import pytest
 
 from driftline import AssociationModel, DriftlineError, Model
-from driftline.api.inputs import unlabelled_batch
 from driftline.model.scorer import scorer_for
 from driftline.pipeline import storage
 from driftline.records.snapshot import parse_snapshot
@@ -52,7 +51,7 @@ def test_a_snapshot_alone_recommends_as_the_model_does_after_a_search():
     model.learn(orders(256))
     for _ in range(64):
         snapshot = parse_snapshot(model.snapshot().to_json())
-        scored = scorer_for(snapshot).predict(unlabelled_batch(probe, model.schema))
+        scored = scorer_for(snapshot).predict(model.read(probe))
         if messages(scored) == messages(model.predict(probe)):
             break
         model.learn(orders(1, seed=model.examples_learned).cast(probe.schema))
