@@ -12,7 +12,7 @@ from driftline.api.inputs import Labels, Rows, read_labels
 from driftline.api.model import Model
 from driftline.config.base import validated
 from driftline.decoding.events import read_ids
-from driftline.decoding.values import refuse
+from driftline.decoding.values import raise_first_error
 from driftline.errors import InputError
 from driftline.pipeline.join.keys import id_keys
 from driftline.pipeline.join.options import LabelOptions
@@ -63,7 +63,7 @@ class LateLabels:
         batch = Batch(np.empty((len(schema.feature_names), count)), np.empty(count), {})
         read_labels(labels, schema.target, batch)
         missing = np.isnan(batch.targets).nonzero()[0][:1].tolist()
-        refuse(schema.target.name, dict.fromkeys(missing, "the label is missing"))
+        raise_first_error(schema.target.name, dict.fromkeys(missing, "the label is missing"))
         return self.model.pipeline.process(
             batch, self._metadata(ids, times, LABEL, count)
         ).drift_events
@@ -74,8 +74,8 @@ class LateLabels:
         if isinstance(ids, str) or len(ids) != count or (times is not None and len(times) != count):
             raise InputError(f"There are {count} rows, so ids and times must be lists of {count}.")
         listed = ids.to_list() if isinstance(ids, pl.Series) else list(ids)
-        texts, faults = read_ids([id.item() if isinstance(id, np.generic) else id for id in listed])
-        refuse("ids", faults)
+        texts, errors = read_ids([id.item() if isinstance(id, np.generic) else id for id in listed])
+        raise_first_error("ids", errors)
         milliseconds = np.full(count, -1) if times is None else _milliseconds(times)
         return RecordMetadata(id_keys(texts), milliseconds, np.full(count, role, np.uint8))
 

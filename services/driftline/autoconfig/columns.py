@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftline.autoconfig.names import names_a_code, names_a_serial, names_a_time
-from driftline.autoconfig.sample import Sample
+from driftline.autoconfig.sample import TableSample
 from driftline.decoding.timestamps import looks_like_timestamp, read_instants
 from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text
 from driftline.records.schema import FeatureType, columns_of
@@ -32,6 +32,8 @@ _LOCAL_DATE = r"^\d{1,4}[/.-]\d{1,2}[/.-]\d{2,4}([ T,]+\d{1,2}:\d\d.*)?$"
 
 
 class Unusable(StrEnum):
+    """Why a column is left out."""
+
     IDENTIFIER = "an identifier"
     COUNTER = "a counter"
     TEXT = "free text"
@@ -47,15 +49,17 @@ class Unusable(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Feature:
+class InferredFeature:
+    """A column that can be learned from, and its type."""
+
     type: FeatureType
     remark: str = ""  # why, where the values do not make it plain
 
 
-Reading = Feature | Unusable
+ColumnRole = InferredFeature | Unusable
 
 
-def read_column(sample: Sample, name: str) -> Reading:
+def read_column(sample: TableSample, name: str) -> ColumnRole:
     if not name:
         return Unusable.NAMELESS
     if name.lower() == ID_COLUMN:
@@ -71,21 +75,25 @@ def read_column(sample: Sample, name: str) -> Reading:
         return Unusable.RARE
     if _hold_times(sample, name, values):
         taken = not sample.columns.keys().isdisjoint(columns_of(name, "timestamp"))
-        return Unusable.SPLIT if taken else Feature("timestamp", "gives the hour and the weekday")
+        return (
+            Unusable.SPLIT
+            if taken
+            else InferredFeature("timestamp", "gives the hour and the weekday")
+        )
     if sample.columns[name] == "numeric":
         return _read_numbers(sample, name, values)
     if values.dtype == pl.String:
         return _read_text(values.head(_TEXTS_READ))
-    return Feature("boolean" if values.dtype == pl.Boolean else "nominal")
+    return InferredFeature("boolean" if values.dtype == pl.Boolean else "nominal")
 
 
 def as_numbers(values: pl.Series) -> NDArray[np.float64]:
-    """NaN where there is no finite number."""
+    """The values as floats, with NaN where there is no finite number."""
     numbers = values.cast(pl.Float64, strict=False).to_numpy()
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def _hold_times(sample: Sample, name: str, values: pl.Series) -> bool:
+def _hold_times(sample: TableSample, name: str, values: pl.Series) -> bool:
     if not any(looks_like_timestamp(values[row]) for row in (0, len(values) // 2)):
         return False
     strays = _MOST_STRAYS * len(values)
@@ -101,30 +109,30 @@ def _hold_times(sample: Sample, name: str, values: pl.Series) -> bool:
     return unlikely <= _GLANCE // 10 and len(unread) <= strays
 
 
-def _read_numbers(sample: Sample, name: str, values: pl.Series) -> Reading:
+def _read_numbers(sample: TableSample, name: str, values: pl.Series) -> ColumnRole:
     if values.dtype != pl.String and not names_a_code(name):
         first = values.head(_GLANCE).to_list()
         if set(first) <= {-1, 0, 1} and _are_flags(as_numbers(values)):
-            return Feature("nominal")
+            return InferredFeature("nominal")
         if len(set(first)) < _MOSTLY * len(first) or any(number % 1 for number in first):
-            return Feature("numeric")
+            return InferredFeature("numeric")
     numbers = as_numbers(values)
     numbers = numbers[~np.isnan(numbers)]
     if not len(numbers) or (numbers % 1).any():
-        return Feature("numeric")
+        return InferredFeature("numeric")
     if names_a_code(name) or _are_padded_codes(values, numbers):
         if _seldom_repeat(values.head(_TEXTS_READ).unique_counts().to_numpy()):
             return Unusable.IDENTIFIER
-        return Feature("nominal", "numbers that are codes")
+        return InferredFeature("nominal", "numbers that are codes")
     if len(numbers) < _FEWEST_TO_JUDGE:
-        return Feature("numeric")
+        return InferredFeature("numeric")
     if _count_up(sample, name, numbers):
         return Unusable.COUNTER
     # Quantities vary in length, while card and phone numbers do not.
     long = numbers.min() >= _LONG_NUMBER and np.ptp(np.floor(np.log10(numbers))) == 0
     if (long or names_a_serial(name)) and values.n_unique() > _MOSTLY * len(values):
         return Unusable.IDENTIFIER
-    return Feature("numeric")
+    return InferredFeature("numeric")
 
 
 def _are_flags(numbers: NDArray[np.float64]) -> bool:
@@ -141,17 +149,17 @@ def _are_padded_codes(values: pl.Series, numbers: NDArray[np.float64]) -> bool:
     return bool(values.str.starts_with("0").any() and len(values[0]) > 2 and numbers.min() > 0)
 
 
-def _count_up(sample: Sample, name: str, numbers: NDArray[np.float64]) -> bool:
+def _count_up(sample: TableSample, name: str, numbers: NDArray[np.float64]) -> bool:
     if sample.from_topic:
         return bool(np.mean(np.diff(numbers) > 0) > _MOSTLY)
     leads = name == next(iter(sample.columns)) and numbers[0] in (0, 1)
     return bool(leads and (np.diff(numbers) == 1).all())
 
 
-def _read_text(values: pl.Series) -> Reading:
+def _read_text(values: pl.Series) -> ColumnRole:
     distinct: list[str] = values.unique(maintain_order=True).head(_GLANCE).to_list()
     if set(map(category_text, distinct)) <= {"true", "false"}:
-        return Feature("boolean")
+        return InferredFeature("boolean")
     if all(text.startswith("[") and text.endswith("]") for text in distinct) and (
         values.str.contains(r"""^\[(\]|["'{\[]|-?[\d.]+(\]|, ?\d))""").all()
     ):
@@ -161,11 +169,11 @@ def _read_text(values: pl.Series) -> Reading:
     if median(map(len, distinct)) > MAX_CATEGORY_LENGTH:
         return Unusable.TEXT
     if 2 * len(distinct) < _FEWEST_TO_JUDGE:
-        return Feature("nominal")
+        return InferredFeature("nominal")
     counts = values.unique_counts().to_numpy()
     if median(len(text.split()) for text in distinct) >= _WORDS_IN_PROSE and np.median(counts) < 2:
         return Unusable.TEXT
-    return Unusable.IDENTIFIER if _seldom_repeat(counts) else Feature("nominal")
+    return Unusable.IDENTIFIER if _seldom_repeat(counts) else InferredFeature("nominal")
 
 
 def _seldom_repeat(counts: NDArray[np.integer]) -> bool:

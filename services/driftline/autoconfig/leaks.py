@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from driftline.autoconfig.columns import as_numbers
-from driftline.autoconfig.sample import Sample
+from driftline.autoconfig.sample import TableSample
 from driftline.autoconfig.target import ranked
 from driftline.decoding.frames import nameless
 from driftline.kernels.types import Floats
@@ -27,6 +27,8 @@ _MOST_MISSING = 0.1
 
 @dataclass(frozen=True, slots=True)
 class Leak:
+    """Features that give the target away."""
+
     features: tuple[str, ...]
     together: bool = False  # rather than each alone
 
@@ -40,7 +42,7 @@ class Leak:
         )
 
 
-def find_leaks(sample: Sample, schema: SupervisedSchema) -> list[Leak]:
+def find_leaks(sample: TableSample, schema: SupervisedSchema) -> list[Leak]:
     regression = schema.target.task == "regression"
     column = nameless(sample.frame.get_column(schema.target.name))
     in_order = as_numbers(column) if regression else _codes(column)

@@ -25,7 +25,7 @@ _OUTCOMES = {
 
 
 def words(name: str) -> list[str]:
-    """Of the whole path: `card.issuerId` gives card, issuer and id."""
+    """The words of a dotted name: `card.issuerId` gives card, issuer and id."""
     return [word.lower() for word in _WORD.findall(name)] or [""]
 
 
@@ -38,7 +38,7 @@ def names_a_serial(name: str) -> bool:
 
 
 def names_a_code(name: str) -> bool:
-    """As `status` does, and `orders_per_country` does not."""
+    """Whether a name suggests a code, as `status` does and `orders_per_country` does not."""
     *others, last = words(name)
     return last in _IDS or (last in _CODES and _AMOUNTS.isdisjoint(others))
 
@@ -53,7 +53,7 @@ def names_occurrences(topic: str) -> bool:
 
 
 def label_likeness(name: str) -> int:
-    """2 for a name such as `label`, 1 for one such as `is_fraud`, else 0."""
+    """How much a name suggests a label: 2 for `label`, 1 for `is_fraud`, else 0."""
     if len(whole := words(name)) == 1 and whole[0] in _LABELS:
         return 2
     own = set(words(name.rpartition(".")[2])) - {"is", "was", "has", "did", "flag"}

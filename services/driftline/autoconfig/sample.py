@@ -12,6 +12,8 @@ from driftline.sources.source import ID_COLUMN, Source, no_such_column, same_nam
 
 @dataclass(frozen=True, slots=True)
 class ColumnChoices:
+    """What the user's options say about the columns."""
+
     target: str | None = None
     task: Task | None = None
     nominal: Collection[str] = ()
@@ -21,12 +23,14 @@ class ColumnChoices:
 
     @property
     def text_columns(self) -> list[str]:
-        """Those that a source must leave as they are spelled."""
+        """The columns that a source must leave as they are spelled."""
         return [*self.nominal, *{ID_COLUMN} - {self.target, *self.numeric}]
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class TableSample:
+    """The rows of a file or a topic from which a schema is inferred."""
+
     name: str
     frame: pl.DataFrame  # oldest first
     columns: Mapping[str, FeatureType]  # as the reader typed them
@@ -35,17 +39,17 @@ class Sample:
     mixed: Collection[str] = ()  # fields that the service could not read in many records
 
     @classmethod
-    def of(cls, source: Source) -> "Sample":
+    def of(cls, source: Source) -> "TableSample":
         """The source's first piece, which it has already read."""
         return cls(source.name, next(source.frames()), source.columns, events=not source.ordered)
 
     def values(self, name: str) -> pl.Series:
-        """Those that are present."""
+        """A column's values, without the missing ones."""
         column = nameless(self.frame.get_column(name))
         return column.drop_nulls() if column.has_nulls() else column
 
     def spelling(self, name: str) -> str:
-        """Of the column that the user means, in whatever letter case it was typed."""
+        """The name of the column that the user means, in whatever letter case it was typed."""
         for column in same_names(self.columns, [name]):
             return column
         raise no_such_column(self.name, name, self.columns)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from driftline.autoconfig.columns import Feature, Reading, Unusable, read_column
-from driftline.autoconfig.sample import ColumnChoices, Sample
+from driftline.autoconfig.columns import ColumnRole, InferredFeature, Unusable, read_column
+from driftline.autoconfig.sample import ColumnChoices, TableSample
 from driftline.autoconfig.target import ChosenTarget, choose_target, infer_task
 from driftline.config.base import validated
 from driftline.errors import ConfigError, InputError
@@ -15,10 +15,12 @@ _LAST_RESORTS = (Unusable.COUNTER, Unusable.IDENTIFIER, Unusable.TEXT, Unusable.
 
 
 @dataclass(frozen=True, slots=True)
-class Inference:
-    sample: Sample
+class InferredSchema:
+    """A schema that was inferred from a sample, with the reason for each choice."""
+
+    sample: TableSample
     schema: Schema
-    readings: dict[str, Reading]  # of every column but the target, in the sample's order
+    readings: dict[str, ColumnRole]  # of every column but the target, in the sample's order
     target: ChosenTarget | None = None
     task_why: str = ""
 
@@ -27,8 +29,8 @@ class Inference:
         return _left_out(self.readings)
 
 
-def infer(sample: Sample, choices: ColumnChoices, labelled: bool = True) -> Inference:
-    """For rows that hold their own labels or, unless `labelled`, need none."""
+def infer(sample: TableSample, choices: ColumnChoices, labelled: bool = True) -> InferredSchema:
+    """Infer a schema for rows that hold their own labels or, unless `labelled`, need none."""
     readings = read_columns(sample, choices)
     if not labelled:
         return _without_target(sample, readings, choices)
@@ -44,30 +46,32 @@ def infer(sample: Sample, choices: ColumnChoices, labelled: bool = True) -> Infe
     return conclude(sample, readings, target, chosen_task(choices), choices)
 
 
-def holds_only_baskets(sample: Sample, choices: ColumnChoices) -> bool:
+def holds_only_baskets(sample: TableSample, choices: ColumnChoices) -> bool:
     readings = read_columns(sample, choices)
     return Unusable.LIST in readings.values() and choose_target(sample, readings) is None
 
 
 def _without_target(
-    sample: Sample, readings: dict[str, Reading], choices: ColumnChoices
-) -> Inference:
+    sample: TableSample, readings: dict[str, ColumnRole], choices: ColumnChoices
+) -> InferredSchema:
     if choices.target or chosen_task(choices):
         raise ConfigError("armga has no target. Leave out --target, --task and --classes.")
     if lists := [name for name, reading in readings.items() if reading is Unusable.LIST]:
-        readings[lists[0]] = Feature("items")
-    features = {name: each.type for name, each in readings.items() if isinstance(each, Feature)}
+        readings[lists[0]] = InferredFeature("items")
+    features = {
+        name: each.type for name, each in readings.items() if isinstance(each, InferredFeature)
+    }
     if not features:
         raise InputError(f"{sample.name} has no column to learn from{_causes(readings)}.")
-    return Inference(sample, validated(Schema, {"features": features}, sample.name), readings)
+    return InferredSchema(sample, validated(Schema, {"features": features}, sample.name), readings)
 
 
-def read_columns(sample: Sample, choices: ColumnChoices) -> dict[str, Reading]:
+def read_columns(sample: TableSample, choices: ColumnChoices) -> dict[str, ColumnRole]:
     if both := sorted({*choices.nominal} & {*choices.numeric}):
         raise ConfigError(f"{both[0]!r} cannot be both --nominal and --numeric.")
-    chosen: dict[str, Reading] = {
-        **{sample.spelling(name): Feature("nominal") for name in choices.nominal},
-        **{sample.spelling(name): Feature("numeric") for name in choices.numeric},
+    chosen: dict[str, ColumnRole] = {
+        **{sample.spelling(name): InferredFeature("nominal") for name in choices.nominal},
+        **{sample.spelling(name): InferredFeature("numeric") for name in choices.numeric},
         **{sample.spelling(name): Unusable.IGNORED for name in choices.ignore},
     }
     return {name: chosen.get(name) or read_column(sample, name) for name in sample.columns}
@@ -80,21 +84,21 @@ def chosen_task(choices: ColumnChoices) -> tuple[Task, str] | None:
 
 
 def conclude(
-    sample: Sample,
-    readings: dict[str, Reading],
+    sample: TableSample,
+    readings: dict[str, ColumnRole],
     target: ChosenTarget,
     task: tuple[Task, str] | None,
     choices: ColumnChoices,
-) -> Inference:
-    """Without `task` and its reason, the sample must hold the target."""
+) -> InferredSchema:
+    """Make the schema for a chosen target. Without `task`, the sample must hold the target."""
     readings = {name: reading for name, reading in readings.items() if name != target.name}
-    if not any(isinstance(reading, Feature) for reading in readings.values()):
+    if not any(isinstance(reading, InferredFeature) for reading in readings.values()):
         readings |= {
-            name: Feature(sample.columns[name], f"{why}, kept for want of another feature")
+            name: InferredFeature(sample.columns[name], f"{why}, kept for want of another feature")
             for name, why in readings.items()
             if why in _LAST_RESORTS and name.lower() != ID_COLUMN
         }
-    features = {name: each for name, each in readings.items() if isinstance(each, Feature)}
+    features = {name: each for name, each in readings.items() if isinstance(each, InferredFeature)}
     if not features:
         raise InputError(
             f"{sample.name} has no column to learn from, beside {target.name!r}{_causes(readings)}."
@@ -108,7 +112,7 @@ def conclude(
         "features": {name: feature.type for name, feature in features.items()},
         "target": {"name": target.name, "task": kind, "classes": choices.classes or None},
     }
-    return Inference(
+    return InferredSchema(
         sample, validated(SupervisedSchema, settings, sample.name), readings, target, why
     )
 
@@ -118,10 +122,10 @@ def listed(remarks: Mapping[str, str], most: int = 10) -> str:
     return ", ".join(named[:most]) + (f" and {len(named) - most:,} more" if named[most:] else "")
 
 
-def _left_out(readings: dict[str, Reading]) -> dict[str, Unusable]:
+def _left_out(readings: dict[str, ColumnRole]) -> dict[str, Unusable]:
     return {name: why for name, why in readings.items() if isinstance(why, Unusable)}
 
 
-def _causes(readings: dict[str, Reading]) -> str:
+def _causes(readings: dict[str, ColumnRole]) -> str:
     left_out = _left_out(readings)
     return f". Left out: {listed(left_out)}" if left_out else ""

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from driftline.autoconfig.columns import Feature, Unusable
+from driftline.autoconfig.columns import InferredFeature, Unusable
 from driftline.autoconfig.leaks import find_leaks
-from driftline.autoconfig.schema import Inference, listed
+from driftline.autoconfig.schema import InferredSchema, listed
 from driftline.sources.source import ID_COLUMN
 
 
-def surprises(inference: Inference) -> Iterator[str]:
+def surprises(inference: InferredSchema) -> Iterator[str]:
     target = inference.target
     if (
         target
@@ -26,7 +26,7 @@ def surprises(inference: Inference) -> Iterator[str]:
     retyped = {
         name: f"{reading.type}: {reading.remark}"
         for name, reading in inference.readings.items()
-        if isinstance(reading, Feature) and reading.remark
+        if isinstance(reading, InferredFeature) and reading.remark
     }
     if retyped:
         yield f"Inferred: {listed(retyped)}. --nominal or --numeric changes a type."

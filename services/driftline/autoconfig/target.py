@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.autoconfig.columns import Feature, Reading, Unusable, as_numbers
+from driftline.autoconfig.columns import ColumnRole, InferredFeature, Unusable, as_numbers
 from driftline.autoconfig.names import label_likeness, names_an_id
-from driftline.autoconfig.sample import Sample
+from driftline.autoconfig.sample import TableSample
 from driftline.records.schema import MAX_CLASSES, Task
 
 # A numeric target with more distinct values than this is taken for a quantity.
@@ -24,6 +24,8 @@ _UNORDERED = 0.7
 
 @dataclass(frozen=True, slots=True)
 class ChosenTarget:
+    """The column to predict, and why."""
+
     name: str
     why: str
     guessed: bool = False  # nothing but its place speaks for it
@@ -33,8 +35,8 @@ class ChosenTarget:
         return f"The target is {self.name!r},{only} because {self.why}. --target names another."
 
 
-def choose_target(sample: Sample, readings: Mapping[str, Reading]) -> ChosenTarget | None:
-    """A table keeps its target last. JSON has no such habit, so there a name counts for more."""
+def choose_target(sample: TableSample, readings: Mapping[str, ColumnRole]) -> ChosenTarget | None:
+    """Guess the target. A table keeps it last; in JSON its name counts for more."""
     names = [name for name, reading in readings.items() if _can_be_target(sample, name, reading)]
     if not names:
         return None
@@ -48,13 +50,13 @@ def choose_target(sample: Sample, readings: Mapping[str, Reading]) -> ChosenTarg
     return ChosenTarget(names[-1], why, guessed=sample.events or better_named)
 
 
-def _likeness(name: str, sample: Sample) -> int:
+def _likeness(name: str, sample: TableSample) -> int:
     is_coordinate = name.lower() == "y" and {"x", "X"} & sample.columns.keys()
     return 0 if is_coordinate and name != list(sample.columns)[-1] else label_likeness(name)
 
 
-def _can_be_target(sample: Sample, name: str, reading: Reading) -> bool:
-    if isinstance(reading, Feature):
+def _can_be_target(sample: TableSample, name: str, reading: ColumnRole) -> bool:
+    if isinstance(reading, InferredFeature):
         return reading.type != "timestamp"
     if reading is Unusable.IGNORED or names_an_id(name):
         return False
@@ -63,7 +65,9 @@ def _can_be_target(sample: Sample, name: str, reading: Reading) -> bool:
     return unlabelled or reading is Unusable.COUNTER or label_likeness(name) > 0
 
 
-def infer_task(sample: Sample, target: str, features: Mapping[str, Feature]) -> tuple[Task, str]:
+def infer_task(
+    sample: TableSample, target: str, features: Mapping[str, InferredFeature]
+) -> tuple[Task, str]:
     """The task, and why."""
     if sample.values(target).is_empty():
         return "classification", "the sample has no label to tell by"
@@ -81,7 +85,7 @@ def infer_task(sample: Sample, target: str, features: Mapping[str, Feature]) -> 
 
 
 def _are_codes(
-    sample: Sample, labels: NDArray[np.float64], features: Mapping[str, Feature]
+    sample: TableSample, labels: NDArray[np.float64], features: Mapping[str, InferredFeature]
 ) -> bool:
     """Whether each label has features of its own, no more like the next label's than any other."""
     known = ~np.isnan(labels)

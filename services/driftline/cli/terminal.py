@@ -9,7 +9,7 @@ from rich.console import Console
 from driftline.pipeline.join.status import ADVICE
 
 if TYPE_CHECKING:
-    from driftline.autoconfig.schema import Inference
+    from driftline.autoconfig.schema import InferredSchema
     from driftline.pipeline.pipeline import Pipeline
     from driftline.records.schema import Schema
     from driftline.sources.source import Source
@@ -24,7 +24,7 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def explain_inference(inference: "Inference | None") -> None:
+def explain_inference(inference: "InferredSchema | None") -> None:
     from driftline.autoconfig.surprises import surprises
 
     for note in surprises(inference) if inference else ():

@@ -51,7 +51,7 @@ class _Stray:
 
 
 class Settings(BaseModel):
-    """Keys and enumerated values are read in any letter case."""
+    """The base of config models. Keys and enumerated values are read in any letter case."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", defer_build=True, coerce_numbers_to_str=True
@@ -113,7 +113,7 @@ def validated(
 
 
 def shown_key(key: str, has_value: bool) -> str:
-    """A stray comma or a lost space makes a key of a password, or of a part of one."""
+    """A key for a message, unless a stray comma or a lost space may have made it of a password."""
     return key if has_value and _PLAIN_KEY.fullmatch(key) else "(not shown)"
 
 

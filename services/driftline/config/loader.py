@@ -17,7 +17,7 @@ MAX_CONFIG_BYTES = 4 * 2**20
 # Counted with every alias written out.
 MAX_VALUES = 100_000
 
-Parsed = tuple[object, dict[KeyPath, int]]  # the document, and the line of each key
+ParsedYaml = tuple[object, dict[KeyPath, int]]  # the document, and the line of each key
 
 _TAB_INDENT = re.compile(r"^\t[ \t]*+(?=[^\s#])", re.MULTILINE)
 _SPACE_INDENT = re.compile(r"^ [ \t]*+[^\s#]", re.MULTILINE)
@@ -98,7 +98,7 @@ def read_config(model: type[Validated], path: Path | str) -> Validated:
     return validated(model, document, str(path), line_of=line_of)
 
 
-def _parse_at_any_tab_width(text: str) -> Parsed:
+def _parse_at_any_tab_width(text: str) -> ParsedYaml:
     """Where tabs and spaces meet, what lies within what can depend on a tab's width."""
     if not (tab := _TAB_INDENT.search(text)) or not _SPACE_INDENT.search(text):
         return _parse(text)
@@ -117,7 +117,7 @@ def _as_spaces(width: int, indent: re.Match[str]) -> str:
     return indent[0].expandtabs(width)
 
 
-def _parse(text: str) -> Parsed:
+def _parse(text: str) -> ParsedYaml:
     loader, root = _ConfigLoader(text), None
     while loader.check_node():
         # A closing `---` begins an empty document.

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.decoding.values import RowErrors, read_categories, shown
+from driftline.decoding.values import RowErrors, read_categories, short_repr
 from driftline.records.batch import MAX_BASKET_ITEMS, Baskets
 
 # Also one that is broken, but not an item such as `[new] shoes`.
@@ -23,29 +23,29 @@ def read_baskets(
 ) -> tuple[RowErrors, Baskets]:
     """Fill `sizes` from lists, or from text that spells a list.
 
-    Empty items are left out, and so are all those of a basket with a fault.
+    Empty items are left out, and so are all those of a basket with an error.
     """
-    faults: RowErrors = {}
+    errors: RowErrors = {}
     lists = values
     if set(map(type, values)) - {list} or max(map(len, values), default=0) > MAX_BASKET_ITEMS:
-        lists = [_as_list(value, row, faults) for row, value in enumerate(values)]
+        lists = [_as_list(value, row, errors) for row, value in enumerate(values)]
     lengths = np.fromiter(map(len, lists), np.int64, len(lists))
     codes = np.empty(lengths.sum())
-    item_faults = read_categories(list(chain.from_iterable(lists)), codes, names)
-    if item_faults:
-        rows = lengths.cumsum().searchsorted(list(item_faults), "right").tolist()
-        faults |= dict(zip(rows, item_faults.values(), strict=True))
+    item_errors = read_categories(list(chain.from_iterable(lists)), codes, names)
+    if item_errors:
+        rows = lengths.cumsum().searchsorted(list(item_errors), "right").tolist()
+        errors |= dict(zip(rows, item_errors.values(), strict=True))
         codes[np.isin(np.repeat(np.arange(len(lists)), lengths), rows)] = np.nan
     baskets = without_empty_items(lengths, codes, sizes)
     if lists is not values:
         sizes[[row for row, value in enumerate(values) if value is None]] = np.nan
-    return faults, baskets
+    return errors, baskets
 
 
 def without_empty_items(
     lengths: NDArray[np.int64], codes: NDArray[np.float64], sizes: NDArray[np.float64]
 ) -> Baskets:
-    """Also fills `sizes`."""
+    """Baskets of the items that are not missing. Also fills `sizes`."""
     sizes[:] = lengths
     if (empty := np.isnan(codes)).any():
         rows = np.repeat(np.arange(len(lengths)), lengths)
@@ -54,14 +54,14 @@ def without_empty_items(
     return Baskets.of(sizes, codes)
 
 
-def _as_list(value: Any, row: int, faults: RowErrors) -> Sequence[Any]:
+def _as_list(value: Any, row: int, errors: RowErrors) -> Sequence[Any]:
     items = _split(value) if isinstance(value, str) else [] if value is None else value
     if isinstance(items, set | frozenset):
         items = sorted(items, key=str)
     if not isinstance(items, list | tuple | np.ndarray):
-        faults[row] = f"{shown(value)} is not a list of items"
+        errors[row] = f"{short_repr(value)} is not a list of items"
     elif len(items) > MAX_BASKET_ITEMS:
-        faults[row] = f"it has {len(items):,} items; the limit is {MAX_BASKET_ITEMS:,}"
+        errors[row] = f"it has {len(items):,} items; the limit is {MAX_BASKET_ITEMS:,}"
     else:
         return list(items)
     return []

@@ -13,6 +13,8 @@ from driftline.records.rejection import RejectionCause
 
 
 class Unreadable(NamedTuple):
+    """The reason that a record has no fields to read."""
+
     cause: RejectionCause
     detail: str
 
@@ -32,7 +34,9 @@ _TOO_DEEP = Unreadable("malformed_json", f"the record is nested more than {MAX_D
 _UNFIT_FOR_STRUCT = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
 
 
-class Parsed(NamedTuple):
+class ParsedFields(NamedTuple):
+    """The fields of the readable records, and the indexes of the others."""
+
     cells: list[Any]  # the values of the keys, record after record
     unreadable: dict[int, Unreadable]
     empty: list[int]
@@ -50,8 +54,8 @@ class FieldParser:
             record = msgspec.defstruct("Record", fields, rename=renames, gc=False)
             self._from_json = msgspec.json.Decoder(record).decode
 
-    def parse(self, bodies: Sequence[Body]) -> Parsed:
-        cells, unreadable, empty = parsed = Parsed([], {}, [])
+    def parse(self, bodies: Sequence[Body]) -> ParsedFields:
+        cells, unreadable, empty = parsed = ParsedFields([], {}, [])
         from_json = self._from_json
         for index, body in enumerate(within_limits(bodies)):
             if isinstance(body, dict):

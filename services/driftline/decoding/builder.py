@@ -10,11 +10,11 @@ from driftline.decoding.baskets import read_baskets
 from driftline.decoding.timestamps import read_instants, split_instants
 from driftline.decoding.values import (
     RowErrors,
-    label_faults,
+    label_errors,
+    raise_first_error,
     read_booleans,
     read_categories,
     read_numbers,
-    refuse,
 )
 from driftline.kernels.types import Floats
 from driftline.records.batch import Baskets, Batch, clip_extremes
@@ -58,7 +58,7 @@ def build_batch(
     rows: int,
     column: Callable[[str], Any],
     labels: Any = None,
-    on_errors: ErrorHandler = lambda name, errors, _: refuse(name, errors),
+    on_errors: ErrorHandler = lambda name, errors, _: raise_first_error(name, errors),
     read: ColumnReader = read_cells,
 ) -> Batch:
     """Read each feature as declared from `column(name)`, and then any labels."""
@@ -83,7 +83,7 @@ def read_target(
 ) -> RowErrors:
     """Fill `out` with quantities, or with the codes of classes."""
     if target.task != "regression":
-        return read("nominal", labels, [out], names)[0] | label_faults(out, names, target)
+        return read("nominal", labels, [out], names)[0] | label_errors(out, names, target)
     errors, _ = read("numeric", labels, [out], names)
     clip_extremes(out)
     return errors

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from driftline.decoding.bodies import Body, FieldParser
 from driftline.decoding.builder import build_batch
 from driftline.decoding.keys import EXPECTED_KEYS, RECORD_KEY, KeyFormat, key_values
-from driftline.decoding.nesting import reach, splits
-from driftline.decoding.values import RowErrors, shown
+from driftline.decoding.nesting import dotted_column, dotted_splits
+from driftline.decoding.values import RowErrors, short_repr
 from driftline.records.batch import Batch
 from driftline.records.categories import category_text
 from driftline.records.rejection import RejectionCause
@@ -27,6 +27,8 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 @dataclass(frozen=True, slots=True, order=True)
 class Reject:
+    """A record that cannot be used, and why."""
+
     index: int  # in payloads
     cause: RejectionCause
     detail: str
@@ -34,6 +36,8 @@ class Reject:
 
 @dataclass(frozen=True, slots=True)
 class Decoded:
+    """The good records as a Batch, and what became of the others."""
+
     batch: Batch  # the good records, in order
     kept: NDArray[np.intp]  # each row's index in payloads
     ids: list[str] | None  # each row's id; None without an id field
@@ -53,7 +57,7 @@ class Decoded:
 
 
 class Decoder:
-    """Reads one object per record. No bytes make `decode` raise."""
+    """Turns records into a Batch, one object for each row. No bytes make `decode` raise."""
 
     def __init__(
         self,
@@ -67,23 +71,23 @@ class Decoder:
         wanted = [*sorted(schema.features), *([schema.target.name] if schema.target else [])]
         if id_field and id_field != RECORD_KEY:
             wanted.append(id_field)
-        parents = [parent for name in wanted for parent, _ in splits(name)]
+        parents = [parent for name in wanted for parent, _ in dotted_splits(name)]
         self._keys = list(dict.fromkeys(wanted + parents))
         self._parser = FieldParser(self._keys)
 
     def decode(self, payloads: Sequence[Body], keys: Sequence[Body] = ()) -> Decoded:
-        """`keys` are needed only where they are the ids."""
+        """Decode the values. `keys` are needed only where they are the ids."""
         cells, unreadable, empty = self._parser.parse(payloads)
-        rejects = [Reject(index, *fault) for index, fault in unreadable.items()]
+        rejects = [Reject(index, *error) for index, error in unreadable.items()]
         kept = np.delete(np.arange(len(payloads)), [*empty, *unreadable])
         width = len(self._keys)
         columns = {key: cells[at::width] for at, key in enumerate(self._keys)}
-        column = partial(reach, columns.__getitem__)
+        column = partial(dotted_column, columns.__getitem__)
         errors: dict[int, tuple[RejectionCause, str]] = {}  # the first of each row
 
         def note(cause: RejectionCause, name: str, found: RowErrors) -> None:
             for row, error in found.items():
-                errors.setdefault(row, (cause, f"{shown(name)}: {error}"[:MAX_DETAIL_LENGTH]))
+                errors.setdefault(row, (cause, f"{short_repr(name)}: {error}"[:MAX_DETAIL_LENGTH]))
 
         def note_column(name: str, found: RowErrors, _: object) -> None:
             note("bad_feature" if name in self._schema.features else "bad_label", name, found)
@@ -111,15 +115,15 @@ def read_ids(values: list[Any]) -> tuple[list[str], RowErrors]:
         ids = list(map(_id_text, values))
     if all(ids) and max(map(len, ids), default=0) <= MAX_ID_LENGTH and "".join(ids).isascii():
         return ids, {}
-    faults = {}
+    errors = {}
     for row, text in enumerate(ids):
         if len(text) > MAX_ID_LENGTH:
-            faults[row] = f"the id is longer than {MAX_ID_LENGTH} characters"
+            errors[row] = f"the id is longer than {MAX_ID_LENGTH} characters"
         elif values[row] is None:
-            faults[row] = "the id is missing"
+            errors[row] = "the id is missing"
         elif not text or (not text.isascii() and _SURROGATE.search(text)):
-            faults[row] = f"{shown(values[row])} cannot be an id"
-    return ids, faults
+            errors[row] = f"{short_repr(values[row])} cannot be an id"
+    return ids, errors
 
 
 def _id_text(value: object) -> str:

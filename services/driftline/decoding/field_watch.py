@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class FieldWatch:
-    """Covers the features and then any target, over the events that this process ingests."""
+    """Counts missing and clipped values in this process, and warns of useless fields."""
 
     def __init__(self, schema: Schema, late_labels: bool = False) -> None:
         schema = schema.expanded()
@@ -50,7 +50,7 @@ class FieldWatch:
         self.problems = frozenset(problems)
 
     def count(self, batch: Batch) -> None:
-        """Without warning of anything."""
+        """Add a batch to the counts, without warning of anything."""
         self._events += len(batch)
         features = len(batch.values)
         for fields, values in (np.s_[:features], batch.values), (np.s_[features:], batch.targets):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from driftline.decoding.baskets import without_empty_items
 from driftline.decoding.builder import ErrorHandler, build_batch, read_cells
 from driftline.decoding.timestamps import split_instants
-from driftline.decoding.values import RowErrors, read_categories, read_numbers, refuse
+from driftline.decoding.values import RowErrors, raise_first_error, read_categories, read_numbers
 from driftline.errors import InputError, suggestion
 from driftline.records.batch import MAX_BASKET_ITEMS, Baskets, Batch
 from driftline.records.categories import MAX_PLAIN_CODE
@@ -27,7 +27,7 @@ _SCALARS = {*_NUMBERS, pl.String, pl.Boolean, pl.Null}
 def batch_from_frame(
     frame: pl.DataFrame,
     schema: Schema,
-    on_errors: ErrorHandler = lambda name, errors, _: refuse(name, errors),
+    on_errors: ErrorHandler = lambda name, errors, _: raise_first_error(name, errors),
 ) -> Batch:
     """Read each feature as declared, whatever its dtype. No target column means no labels."""
     columns = dict(zip(frame.columns, frame.get_columns(), strict=True))
@@ -66,7 +66,7 @@ def flat_columns(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
 
 
 def nameless(column: pl.Series) -> pl.Series:
-    """For Series methods that would take a name such as `^a$` for a pattern of names."""
+    """The column without its name, which some methods would take for a pattern, as with `^a$`."""
     return column.alias("")
 
 

@@ -10,7 +10,7 @@ from driftline.decoding.bodies import Body
 from driftline.decoding.builder import read_target
 from driftline.decoding.events import Decoded, Decoder
 from driftline.decoding.keys import KeyFormat
-from driftline.decoding.values import shown
+from driftline.decoding.values import short_repr
 from driftline.errors import ConfigError
 from driftline.records.batch import Batch
 from driftline.records.categories import Label, category_text
@@ -18,14 +18,16 @@ from driftline.records.schema import SupervisedSchema, Target
 
 
 class LabelDecoder:
-    """Gives a Batch with no features, in which every row has a target."""
+    """Turns label records into a Batch with no features, in which every row has a target."""
 
     def __init__(
         self, target: Target, id_field: str, value: Label | None, key_format: KeyFormat = "auto"
     ) -> None:
         self._names: dict[float, str] = {}
         self._value = label_code("value", value, target, self._names)
-        self._missing = f"{shown(target.name)}: the label is missing, and labels.value is not set"
+        self._missing = (
+            f"{short_repr(target.name)}: the label is missing, and labels.value is not set"
+        )
         featureless = SupervisedSchema.model_construct(features={}, target=target)
         self._decoder = Decoder(featureless, id_field, value is None, key_format)
 
@@ -41,7 +43,7 @@ class LabelDecoder:
 def interleaved(
     events: Decoded, at_events: NDArray[np.intp], labels: Decoded, at_labels: NDArray[np.intp]
 ) -> Decoded:
-    """Both as one, given the place of each of their payloads. A label's features are missing."""
+    """Merge events and labels, given each payload's place. A label's features are missing."""
     kept = np.append(at_events[events.kept], at_labels[labels.kept])
     order = kept.argsort(kind="stable")
     values = np.full((len(events.batch.values), len(kept)), np.nan)
@@ -66,7 +68,7 @@ def label_code(key: str, label: Label | None, target: Target, names: dict[float,
     """The setting `labels.KEY` as a Batch's target. NaN if it is not set."""
     code = np.empty(1)
     given = label if target.task == "regression" else category_text(label)
-    faults = read_target([given], target, code, names)
-    if faults or (label is not None and np.isnan(code[0])):
-        raise ConfigError(f"labels.{key}: {faults.get(0, 'it is empty')}")
+    errors = read_target([given], target, code, names)
+    if errors or (label is not None and np.isnan(code[0])):
+        raise ConfigError(f"labels.{key}: {errors.get(0, 'it is empty')}")
     return float(code[0])

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.decoding.builder import Names, build_batch, placed_features, read_cells, read_target
-from driftline.decoding.nesting import members, reach
-from driftline.decoding.values import refuse
+from driftline.decoding.nesting import dotted_column, members
+from driftline.decoding.values import raise_first_error
 from driftline.errors import InputError
 from driftline.records.batch import MAX_MAGNITUDE, Batch, clip_extremes
 from driftline.records.categories import MAX_CATEGORY_LENGTH, category_code
@@ -20,7 +20,7 @@ Dicts = Sequence[dict[str, Any]]
 
 
 def batch_from_dicts(rows: Dicts, schema: Schema) -> Batch:
-    """As the service reads events: an absent key is a missing value, and others are ignored."""
+    """Read dicts as the service reads events: absent keys are missing, and others are ignored."""
     if len(rows) == 1:
         get = rows[0].get
         cells = [values_in(rows, name)[0] if "." in name else get(name) for name in schema.features]
@@ -32,11 +32,11 @@ def batch_from_dicts(rows: Dicts, schema: Schema) -> Batch:
 
 
 def values_in(rows: Dicts, name: str) -> list[Any]:
-    return reach(partial(members, rows), name)
+    return dotted_column(partial(members, rows), name)
 
 
 def batch_from_array(rows: NDArray[Any] | Sequence[Any], schema: Schema) -> Batch:
-    """Its columns are in the declared order."""
+    """Read a 2-D array whose columns are in the declared order."""
     width = len(schema.features)
     if width == 1 and schema.basket_feature is not None:
         array = np.fromiter(rows, object, len(rows))[:, None]
@@ -68,7 +68,7 @@ def read_targets(labels: list[Any], target: Target, batch: Batch) -> None:
         if plain is not None:
             batch.targets[0] = plain
             return
-    refuse(target.name, read_target(labels, target, batch.targets, batch.names))
+    raise_first_error(target.name, read_target(labels, target, batch.targets, batch.names))
 
 
 def _read_row(cells: list[Any], schema: Schema) -> Batch:
@@ -85,7 +85,7 @@ def _read_row(cells: list[Any], schema: Schema) -> Batch:
     if others:
         for (name, kind, places), cell in others:
             errors, found = read_cells(kind, [cell], [table[place] for place in places], names)
-            refuse(name, errors)
+            raise_first_error(name, errors)
             baskets = baskets if found is None else found
         clip_extremes(table)
     return Batch(table[:width], table[width], names, baskets)

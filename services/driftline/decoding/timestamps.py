@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.decoding.values import RowErrors, is_blank, shown
+from driftline.decoding.values import RowErrors, is_blank, short_repr
 from driftline.records.categories import category_code
 
 # Seconds, milliseconds, microseconds and nanoseconds: each unit ends in the year 5138.
@@ -40,7 +40,7 @@ _WEEKDAY_CODES = np.array(
 
 
 def looks_like_timestamp(value: object) -> bool:
-    """For guessing types. Most numbers can be read as a time; only those of 2000 to 2099 count."""
+    """Whether a value is probably a time. Of numbers, only those of 2000 to 2099 count."""
     seconds = _seconds(value)
     if seconds is None or math.isnan(seconds):
         return False
@@ -58,11 +58,11 @@ def read_instants(values: Sequence[Any], out: NDArray[np.float64]) -> RowErrors:
     seconds = list(map(_seconds, values))
     out[:] = np.fromiter(seconds, np.float64, len(values))
     unread = (row for row in np.flatnonzero(np.isnan(out)).tolist() if seconds[row] is None)
-    return {row: f"{shown(values[row])} is not an ISO 8601 or epoch time" for row in unread}
+    return {row: f"{short_repr(values[row])} is not an ISO 8601 or epoch time" for row in unread}
 
 
 def scale_to_seconds(numbers: NDArray[np.float64]) -> bool:
-    """In place. False, with nothing changed, if some of them need `read_instants`' closer look."""
+    """Turn epoch numbers into seconds in place. False, with no change, if some are unusual."""
     sizes = np.abs(numbers)
     compact = (numbers >= _COMPACT_DATES[0]) & (numbers <= _COMPACT_DATES[1])
     if (compact | (sizes >= 2**53)).any():

@@ -27,7 +27,7 @@ _BOOLEANS = {bool, np.bool_}
 _SHOWN_LENGTH = 60
 
 
-def shown(value: object) -> str:
+def short_repr(value: object) -> str:
     """`value` for a message: short, and safe to print."""
     if isinstance(value, dict):
         return "an object"
@@ -38,19 +38,19 @@ def shown(value: object) -> str:
 
 
 def is_blank(text: str) -> bool:
-    """Empty, or a mere mark such as `-` or `?`."""
+    """Whether text is empty, or a mere mark such as `-` or `?`."""
     return len(text) <= _SHOWN_LENGTH and not any(map(str.isalnum, text))
 
 
-def refuse(column: str, faults: RowErrors) -> None:
-    """Raise for the first fault, if there is one."""
-    if faults:
-        raise InputError(first_fault(column, faults))
+def raise_first_error(column: str, errors: RowErrors) -> None:
+    """Raise for the first error, if there is one."""
+    if errors:
+        raise InputError(first_error(column, errors))
 
 
-def first_fault(column: str, faults: RowErrors, first_row: int = 0) -> str:
-    row = min(faults)
-    return f"Column {column!r}, row {first_row + row} (counting from 0): {faults[row]}."
+def first_error(column: str, errors: RowErrors, first_row: int = 0) -> str:
+    row = min(errors)
+    return f"Column {column!r}, row {first_row + row} (counting from 0): {errors[row]}."
 
 
 def read_numbers(values: Sequence[Any], out: NDArray[np.float64]) -> RowErrors:
@@ -61,7 +61,7 @@ def read_numbers(values: Sequence[Any], out: NDArray[np.float64]) -> RowErrors:
         numbers = [value if type(value) is float else _number(value) for value in values]
         out[:] = np.fromiter(numbers, np.float64, len(values))
         unread = (row for row, number in enumerate(numbers) if number is None)
-        return {row: f"{shown(values[row])} is not a number" for row in unread}
+        return {row: f"{short_repr(values[row])} is not a number" for row in unread}
     return {}
 
 
@@ -80,12 +80,12 @@ def read_categories(
     values: Sequence[Any], out: NDArray[np.float64], names: dict[float, str]
 ) -> RowErrors:
     """Fill `out` with category codes, hashing each distinct value once."""
-    faults = {}
+    errors = {}
     kinds = set(map(type, values))
     if not all(kind.__hash__ for kind in kinds):
         nested = (row for row, value in enumerate(values) if not isinstance(value, Hashable))
-        faults = {row: f"{shown(values[row])} is not a category" for row in nested}
-        values = [None if row in faults else value for row, value in enumerate(values)]
+        errors = {row: f"{short_repr(values[row])} is not a category" for row in nested}
+        values = [None if row in errors else value for row, value in enumerate(values)]
     if kinds & _BOOLEANS:  # As dictionary keys, True and 1 would be one category.
         values = [category_text(value) if type(value) in _BOOLEANS else value for value in values]
     codes = {}
@@ -99,19 +99,19 @@ def read_categories(
     out[:] = np.fromiter(map(codes.__getitem__, values), np.float64, len(values))
     if broken:
         rows = (row for row, value in enumerate(values) if value in broken)
-        faults |= {row: f"{shown(values[row])} is not valid Unicode" for row in rows}
-    return faults
+        errors |= {row: f"{short_repr(values[row])} is not valid Unicode" for row in rows}
+    return errors
 
 
-def label_faults(codes: NDArray[np.float64], names: dict[float, str], target: Target) -> RowErrors:
+def label_errors(codes: NDArray[np.float64], names: dict[float, str], target: Target) -> RowErrors:
     """The rows whose label cannot be a class of `target`."""
     any_label_fits = target.classes is None and target.task == "classification"
     suspects = codes[codes == OVERLONG if any_label_fits else ~np.isnan(codes)]
     by_code = {}
     for code in set(suspects.tolist()):
         label = "?" * (MAX_CATEGORY_LENGTH + 1) if code == OVERLONG else category_name(code, names)
-        if fault := target.label_fault(label):
-            by_code[code] = fault
+        if error := target.label_fault(label):
+            by_code[code] = error
     if not by_code:
         return {}
     return {row: by_code[code] for row, code in enumerate(codes.tolist()) if code in by_code}
@@ -137,7 +137,7 @@ def read_booleans(
         codes = list(map(_code, values))
     out[:] = np.fromiter(codes, np.float64, len(values))
     unread = (row for row in np.flatnonzero(np.isnan(out)).tolist() if codes[row] is None)
-    return {row: f"{shown(values[row])} is not true/false, yes/no or 1/0" for row in unread}
+    return {row: f"{short_repr(values[row])} is not true/false, yes/no or 1/0" for row in unread}
 
 
 def _code(value: Any) -> float | None:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from driftline.decoding.frames import batch_from_frame
-from driftline.decoding.values import RowErrors, first_fault
+from driftline.decoding.values import RowErrors, first_error
 from driftline.errors import InputError
 from driftline.evaluation.running import too_many_classes
 from driftline.kernels.types import Floats
@@ -62,9 +62,9 @@ def survey_source(source: Source, schema: Schema) -> SourceProfile:
     return SourceProfile(np.concatenate(pieces), classes, rows <= most, size)
 
 
-def _refuse(first_row: int, name: str, faults: RowErrors, _: object) -> None:
+def _refuse(first_row: int, name: str, errors: RowErrors, _: object) -> None:
     """Raise for a row that the service would reject: the demo would wait for its prediction."""
-    raise InputError(first_fault(name, faults, first_row))
+    raise InputError(first_error(name, errors, first_row))
 
 
 def _json_bytes(text: str) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from driftline.autoconfig.sample import ColumnChoices
-from driftline.autoconfig.schema import Inference
+from driftline.autoconfig.schema import InferredSchema
 from driftline.errors import InputError
 from driftline.evaluation.outputs import output_files
 from driftline.evaluation.protocols import Prequential, Protocol
@@ -52,7 +52,7 @@ class Evaluation:
         id_column: str | None = ID_COLUMN,
     ) -> None:
         started = time.perf_counter()
-        self.inference: Inference | None = None
+        self.inference: InferredSchema | None = None
         if isinstance(columns, Schema):
             self.source, schema = _open_for(columns, spec, rows, id_column), columns
             self.source.require_columns([schema.target.name] if schema.target else [])

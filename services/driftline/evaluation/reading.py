@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftline.decoding.frames import batch_from_frame, without_target
-from driftline.decoding.values import RowErrors, first_fault, refuse
+from driftline.decoding.values import RowErrors, first_error, raise_first_error
 from driftline.records.batch import Batch
 from driftline.records.schema import Schema
 from driftline.sources.cleaning.cells import MAX_STRAY_SHARE
@@ -29,13 +29,13 @@ def batches(
 
 
 def _forgive(
-    source: Source, first_row: int, name: str, faults: RowErrors, column: NDArray[np.float64]
+    source: Source, first_row: int, name: str, errors: RowErrors, column: NDArray[np.float64]
 ) -> None:
     """Read stray cells as missing. Many from the start mean that the column has another type."""
-    column[list(faults)] = np.nan
-    filled = len(faults) + np.count_nonzero(column == column)
-    if not first_row and len(faults) > MAX_STRAY_SHARE * filled:
-        refuse(name, faults)
+    column[list(errors)] = np.nan
+    filled = len(errors) + np.count_nonzero(column == column)
+    if not first_row and len(errors) > MAX_STRAY_SHARE * filled:
+        raise_first_error(name, errors)
     if not source.unreadable[name]:
-        warn_once(f"{first_fault(name, faults, first_row)} Such cells are read as missing.")
-    source.unreadable[name] += len(faults)
+        warn_once(f"{first_error(name, errors, first_row)} Such cells are read as missing.")
+    source.unreadable[name] += len(errors)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from driftline.autoconfig.sample import ColumnChoices, Sample
-from driftline.autoconfig.schema import Inference, infer
+from driftline.autoconfig.sample import ColumnChoices, TableSample
+from driftline.autoconfig.schema import InferredSchema, infer
 from driftline.errors import ConfigError, suggestion
 from driftline.learners.options import ArmgaOptions
 from driftline.learners.registry import (
@@ -18,10 +18,10 @@ from driftline.sources.formats.baskets import holds_baskets
 from driftline.sources.source import Source
 
 
-def infer_schema(source: Source, choices: ColumnChoices, labelled: bool = True) -> Inference:
+def infer_schema(source: Source, choices: ColumnChoices, labelled: bool = True) -> InferredSchema:
     named = [*choices.nominal, *choices.numeric, *choices.ignore, *filter(None, [choices.target])]
     source.require_columns(named)
-    return infer(Sample.of(source), choices, labelled)
+    return infer(TableSample.of(source), choices, labelled)
 
 
 def default_options(spec: str) -> LearnerOptions | None:

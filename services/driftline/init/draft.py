@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from driftline.autoconfig.columns import Feature, Unusable
+from driftline.autoconfig.columns import InferredFeature, Unusable
 from driftline.autoconfig.leaks import find_leaks
-from driftline.autoconfig.sample import ColumnChoices, Sample
-from driftline.autoconfig.schema import Inference, holds_only_baskets, listed
+from driftline.autoconfig.sample import ColumnChoices, TableSample
+from driftline.autoconfig.schema import InferredSchema, holds_only_baskets, listed
 from driftline.autoconfig.target import ChosenTarget
 from driftline.broker.settings import ClientSettings, without_secrets
 from driftline.config.base import KeyPath, validated
@@ -45,7 +45,7 @@ class InitOptions:
     def learner(self) -> LearnerOptions:
         return learner_options(None, self.learner_kind, self.assignments)
 
-    def fitted_to(self, sample: Sample) -> "InitOptions":
+    def fitted_to(self, sample: TableSample) -> "InitOptions":
         """These options, with armga as the learner if the sample is baskets with no target."""
         decided = self.learner_kind or self.columns.target or self.labels_topic
         if decided or not holds_only_baskets(sample, self.columns):
@@ -83,7 +83,7 @@ class Draft:
             "check labels.wait. If each record holds its label, name the field with --target."
         )
 
-    def complete(self, inference: Inference, wishes: InitOptions) -> ServiceConfig:
+    def complete(self, inference: InferredSchema, wishes: InitOptions) -> ServiceConfig:
         """Add all but `input` and `labels`, and check the whole as `serve` will."""
         target = inference.schema.target
         topic = self.settings["input"]["topic"]
@@ -96,7 +96,7 @@ class Draft:
         if target and inference.target:
             self._add_target(target, inference.target, inference.task_why)
         for name, reading in inference.readings.items():
-            if isinstance(reading, Feature):
+            if isinstance(reading, InferredFeature):
                 self.put("features", name, reading.type, reading.remark)
         own_id = self.settings["input"].get("id")
         self.left_out |= {name: why for name, why in inference.left_out.items() if name != own_id}
@@ -106,7 +106,7 @@ class Draft:
         self.settings["learner"] = {"kind": wishes.learner.kind, **changed}
         return validated(ServiceConfig, self.settings, "The config would not be valid")
 
-    def mark_leaks(self, inference: Inference) -> None:
+    def mark_leaks(self, inference: InferredSchema) -> None:
         if inference.target is None:
             return
         for leak in find_leaks(inference.sample, inference.schema.with_target()):

@@ -3,8 +3,8 @@
 from pathlib import PurePath
 
 from driftline.autoconfig.names import names_an_id
-from driftline.autoconfig.sample import Sample
-from driftline.autoconfig.schema import Inference, infer
+from driftline.autoconfig.sample import TableSample
+from driftline.autoconfig.schema import InferredSchema, infer
 from driftline.init.draft import Draft, InitOptions, safe_name
 from driftline.init.ids import distinct_ones, id_candidates, id_spelling
 from driftline.sources.open import open_source
@@ -13,7 +13,7 @@ from driftline.sources.source import ID_COLUMN
 
 def draft_from_source(spec: str, wishes: InitOptions) -> Draft:
     source = open_source(spec, rows=wishes.rows, text_columns=wishes.columns.text_columns)
-    wishes = wishes.fitted_to(sample := Sample.of(source))
+    wishes = wishes.fitted_to(sample := TableSample.of(source))
     inference = infer(sample, wishes.columns, wishes.learner.takes_target)
     draft = Draft(f"the first {inference.sample.frame.height:,} rows of {source.name}")
     draft.notes.append(f"Read {draft.heading}.")
@@ -33,7 +33,7 @@ def draft_from_source(spec: str, wishes: InitOptions) -> Draft:
     return draft
 
 
-def _add_id(draft: Draft, inference: Inference, topic: str) -> None:
+def _add_id(draft: Draft, inference: InferredSchema, topic: str) -> None:
     candidates = distinct_ones(id_candidates(inference.sample, inference.readings, (), topic))
     if named := [name for name, ids in candidates.items() if names_an_id(name) and all(ids)]:
         draft.put("input", "id", named[0])

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from driftline.autoconfig.columns import Reading, Unusable
+from driftline.autoconfig.columns import ColumnRole, Unusable
 from driftline.autoconfig.names import words
 from driftline.autoconfig.sample import ColumnChoices
-from driftline.autoconfig.schema import Inference, chosen_task, conclude, infer, read_columns
+from driftline.autoconfig.schema import InferredSchema, chosen_task, conclude, infer, read_columns
 from driftline.autoconfig.target import ChosenTarget, infer_task
 from driftline.broker.cluster import Cluster
 from driftline.consumer.config import ServiceConfig
@@ -78,7 +78,7 @@ def _draft(
 
 
 def _candidates(
-    records: TopicSample, readings: dict[str, Reading], topic: str, chosen: str | None
+    records: TopicSample, readings: dict[str, ColumnRole], topic: str, chosen: str | None
 ) -> Candidates:
     if not chosen:
         return id_candidates(records.sample, readings, records.key_ids, topic)
@@ -86,7 +86,9 @@ def _candidates(
     return {chosen: ids_of(records.sample, chosen, records.key_ids)}
 
 
-def _event_ids(events: TopicSample, readings: dict[str, Reading], chosen: str | None) -> Candidates:
+def _event_ids(
+    events: TopicSample, readings: dict[str, ColumnRole], chosen: str | None
+) -> Candidates:
     found = _candidates(events, readings, events.records.topic, chosen)
     return found if chosen else distinct_ones(found)
 
@@ -100,7 +102,7 @@ def _put_id(draft: Draft, section: str, name: str, records: TopicSample) -> None
 
 def _with_labels(
     draft: Draft, events: TopicSample, labels: TopicSample, wishes: InitOptions
-) -> Inference:
+) -> InferredSchema:
     topic, choices = events.records.topic, wishes.columns
     readings = read_columns(events.sample, choices)
     label_readings = read_columns(labels.sample, ColumnChoices())

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from driftline.autoconfig.columns import Reading, Unusable
+from driftline.autoconfig.columns import ColumnRole, Unusable
 from driftline.autoconfig.names import names_an_id, words
-from driftline.autoconfig.sample import Sample
+from driftline.autoconfig.sample import TableSample
 from driftline.decoding.events import read_ids
 from driftline.decoding.keys import RECORD_KEY
 from driftline.sources.source import ID_COLUMN
@@ -18,11 +18,11 @@ _LEAST_DISTINCT = 0.95
 _EVENT_WORDS = {"event", "message", "record", "request"}
 
 
-def id_spelling(sample: Sample, typed: str) -> str:
+def id_spelling(sample: TableSample, typed: str) -> str:
     return typed if typed == RECORD_KEY else sample.spelling(typed)
 
 
-def ids_of(sample: Sample, name: str, keys: Sequence[str | None]) -> list[str]:
+def ids_of(sample: TableSample, name: str, keys: Sequence[str | None]) -> list[str]:
     """The sample's ids, as the service reads them."""
     values = list(keys) if name == RECORD_KEY else sample.frame[name].to_list()
     ids, faults = read_ids(values)
@@ -30,7 +30,7 @@ def ids_of(sample: Sample, name: str, keys: Sequence[str | None]) -> list[str]:
 
 
 def id_candidates(
-    sample: Sample, readings: Mapping[str, Reading], keys: Sequence[str | None], topic: str
+    sample: TableSample, readings: Mapping[str, ColumnRole], keys: Sequence[str | None], topic: str
 ) -> Candidates:
     """The fields that could be the id, likeliest first.
 

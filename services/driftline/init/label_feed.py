@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from driftline.autoconfig.columns import Feature, Reading
+from driftline.autoconfig.columns import ColumnRole, InferredFeature
 from driftline.autoconfig.names import label_likeness, names_an_id, names_occurrences
 from driftline.autoconfig.target import ChosenTarget, choose_target
 from driftline.init.draft import OPPOSITES
@@ -20,17 +20,17 @@ _WAIT_MARGIN = 1.5
 
 def label_field(
     labels: TopicSample,
-    readings: Mapping[str, Reading],
+    readings: Mapping[str, ColumnRole],
     events: TopicSample,
-    event_readings: Mapping[str, Reading],
+    event_readings: Mapping[str, ColumnRole],
 ) -> ChosenTarget | None:
     """The field that holds the label. None if a record's arrival is the label."""
     own = {
         name: reading
         for name, reading in readings.items()
-        if isinstance(reading, Feature)
+        if isinstance(reading, InferredFeature)
         and not names_an_id(name)
-        and (label_likeness(name) or not isinstance(event_readings.get(name), Feature))
+        and (label_likeness(name) or not isinstance(event_readings.get(name), InferredFeature))
     }
     target = choose_target(labels.sample, own)
     if target is None or not target.guessed:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from driftline.consumer.config import ServiceConfig
 from driftline.decoding.events import Decoder, Reject
-from driftline.decoding.values import shown
+from driftline.decoding.values import short_repr
 from driftline.init.topic_sample import TopicSample
 
 # No feature is worth leaving more of the events than this without a prediction.
@@ -18,7 +18,7 @@ def rehearse(config: ServiceConfig, events: TopicSample) -> list[Reject]:
 
 def costly_features(config: ServiceConfig, events: TopicSample, rejects: list[Reject]) -> list[str]:
     def blamed(name: str) -> int:
-        blame = f"{shown(name)}: "
+        blame = f"{short_repr(name)}: "
         return sum(reject.detail.startswith(blame) for reject in rejects)
 
     return [name for name in config.features if blamed(name) > _MOST_REJECTED * len(events.bodies)]

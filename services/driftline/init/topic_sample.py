@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from driftline.autoconfig.sample import ColumnChoices, Sample
+from driftline.autoconfig.sample import ColumnChoices, TableSample
 from driftline.broker.settings import ClientSettings
 from driftline.decoding.bodies import Body, Unreadable, whole_object
 from driftline.decoding.keys import KeyFormat, key_values
@@ -30,7 +30,7 @@ class TopicSample:
     """A topic's sampled records as a table."""
 
     records: TopicRecords
-    sample: Sample
+    sample: TableSample
     bodies: list[Body]  # this, `keys` and `times` have an entry for each row
     keys: Sequence[Body]
     key_format: KeyFormat
@@ -69,7 +69,7 @@ def tabulate(
     table = table_of(name, objects, choices.text_columns)
     return TopicSample(
         records,
-        Sample(name, table.frame, table.columns, events=True, from_topic=True),
+        TableSample(name, table.frame, table.columns, events=True, from_topic=True),
         bodies,
         *_keys([message.key() for message in good], registry),
         [message.timestamp()[1] for message in good],

@@ -6,7 +6,7 @@ from functools import cache, partial
 from operator import itemgetter
 from typing import Any
 
-from driftline.decoding.values import shown
+from driftline.decoding.values import short_repr
 
 # The dotted names that are read below some place. None is everything.
 Wanted = frozenset[str] | None
@@ -54,7 +54,7 @@ class SchemaRewriter:
         self._define(schemas, "")
 
     def root(self, wanted: Wanted) -> dict[str, Any]:
-        """The result as a record that is marked as parsed: fastavro would parse any other again."""
+        """The rewritten schema, marked as parsed so that fastavro does not parse it again."""
         schema = self._value(self._schema, "", wanted, 0)
         if not isinstance(schema, dict) or schema["type"] != "record":
             wrapper = {"type": "record", "fields": [{"name": "value", "type": schema}]}
@@ -93,7 +93,7 @@ class SchemaRewriter:
         if kind not in _NAMED and "." not in kind and f"{namespace}.{kind}" in self._named:
             name = f"{namespace}.{kind}"
         if (named := self._named.get(name)) is None:
-            raise AvroSchemaError(f"it uses the type {shown(name)}, which nothing defines")
+            raise AvroSchemaError(f"it uses the type {short_repr(name)}, which nothing defines")
         if named["type"] in ("enum", "fixed"):
             return _scalar(named["type"], named, wanted)
         return self._record(name, wanted, depth)

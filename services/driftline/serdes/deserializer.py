@@ -23,44 +23,44 @@ class Deserializer:
     """
 
     def __init__(self, settings: ClientSettings, wanted: Iterable[str] | None = None) -> None:
-        self._layouts = SchemaCache(
+        self._schemas = SchemaCache(
             Registry(settings), None if wanted is None else frozenset(wanted)
         )
 
     @property
     def outage(self) -> str | None:
-        return self._layouts.outage
+        return self._schemas.outage
 
-    def unwrap(self, payloads: Payloads, seconds: float) -> list[Body]:
-        """Stops before the first record whose schema has not come within that time."""
+    def deserialize(self, payloads: Payloads, seconds: float) -> list[Body]:
+        """Each record's body, up to the first whose schema has not come within that time."""
         heads = [payload and payload[:HEADER_BYTES] for payload in payloads]
         ids = {head: schema_id(head) for head in dict.fromkeys(heads)}
-        self._layouts.look_up([id for id in ids.values() if id is not None], seconds)
+        self._schemas.look_up([id for id in ids.values() if id is not None], seconds)
         bodies: list[Body] = []
         for head, run in groupby(heads):
             own: Sequence[Any] = payloads[len(bodies) : len(bodies) + len(list(run))]
             if (id := ids[head]) is None:
                 bodies += own
-            elif (layout := self._layouts.known.get(id)) is None:
+            elif (record_format := self._schemas.known.get(id)) is None:
                 break
-            elif isinstance(layout, Unreadable):
-                bodies += [layout] * len(own)
-            elif isinstance(layout, AvroReader):
-                bodies += layout.read(own)
+            elif isinstance(record_format, Unreadable):
+                bodies += [record_format] * len(own)
+            elif isinstance(record_format, AvroReader):
+                bodies += record_format.read(own)
             else:
                 bodies += [payload[HEADER_BYTES:] for payload in own]
         return bodies
 
 
 def read_bodies(payloads: Payloads, schema_registry: ClientSettings | None) -> Sequence[Body]:
-    """Of whole records, for a look at a sample. An outage raises at once."""
+    """The bodies of a sample's records. An outage raises at once."""
     bodies: list[Body] = []
     if schema_registry:
-        unwrapper = Deserializer(schema_registry)
+        deserializer = Deserializer(schema_registry)
         while len(bodies) < len(payloads):
-            bodies += unwrapper.unwrap(payloads[len(bodies) :], 1)
-            if unwrapper.outage:
-                raise DriftlineError(f"The schema registry is away: {unwrapper.outage}.")
+            bodies += deserializer.deserialize(payloads[len(bodies) :], 1)
+            if deserializer.outage:
+                raise DriftlineError(f"The schema registry is away: {deserializer.outage}.")
     elif 2 * sum(map(looks_framed, payloads)) > sum(map(bool, payloads)):
         raise ConfigError(f"The topic cannot be read: {NO_REGISTRY.detail}. Add --registry URL.")
     return within_limits(bodies or payloads)

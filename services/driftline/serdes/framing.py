@@ -14,12 +14,12 @@ NO_REGISTRY = Unreadable(
 
 
 def schema_id(payload: bytes | None) -> int | None:
-    """None if it has no frame. JSON never begins with a zero byte, and no id is negative."""
+    """The id in a record's frame, or None. JSON never begins with a zero byte."""
     if not payload or len(payload) < HEADER_BYTES or payload[0] or payload[1] >= 0x80:
         return None
     return int.from_bytes(payload[1:HEADER_BYTES])
 
 
 def looks_framed(payload: bytes | None) -> bool:
-    """Stricter than `schema_id`, for when there is no registry to ask."""
+    """Whether a record has a frame with a likely id, for when there is no registry to ask."""
     return (schema_id(payload) or 0) in _LIKELY_IDS and len(payload or b"") > HEADER_BYTES

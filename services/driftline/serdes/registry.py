@@ -28,13 +28,15 @@ class OutageError(DriftlineError):
 
 @dataclass(frozen=True, slots=True)
 class WriterSchema:
+    """A schema as the registry gives it."""
+
     kind: str  # AVRO, JSON or PROTOBUF
     text: str
     references: list[str]
 
 
 class Registry:
-    """Messages quote nothing that the registry sent, which could echo a password."""
+    """A schema registry's client. Errors quote nothing that it sent, which could be a password."""
 
     def __init__(self, settings: ClientSettings) -> None:
         try:
@@ -65,7 +67,7 @@ class Registry:
             raise ConfigError(f"schema_registry: {reason}") from None
 
     def fetch(self, schema_id: int) -> WriterSchema | None:
-        """None if the registry says that it has no such schema."""
+        """The schema of that id, or None if the registry says that it has none."""
         try:
             schema = self._client.get_schema(schema_id)
             if not isinstance(schema.schema_str, str):

@@ -19,21 +19,21 @@ FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 5.0
 DOUBT_SECONDS = 2.0
 UNKNOWN_SECONDS = 60.0
 
-Layout = AvroReader | Unreadable | Literal["json"]
+RecordFormat = AvroReader | Unreadable | Literal["json"]
 
 log = logging.getLogger(__name__)
 
 
 class _Round(NamedTuple):
-    found: dict[int, Layout | None]  # None: the registry has no such schema
+    found: dict[int, RecordFormat | None]  # None: the registry has no such schema
     outage: str | None
 
 
 class SchemaCache:
-    """Only the thread that calls `look_up` changes what is known."""
+    """The format of each schema id. Only the thread that calls `look_up` changes it."""
 
     def __init__(self, registry: Registry, wanted: Wanted) -> None:
-        self.known: dict[int, Layout] = {}
+        self.known: dict[int, RecordFormat] = {}
         # Why the latest lookup failed, until one succeeds.
         self.outage: str | None = None
         self._registry, self._wanted = registry, wanted
@@ -64,11 +64,11 @@ class SchemaCache:
             self._take(finished.result())
 
     def _fetch(self, outcome: Future[_Round], ids: list[int]) -> None:
-        found: dict[int, Layout | None] = {}
+        found: dict[int, RecordFormat | None] = {}
         try:
             for each in ids:
                 schema = self._registry.fetch(each)
-                found[each] = _layout(each, schema, self._wanted) if schema else None
+                found[each] = _record_format(each, schema, self._wanted) if schema else None
         except OutageError as outage:
             outcome.set_result(_Round(found, str(outage)))
         except Exception as error:
@@ -77,20 +77,24 @@ class SchemaCache:
             outcome.set_result(_Round(found, None))
 
     def _take(self, finished: _Round) -> None:
-        now, faults = time.monotonic(), []
-        for each, layout in finished.found.items():
+        now, unusable = time.monotonic(), []
+        for each, record_format in finished.found.items():
             doubted = self._denied.pop(each, None) is not None
-            if layout is None:
+            if record_format is None:
                 self._denied[each] = now
                 if not doubted:
                     self._next_round = now + DOUBT_SECONDS
                     continue
-                layout = Unreadable("unknown_schema", f"the schema registry has no schema {each}")
-            self.known[each] = layout
-            if isinstance(layout, Unreadable):
-                faults.append(layout)
-        if faults:
-            log.error("Records cannot be read: %s", faults[0].detail, extra={"ids": len(faults)})
+                record_format = Unreadable(
+                    "unknown_schema", f"the schema registry has no schema {each}"
+                )
+            self.known[each] = record_format
+            if isinstance(record_format, Unreadable):
+                unusable.append(record_format)
+        if unusable:
+            log.error(
+                "Records cannot be read: %s", unusable[0].detail, extra={"ids": len(unusable)}
+            )
         for each in list(self.known)[:-MAX_KEPT]:
             del self.known[each]
         for each in list(self._denied)[:-MAX_KEPT]:
@@ -109,7 +113,7 @@ class SchemaCache:
         self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS) if outage else FIRST_PAUSE_SECONDS
 
 
-def _layout(schema_id: int, schema: WriterSchema, wanted: Wanted) -> Layout:
+def _record_format(schema_id: int, schema: WriterSchema, wanted: Wanted) -> RecordFormat:
     if schema.kind == "JSON":
         return "json"
     fault = "it is Protobuf" if schema.kind == "PROTOBUF" else "it is of an unknown type"

@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from driftline.config.base import Settings
 from driftline.errors import InputError
 from driftline.records.schema import FeatureType
-from driftline.sources.source import MAX_ROW, Chunk, Drift, Source
+from driftline.sources.source import MAX_ROW, Drift, Source, SourceChunk
 
 CHUNK_ROWS = 16_384
 _CHUNK_CELLS = 2**20
@@ -60,7 +60,7 @@ class Transition(Settings):
 
 
 class Mixture:
-    """Only the source that gives a row advances. It ends when that source has no row left."""
+    """Two sources as one. Only the one that gives a row advances, until it has none left."""
 
     def __init__(self, first: Source, transition: Transition, second: Source) -> None:
         if odd := sorted(first.columns.keys() ^ second.columns.keys()):
@@ -75,7 +75,7 @@ class Mixture:
             for name, kind in first.columns.items()
         }
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[SourceChunk]:
         transition, names = self._transition, list(self._columns)
         first, second = _Supply(self._first, names), _Supply(self._second, names)
         for from_second in transition.from_second(min(CHUNK_ROWS, _CHUNK_CELLS // len(names))):
@@ -96,12 +96,14 @@ class Mixture:
             places = np.where(chosen, first_rows.height + chosen.cumsum(), (~chosen).cumsum()) - 1
             frame = _stacked([first_rows, second_rows])[places]
             cells = first.unreadable() + second.unreadable()
-            yield Chunk(frame, self._columns, None, cells, skipped=first.skips() + second.skips())
+            yield SourceChunk(
+                frame, self._columns, None, cells, skipped=first.skips() + second.skips()
+            )
             if end < len(from_second):
                 return
 
     def drifts(self, rows: int) -> list[Drift]:
-        """The transition's, and each source's own, at the rows where they come out."""
+        """The drifts of the transition and of each source, at the rows where they come out."""
         from_second = next(self._transition.from_second(rows))
         found = self._transition.drifts(rows)
         for source, chosen in (self._first, ~from_second), (self._second, from_second):

@@ -15,7 +15,7 @@ from driftline.sources.io.downloads import download, is_url
 from driftline.sources.io.origins import File, Origin
 from driftline.sources.io.pipes import PipeStoppedError, pipe_at
 from driftline.sources.mixing import Mixture, Transition
-from driftline.sources.source import Chunk, Source
+from driftline.sources.source import Source, SourceChunk
 
 _TRANSITION = r"\+(drift(?::[^+]*)?)\+"
 # The last transition splits the spec, so that a chain reads from left to right.
@@ -58,7 +58,7 @@ def open_source(
         return Source(spec, chunks, rows=rows, endless=True, drifts=generator.drifts)
     origin = _origin(spec, rows, follow_until)
 
-    def read() -> Iterator[Chunk]:
+    def read() -> Iterator[SourceChunk]:
         with suppress(PipeStoppedError):
             yield from choose_reader(origin)(origin, rows, text_columns)
 
@@ -66,7 +66,7 @@ def open_source(
 
 
 def allow_rereading(spec: str) -> None:
-    """Call before opening a source that is read twice. A pipe in it is then kept on disk."""
+    """Keep any pipe in `spec` on disk. Call before opening a source that is read twice."""
     for part in re.split(_TRANSITION, spec)[::2]:
         if not is_url(part) and (pipe := pipe_at(part)):
             pipe.whole = True

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from driftline.decoding.values import shown
+from driftline.decoding.values import short_repr
 from driftline.errors import InputError, suggestion
 from driftline.records.schema import FeatureType
 from driftline.sources.cleaning.cells import NumberReading
@@ -29,7 +29,7 @@ class Drift:
 
 
 @dataclass(frozen=True, slots=True)
-class Chunk:
+class SourceChunk:
     """What a reader yields: the next rows, and what it has found out."""
 
     frame: pl.DataFrame
@@ -62,7 +62,7 @@ class Source:
     def __init__(
         self,
         name: str,
-        read: Callable[[], Iterator[Chunk]],
+        read: Callable[[], Iterator[SourceChunk]],
         *,
         rows: int | None,
         endless: bool = False,
@@ -87,7 +87,7 @@ class Source:
         self.ordered = first.ordered
         self._estimate(first.frame.height, first.share_read)
         self._first = first
-        self._rest: Iterator[Chunk] | None = chunks
+        self._rest: Iterator[SourceChunk] | None = chunks
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """The rows from the start. A column's dtype may differ from one frame to the next."""
@@ -121,14 +121,14 @@ class Source:
         return lookalikes(self._first.frame.get_columns())
 
     def adopt_spelling(self, names: Iterable[str]) -> None:
-        """From now on, a column that differs from one of `names` only in case goes by that name."""
+        """Rename each column that differs from one of `names` only in letter case."""
         found = same_names(self.columns, [*self._required, *names])
         self.columns = {found.get(name, name): kind for name, kind in self.columns.items()}
         pairs = zip(self._first.columns, self.columns, strict=True)
         self._renamed = {stored: name for stored, name in pairs if stored != name}
 
     def require_columns(self, names: Iterable[str]) -> None:
-        """Letter case does not matter: the columns take these spellings."""
+        """Raise unless these columns exist, in any letter case. They take these spellings."""
         names = list(names)
         self.adopt_spelling(names)
         self._required.update(names)
@@ -136,13 +136,13 @@ class Source:
             if name not in self.columns:
                 raise no_such_column(self.name, name, self.columns)
 
-    def _chunks(self) -> Iterator[Chunk]:
+    def _chunks(self) -> Iterator[SourceChunk]:
         """The first full pass goes on from the rows that gave the types: none is read twice."""
         yield self._first
         rest, self._rest = self._rest, None
         yield from rest or islice(self._read_anew(), 1, None)
 
-    def _read_anew(self) -> Iterator[Chunk]:
+    def _read_anew(self) -> Iterator[SourceChunk]:
         return (chunk for chunk in self._read() if chunk.frame.height or chunk.skipped)
 
     def _estimate(self, done: int, share_read: float | None) -> None:
@@ -174,7 +174,7 @@ def no_such_column(source: str, name: str, columns: Iterable[str]) -> InputError
 def check_names(where: str, names: Iterable[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
-            raise InputError(f"{where}: {count} columns are named {shown(name)}. Rename them.")
+            raise InputError(f"{where}: {count} columns are named {short_repr(name)}. Rename them.")
 
 
 def check_width(name: str, columns: int) -> None:

@@ -36,13 +36,13 @@ class RecordDeserializer:
 
     def open(self, records: InputRecords) -> InputRecords:
         """With bodies for payloads. It stops before the first whose schema is not at hand."""
-        values = self._values.unwrap(records.payloads.tolist(), LOOKUP_SECONDS)
+        values = self._values.deserialize(records.payloads.tolist(), LOOKUP_SECONDS)
         keys = records.keys[: len(values)]
         if self._keys and values:
             is_label = records.partitions[: len(values)] >= FIRST_LABEL_LANE
             framed = self._framed_keys[is_label.astype(np.intp)]
             wrapped = np.where(framed, keys, np.array(None))
-            bodies = self._keys.unwrap(wrapped.tolist(), LOOKUP_SECONDS)
+            bodies = self._keys.deserialize(wrapped.tolist(), LOOKUP_SECONDS)
             count = len(bodies)
             keys = np.where(framed[:count], np.fromiter(bodies, object), keys[:count])
         payloads = np.fromiter(values, object, len(keys))

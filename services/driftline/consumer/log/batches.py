@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.consumer.formats import MAX_RECORD_BYTES, LogEvents, damaged, from_msgpack
-from driftline.decoding.values import label_faults
+from driftline.decoding.values import label_errors
 from driftline.errors import ConfigError
 from driftline.pipeline.join.keys import id_keys
 from driftline.records.batch import MAX_MAGNITUDE, Baskets, Batch
@@ -106,7 +106,7 @@ def _is_sound(batch: Batch, schema: Schema) -> bool:
     if (target := schema.target) and target.task != "regression":
         if not are_named(batch.targets, batch.names):
             return False
-        if label_faults(batch.targets, batch.names, target):
+        if label_errors(batch.targets, batch.names, target):
             return False
     huge = any((np.abs(each) > MAX_MAGNITUDE).any() for each in (batch.values, batch.targets))
     return not huge and all(are_named(codes, batch.names) for codes in coded)

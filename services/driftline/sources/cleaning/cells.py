@@ -63,7 +63,7 @@ def is_missing_text(cell: str) -> bool:
 
 
 def tidy_text(column: pl.Series, is_missing: Callable[[str], bool] = is_missing_text) -> pl.Series:
-    """Without padding, and null where a value is marked as missing."""
+    """The column without padding, and with null where a value is marked as missing."""
     changes: dict[str, str | None] = {}
     for cell in column.unique().to_list():
         if cell is not None:
@@ -102,7 +102,7 @@ class NumberReading:
 
     @property
     def is_numeric(self) -> bool:
-        """A word among a few values is a category, as in `2, 4, more`; among many it is a stray."""
+        """Whether numbers prevail. A word among a few values is a category, as in `2, 4, more`."""
         count = len(self.numbers) - self.numbers.null_count()
         if count == 0:
             return False
@@ -113,7 +113,7 @@ class NumberReading:
 
 
 def read_as_numbers(text: pl.Series, mark: DecimalMark, unit: str = "") -> NumberReading:
-    """polars reads the plainly written numbers, and Python each distinct cell of the rest."""
+    """Read text as numbers: polars takes the plain ones, and Python each distinct other."""
     if unit:
         text = text.str.replace(rf" ?{pl.escape_regex(unit)} ?", "")
     text = text.str.strip_chars()

@@ -6,32 +6,34 @@ import numpy as np
 import polars as pl
 
 from driftline.decoding.frames import nameless
-from driftline.decoding.values import shown
+from driftline.decoding.values import short_repr
 from driftline.errors import InputError
 from driftline.records.schema import FeatureType
 from driftline.sources.cleaning.cells import UNKNOWN, tidy_text
 from driftline.sources.formats.arff_header import Attribute, read_header
-from driftline.sources.formats.arff_rows import Cells, split_block
+from driftline.sources.formats.arff_rows import ArffCells, split_block
 from driftline.sources.formats.typed_csv import DECIMAL, TEXT, WHOLE, Dtypes, read_tidy
-from driftline.sources.io.lines import Block, LineReader, opened, rows_at_once
+from driftline.sources.io.lines import LineReader, TextBlock, opened, rows_at_once
 from driftline.sources.io.origins import Origin
-from driftline.sources.source import Chunk, same_names
+from driftline.sources.source import SourceChunk, same_names
 
 _MISSING = ("", UNKNOWN)
 
 
-def read_arff(origin: Origin, rows: int | None, text_columns: Collection[str]) -> Iterator[Chunk]:
+def read_arff(
+    origin: Origin, rows: int | None, text_columns: Collection[str]
+) -> Iterator[SourceChunk]:
     with opened(origin) as stream:
         lines = LineReader(origin, stream)
         attributes = read_header(origin, lines)
-        parser = _Parser(origin, attributes, text_columns)
+        parser = _ArffParser(origin, attributes, text_columns)
         while block := lines.take(rows_at_once(len(attributes), rows)):
             chunk = parser.parse(block)
             yield chunk
             rows = rows and rows - chunk.frame.height
 
 
-class _Parser:
+class _ArffParser:
     """Numbers are float64, as in Weka. A block's column of whole numbers becomes Int64."""
 
     def __init__(
@@ -48,7 +50,7 @@ class _Parser:
             name: "nominal" if dtype is TEXT else "numeric" for name, dtype in self._dtypes.items()
         }
 
-    def parse(self, block: Block) -> Chunk:
+    def parse(self, block: TextBlock) -> SourceChunk:
         unreadable: dict[str, int] = {}
         found = self._read_tidy(block.data)
         if found is None:
@@ -63,7 +65,7 @@ class _Parser:
             elif column.dtype == DECIMAL and _is_whole(column):
                 column = column.cast(WHOLE, strict=False)
             columns.append(column.alias(attribute.name))
-        return Chunk(pl.DataFrame(columns), self._columns, block.share_read, unreadable)
+        return SourceChunk(pl.DataFrame(columns), self._columns, block.share_read, unreadable)
 
     def _read_tidy(self, data: bytes) -> list[pl.Series] | None:
         """polars knows one kind of quote, and neither escapes, comments nor sparse rows."""
@@ -81,7 +83,7 @@ class _Parser:
             for column in frame
         ]
 
-    def _convert(self, cells: Cells, unreadable: dict[str, int]) -> list[pl.Series]:
+    def _convert(self, cells: ArffCells, unreadable: dict[str, int]) -> list[pl.Series]:
         texts = cells.texts.str.strip_chars()
         texts = texts.set(texts.is_in(_MISSING).fill_null(False), None)
         numbers = texts.cast(DECIMAL, strict=False)
@@ -105,8 +107,8 @@ class _Parser:
             moments = cells.str.strptime(pl.Datetime if timed else pl.Date, stated, strict=False)
         except pl.exceptions.PolarsError:
             raise InputError(
-                f"{self._origin}: the date format of {shown(attribute.name)} is not supported. "
-                "Declare the attribute as a string."
+                f"{self._origin}: the date format of {short_repr(attribute.name)} is not "
+                "supported. Declare the attribute as a string."
             ) from None
         zone = "Z" if "%#z" in stated else ""
         day = ["%Y-%m-%d"] if "%y" in stated.lower() or not timed else []

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from driftline.decoding.values import shown
+from driftline.decoding.values import short_repr
 from driftline.errors import InputError
 from driftline.sources.io.lines import MAX_LINE_BYTES, LineReader, as_text
 from driftline.sources.io.origins import Origin
@@ -28,6 +28,8 @@ _MAX_HEADER_BYTES = 4 * MAX_LINE_BYTES
 
 @dataclass(frozen=True, slots=True)
 class Attribute:
+    """A column, as an ARFF header declares it."""
+
     name: str
     kind: Literal["numeric", "text", "date"]
     omitted: str | None = None  # the value that a sparse row means by leaving it out
@@ -43,7 +45,7 @@ def unquoted(value: str) -> str:
 
 
 def read_header(origin: Origin, lines: LineReader) -> list[Attribute]:
-    """Leaves `lines` at the first row."""
+    """Read the attributes, and leave `lines` at the first row."""
     attributes, size = [], 0
     while size <= _MAX_HEADER_BYTES and (buffered := lines.peek()):
         end = re.search(rb"(?im)^[ \t]*@data\b.*\n", buffered)
@@ -64,7 +66,9 @@ def read_header(origin: Origin, lines: LineReader) -> list[Attribute]:
 def _attribute(where: str, line: str) -> Attribute:
     parts = _ATTRIBUTE.fullmatch(line)
     if not parts or not (name := unquoted(parts[1])):
-        raise InputError(f"{where}: expected @attribute NAME TYPE, or @data, not {shown(line)}.")
+        raise InputError(
+            f"{where}: expected @attribute NAME TYPE, or @data, not {short_repr(line)}."
+        )
     match parts[2].lower():
         case "numeric" | "real" | "integer":
             return Attribute(name, "numeric", "0")
@@ -76,8 +80,8 @@ def _attribute(where: str, line: str) -> Attribute:
             pattern = _leading(_DATE_PATTERN, parts[3]) or _DEFAULT_DATES
             return Attribute(name, "date", date_format=_date_format(where, pattern))
     raise InputError(
-        f"{where}: {shown(name)} has the type {shown(parts[2])}. Use numeric, string, date or a "
-        "list in braces, and quote a name that holds spaces."
+        f"{where}: {short_repr(name)} has the type {short_repr(parts[2])}. Use numeric, string, "
+        "date or a list in braces, and quote a name that holds spaces."
     )
 
 
@@ -91,8 +95,8 @@ def _date_format(where: str, pattern: str) -> str:
             return field[1] or "'"
         if field[0] not in _DATE_FIELDS:
             raise InputError(
-                f"{where}: {shown(field[0])} in the date format {shown(pattern)} is not supported. "
-                "Declare the attribute as a string."
+                f"{where}: {short_repr(field[0])} in the date format {short_repr(pattern)} is not "
+                "supported. Declare the attribute as a string."
             )
         return _DATE_FIELDS[field[0]]
 

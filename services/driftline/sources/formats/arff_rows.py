@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from driftline.errors import InputError
 from driftline.sources.formats.arff_header import QUOTED, Attribute, unquoted
-from driftline.sources.io.lines import Block, as_text
+from driftline.sources.io.lines import TextBlock, as_text
 from driftline.sources.io.origins import Origin
 
 _BEFORE_COMMENT = re.compile(rf"""(?:{QUOTED}|[^%'"](?:[^%,'"]|(?<![\s,{{])['"])*+)*+""")
@@ -25,7 +25,7 @@ class _BadRowError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Cells:
+class ArffCells:
     """A block's cells in one series, so that a wide, sparse table is converted in a few steps."""
 
     texts: pl.Series
@@ -33,7 +33,7 @@ class Cells:
     places: NDArray[np.intp]  # for each attribute and row, its place in `texts`
 
 
-def split_block(origin: Origin, block: Block, attributes: list[Attribute]) -> Cells:
+def split_block(origin: Origin, block: TextBlock, attributes: list[Attribute]) -> ArffCells:
     width = len(attributes)
     texts = [attribute.omitted for attribute in attributes]
     owners = list(range(width))
@@ -54,7 +54,7 @@ def split_block(origin: Origin, block: Block, attributes: list[Attribute]) -> Ce
     places[owned[width:], np.repeat(np.arange(len(lengths)), np.array(lengths, np.intp))] = (
         np.arange(width, len(texts))
     )
-    return Cells(pl.Series(texts, dtype=pl.String), owned, places)
+    return ArffCells(pl.Series(texts, dtype=pl.String), owned, places)
 
 
 def _without_comment(line: str) -> str:

@@ -7,7 +7,7 @@ import polars as pl
 
 from driftline.sources.io.lines import LineReader, as_text, opened
 from driftline.sources.io.origins import Origin
-from driftline.sources.source import Chunk
+from driftline.sources.source import SourceChunk
 
 BASKET_COLUMN = "items"
 
@@ -19,7 +19,7 @@ def holds_baskets(spec: str) -> bool:
     return bool(_BASKET_SPEC.search(spec))
 
 
-def read_basket_file(origin: Origin, rows: int | None, _: Collection[str]) -> Iterator[Chunk]:
+def read_basket_file(origin: Origin, rows: int | None, _: Collection[str]) -> Iterator[SourceChunk]:
     with opened(origin) as stream:
         lines = LineReader(origin, stream)
         separator = _separator(lines.start())
@@ -32,7 +32,7 @@ def read_basket_file(origin: Origin, rows: int | None, _: Collection[str]) -> It
             text = as_text(origin, block.data, block.first_line).split("\n")
             frame = pl.DataFrame({BASKET_COLUMN: text}).select(items)
             filled = frame.filter(pl.col(BASKET_COLUMN).list.len() > 0)
-            yield Chunk(filled, {BASKET_COLUMN: "items"}, block.share_read)
+            yield SourceChunk(filled, {BASKET_COLUMN: "items"}, block.share_read)
 
 
 def _separator(start: bytes) -> str:

@@ -12,7 +12,7 @@ _ENOUGH_ROWS = 1000
 
 
 class ColumnTypes(dict[str, FeatureType]):
-    """A column's first cells settle its type, unless a slow pipe gave too few to go by."""
+    """Each column's type. Its first cells settle it, unless a slow pipe gave too few."""
 
     def __init__(self, text_columns: Collection[str], live: bool) -> None:
         self._live = live
@@ -20,7 +20,7 @@ class ColumnTypes(dict[str, FeatureType]):
         self._provisional: set[str] = set()
 
     def declare(self, names: Iterable[str]) -> None:
-        """Those of these columns that were asked for as text are nominal."""
+        """Make nominal those of these columns that were asked for as text."""
         for name in same_names(names, self._text_columns):
             self[name] = "nominal"
 

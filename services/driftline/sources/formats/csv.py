@@ -16,12 +16,19 @@ from driftline.errors import InputError
 from driftline.records.schema import FeatureType
 from driftline.sources.cleaning.cells import NumberReading, read_as_numbers, tidy_text
 from driftline.sources.formats.column_types import ColumnTypes
-from driftline.sources.formats.csv_dialect import Layout, decimal_mark, read_layout, split_rows
+from driftline.sources.formats.csv_dialect import CsvDialect, decimal_mark, read_dialect, split_rows
 from driftline.sources.formats.dates import with_iso_dates
 from driftline.sources.formats.typed_csv import DECIMAL, TEXT, WHOLE, Dtypes, read_tidy
-from driftline.sources.io.lines import Block, LineReader, as_text, opened, rows_at_once, warn_once
+from driftline.sources.io.lines import (
+    LineReader,
+    TextBlock,
+    as_text,
+    opened,
+    rows_at_once,
+    warn_once,
+)
 from driftline.sources.io.origins import Origin
-from driftline.sources.source import Chunk
+from driftline.sources.source import SourceChunk
 
 _MARKED_CELLS = 200
 # polars reads these as missing itself, which spares their columns the way through text.
@@ -31,17 +38,19 @@ _TOTALS = re.compile(rb'[\s,;|"]*+(grand )?(totals?|sum):?"? *[\t,;|]', re.IGNOR
 
 def read_delimited(
     origin: Origin, rows: int | None, text_columns: Collection[str]
-) -> Iterator[Chunk]:
+) -> Iterator[SourceChunk]:
     return with_iso_dates(_chunks(origin, rows, text_columns))
 
 
-def _chunks(origin: Origin, rows: int | None, text_columns: Collection[str]) -> Iterator[Chunk]:
+def _chunks(
+    origin: Origin, rows: int | None, text_columns: Collection[str]
+) -> Iterator[SourceChunk]:
     with opened(origin) as stream:
         lines = LineReader(origin, stream, quote=b'"')
-        layout = read_layout(origin, lines)
-        parser = _Parser(origin, layout, text_columns)
+        dialect = read_dialect(origin, lines)
+        parser = _CsvParser(origin, dialect, text_columns)
         last_row = b""
-        while block := lines.take(rows_at_once(len(layout.header), rows)):
+        while block := lines.take(rows_at_once(len(dialect.header), rows)):
             chunk = parser.parse(block)
             yield chunk
             rows = rows and rows - chunk.frame.height
@@ -50,30 +59,30 @@ def _chunks(origin: Origin, rows: int | None, text_columns: Collection[str]) -> 
             warn_once(f"{origin}: the last row looks like totals, but is read as data. Remove it.")
 
 
-class _Parser:
+class _CsvParser:
     """Settles each column's type on the first block, and learns which dtype reads it fastest."""
 
-    def __init__(self, origin: Origin, layout: Layout, text_columns: Collection[str]) -> None:
+    def __init__(self, origin: Origin, dialect: CsvDialect, text_columns: Collection[str]) -> None:
         self._origin = origin
-        self._layout = layout
-        names = _column_names(layout.header)
+        self._dialect = dialect
+        names = _column_names(dialect.header)
         self._types = ColumnTypes(text_columns, origin.live)
         self._types.declare(names)
-        self._mark = layout.decimal_mark
-        self._units = dict(zip(names, layout.units, strict=True))
+        self._mark = dialect.decimal_mark
+        self._units = dict(zip(names, dialect.units, strict=True))
         self._dtypes: Dtypes = {}
-        for name, cells in zip(names, layout.sample, strict=True):
-            dtype = TEXT if self._units[name] else _likely_dtype(cells, layout)
+        for name, cells in zip(names, dialect.sample, strict=True):
+            dtype = TEXT if self._units[name] else _likely_dtype(cells, dialect)
             self._dtypes[name] = TEXT if name in self._types and dtype is DECIMAL else dtype
-        self._unnamed = set(names) - set(layout.header)
+        self._unnamed = set(names) - set(dialect.header)
         self._columns: dict[str, FeatureType] = {}
 
-    def parse(self, block: Block) -> Chunk:
+    def parse(self, block: TextBlock) -> SourceChunk:
         frame = self._typed_cells(block.data)
         if frame is None:
             frame = self._text_cells(block)
         if frame.height == 0:
-            return Chunk(frame, self._columns, block.share_read)
+            return SourceChunk(frame, self._columns, block.share_read)
         strays: dict[str, NumberReading] = {}
         columns = [self._tidy(column, strays) for column in frame.get_columns()]
         if not self._columns:
@@ -82,7 +91,7 @@ class _Parser:
         frame = pl.DataFrame([column for column in columns if column.name in self._columns])
         if all(column.has_nulls() for column in columns):
             frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-        return Chunk(frame, self._columns, block.share_read, strays=strays)
+        return SourceChunk(frame, self._columns, block.share_read, strays=strays)
 
     def _typed_cells(self, data: bytes) -> pl.DataFrame | None:
         dtypes = self._dtypes
@@ -95,13 +104,13 @@ class _Parser:
             return None
         return self._read_tidy(data, dtypes, list(_USUAL_MISSING) if b"N" in data else [])
 
-    def _text_cells(self, block: Block) -> pl.DataFrame:
+    def _text_cells(self, block: TextBlock) -> pl.DataFrame:
         """Every cell as text, without the rows that repeat the header or are titles above those."""
         dtypes: Dtypes = dict.fromkeys(self._dtypes, TEXT)
         frame = self._read_tidy(block.data, dtypes, [])
         if frame is None:
             frame = pl.DataFrame(list(self._split_untidy(block)), schema=dtypes, orient="row")
-        named = [(at, name) for at, name in enumerate(self._layout.header) if name]
+        named = [(at, name) for at, name in enumerate(self._dialect.header) if name]
         repeats = [pl.nth(at).str.strip_chars().eq_missing(name) for at, name in named[:3]]
         header = frame.select(pl.all_horizontal(repeats)).to_series()
         if not header.any():
@@ -112,11 +121,11 @@ class _Parser:
 
     def _read_tidy(self, data: bytes, dtypes: Dtypes, missing: list[str]) -> pl.DataFrame | None:
         return read_tidy(
-            data, dtypes, self._layout.separator, decimal_comma=self._mark == ",", missing=missing
+            data, dtypes, self._dialect.separator, decimal_comma=self._mark == ",", missing=missing
         )
 
-    def _split_untidy(self, block: Block) -> Iterator[list[str]]:
-        header, separator = self._layout.header, self._layout.separator
+    def _split_untidy(self, block: TextBlock) -> Iterator[list[str]]:
+        header, separator = self._dialect.header, self._dialect.separator
         width = len(header)
         needed = max(at for at, name in enumerate(header, 1) if name)
         text = as_text(self._origin, block.data, block.first_line)
@@ -154,7 +163,7 @@ class _Parser:
             if self._mark is None:
                 marked = cells.filter(cells.str.contains("^[^A-Za-z]*[0-9][.,][0-9][^A-Za-z]*$"))
                 self._mark = decimal_mark(
-                    self._origin, self._layout.separator, marked[:_MARKED_CELLS]
+                    self._origin, self._dialect.separator, marked[:_MARKED_CELLS]
                 )
             reading = read_as_numbers(cells, self._mark or ".", self._units[name])
             if self._types.takes_numbers(column, reading):
@@ -180,11 +189,11 @@ def _column_names(header: list[str]) -> list[str]:
     return names
 
 
-def _likely_dtype(cells: list[str], layout: Layout) -> pl.DataType:
+def _likely_dtype(cells: list[str], dialect: CsvDialect) -> pl.DataType:
     """A wrong guess costs only time."""
     cells = [cell for cell in cells if cell not in _USUAL_MISSING]
     try:
-        numbers = [float(cell.replace(layout.decimal_mark or ".", ".")) for cell in cells]
+        numbers = [float(cell.replace(dialect.decimal_mark or ".", ".")) for cell in cells]
     except ValueError:
         return TEXT
     if not numbers:

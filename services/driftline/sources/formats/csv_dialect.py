@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from driftline.decoding.values import shown
+from driftline.decoding.values import short_repr
 from driftline.errors import InputError
 from driftline.sources.cleaning.cells import DecimalMark, is_placeholder, read_number, shared_unit
 from driftline.sources.io.lines import MAX_LINE_BYTES, LineReader, as_text
@@ -21,7 +21,9 @@ _SAMPLE_ROWS = 24
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class CsvDialect:
+    """How one delimited file writes its header and its cells."""
+
     separator: str
     header: list[str]  # one for each cell of a row; empty if the column has no name
     header_lines: int  # up to the first row, titles included
@@ -38,27 +40,27 @@ def split_rows(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int
         yield reader.line_num, list(map(str.strip, row))
 
 
-def read_layout(origin: Origin, lines: LineReader) -> Layout:
-    """Leaves `lines` at the first row."""
+def read_dialect(origin: Origin, lines: LineReader) -> CsvDialect:
+    """Detect the dialect, and leave `lines` at the first row."""
     # A slow pipe may have given no more than titles and the header so far.
     while origin.live and not _shows_a_row(origin, lines.peek()) and lines.read_more():
         pass
-    layout = _find_layout(origin, lines.peek())
-    lines.skip(layout.header_lines)
-    return layout
+    dialect = _find_dialect(origin, lines.peek())
+    lines.skip(dialect.header_lines)
+    return dialect
 
 
 def _shows_a_row(origin: Origin, start: bytes) -> bool:
     if start.count(b"\n") > _HEAD_LINES or len(start) > MAX_LINE_BYTES:
         return True
     try:
-        return any(_find_layout(origin, start).sample)
+        return any(_find_dialect(origin, start).sample)
     except InputError:
         return False
 
 
-def _find_layout(origin: Origin, start: bytes) -> Layout:
-    """The layout of a file that begins with `start`."""
+def _find_dialect(origin: Origin, start: bytes) -> CsvDialect:
+    """The dialect of a file that begins with `start`."""
     head = as_text(origin, b"\n".join(start.split(b"\n", _HEAD_LINES)[:-1]), 1)
     try:
         separator, width, rows = _split_head(origin, head)
@@ -80,7 +82,7 @@ def _find_layout(origin: Origin, start: bytes) -> Layout:
     bare = [name.replace(unit, "") for name, unit in zip(header, units, strict=True)]
     _check_header(f"{origin}, line {header_lines}", bare, sample, mark or ".")
     check_names(f"{origin}, line {header_lines}", filter(None, header))
-    return Layout(separator, header, header_lines, mark, units, sample)
+    return CsvDialect(separator, header, header_lines, mark, units, sample)
 
 
 def _split_head(origin: Origin, head: str) -> tuple[str, int, list[tuple[int, list[str]]]]:
@@ -129,7 +131,7 @@ def _spread_rows(start: bytes, offset: int, separator: str) -> list[list[str]]:
 
 
 def decimal_mark(origin: Origin, separator: str, cells: Iterable[str]) -> DecimalMark | None:
-    """None if no cell is a number with a point or a comma."""
+    """The decimal mark that the cells show. None if no number has a point or a comma."""
     distinct = dict.fromkeys(cell for cell in cells if "." in cell or "," in cell)
     if not any("," in cell for cell in distinct):
         return "." if any(read_number(cell, ".") is not None for cell in distinct) else None
@@ -147,7 +149,7 @@ def decimal_mark(origin: Origin, separator: str, cells: Iterable[str]) -> Decima
         return votes.most_common(1)[0][0]
     if doubtful and separator != ";":
         raise InputError(
-            f"{origin}: the comma in {shown(doubtful)} may mark decimals or thousands. "
+            f"{origin}: the comma in {short_repr(doubtful)} may mark decimals or thousands. "
             "Save the numbers with a decimal point and no thousands separator."
         )
     return "," if doubtful else None
@@ -168,6 +170,6 @@ def _check_header(
     like_data = numbers + recurring
     if (like_data and not a_word_heads_numbers) or (numbers and recurring):
         raise InputError(
-            f"{where}: there seems to be no header row, as {shown(like_data[0])} looks like data. "
-            "Add a first line that names the columns."
+            f"{where}: there seems to be no header row, as {short_repr(like_data[0])} looks like "
+            "data. Add a first line that names the columns."
         )

@@ -14,7 +14,7 @@ import polars as pl
 from driftline.decoding.frames import nameless
 from driftline.errors import InputError
 from driftline.sources.cleaning.cells import MAX_STRAY_SHARE
-from driftline.sources.source import Chunk, Source
+from driftline.sources.source import Source, SourceChunk
 
 # Each shape of a date, and what it may mean.
 _FORMATS = {
@@ -41,8 +41,8 @@ class _Spelling(NamedTuple):
     format: str
 
 
-def with_iso_dates(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    """The first rows settle each column's spelling. An ambiguous one is left as it is."""
+def with_iso_dates(chunks: Iterable[SourceChunk]) -> Iterator[SourceChunk]:
+    """Rewrite dates in ISO 8601. A column stays as it is if its first rows are ambiguous."""
     spellings: dict[str, _Spelling] | None = None
     for chunk in chunks:
         if spellings is None and chunk.frame.height:

@@ -12,10 +12,10 @@ from driftline.sources.formats.json import read_json
 from driftline.sources.formats.parquet import read_parquet
 from driftline.sources.io.lines import LineReader, opened
 from driftline.sources.io.origins import File, Origin
-from driftline.sources.source import Chunk
+from driftline.sources.source import SourceChunk
 
 # Takes the rows that are wanted, and the columns to keep as text.
-Reader = Callable[[Origin, int | None, Collection[str]], Iterator[Chunk]]
+Reader = Callable[[Origin, int | None, Collection[str]], Iterator[SourceChunk]]
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".data"], read_delimited),

@@ -17,9 +17,16 @@ from driftline.errors import InputError
 from driftline.records.categories import category_text
 from driftline.sources.cleaning.cells import MAX_STRAY_SHARE, read_as_numbers
 from driftline.sources.formats.column_types import ColumnTypes
-from driftline.sources.io.lines import MAX_LINE_BYTES, UNICODE, Block, LineReader, opened, warn_once
+from driftline.sources.io.lines import (
+    MAX_LINE_BYTES,
+    UNICODE,
+    LineReader,
+    TextBlock,
+    opened,
+    warn_once,
+)
 from driftline.sources.io.origins import Origin
-from driftline.sources.source import Chunk, check_width, type_of
+from driftline.sources.source import SourceChunk, check_width, type_of
 
 MAX_FLATTENED_DEPTH = 32
 # Records with few keys in common make a table far larger than their text.
@@ -31,10 +38,12 @@ _BETWEEN_OBJECTS = re.compile(r"[ \t\r\n,\[\]]*+")
 _ONE_OBJECT = "Each row must be one JSON object."
 
 # A block, its objects, and how many of its lines were skipped.
-_Parsed = tuple[Block, list[dict[str, Any]], int]
+_Parsed = tuple[TextBlock, list[dict[str, Any]], int]
 
 
-def read_json(origin: Origin, rows: int | None, text_columns: Collection[str]) -> Iterator[Chunk]:
+def read_json(
+    origin: Origin, rows: int | None, text_columns: Collection[str]
+) -> Iterator[SourceChunk]:
     """Read objects that stand one on each line, indented one after another, or in an array."""
     table = _Tabulator(str(origin), ColumnTypes(text_columns, origin.live))
     count, wraps_rows = 0, False
@@ -56,7 +65,9 @@ def read_json(origin: Origin, rows: int | None, text_columns: Collection[str]) -
         )
 
 
-def table_of(name: str, objects: list[dict[str, Any]], text_columns: Collection[str]) -> Chunk:
+def table_of(
+    name: str, objects: list[dict[str, Any]], text_columns: Collection[str]
+) -> SourceChunk:
     """The table that a file of these objects would give."""
     return _Tabulator(name, ColumnTypes(text_columns, live=False)).chunk(name, objects)
 
@@ -122,7 +133,7 @@ class _Tabulator:
         self._name, self._types = name, types
         self._columns: dict[str, None] = {}
 
-    def chunk(self, where: str, objects: list[dict[str, Any]]) -> Chunk:
+    def chunk(self, where: str, objects: list[dict[str, Any]]) -> SourceChunk:
         values = _flatten(where, objects) if objects else {}
         self._columns |= dict.fromkeys(values)
         check_width(self._name, len(self._columns))
@@ -140,7 +151,7 @@ class _Tabulator:
             self._types.settle(column, type_of(column.dtype))
             columns.append(column)
         kinds = {name: self._types[name] for name in self._columns}
-        return Chunk(pl.DataFrame(columns), kinds, ordered=False, strays=strays)
+        return SourceChunk(pl.DataFrame(columns), kinds, ordered=False, strays=strays)
 
 
 def _unicode_object(text: bytes) -> dict[str, Any] | Unreadable:

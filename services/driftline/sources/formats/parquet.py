@@ -13,12 +13,12 @@ from driftline.errors import InputError
 from driftline.records.schema import FeatureType
 from driftline.sources.io.lines import BLOCK_BYTES, BLOCK_CELLS, opened
 from driftline.sources.io.origins import File, Origin
-from driftline.sources.source import Chunk, check_width, same_names, type_of
+from driftline.sources.source import SourceChunk, check_width, same_names, type_of
 
 
 def read_parquet(
     origin: Origin, rows: int | None, text_columns: Collection[str]
-) -> Iterator[Chunk]:
+) -> Iterator[SourceChunk]:
     with opened(origin) as stream, ExitStack() as stack:
         plain: IO[bytes] = stream.stored
         # Parquet is read from its end, which neither gzip nor a pipe can seek to.
@@ -34,7 +34,7 @@ def read_parquet(
 
 def _chunks(
     name: str, table: pl.LazyFrame, rows: int | None, text_columns: Collection[str]
-) -> Iterator[Chunk]:
+) -> Iterator[SourceChunk]:
     width = len(table.collect_schema())
     check_width(name, width)
     total = table.select(pl.len()).collect().item()
@@ -49,7 +49,7 @@ def _chunks(
             name: "nominal" if name in as_text else type_of(dtype)
             for name, dtype in frame.schema.items()
         }
-        yield Chunk(frame, columns, (start + frame.height) / total)
+        yield SourceChunk(frame, columns, (start + frame.height) / total)
 
 
 def _plain(column: pl.Series, nominal: bool) -> pl.Series:

@@ -18,7 +18,7 @@ def read_tidy(
     decimal_comma: bool = False,
     missing: list[str],
 ) -> pl.DataFrame | None:
-    """None if polars cannot read the block, or might misread it."""
+    """Parse a block with polars. None if it cannot read the block, or might misread it."""
     if quote.encode() in data and f"{separator} {quote}".encode() in data:
         return None
     # polars would first make a column, of 500 bytes, for each cell of the first row.

@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftline.kernels.types import Floats
-from driftline.sources.generators.concepts import TwoClasses, Verdicts
+from driftline.sources.generators.concepts import BinaryConceptGenerator, Verdicts
 from driftline.sources.generators.generator import named
 
 _EDUCATION = ("none", "school", "college", "bachelor", "graduate")
@@ -13,7 +13,7 @@ _CARS = tuple(f"make_{number}" for number in range(1, 21))
 _ZONES = tuple(f"zone_{number}" for number in range(1, 10))
 
 
-class Agrawal(TwoClasses):
+class Agrawal(BinaryConceptGenerator):
     """A lender whose policy drifts through the paper's functions 1, 2, 3, 7 and 6."""
 
     target = "decision"

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from driftline.kernels.types import Integers
 from driftline.sources.formats.baskets import BASKET_COLUMN
-from driftline.sources.generators.generator import Draws, Generator
+from driftline.sources.generators.generator import Draws, StreamGenerator
 from driftline.sources.source import MAX_ROW, Drift
 
 # Most popular first.
@@ -23,7 +23,7 @@ _PAIRED_HABITS = 2
 _TRIP_SHARE = 0.08
 
 
-class ShoppingBaskets(Generator):
+class ShoppingBaskets(StreamGenerator):
     """Shoppers' habits, such as buying basil with pasta, change with each season."""
 
     drift_every: int = Field(default=20_000, ge=1, le=MAX_ROW, description="Rows in a season.")

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from driftline.kernels.types import Floats, Integers
-from driftline.sources.generators.generator import Draws, Generator, named
+from driftline.sources.generators.generator import Draws, StreamGenerator, named
 from driftline.sources.source import MAX_ROW, Drift
 
 Verdicts = Sequence[NDArray[np.bool_]]
 
 
-class TakingTurns(Generator):
+class ConceptGenerator(StreamGenerator):
+    """A generator that changes to its next concept every `drift_every` rows."""
+
     concept_count: ClassVar[int]
 
     concept: int = Field(
@@ -34,7 +36,7 @@ class TakingTurns(Generator):
 
     @abstractmethod
     def frame(self, block: Draws, concepts: Integers) -> pl.DataFrame:
-        """`concepts` holds each row's concept, from 0."""
+        """Make a block's rows, given each row's concept, counting from 0."""
 
     def frames(self, blocks: Iterable[Draws]) -> Iterator[pl.DataFrame]:
         for block in blocks:
@@ -50,7 +52,9 @@ class TakingTurns(Generator):
         return MAX_ROW if "concept" in given and "drift_every" not in given else self.drift_every
 
 
-class TwoClasses(TakingTurns):
+class BinaryConceptGenerator(ConceptGenerator):
+    """A generator whose concepts each decide between two classes."""
+
     target: ClassVar[str]
     classes: ClassVar[tuple[str, str]]  # where the concept is false, and where it is true
 

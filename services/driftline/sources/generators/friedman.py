@@ -5,13 +5,13 @@ import polars as pl
 from pydantic import Field
 
 from driftline.kernels.types import Integers
-from driftline.sources.generators.concepts import TakingTurns
+from driftline.sources.generators.concepts import ConceptGenerator
 from driftline.sources.generators.generator import Draws, gaussian, numbered, rounded
 
 _INPUTS = np.array([[0, 1, 2, 3, 4], [3, 5, 1, 0, 2]])  # [concept, term]
 
 
-class Friedman(TakingTurns):
+class Friedman(ConceptGenerator):
     """Regression: a curved function of five features in ten, whose roles change."""
 
     concept_count = len(_INPUTS)

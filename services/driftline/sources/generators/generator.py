@@ -13,7 +13,7 @@ from pydantic import Field
 from driftline.config.base import Settings
 from driftline.kernels.types import Floats, Integers
 from driftline.records.schema import FeatureType
-from driftline.sources.source import Chunk, Drift, type_of
+from driftline.sources.source import Drift, SourceChunk, type_of
 
 CHUNK_ROWS = 16_384
 MAX_DIMENSIONS = 1000
@@ -24,13 +24,15 @@ _DECIMALS = 6
 
 @dataclass(frozen=True, slots=True)
 class Draws:
+    """The random numbers for a block of rows."""
+
     rows: Integers  # the row numbers
     for_noise: Floats  # [row]
     uniform: Floats  # [draw, row]
 
 
-class Generator(Settings):
-    """Each row is a function of the options and its row number alone."""
+class StreamGenerator(Settings):
+    """A synthetic stream. Each row is a function of the options and its row number alone."""
 
     seed: int = Field(default=0, ge=0, description="Same seed, same rows.")
 
@@ -46,13 +48,13 @@ class Generator(Settings):
     def drifts(self, rows: int) -> list[Drift]:
         return []
 
-    def chunks(self, rows: int | None, text_columns: Collection[str]) -> Iterator[Chunk]:
+    def chunks(self, rows: int | None, text_columns: Collection[str]) -> Iterator[SourceChunk]:
         for frame in self.frames(self._blocks(rows)):
             columns: dict[str, FeatureType] = {
                 name: "nominal" if name in text_columns else type_of(dtype)
                 for name, dtype in frame.schema.items()
             }
-            yield Chunk(frame, columns)
+            yield SourceChunk(frame, columns)
 
     def _blocks(self, rows: int | None) -> Iterator[Draws]:
         random = np.random.default_rng(self.seed)
@@ -75,7 +77,7 @@ def numbered(features: Floats, target: str, labels: pl.Series | Floats) -> pl.Da
 
 
 def rounded(numbers: Floats) -> Floats:
-    """Keeps messages short, and hides last-digit differences between CPUs."""
+    """Round, to keep messages short and hide last-digit differences between CPUs."""
     return np.round(numbers, _DECIMALS)
 
 
@@ -85,5 +87,5 @@ def gaussian(first: Floats, second: Floats) -> Floats:
 
 
 def dot(left: Floats, right: Floats) -> Floats:
-    """Over the first axis, strictly in order: BLAS rounds differently by the number of rows."""
+    """The dot product over the first axis, in order: BLAS rounds by the number of rows."""
     return np.asarray(sum(a * b for a, b in zip(left, right, strict=True)))

@@ -11,7 +11,7 @@ from driftline.kernels.types import Floats
 from driftline.sources.generators.generator import (
     MAX_DIMENSIONS,
     Draws,
-    Generator,
+    StreamGenerator,
     dot,
     named,
     numbered,
@@ -21,7 +21,7 @@ from driftline.sources.generators.generator import (
 _POWERS = {"distance": 1, "square_distance": 2, "cubic_distance": 3}
 
 
-class Hyperplane(Generator):
+class Hyperplane(StreamGenerator):
     """The side of a random hyperplane that a point lies on or, for regression, its distance."""
 
     mode: Literal["binary", "distance", "square_distance", "cubic_distance"] = Field(

@@ -5,7 +5,7 @@ import polars as pl
 from pydantic import Field
 
 from driftline.kernels.types import Integers
-from driftline.sources.generators.concepts import TakingTurns
+from driftline.sources.generators.concepts import ConceptGenerator
 from driftline.sources.generators.generator import Draws, named
 
 _LAMPS = 24
@@ -16,7 +16,7 @@ _LIT = np.array([[segment in digit for digit in _DIGITS] for segment in _SEGMENT
 _SWAPPED = np.array([0, 3, 5, 7])
 
 
-class Led(TakingTurns):
+class Led(ConceptGenerator):
     """A digit on seven faulty lamps among 17 random ones, which change places."""
 
     concept_count = len(_SWAPPED)

@@ -11,7 +11,7 @@ from driftline.records.schema import MAX_CLASSES
 from driftline.sources.generators.generator import (
     MAX_DIMENSIONS,
     Draws,
-    Generator,
+    StreamGenerator,
     dot,
     gaussian,
     named,
@@ -20,7 +20,7 @@ from driftline.sources.generators.generator import (
 )
 
 
-class RandomRbf(Generator):
+class RandomRbf(StreamGenerator):
     """Blobs of random class, size and spread, which may move."""
 
     features: int = Field(default=10, ge=1, le=MAX_DIMENSIONS, description="Dimensions.")

@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from driftline.kernels.types import Floats
-from driftline.sources.generators.concepts import TwoClasses, Verdicts
+from driftline.sources.generators.concepts import BinaryConceptGenerator, Verdicts
 
 _THRESHOLDS = (8, 9, 7, 9.5)
 
 
-class Sea(TwoClasses):
+class Sea(BinaryConceptGenerator):
     """An alarm sounds when heat plus vibration passes a threshold that drifts."""
 
     target = "status"

@@ -5,7 +5,7 @@ import polars as pl
 from pydantic import Field
 
 from driftline.kernels.types import Floats
-from driftline.sources.generators.concepts import TwoClasses, Verdicts
+from driftline.sources.generators.concepts import BinaryConceptGenerator, Verdicts
 from driftline.sources.generators.generator import named
 
 _SIZES = ("small", "medium", "large")
@@ -13,7 +13,7 @@ _COLOURS = ("red", "green", "blue")
 _SHAPES = ("circle", "square", "triangle")
 
 
-class Stagger(TwoClasses):
+class Stagger(BinaryConceptGenerator):
     """Wanted blocks are small and red, then green or round, then medium or large."""
 
     target = "wanted"

@@ -21,7 +21,7 @@ def is_url(spec: str) -> bool:
 
 
 def download(url: str, *, lazily: bool) -> Recording:
-    """All of it before the first row, unless `lazily`: servers hang up on slow readers."""
+    """Fetch a URL: all of it at once unless `lazily`, since servers hang up on slow readers."""
     if (recording := _in_use.get(url)) is None:
         name = _without_secrets(url)
         pieces = _pieces(url, name)

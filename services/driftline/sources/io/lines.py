@@ -33,20 +33,24 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Stream:
+class OpenFile:
+    """An open file, which `read` decompresses."""
+
     read: Callable[[int], bytes]
     stored: BinaryIO  # before decompression
     gzipped: bool
 
 
 @contextmanager
-def opened(origin: Origin) -> Iterator[Stream]:
+def opened(origin: Origin) -> Iterator[OpenFile]:
     """The file's bytes, decompressed. A failure to read them is an InputError."""
     try:
         with origin.open() as stored:
             gzipped = stored.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
             stored.seek(0)
-            yield Stream(GzipFile(fileobj=stored).read if gzipped else stored.read, stored, gzipped)
+            yield OpenFile(
+                GzipFile(fileobj=stored).read if gzipped else stored.read, stored, gzipped
+            )
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(
             f"Cannot read {origin}: {getattr(error, 'strerror', '') or error}."
@@ -54,7 +58,9 @@ def opened(origin: Origin) -> Iterator[Stream]:
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class TextBlock:
+    """A piece of a text file, and where it lies."""
+
     data: bytes
     first_line: int  # counting from 1
     share_read: float | None
@@ -66,7 +72,7 @@ class LineReader:
     def __init__(
         self,
         origin: Origin,
-        stream: Stream,
+        stream: OpenFile,
         quote: bytes | None = None,
         encodings: tuple[str, ...] = (*UNICODE, "cp1252"),
     ) -> None:
@@ -112,7 +118,7 @@ class LineReader:
         self._buffer = self._buffer.split(b"\n", lines)[-1]
         self.line += lines
 
-    def take(self, max_rows: int | None) -> Block | None:
+    def take(self, max_rows: int | None) -> TextBlock | None:
         """The next lines, or None at the end."""
         if max_rows == 0:
             return None
@@ -130,11 +136,11 @@ class LineReader:
             ends = positions(self._buffer, b"\n")
         return self.take_bytes(int(ends[:max_rows][-1]) + 1)
 
-    def take_bytes(self, count: int) -> Block:
+    def take_bytes(self, count: int) -> TextBlock:
         data, self._buffer = self._buffer[:count], self._buffer[count:]
         first_line = self.line
         self.line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-        return Block(data, first_line, self._share_read())
+        return TextBlock(data, first_line, self._share_read())
 
     def _row_ends(self) -> NDArray[np.intp]:
         ends = positions(self._buffer, b"\n")

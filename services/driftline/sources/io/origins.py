@@ -33,6 +33,8 @@ class Origin(ABC):
 
 
 class File(Origin):
+    """A file on disk."""
+
     def __init__(self, path: Path) -> None:
         self.name, self.paths = str(path), [path]
 
@@ -58,7 +60,7 @@ class Recording(Origin):
         return _Playback(self)  # type: ignore[return-value]
 
     def read_at(self, position: int, size: int) -> bytes:
-        """No more than `size` bytes, and none only at the end."""
+        """Read at most `size` bytes, and none only at the end."""
         if position < self._kept:
             return os.pread(self._file.fileno(), size, position)
         if position == self._received:

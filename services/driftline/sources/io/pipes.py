@@ -22,6 +22,8 @@ class PipeStoppedError(Exception):
 
 
 class Pipe(Recording):
+    """Standard input or a named pipe."""
+
     def __init__(self, name: str, path: Path, descriptor: int) -> None:
         super().__init__(name, self._gather, whole=False)
         self.paths = [path]
