@@ -22,9 +22,9 @@ from driftline.api.inputs import unlabelled_batch
 from driftline.autoconfig.sample import ColumnChoices
 from driftline.evaluation.job import Evaluation, Outputs
 from driftline.kernels.random import new_generator
+from driftline.learners.armga.formatter import kinds_of
 from driftline.learners.armga.genetic import genetic_search
-from driftline.learners.armga.mining import mine, survey
-from driftline.learners.armga.wording import kinds_of
+from driftline.learners.armga.mining import count_window, mine
 from driftline.learners.options import ArmgaOptions
 from driftline.pipeline.warm_up import warm_up
 from driftline.sources.open import open_source
@@ -68,7 +68,7 @@ def quality(path: Path, baskets: pl.DataFrame, clock: Clock) -> dict[str, float]
 
 
 def counted(window: pl.DataFrame):
-    return survey(unlabelled_batch(window, SCHEMA), kinds_of(SCHEMA), EXACT)
+    return count_window(unlabelled_batch(window, SCHEMA), kinds_of(SCHEMA), EXACT)
 
 
 def miner_seconds(name: str, table: pd.DataFrame, most_seconds: float) -> float:

@@ -72,11 +72,11 @@ def compare(table: Table, clock: Clock) -> dict[str, float]:
     model.learn(table.frame().head(ROWS))
     engine, rules = model.pipeline.model._learner._engine, model.snapshot().rules
     programs = [gplearn_program(rule, model.schema.feature_names) for rule in rules]
-    rows, covers = np.asfortranarray(engine.window.rows), engine.bench.covers
+    rows, covers = np.asfortranarray(engine.window.rows), engine.work.covers
     genomes = engine.rules.genomes[1 : len(rules) + 1]
 
     def ours(repeats: int = 1) -> None:
-        cover_all(genomes, engine.window, engine.bench.scratch, covers, repeats)
+        cover_all(genomes, engine.window, engine.work.scratch, covers, repeats)
 
     def theirs() -> list:
         return [program.execute(rows) for program in programs]

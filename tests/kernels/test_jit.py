@@ -3,7 +3,7 @@ import re
 import numpy as np
 from numba import njit
 
-from driftline.kernels.jit import kernel_for, subkernel, summing_subkernel
+from driftline.kernels.jit import kernel, subkernel, summing_subkernel
 
 
 def test_a_subkernel_rounds_alike_whichever_caller_is_compiled_first():
@@ -30,7 +30,7 @@ def test_a_kernel_calls_no_copy_of_a_subkernel_but_its_own(tmp_path, monkeypatch
     def halvings(number):
         return 1 + halvings(number // 2) + halvings(number // 3) if number else 0
 
-    compiled = kernel_for(tmp_path, lambda number: halvings(number))
+    compiled = kernel(lambda number: halvings(number))
     assert compiled(4) == 4
     (code,) = compiled.inspect_llvm().values()
     assert re.findall(r"define (\w+) .*halvings", code) == ["internal"]

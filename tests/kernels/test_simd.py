@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from driftline.kernels import simd
+from driftline.kernels.intrinsics import popcount
 from driftline.kernels.simd import WORD, load, padded, store
 from driftline.learners.evolution.covers import cover_all, new_covers, present, unpacked, word_count
 
@@ -21,7 +22,7 @@ def work(columns, covers, results):
         store(results[0], word, (2 - a) * b + a / b)
         store(results[1], word, simd.where(a > b, a, 7))
         store(results[2], word, simd.at_most(simd.at_least(simd.magnitude(a), 1), 2))
-        counted += simd.count_bits(a > b)
+        counted += popcount(np.uint32(a > b))
         summed += simd.fold(simd.where(a <= 1, b, 0))
     return counted, simd.total(summed)
 

@@ -10,6 +10,7 @@ from mlxtend.frequent_patterns import apriori, association_rules
 
 from driftline import AssociationModel, DriftlineError
 from driftline.learners.armga.items import NOMINAL, NUMERIC, frequent_items
+from driftline.learners.armga.rulebook import TRIED, Rulebook
 from driftline.records.batch import Batch
 from driftline.sources.open import open_source
 from tests.learners import naive_associations as naive
@@ -225,3 +226,20 @@ def test_items_are_counted_among_more_distinct_values_than_there_is_first_room_f
     found = zip(words.features.tolist(), words.codes.tolist(), counts.tolist(), strict=True)
     assert list(found) == [(1, 1, 13_334), (1, 0, 6667), (0, 7, 3)]
     assert events.items[events.starts[6] : events.starts[8]].tolist() == [-1, 1, 2, 0]
+
+
+def test_only_learning_holds_items_out(monkeypatch):
+    held_out, recommend = [], Rulebook.recommend
+
+    def counting(*arguments):
+        rules, outcomes = recommend(*arguments)
+        held_out.append(outcomes[:, TRIED].sum())
+        return rules, outcomes
+
+    monkeypatch.setattr(Rulebook, "recommend", counting)
+    model, baskets = AssociationModel(), independent(200, 8, seed=0)
+    model.learn(baskets)
+    assert sum(held_out) > 0
+    held_out.clear()
+    model.predict(baskets)
+    assert held_out == [0]

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from driftline import Model
+from driftline.decoding.frames import batch_from_frame
 from driftline.pipeline.join.options import LabelOptions
 from tests.streams import arrivals_in, hit_rate, late_stream, messages, mixed_model, mixed_stream
 
@@ -139,9 +140,14 @@ def test_an_answer_never_depends_on_its_own_label_or_on_later_rows(learner, task
 @every_task
 def test_inputs_are_left_untouched(learner, task):
     frame = mixed_stream(task)
-    original = frame.clone()
     small_model(task, learner).learn(frame)
-    assert frame.equals(original)
+    assert frame.equals(mixed_stream(task))  # made anew, since a clone shares its buffers
+
+    model = small_model(task, learner)
+    batch, original = (batch_from_frame(mixed_stream(task), model.schema) for _ in range(2))
+    model.pipeline.model.process(batch, True, None)
+    np.testing.assert_array_equal(batch.values, original.values)
+    np.testing.assert_array_equal(batch.targets, original.targets)
 
     rows = np.asfortranarray([[1.0, np.inf], [2.0, 1e300], [np.nan, 4.0]] * 50)
     labels = np.array([1.0, 2.0, np.nan] * 50)

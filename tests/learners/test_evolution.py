@@ -122,11 +122,11 @@ def test_a_sample_estimates_a_rules_gradient_without_bias():
 
 def test_standings_hold_the_best_distinct_fitness_ever_offered():
     offers = np.random.default_rng(0).integers(0, 60, 200).astype(float)
-    standings, admit, holds = selection.new_standings(8), jit(selection.admit), {}
-    jit(selection.clear)(standings)
+    ranks, admit, holds = selection.new_ranks(8), jit(selection.admit), {}
+    jit(selection.clear)(ranks)
     for offer in offers:
-        holds[admit(standings, offer)] = offer
-    assert [holds[member] for member in standings.members] == sorted(set(offers))[::-1][:8]
+        holds[admit(ranks, offer)] = offer
+    assert [holds[member] for member in ranks.members] == sorted(set(offers))[::-1][:8]
 
 
 def test_a_threshold_is_the_shortest_decimal_in_its_gap():

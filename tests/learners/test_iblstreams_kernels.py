@@ -91,7 +91,11 @@ def test_local_linear_is_a_weighted_ridge_regression():
         (answer,) = model.predict(event[None]).values
         nearest, weights = neighbours_and_weights(model, rows, event, "gaussian", 20, 0.3)
         design = np.c_[np.ones(20), (rows[nearest] - event) / engine.axes.spreads[:-1] / 3**0.5]
-        ridge = engine.tuning.dials[3] * engine.poll.summary[0]["yardstick"] * np.diag([0, 1, 1, 1])
+        ridge = (
+            engine.tuning.hyperparameters[3]
+            * engine.near.summary[0]["yardstick"]
+            * np.diag([0, 1, 1, 1])
+        )
         weighted = design.T * weights / weights[0]
         fitted = np.linalg.solve(weighted @ design + ridge, weighted @ labels[nearest])
         errors.append(abs(answer - fitted[0]))

@@ -14,7 +14,7 @@ def new_generator(seed: int) -> Generator:
 
 @subkernel
 def uniform(generator: Generator) -> float:
-    """In [0, 1)."""
+    """A random number in [0, 1)."""
     generator[0] += np.uint64(0x9E3779B97F4A7C15)
     bits = generator[0]
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -13,9 +13,20 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
+
+from driftline.kernels.intrinsics import (
+    INT32,
+    broadcast,
+    load_vector,
+    shuffle,
+    store_vector,
+)
+from driftline.kernels.numba_internals import (
+    data_pointer,
+    get_or_insert_function,
+)
 
 WORD = 32
 # A running sum has only this many lanes, so that several fit in the registers.
@@ -27,10 +38,8 @@ Lanes = Any
 # Each row's bit in its word. In this order a comparison is packed in a few cheap instructions.
 BIT_OF_ROW = np.arange(WORD) % 8 * 4 + np.arange(WORD) // 8
 
-_BITS = ir.IntType(WORD)
 
-
-def padded(rows: int, width: int, dtype: type[np.floating[Any]] = np.float32) -> NDArray[Any]:
+def padded(rows: int, width: int, dtype: type[np.number[Any]] = np.float32) -> NDArray[Any]:
     """Zeros in whole words, each row starting a cache line.
 
     Rows get a line to spare: a power of two apart, they would compete for the same few.
@@ -55,50 +64,37 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, ir.VectorType(item, kind.count))
 
 
-def _pick(builder: Any, vector: Any, lanes: list[int] | range) -> Any:
-    order = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
-    return builder.shuffle_vector(vector, vector, order)
-
-
-def _repeat(builder: Any, value: Any, count: int) -> Any:
-    lone = ir.Constant(ir.VectorType(value.type, 1), None)
-    return _pick(builder, builder.insert_element(lone, value, _BITS(0)), [0] * count)
-
-
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: _LanesType) -> Any:
     if given == wanted:
         return value
-    return _repeat(builder, context.cast(builder, value, given, wanted.dtype), wanted.count)
+    return broadcast(builder, context.cast(builder, value, given, wanted.dtype), wanted.count)
 
 
 def _add_parts(builder: Any, vector: Any, count: int) -> Any:
     starts = range(0, vector.type.count, count)
-    return reduce(builder.fadd, [_pick(builder, vector, range(s, s + count)) for s in starts])
+    return reduce(builder.fadd, [shuffle(builder, vector, range(s, s + count)) for s in starts])
 
 
-def _address(context: Any, builder: Any, array: Any, kind: Any, word: Any, lanes: Any) -> Any:
+def _locate(context: Any, builder: Any, kind: Any, lanes: Any, array: Any, word: Any) -> Any:
     assert (kind.ndim, kind.layout, kind.dtype) == (1, "C", lanes.dtype)
-    data = context.make_array(kind)(context, builder, array).data
-    first = builder.gep(data, [builder.mul(word, word.type(lanes.count))])
-    return builder.bitcast(first, context.get_value_type(lanes).as_pointer())
+    return data_pointer(context, builder, kind, array), builder.mul(word, word.type(lanes.count))
 
 
-def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
-    """`define` takes the arguments' types, and returns a signature and what emits its code."""
-    operation: Callable[..., Any] = intrinsic(define)
-    return operation
+# What it decorates takes the arguments' types, and returns a signature and what emits its code.
+_operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
 def _loading(kind: _LanesType, array: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, values[0], array, values[1], kind), align=4)
+        data, first = _locate(context, builder, array, kind, *values)
+        return load_vector(builder, data, first, context.get_value_type(kind.dtype), kind.count)
 
     return kind(array, types.intp), emit
 
 
 @_operation
 def load(_: Any, array: Any, word: Any) -> Any:
-    """The array must reach to the end of the word, as `padded` ones do."""
+    """One word of an array, which must reach to the word's end as `padded` ones do."""
     return _loading(_LanesType(array.dtype), array)
 
 
@@ -113,8 +109,7 @@ def store(_: Any, array: Any, word: Any, lanes: Any) -> Any:
     """The inverse of `load` and of `load_sum`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, values[0], array, values[1], lanes)
-        builder.store(values[2], address, align=4)
+        store_vector(builder, values[2], *_locate(context, builder, array, lanes, *values[:2]))
 
     return types.void(array, types.intp, lanes), emit
 
@@ -124,7 +119,7 @@ def spread(_: Any, number: Any) -> Any:
     """The number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _repeat(builder, values[0], WORD)
+        return broadcast(builder, values[0], WORD)
 
     return _LanesType(number)(number), emit
 
@@ -134,8 +129,8 @@ def where(_: Any, bits: Any, lanes: Any, otherwise: Any) -> Any:
     """`lanes` where a bit is set. `otherwise` may be a number."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        own = ir.Constant(ir.VectorType(_BITS, WORD), (1 << BIT_OF_ROW).tolist())
-        bits = builder.and_(_repeat(builder, values[0], WORD), own)
+        own = ir.Constant(ir.VectorType(INT32, WORD), (1 << BIT_OF_ROW).tolist())
+        bits = builder.and_(broadcast(builder, values[0], WORD), own)
         is_set = builder.icmp_unsigned("==", bits, own)
         rest = _as_lanes(context, builder, values[2], otherwise, lanes)
         return builder.select(is_set, values[1], rest)
@@ -155,13 +150,13 @@ def fold(_: Any, lanes: Any) -> Any:
 
 @_operation
 def total(_: Any, lanes: Any) -> Any:
-    """Of all lanes, as a float64."""
+    """The sum of all lanes, as a float64."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0]
         while vector.type.count > 1:
             vector = _add_parts(builder, vector, vector.type.count // 2)
-        result = builder.extract_element(vector, _BITS(0))
+        result = builder.extract_element(vector, INT32(0))
         return context.cast(builder, result, lanes.dtype, types.float64)
 
     return types.float64(lanes), emit
@@ -187,7 +182,7 @@ def _choosing(comparison: str, lanes: Any, limit: Any) -> Any:
 
 @_operation
 def at_least(_: Any, lanes: Any, limit: Any) -> Any:
-    """NaN becomes the limit, here and in `at_most`."""
+    """The lanes, raised to a limit. NaN becomes the limit, here and in `at_most`."""
     return _choosing(">", lanes, limit)
 
 
@@ -196,20 +191,12 @@ def at_most(_: Any, lanes: Any, limit: Any) -> Any:
     return _choosing("<", lanes, limit)
 
 
-@_operation
-def count_bits(_: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.ctpop(values[0])
-
-    return types.int32(types.int32), emit
-
-
 def _as_bits(builder: Any, truths: Any) -> Any:
     """Byte 0 of the first eight lanes, byte 1 of the next eight and so on: none changes place."""
-    wide = builder.sext(truths, ir.VectorType(_BITS, WORD))
+    wide = builder.sext(truths, ir.VectorType(INT32, WORD))
     octets = builder.bitcast(wide, ir.VectorType(ir.IntType(8), 4 * WORD))
-    picked = _pick(builder, octets, [bit % 4 * WORD + bit for bit in range(WORD)])
-    return builder.bitcast(builder.icmp_signed("<", picked, picked.type(None)), _BITS)
+    picked = shuffle(builder, octets, [bit % 4 * WORD + bit for bit in range(WORD)])
+    return builder.bitcast(builder.icmp_signed("<", picked, picked.type(None)), INT32)
 
 
 def _define(symbol: Any, compares: bool, instruction: Callable[[Any, Any, Any], Any]) -> None:

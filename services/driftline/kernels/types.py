@@ -16,6 +16,11 @@ def is_moderate(stored: NDArray[Any]) -> bool:
     return bool((np.abs(stored.astype(np.float64)) < 1e120).all())
 
 
+def fields_of(prefix: str, records: NDArray[Any]) -> State:
+    """A view of each field of a structured array, under its stored key."""
+    return {f"{prefix}.{field}": records[field] for field in records.dtype.names or ()}
+
+
 def restored(stored: NDArray[Any], like: NDArray[Any]) -> NDArray[Any]:
     """A writable copy of a saved array. Kernels trust shapes, so this checks them."""
     if stored.shape != like.shape:

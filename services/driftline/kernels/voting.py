@@ -30,7 +30,7 @@ def runner_up(scores: Floats, answer: int) -> int:
 
 @inline_subkernel
 def softmax(scores: Floats, probabilities: Floats) -> int:
-    """Returns the likeliest class."""
+    """Turn scores into probabilities, and return the likeliest class."""
     best, total = highest(scores), 0.0
     for output in range(len(scores)):
         probabilities[output] = 1.0 if output == best else np.exp(scores[output] - scores[best])

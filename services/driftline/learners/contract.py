@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from driftline.kernels.types import Floats, Integers, State
+from driftline.kernels.types import restored as restored
 from driftline.records.snapshot import Description
 
 # Each rule's text, and the class that it favours or its weight; most important first.
@@ -15,13 +16,15 @@ Outlines = list[tuple[str, str | float]]
 
 @dataclass(frozen=True, slots=True)
 class Answers:
+    """A learner's output for a batch."""
+
     predictions: Floats  # [row]: a class index or a number; NaN while nothing is learned
     probabilities: Floats  # [row, class]: zero for a class that the row has not met
     reasons: Callable[[], list[str | None]]  # lazy, since scoring a file needs no text
 
 
 class Notes(NamedTuple):
-    """What a learner jots down when it answers an event, and gets back with the late label.
+    """What a learner records when it answers an event, and gets back with the late label.
 
     By then it has learned from later events, so only notes can tell it how well it really did.
     A late label is a row with its event's values; its answer is discarded.
@@ -45,7 +48,7 @@ NO_NOTES = Notes(np.zeros((0, 0)), np.zeros(0, np.int64), 0)
 
 
 class Learner(Protocol):
-    """Predictions and state depend on the order of the rows and on nothing else.
+    """A supervised online learner. Its answers and state depend only on the order of the rows.
 
     It is built from a Schema, its options and the number of classes known so far.
     """

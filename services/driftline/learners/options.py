@@ -35,6 +35,8 @@ MIN_WINDOW = 64
 
 
 class RuleOptions(Options):
+    """What OGA and L2GP both take."""
+
     window: int = Field(
         default=2048,
         ge=MIN_WINDOW,
@@ -201,7 +203,7 @@ class EnsembleOptions(Options):
     )
 
     def members(self) -> list[Options]:
-        """With this seed added to each one's own."""
+        """The members' options, with this seed added to each one's own."""
         members = self.oga, self.l2gp, self.iblstreams
         return [each.model_copy(update={"seed": each.seed + self.seed}) for each in members]
 

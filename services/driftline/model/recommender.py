@@ -40,8 +40,8 @@ class RecommenderModel(OnlineModel):
         return []
 
     def predict(self, batch: Batch) -> Recommendations:
-        stretches, _ = self._learner.process(batch, self.quality.events, False)
-        return recommendations(stretches, np.full(len(batch), self.examples_learned))
+        learned = np.full(len(batch), self.examples_learned)
+        return recommendations([self._learner.predict(batch)], learned)
 
     def process(self, batch: Batch, learn: bool, late: ServedAnswers | None) -> Recommendations:
         learned = self.examples_learned + learn * np.arange(len(batch))

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline.errors import InputError
 from driftline.learners.armga.answers import recommendations
-from driftline.learners.armga.wording import read_rules
+from driftline.learners.armga.formatter import read_rules
 from driftline.learners.contract import NO_NOTES
 from driftline.learners.evolution.learner import RuleLearner
 from driftline.learners.registry import options_type
@@ -34,11 +34,11 @@ class AssociationScorer:
 
     def __init__(self, snapshot: Snapshot, most: int) -> None:
         rules = snapshot.rules_of(AssociationRule)
-        self._book, self._wording = read_rules(snapshot.to_fields().expanded(), rules)
+        self._book, self._formatter = read_rules(snapshot.to_fields().expanded(), rules)
         self._most, self._examples_learned = most, snapshot.examples_learned
 
     def predict(self, batch: Batch) -> Predictions:
-        stretch = self._wording, self._book.advise(batch, 0, self._most).rules
+        stretch = self._formatter, self._book.recommend(batch, self._most)[0]
         return recommendations([stretch], np.full(len(batch), self._examples_learned))
 
 

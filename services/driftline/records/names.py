@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,6 +32,13 @@ class NameStore:
 
     def saved(self, held: Held) -> list[str]:
         return list(names_of(held(), self.names).values()) if self.names else []
+
+    def state(self, held: Held) -> NDArray[np.uint8]:
+        """The names of the held codes as one array, for `restore_state`."""
+        return np.frombuffer(msgspec.json.encode(self.saved(held)), np.uint8)
+
+    def restore_state(self, state: NDArray[np.uint8]) -> None:
+        self.restore(msgspec.json.decode(state.tobytes(), type=list[str]))
 
     def restore(self, saved: Iterable[str]) -> None:
         for name in saved:

@@ -1,4 +1,4 @@
-"""A rulebook's advice in words."""
+"""A rulebook's recommendations as text."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,25 +6,29 @@ from typing import Any
 import numpy as np
 
 from driftline.kernels.types import Integers
-from driftline.learners.armga.wording import Wording
+from driftline.learners.armga.formatter import AssociationFormatter
 from driftline.records.predictions import Recommendations
 
-# Consecutive rows that one rulebook answered; no wording if there was none yet.
-Stretch = tuple[Wording | None, Integers]
+# Consecutive rows that one rulebook answered; no formatter if there was none yet.
+Stretch = tuple[AssociationFormatter | None, Integers]
 
 
 def recommendations(stretches: Sequence[Stretch], examples_learned: Integers) -> Recommendations:
-    counts = [(rules >= 0).sum(axis=1) + (0 if words else np.nan) for words, rules in stretches]
+    counts = [
+        (rules >= 0).sum(axis=1) + (0 if formatter else np.nan) for formatter, rules in stretches
+    ]
 
     def recommend() -> list[list[str] | None]:
         lists: list[list[str] | None] = []
-        for (words, rules), lengths in zip(stretches, counts, strict=True):
-            rows = zip(_worded(words, rules, 0), lengths.tolist(), strict=True)
-            lists += [row[:length] if words else None for row, length in rows]
+        for (formatter, rules), lengths in zip(stretches, counts, strict=True):
+            rows = zip(_formatted(formatter, rules, 0), lengths.tolist(), strict=True)
+            lists += [row[:length] if formatter else None for row, length in rows]
         return lists
 
     def explain() -> list[str | None]:
-        return [text for words, rules in stretches for text in _worded(words, rules[:, 0], 1)]
+        return [
+            text for formatter, rules in stretches for text in _formatted(formatter, rules[:, 0], 1)
+        ]
 
     rows = len(examples_learned)
     return Recommendations(
@@ -38,9 +42,9 @@ def recommendations(stretches: Sequence[Stretch], examples_learned: Integers) ->
     )
 
 
-def _worded(words: Wording | None, rules: Integers, part: int) -> list[Any]:
+def _formatted(formatter: AssociationFormatter | None, rules: Integers, part: int) -> list[Any]:
     """`rules` with that part of each one's recommendation in its place, and None for -1."""
     texts = np.full(rules.max(initial=-1) + 2, None, object)
-    for rule in np.unique(rules[rules >= 0]).tolist() if words else ():
-        texts[rule] = words and words.recommendation(rule)[part]
+    for rule in np.unique(rules[rules >= 0]).tolist() if formatter else ():
+        texts[rule] = formatter and formatter.recommendation(rule)[part]
     return list(texts[rules].tolist())

@@ -10,17 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.errors import ConfigError
+from driftline.kernels.intrinsics import lowest_bit, popcount
 from driftline.kernels.jit import kernel, section, subkernel
 from driftline.kernels.types import Integers
-from driftline.learners.armga.bitsets import Bits, count_both, lowest, ones
+from driftline.learners.armga.bitsets import Bits, count_both
 from driftline.learners.armga.items import Transactions
 from driftline.learners.armga.judging import (
-    Census,
-    Found,
-    Notebook,
+    CountCache,
+    FoundRules,
+    ItemCounts,
     admit,
+    new_count_cache,
     new_found,
-    new_notebook,
     remember,
     some_of,
 )
@@ -46,18 +47,18 @@ class _Path(NamedTuple):
     rule: Integers
 
 
-def exact_search(census: Census, window: Transactions, max_antecedent: int) -> Found:
+def exact_search(census: ItemCounts, window: Transactions, max_antecedent: int) -> FoundRules:
     (items, words), depths = census.bits.shape, max_antecedent + 1
     shapes = depths, (depths, words), (depths, items), depths, depths, words, items, depths
     path = _Path(*(np.zeros(shape, np.int64) for shape in shapes))
-    found, notebook = new_found(MAX_RULES, max_antecedent), new_notebook(census, len(window.items))
-    count = _search(census, window, notebook, path, found)
+    found, cache = new_found(MAX_RULES, max_antecedent), new_count_cache(census, len(window.items))
+    count = _search(census, window, cache, path, found)
     if count < 0:
         raise too_much(census, max_antecedent)
     return some_of(found, slice(count))
 
 
-def too_much(census: Census, max_antecedent: int) -> ConfigError:
+def too_much(census: ItemCounts, max_antecedent: int) -> ConfigError:
     return ConfigError(
         f"search: apriori stopped, since {census.events:,} events hold too many frequent itemsets. "
         f"Raise min_count (now {census.min_count}), lower max_antecedent (now {max_antecedent}), "
@@ -67,7 +68,7 @@ def too_much(census: Census, max_antecedent: int) -> ConfigError:
 
 @kernel
 def _search(
-    census: Census, window: Transactions, notebook: Notebook, path: _Path, found: Found
+    census: ItemCounts, window: Transactions, cache: CountCache, path: _Path, found: FoundRules
 ) -> int:
     """Returns how many rules it found, or -1 if it gave up."""
     count, work, deepest = 0, 0, len(path.items) - 2
@@ -80,7 +81,7 @@ def _search(
         while depth >= 0:
             if descended:
                 busy = _cover(census.bits, path, depth)
-                count, cost = _extend(census, notebook, path, depth, busy, found, count)
+                count, cost = _extend(census, cache, path, depth, busy, found, count)
                 work += cost
                 if count < 0 or work > MAX_WORK:
                     return -1
@@ -95,14 +96,14 @@ def _search(
 
 
 @section
-def _count_companions(census: Census, window: Transactions, first: int, path: _Path) -> int:
+def _count_companions(census: ItemCounts, window: Transactions, first: int, path: _Path) -> int:
     """Reading the item's own events costs far less than a bitset for every other item."""
     work = first
     path.companions[:first] = 0
     for word in range(census.bits.shape[1]):
         rest = census.bits[first, word]
         while rest:
-            event, rest = 64 * word + lowest(rest), rest & (rest - 1)
+            event, rest = 64 * word + lowest_bit(rest), rest & (rest - 1)
             for item in window.items[window.starts[event] : window.starts[event + 1]]:
                 work += _WORK_OF_A_LOOKUP
                 if 0 <= item < first:
@@ -124,7 +125,13 @@ def _cover(bits: Bits, path: _Path, depth: int) -> int:
 
 @section
 def _extend(
-    census: Census, notebook: Notebook, path: _Path, depth: int, busy: int, found: Found, count: int
+    census: ItemCounts,
+    cache: CountCache,
+    path: _Path,
+    depth: int,
+    busy: int,
+    found: FoundRules,
+    count: int,
 ) -> tuple[int, int]:
     """List the frequent extensions of the itemset, and judge their rules."""
     cover, key, kept = path.covers[depth], 0, 0
@@ -139,14 +146,14 @@ def _extend(
         elif _WORK_OF_A_LOOKUP * busy < len(cover):
             hits, work = 0, work + _WORK_OF_A_LOOKUP * busy
             for word in path.busy_words[:busy]:
-                hits += ones(cover[word] & census.bits[item, word])
+                hits += popcount(cover[word] & census.bits[item, word])
         else:
             hits, work = count_both(cover, census.bits[item]), work + len(cover)
         if hits < census.min_count:
             continue
         path.extensions[depth, kept], kept = item, kept + 1
         if depth + 2 < len(path.items):
-            remember(key ^ census.keys[item], hits, notebook.known)
+            remember(key ^ census.keys[item], hits, cache.known)
         if count + depth + 2 > len(found.rules):
             return -1, work
         rule = path.rule
@@ -155,7 +162,7 @@ def _extend(
             rule[place + 1] = path.items[place]
         for place in range(depth + 2):
             rule[0], rule[place] = rule[place], rule[0]
-            count += admit(census, notebook, rule, depth + 1, hits, found, count)
+            count += admit(census, cache, rule, depth + 1, hits, found, count)
         work += _WORK_OF_A_RULE * (depth + 2)
     # The first extension has no commoner one to be joined with.
     path.extension_counts[depth], path.next_extensions[depth] = kept, 1

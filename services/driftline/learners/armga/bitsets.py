@@ -1,11 +1,9 @@
 """Sets of the window's events, 64 to a word, oldest first."""
 
-from typing import Any
-
 import numpy as np
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from driftline.kernels.intrinsics import popcount
 from driftline.kernels.jit import inline_subkernel, kernel, subkernel
 from driftline.kernels.types import Integers
 from driftline.learners.armga.items import Transactions
@@ -18,7 +16,7 @@ def words_for(events: int) -> int:
 
 
 def item_bitsets(window: Transactions, items: int) -> Bits:
-    """[item, word]"""
+    """The events that hold each item, as [item, word]."""
     bits = np.zeros((items, words_for(len(window.starts) - 1)), np.int64)
     _mark(*window, bits)
     return bits
@@ -32,17 +30,6 @@ def _mark(starts: Integers, items: Integers, bits: Bits) -> None:
                 bits[item, event >> 6] |= 1 << (event & 63)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def ones(typing: Any, word: Any) -> Any:
-    """How many bits of a word are set."""
-    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
-@inline_subkernel
-def lowest(word: int) -> int:
-    return int(ones((word & -word) - 1))
-
-
 @inline_subkernel
 def has(bits: Bits, event: int) -> bool:
     return bool(bits[event >> 6] >> (event & 63) & 1)
@@ -52,7 +39,7 @@ def has(bits: Bits, event: int) -> bool:
 def count_both(first: Bits, second: Bits) -> int:
     count = 0
     for word in range(len(first)):
-        count += ones(first[word] & second[word])
+        count += popcount(first[word] & second[word])
     return count
 
 

@@ -7,13 +7,13 @@ from driftline.kernels.random import Generator, below, uniform
 from driftline.kernels.types import Integers
 from driftline.learners.armga.items import Transactions
 from driftline.learners.armga.judging import (
-    Census,
-    Found,
-    Notebook,
+    CountCache,
+    FoundRules,
+    ItemCounts,
     admit,
     count_chosen,
+    new_count_cache,
     new_found,
-    new_notebook,
     remember,
     slot_of,
     some_of,
@@ -28,25 +28,25 @@ _MUTATION_RATE_AFTER_CROSSOVER = 0.3
 
 
 def genetic_search(
-    census: Census, window: Transactions, carried: Integers, trials: int, random: Generator
-) -> tuple[Found, int]:
+    census: ItemCounts, window: Transactions, carried: Integers, trials: int, random: Generator
+) -> tuple[FoundRules, int]:
     """Judge the `carried` rules and `trials` children. Also gives how many of them differed."""
     found = new_found(len(carried) + trials, carried.shape[1] - 1)
-    notebook, tried = (new_notebook(census, len(found.rules)) for _ in range(2))
+    cache, tried = (new_count_cache(census, len(found.rules)) for _ in range(2))
     child = np.empty(carried.shape[1], np.int64)
-    count = _evolve(census, window, notebook, tried.known, carried, child, found, random)
+    count = _evolve(census, window, cache, tried.known, carried, child, found, random)
     return some_of(found, slice(count)), int(tried.known[-1, 1])
 
 
 @kernel
 def _evolve(
-    census: Census,
+    census: ItemCounts,
     window: Transactions,
-    notebook: Notebook,
+    cache: CountCache,
     tried: Integers,
     carried: Integers,
     child: Integers,
-    found: Found,
+    found: FoundRules,
     random: Generator,
 ) -> int:
     count, items = 0, len(census.counts)
@@ -67,17 +67,17 @@ def _evolve(
         if tried[slot_of(key, tried), 0]:
             continue
         remember(key, 0, tried)
-        hits = count_chosen(census, notebook, child, (2 << size) - 1)
+        hits = count_chosen(census, cache, child, (2 << size) - 1)
         if hits >= census.min_count:
-            count += admit(census, notebook, child, size, hits, found, count)
+            count += admit(census, cache, child, size, hits, found, count)
     return count
 
 
 @subkernel
 def _breed(
-    census: Census,
+    census: ItemCounts,
     window: Transactions,
-    found: Found,
+    found: FoundRules,
     count: int,
     child: Integers,
     random: Generator,
@@ -92,7 +92,7 @@ def _breed(
 
 
 @subkernel
-def _select(found: Found, count: int, random: Generator) -> int:
+def _select(found: FoundRules, count: int, random: Generator) -> int:
     """The fitter of two."""
     one, other = below(random, count), below(random, count)
     return one if found.fitness[one] >= found.fitness[other] else other

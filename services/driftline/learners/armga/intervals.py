@@ -11,7 +11,7 @@ _SLACK = 0.125
 
 
 def cut_points(values: Floats, numeric: Integers, intervals: int) -> Floats:
-    """[feature, cut], ascending and padded with infinity. A cut belongs to the interval below."""
+    """The cuts as [feature, cut], ascending and padded with infinity. Intervals end with a cut."""
     cuts = np.full((len(values), intervals - 1), np.inf)
     ordered = np.sort(values[numeric])
     _cut(ordered, np.count_nonzero(ordered == ordered, axis=1), numeric, cuts)

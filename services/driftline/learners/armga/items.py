@@ -22,13 +22,15 @@ _NO_BASKETS = Baskets(np.zeros(0, np.int64), np.zeros(0))
 
 
 class Transactions(NamedTuple):
+    """Events as runs of item numbers."""
+
     starts: Integers  # [event + 1], into `items`
     items: Integers  # each once per event; -1 - feature for one that has no number
 
 
 @dataclass(frozen=True, slots=True)
 class Vocabulary:
-    """An item is a feature and a code: a category's, or the number of an interval."""
+    """The numbered items. Each is a feature and a code: a category's, or an interval's number."""
 
     kinds: Integers  # [feature]
     cuts: Floats  # [feature, cut]
@@ -89,8 +91,12 @@ def frequent_items(
     return frequent, counts[kept], transactions
 
 
+def codes_in_baskets(batch: Batch) -> Floats:
+    return (batch.baskets or _NO_BASKETS).codes
+
+
 def _entries(batch: Batch) -> int:
-    return batch.values.size + len((batch.baskets or _NO_BASKETS).codes)
+    return batch.values.size + len(codes_in_baskets(batch))
 
 
 def _table(items: int) -> Integers:

@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftline.kernels.intrinsics import lowest_bit
 from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.types import Floats, Integers
-from driftline.learners.armga.bitsets import Bits, count_both, intersect, lowest, narrow
+from driftline.learners.armga.bitsets import Bits, count_both, intersect, narrow
 from driftline.learners.armga.significance import stands_out
 
 CONSEQUENT = 1  # its bit in a choice of a rule's items
 HITS, COVERED = range(2)
 
 
-class Census(NamedTuple):
+class ItemCounts(NamedTuple):
     """The window, ready for counting."""
 
     events: int
@@ -28,7 +29,7 @@ class Census(NamedTuple):
     factorials: Floats
 
 
-class Found(NamedTuple):
+class FoundRules(NamedTuple):
     """Rules that pass, as a search writes them down."""
 
     rules: Integers  # [rule, place]
@@ -37,23 +38,25 @@ class Found(NamedTuple):
     fitness: Floats
 
 
-class Notebook(NamedTuple):
+class CountCache(NamedTuple):
+    """The itemsets that have been counted, so that none is counted twice."""
+
     known: Integers  # [slot, key or count]: a hash table of itemsets; the last row counts them
     cover: Bits  # [word]
 
 
-def new_found(room: int, max_antecedent: int) -> Found:
+def new_found(room: int, max_antecedent: int) -> FoundRules:
     rules, tallies = (np.empty((room, width), np.int64) for width in (max_antecedent + 1, 2))
-    return Found(rules, tallies, np.empty(room))
+    return FoundRules(rules, tallies, np.empty(room))
 
 
-def some_of(found: Found, chosen: slice | Integers) -> Found:
-    return Found(found.rules[chosen], found.tallies[chosen], found.fitness[chosen])
+def some_of(found: FoundRules, chosen: slice | Integers) -> FoundRules:
+    return FoundRules(found.rules[chosen], found.tallies[chosen], found.fitness[chosen])
 
 
-def new_notebook(census: Census, itemsets: int) -> Notebook:
+def new_count_cache(census: ItemCounts, itemsets: int) -> CountCache:
     slots = 2 << min(itemsets, 2**20).bit_length()
-    return Notebook(np.zeros((slots + 1, 2), np.int64), np.empty(census.bits.shape[1], np.int64))
+    return CountCache(np.zeros((slots + 1, 2), np.int64), np.empty(census.bits.shape[1], np.int64))
 
 
 @inline_subkernel
@@ -67,7 +70,7 @@ def slot_of(key: int, known: Integers) -> int:
 
 @inline_subkernel
 def remember(key: int, count: int, known: Integers) -> None:
-    """A table that is half full takes no more, which only costs recounts."""
+    """Cache a count. A table that is half full takes no more, which only costs recounts."""
     if 2 * known[-1, 1] < len(known) - 1:
         slot = slot_of(key, known)
         known[slot, 0], known[slot, 1] = key, count
@@ -75,50 +78,56 @@ def remember(key: int, count: int, known: Integers) -> None:
 
 
 @inline_subkernel
-def count_chosen(census: Census, notebook: Notebook, rule: Integers, chosen: int) -> int:
+def count_chosen(census: ItemCounts, cache: CountCache, rule: Integers, chosen: int) -> int:
     """How many events hold the items whose places in `rule` are the bits of `chosen`."""
     if not chosen & (chosen - 1):
-        return int(census.counts[rule[lowest(chosen)]]) if chosen else census.events
+        return int(census.counts[rule[lowest_bit(chosen)]]) if chosen else census.events
     key, rest = 0, chosen
     while rest:
-        key ^= census.keys[rule[lowest(rest)]]
+        key ^= census.keys[rule[lowest_bit(rest)]]
         rest &= rest - 1
-    slot = slot_of(key, notebook.known)
-    if notebook.known[slot, 0]:
-        return int(notebook.known[slot, 1])
-    count = _count_anew(census.bits, rule, chosen, notebook.cover)
-    remember(key, count, notebook.known)
+    slot = slot_of(key, cache.known)
+    if cache.known[slot, 0]:
+        return int(cache.known[slot, 1])
+    count = _count_anew(census.bits, rule, chosen, cache.cover)
+    remember(key, count, cache.known)
     return count
 
 
 @subkernel
 def _count_anew(bits: Bits, rule: Integers, chosen: int, cover: Bits) -> int:
-    first, rest = bits[rule[lowest(chosen)]], chosen & (chosen - 1)
-    second, rest = bits[rule[lowest(rest)]], rest & (rest - 1)
+    first, rest = bits[rule[lowest_bit(chosen)]], chosen & (chosen - 1)
+    second, rest = bits[rule[lowest_bit(rest)]], rest & (rest - 1)
     if not rest:
         return count_both(first, second)
     intersect(first, second, cover)
     while rest & (rest - 1):
-        narrow(cover, bits[rule[lowest(rest)]])
+        narrow(cover, bits[rule[lowest_bit(rest)]])
         rest &= rest - 1
-    return count_both(cover, bits[rule[lowest(rest)]])
+    return count_both(cover, bits[rule[lowest_bit(rest)]])
 
 
 @inline_subkernel
 def admit(
-    census: Census, notebook: Notebook, rule: Integers, size: int, hits: int, found: Found, at: int
+    census: ItemCounts,
+    cache: CountCache,
+    rule: Integers,
+    size: int,
+    hits: int,
+    found: FoundRules,
+    at: int,
 ) -> bool:
     """Write the rule down if it beats each rule with a part of its antecedent, or with none.
 
     `size` counts the antecedent's items, and `hits` the events that hold all of the rule's.
     """
     whole, level = (2 << size) - 2, census.log_levels[size]
-    covered = count_chosen(census, notebook, rule, whole)
+    covered = count_chosen(census, cache, rule, whole)
     for step in range(0, whole, 2):
         # The empty antecedent costs no count, and the longest ones refute the most.
         simpler = whole - step if step else 0
-        its_hits = count_chosen(census, notebook, rule, simpler | CONSEQUENT)
-        its_covered = count_chosen(census, notebook, rule, simpler)
+        its_hits = count_chosen(census, cache, rule, simpler | CONSEQUENT)
+        its_covered = count_chosen(census, cache, rule, simpler)
         if not stands_out(hits, covered, its_hits, its_covered, level, census.factorials):
             return False
     for place in range(found.rules.shape[1]):

@@ -1,17 +1,16 @@
 """ARMGA as a windowed learner."""
 
-import msgspec
 import numpy as np
 
 from driftline.kernels.random import Generator, new_generator
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.learners.armga.answers import Stretch
-from driftline.learners.armga.items import NOMINAL, NUMERIC, Vocabulary
-from driftline.learners.armga.judging import COVERED, HITS, Found, some_of
-from driftline.learners.armga.mining import Survey, carried_over, mine, survey
+from driftline.learners.armga.formatter import AssociationFormatter, kinds_of
+from driftline.learners.armga.items import NOMINAL, NUMERIC, Vocabulary, codes_in_baskets
+from driftline.learners.armga.judging import COVERED, HITS, FoundRules, some_of
+from driftline.learners.armga.mining import CountedWindow, carried_over, count_window, mine
 from driftline.learners.armga.rulebook import OUTCOME_WIDTH, Rulebook, surest_first
-from driftline.learners.armga.window import Window
-from driftline.learners.armga.wording import Wording, kinds_of
+from driftline.learners.armga.window import EventWindow
 from driftline.learners.options import ArmgaOptions
 from driftline.records.associations import Mining
 from driftline.records.batch import Batch
@@ -34,7 +33,7 @@ class Armga:
 
     def __init__(self, schema: Schema, options: ArmgaOptions) -> None:
         self._options, self._columns, self._kinds = options, schema.feature_names, kinds_of(schema)
-        self._window = Window(self._kinds, options.window)
+        self._window = EventWindow(self._kinds, options.window)
         self._random = new_generator(options.seed)
         self._kept = NameStore()
         self.learned = self._searched_at = 0
@@ -46,33 +45,40 @@ class Armga:
     def rule_count(self) -> int:
         return len(self._book.rules)
 
+    def predict(self, batch: Batch) -> Stretch:
+        rules, _ = self._book.recommend(batch, self._options.max_recommendations)
+        return self._formatter if self._searched_at else None, rules
+
     def process(
         self, batch: Batch, first_event: int, learn: bool
     ) -> tuple[list[Stretch], Integers]:
         """Answer each row and then, if asked, learn it. Also gives each row's outcome."""
         stretches, outcomes, done = [], [np.empty((0, OUTCOME_WIDTH), np.int64)], 0
+        most = self._options.max_recommendations
         while done < len(batch):
             room = max(1, self._next_search - self.learned) if learn else len(batch)
             part = batch if room >= len(batch) and not done else batch[done : done + room]
-            advice = self._book.advise(part, first_event + done, self._options.max_recommendations)
-            stretches.append((self._wording if self._searched_at else None, advice.rules))
-            outcomes.append(advice.outcomes)
+            rules, outcome = self._book.recommend(part, most, first_event + done)
+            stretches.append((self._formatter if self._searched_at else None, rules))
+            outcomes.append(outcome)
             done += len(part)
             if learn:
                 self._learn(part)
         return stretches, np.concatenate(outcomes)
 
     def describe(self) -> Description:
-        """From a search of its own, so that it is exact now and leaves the model as it is."""
+        """The snapshot's rules, from a search of its own that leaves the model as it is."""
         counted, found = self._search(_SNAPSHOT_TRIALS, self._random.copy())
         found = some_of(found, slice(self._options.max_rules))
-        wording = Wording(self._columns, counted.vocabulary, found.rules, self._kept.names)
+        formatter = AssociationFormatter(
+            self._columns, counted.vocabulary, found.rules, self._kept.names
+        )
         mining = Mining(
             events=counted.census.events,
             frequent_items=len(counted.vocabulary),
             max_recommendations=self._options.max_recommendations,
         )
-        return {"rules": wording.described(found, counted.census), "mining": mining}
+        return {"rules": formatter.described(found, counted.census), "mining": mining}
 
     @property
     def _next_search(self) -> int:
@@ -81,7 +87,7 @@ class Armga:
         return self._searched_at + between
 
     def _learn(self, part: Batch) -> None:
-        self._window.add(part.values, part.baskets.codes if part.baskets else np.empty(0))
+        self._window.add(part.values, codes_in_baskets(part))
         self._kept.names |= part.names if len(part.names) < len(part) else part.names_in_use()
         self.learned += len(part)
         if self.learned < self._next_search:
@@ -94,44 +100,43 @@ class Armga:
         self._searched_at = self.learned
         self._kept.prune(self._codes_held, _SPARE_NAMES)
 
-    def _search(self, trials: int, random: Generator) -> tuple[Survey, Found]:
+    def _search(self, trials: int, random: Generator) -> tuple[CountedWindow, FoundRules]:
         options = self._options
-        counted = survey(self._window.events(), self._kinds, options)
+        counted = count_window(self._window.events(), self._kinds, options)
         was = self._book.vocabulary
         carried = carried_over(self._population, was, counted, options.max_antecedent)
         return counted, mine(counted, carried, options, trials, random)
 
     def _adopt(self, vocabulary: Vocabulary, population: Integers, served: Integers) -> None:
         self._population, self._book = population, Rulebook(vocabulary, served)
-        self._wording = Wording(self._columns, vocabulary, served, self._kept.names)
+        self._formatter = AssociationFormatter(self._columns, vocabulary, served, self._kept.names)
 
     def _codes_held(self) -> Floats:
         window, rules = self._window.events(), self._book.rules
         served = self._book.vocabulary.codes[rules[rules >= 0]]
-        baskets = window.baskets.codes if window.baskets else np.empty(0)
-        return np.concatenate([window.values[self._kinds == NOMINAL].ravel(), served, baskets])
+        nominal = window.values[self._kinds == NOMINAL].ravel()
+        return np.concatenate([nominal, served, codes_in_baskets(window)])
 
     def state(self) -> State:
         window, words = self._window.events(), self._book.vocabulary
-        names = msgspec.json.encode(self._kept.saved(self._codes_held))
         return {
             "counts": np.array([self.learned, self._searched_at]),
             "random": self._random,
             "values": window.values,
-            "baskets": window.baskets.codes if window.baskets else np.empty(0),
+            "baskets": codes_in_baskets(window),
             "cuts": words.cuts,
             "item_features": words.features,
             "item_codes": words.codes,
             "population": self._population,
             "served": self._book.rules,
-            "names": np.frombuffer(names, np.uint8),
+            "names": self._kept.state(self._codes_held),
         }
 
     def restore(self, state: State) -> None:
-        """Other options take full effect at the next search."""
+        """Continue from `state`. Other options take full effect at the next search."""
         self.learned, self._searched_at = restored(state["counts"], np.zeros(2, np.int64)).tolist()
         self._random = restored(state["random"], self._random)
-        self._kept.restore(msgspec.json.decode(state["names"].tobytes(), type=list[str]))
+        self._kept.restore_state(state["names"])
         self._window.add(state["values"].astype(float), state["baskets"].astype(float))
         cuts = state["cuts"].astype(float).reshape(len(self._kinds), -1 if self._searched_at else 0)
         codes = state["item_codes"].astype(float).ravel()

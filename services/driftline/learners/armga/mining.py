@@ -11,7 +11,7 @@ from driftline.learners.armga.bitsets import item_bitsets, words_for
 from driftline.learners.armga.genetic import genetic_search
 from driftline.learners.armga.intervals import cut_points
 from driftline.learners.armga.items import NUMERIC, Transactions, Vocabulary, frequent_items
-from driftline.learners.armga.judging import Census, Found
+from driftline.learners.armga.judging import FoundRules, ItemCounts
 from driftline.learners.armga.shortlist import shortlist
 from driftline.learners.armga.significance import log_factorials, log_levels
 from driftline.learners.options import ArmgaOptions
@@ -24,19 +24,19 @@ _SPARE_RULES = 400
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class CountedWindow:
     """The window, counted."""
 
     vocabulary: Vocabulary
-    census: Census
+    census: ItemCounts
     transactions: Transactions
 
 
-def survey(window: Batch, kinds: Integers, options: ArmgaOptions) -> Survey:
+def count_window(window: Batch, kinds: Integers, options: ArmgaOptions) -> CountedWindow:
     cuts = cut_points(window.values, np.flatnonzero(kinds == NUMERIC), options.intervals)
     vocabulary, counts, transactions = frequent_items(window, kinds, cuts, options.min_count)
     counts = counts[: MAX_BITSET_BYTES // (8 * max(1, words_for(len(window))))]
-    census = Census(
+    census = ItemCounts(
         len(window),
         item_bitsets(transactions, len(counts)),
         counts,
@@ -45,13 +45,13 @@ def survey(window: Batch, kinds: Integers, options: ArmgaOptions) -> Survey:
         log_levels(options.significance, len(counts), options.max_antecedent),
         log_factorials(len(window)),
     )
-    return Survey(vocabulary, census, transactions)
+    return CountedWindow(vocabulary, census, transactions)
 
 
 def mine(
-    counted: Survey, carried: Integers, options: ArmgaOptions, trials: int, random: Generator
-) -> Found:
-    """`carried` is the population that the genetic search starts from."""
+    counted: CountedWindow, carried: Integers, options: ArmgaOptions, trials: int, random: Generator
+) -> FoundRules:
+    """Search for rules and shortlist them. The genetic search starts from `carried`."""
     census, most = counted.census, options.max_rules
     if options.search == "genetic":
         found, _ = genetic_search(census, counted.transactions, carried, trials, random)
@@ -63,8 +63,10 @@ def mine(
     return shortlist(census, found, most, options.min_novelty)
 
 
-def carried_over(rules: Integers, was: Vocabulary, now: Survey, max_antecedent: int) -> Integers:
-    """Renumbered, without those that have lost an item or are too long."""
+def carried_over(
+    rules: Integers, was: Vocabulary, now: CountedWindow, max_antecedent: int
+) -> Integers:
+    """The rules renumbered, without those that have lost an item or are too long."""
     numbers = now.vocabulary.numbers_of(was)
     numbers = np.append(np.where(numbers < len(now.census.counts), numbers, -1), -1)
     renumbered = np.full((len(rules), max_antecedent + 1), -1)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,13 +18,10 @@ OUTCOME_WIDTH = 5
 Marks = NDArray[np.bool_]
 
 
-class Advice(NamedTuple):
-    rules: Integers  # [row, n]: the rule behind each recommendation, padded with -1
-    outcomes: Integers  # [row, column]
-
-
 @dataclass(frozen=True)
 class Rulebook:
+    """A fixed set of rules to recommend from."""
+
     vocabulary: Vocabulary  # commonest first
     rules: Integers  # surest first
 
@@ -37,14 +33,19 @@ class Rulebook:
         ranks[order] = np.arange(len(order)) - features[order].searchsorted(features[order])
         return ranks
 
-    def advise(self, batch: Batch, first_event: int, most: int) -> Advice:
-        """`first_event` numbers the rows, which decides the item that each holds out."""
-        words, rows = self.vocabulary, len(batch)
-        advice = Advice(np.full((rows, most), -1), np.zeros((rows, OUTCOME_WIDTH), np.int64))
+    def recommend(
+        self, batch: Batch, most: int, first_event: int | None = None
+    ) -> tuple[Integers, Integers]:
+        """The rule behind each row's recommendations, padded with -1, and each row's outcome.
+
+        Only with `first_event`, the number of row 0, is an item held out to give outcomes.
+        """
+        words, chosen = self.vocabulary, np.full((len(batch), most), -1)
+        outcomes = np.zeros((0 if first_event is None else len(batch), OUTCOME_WIDTH), np.int64)
         book = self.rules, words.kinds, words.features, self._popularity
         marks = np.zeros(len(words) + len(words.kinds), np.bool_), np.empty(most, np.int64)
-        _advise(*words.read(batch), first_event, *book, *marks, *advice)
-        return advice
+        _recommend_rows(*words.read(batch), first_event or 0, *book, *marks, chosen, outcomes)
+        return chosen, outcomes
 
 
 def surest_first(confidences: Floats) -> Integers:
@@ -52,7 +53,7 @@ def surest_first(confidences: Floats) -> Integers:
 
 
 @kernel
-def _advise(
+def _recommend_rows(
     starts: Integers,
     items: Integers,
     first_event: int,
@@ -62,20 +63,20 @@ def _advise(
     popularity: Integers,
     present: Marks,
     spare: Integers,
-    advice: Integers,
+    chosen: Integers,
     outcomes: Integers,
 ) -> None:
     """`present` marks the event's items, and from its end backwards the features that it fills."""
     has_baskets = False
     for kind in kinds:
         has_baskets |= kind == BASKET
-    for row in range(len(advice)):
+    for row in range(len(chosen)):
         event, eligible = items[starts[row] : starts[row + 1]], 0
         for item in event:
             _mark(item, True, kinds, features, present)
             eligible += not has_baskets or kinds[_feature(item, features)] == BASKET
-        _recommend(rules, features, present, advice[row])
-        if eligible and len(event) > 1:
+        _recommend(rules, features, present, chosen[row])
+        if len(outcomes) and eligible and len(event) > 1:
             # Steps of the golden ratio spread the choices evenly, and need no random state.
             left, held = int((first_event + row) * 0.6180339887498949 % 1 * eligible), -1
             for item in event:

@@ -7,7 +7,7 @@ import numpy as np
 from driftline.kernels.jit import kernel, subkernel
 from driftline.kernels.types import Integers
 from driftline.learners.armga.bitsets import Bits, count_both, intersect, narrow
-from driftline.learners.armga.judging import COVERED, HITS, Census, Found, some_of
+from driftline.learners.armga.judging import COVERED, HITS, FoundRules, ItemCounts, some_of
 from driftline.learners.armga.significance import stands_out
 
 # Rules are variants of one finding if this share of their events is common to both.
@@ -26,8 +26,8 @@ class _Kept(NamedTuple):
     cover: Bits
 
 
-def shortlist(census: Census, found: Found, most: int, min_novelty: float) -> Found:
-    """By relative confidence, then by support, then by brevity."""
+def shortlist(census: ItemCounts, found: FoundRules, most: int, min_novelty: float) -> FoundRules:
+    """The rules worth reading, by relative confidence, then by support, then by brevity."""
     sizes, hits = np.count_nonzero(found.rules >= 0, axis=1), found.tallies[:, HITS]
     order = np.lexsort((sizes - 8 * hits, -found.fitness))
     (items, words), room = census.bits.shape, min(most, len(order))
@@ -38,7 +38,9 @@ def shortlist(census: Census, found: Found, most: int, min_novelty: float) -> Fo
 
 
 @kernel
-def _keep(census: Census, found: Found, order: Integers, min_novelty: float, kept: _Kept) -> int:
+def _keep(
+    census: ItemCounts, found: FoundRules, order: Integers, min_novelty: float, kept: _Kept
+) -> int:
     count = 0
     for at in order:
         if count == len(kept.rules):
@@ -65,7 +67,7 @@ def _keep(census: Census, found: Found, order: Integers, min_novelty: float, kep
 
 
 @subkernel
-def _variants(found: Found, kept: _Kept, count: int, hits: int) -> int:
+def _variants(found: FoundRules, kept: _Kept, count: int, hits: int) -> int:
     variants = 0
     for other in range(count):
         its_hits = found.tallies[kept.rules[other], HITS]
@@ -76,7 +78,7 @@ def _variants(found: Found, kept: _Kept, count: int, hits: int) -> int:
 
 
 @subkernel
-def _has_lapsed(census: Census, consequent: int, hits: int, covered: int, cover: Bits) -> bool:
+def _has_lapsed(census: ItemCounts, consequent: int, hits: int, covered: int, cover: Bits) -> bool:
     first, level = int(len(cover) * (1 - NEWEST)), census.log_levels[1]
     newest, holders = cover[first:], census.bits[consequent, first:]
     new_covered, new_hits = count_both(newest, newest), count_both(newest, holders)

@@ -5,10 +5,11 @@ all are absent, so it lists the others, as a rule does. Each function returns th
 size, which is 0 for a chromosome that is no rule.
 """
 
+from driftline.kernels.intrinsics import lowest_bit
 from driftline.kernels.jit import subkernel
 from driftline.kernels.random import Generator, below, uniform
 from driftline.kernels.types import Integers
-from driftline.learners.armga.bitsets import Bits, has, lowest
+from driftline.learners.armga.bitsets import Bits, has
 from driftline.learners.armga.items import Transactions
 
 _LONG_SEED_RATE = 0.3
@@ -112,6 +113,6 @@ def _event_with(items: Integers, bits: Bits, start: int) -> int:
         for item in items:
             events &= bits[item, word]
         if events:
-            return int(64 * word + lowest(events))
+            return int(64 * word + lowest_bit(events))
         word, events = word + 1 if word + 1 < words else 0, -1
     return -1

@@ -7,8 +7,8 @@ from driftline.learners.armga.items import BASKET
 from driftline.records.batch import Baskets, Batch
 
 
-class Window:
-    """Adding is cheap: the pieces are joined and trimmed only when someone looks."""
+class EventWindow:
+    """The newest events. The pieces are joined and trimmed only when someone looks."""
 
     def __init__(self, kinds: Integers, size: int) -> None:
         self._basket_columns, self._size = np.flatnonzero(kinds == BASKET), size
@@ -19,7 +19,7 @@ class Window:
         self._codes.append(basket_codes.copy())
 
     def events(self) -> Batch:
-        """Oldest first, without names."""
+        """The events, oldest first and without names."""
         values = np.ascontiguousarray(np.hstack(self._values)[:, -self._size :])
         codes, baskets = np.concatenate(self._codes), None
         for column in self._basket_columns:

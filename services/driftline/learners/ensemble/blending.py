@@ -32,16 +32,18 @@ NOTE_COUNT = 2 * MEMBERS + 2
 
 
 class Blend(NamedTuple):
+    """The members' weights, and what they are learned from."""
+
     weights: Floats  # [member]
     curvature: Floats  # [member, member]: of the recent log loss
     errors: Floats  # [member]: recent share of wrong classes, or recent absolute error
     counts: Integers  # classes met, and labels scored
 
 
-class Desk(NamedTuple):
+class BlendScratch(NamedTuple):
     """Scratch space for one row."""
 
-    jotted: Floats  # [note]
+    noted: Floats  # [note]
     logs: Floats  # [member, class]
     scores: Floats  # [class]
     system: Floats  # [member, member + 1]
@@ -54,15 +56,15 @@ def new_blend(class_count: int) -> Blend:
     )
 
 
-def new_desk(class_count: int) -> Desk:
+def new_scratch(class_count: int) -> BlendScratch:
     logs, system = np.zeros((MEMBERS, class_count)), np.zeros((MEMBERS, MEMBERS + 1))
-    return Desk(np.zeros(NOTE_COUNT), logs, np.zeros(class_count), system)
+    return BlendScratch(np.zeros(NOTE_COUNT), logs, np.zeros(class_count), system)
 
 
 @kernel
 def blend_rows(
     blend: Blend,
-    desk: Desk,
+    scratch: BlendScratch,
     task: int,
     ranking: Integers,
     answers: tuple[Floats, ...],
@@ -71,46 +73,46 @@ def blend_rows(
     notes: Notes,
     predictions: Floats,
     probabilities: Floats,
-    speakers: Integers,
+    explainers: Integers,
 ) -> None:
-    """`speakers` receives the member whose reason stands for each row, or -1."""
-    jotted, table, sources = desk.jotted, notes.table, notes.sources
+    """Answer and learn each row. `explainers` receives the member that gives its reason, or -1."""
+    noted, table, sources = scratch.noted, notes.table, notes.sources
     for row in range(len(targets)):
         for member in range(MEMBERS):
-            jotted[_ANSWERS + member] = answers[member][row]
-        predictions[row], speakers[row] = np.nan, -1
+            noted[_ANSWERS + member] = answers[member][row]
+        predictions[row], explainers[row] = np.nan, -1
         if len(sources) and sources[row] >= 0:
             for note in range(NOTE_COUNT):
-                jotted[note] = table[note, sources[row]]
-        elif np.isnan(jotted[_ANSWERS]):
+                noted[note] = table[note, sources[row]]
+        elif np.isnan(noted[_ANSWERS]):
             for note in range(_FIRST, NOTE_COUNT):
-                jotted[note] = 0
+                noted[note] = 0
         elif task == REGRESSION:
-            predictions[row], speakers[row] = _blend_numbers(blend, jotted)
+            predictions[row], explainers[row] = _blend_numbers(blend, noted)
         else:
-            answer = _blend_classes(blend, desk, shares, row, probabilities[row])
+            answer = _blend_classes(blend, scratch, shares, row, probabilities[row])
             if task == ORDINAL:
                 answer = median_class(probabilities[row], ranking)
-            predictions[row], speakers[row] = answer, _speaker(blend, desk, answer)
+            predictions[row], explainers[row] = answer, _explainer(blend, scratch, answer)
         if len(sources) and sources[row] < 0:
             for note in range(NOTE_COUNT):
-                table[note, notes.first + row] = jotted[note]
+                table[note, notes.first + row] = noted[note]
         target = targets[row]
         if np.isnan(target):
             continue
         if task != REGRESSION:
             blend.counts[0] = max(blend.counts[0], int(target) + 1)
-        if not np.isnan(jotted[_ANSWERS]):
-            _score_members(blend, jotted, target, task == REGRESSION)
+        if not np.isnan(noted[_ANSWERS]):
+            _score_members(blend, noted, target, task == REGRESSION)
             if task != REGRESSION:
-                _refit_weights(blend, desk, target)
+                _refit_weights(blend, scratch, target)
 
 
 @inline_subkernel
-def _blend_numbers(blend: Blend, jotted: Floats) -> tuple[float, int]:
+def _blend_numbers(blend: Blend, noted: Floats) -> tuple[float, int]:
     prediction, heaviest = 0.0, 0
     for member in range(MEMBERS):
-        prediction += blend.weights[member] * jotted[_ANSWERS + member]
+        prediction += blend.weights[member] * noted[_ANSWERS + member]
         if blend.weights[member] > blend.weights[heaviest]:
             heaviest = member
     return prediction, heaviest
@@ -118,9 +120,9 @@ def _blend_numbers(blend: Blend, jotted: Floats) -> tuple[float, int]:
 
 @inline_subkernel
 def _blend_classes(
-    blend: Blend, desk: Desk, shares: tuple[Floats, ...], row: int, probabilities: Floats
+    blend: Blend, scratch: BlendScratch, shares: tuple[Floats, ...], row: int, probabilities: Floats
 ) -> int:
-    scores, logs, jotted = desk.scores[: blend.counts[0]], desk.logs, desk.jotted
+    scores, logs, noted = scratch.scores[: blend.counts[0]], scratch.logs, scratch.noted
     for output in range(len(scores)):
         scores[output] = 0
         for member in range(MEMBERS):
@@ -128,26 +130,28 @@ def _blend_classes(
             scores[output] += blend.weights[member] * logs[member, output]
     first = softmax(scores, probabilities)
     second = runner_up(scores, first)
-    jotted[_FIRST], jotted[_SECOND] = first, second
+    noted[_FIRST], noted[_SECOND] = first, second
     for member in range(MEMBERS):
-        jotted[_ODDS + member] = logs[member, first] - logs[member, second]
+        noted[_ODDS + member] = logs[member, first] - logs[member, second]
     return first
 
 
 @inline_subkernel
-def _speaker(blend: Blend, desk: Desk, answer: int) -> int:
+def _explainer(blend: Blend, scratch: BlendScratch, answer: int) -> int:
     """Of the members that gave this answer, the one that put it furthest ahead."""
-    rival = runner_up(desk.scores[: blend.counts[0]], answer)
-    speaker, strongest = -1, -np.inf
+    rival = runner_up(scratch.scores[: blend.counts[0]], answer)
+    explainer, strongest = -1, -np.inf
     for member in range(MEMBERS):
-        support = blend.weights[member] * (desk.logs[member, answer] - desk.logs[member, rival])
-        if desk.jotted[_ANSWERS + member] == answer and support > strongest:
-            speaker, strongest = member, support
-    return speaker
+        support = blend.weights[member] * (
+            scratch.logs[member, answer] - scratch.logs[member, rival]
+        )
+        if scratch.noted[_ANSWERS + member] == answer and support > strongest:
+            explainer, strongest = member, support
+    return explainer
 
 
 @inline_subkernel
-def _score_members(blend: Blend, jotted: Floats, target: float, regression: bool) -> None:
+def _score_members(blend: Blend, noted: Floats, target: float, regression: bool) -> None:
     blend.counts[1] += 1
     rate, least = 1 / min(blend.counts[1], MEMORY), np.inf
     # A wild label must not drown the differences between members for ever after.
@@ -157,7 +161,7 @@ def _score_members(blend: Blend, jotted: Floats, target: float, regression: bool
         else np.inf
     )
     for member in range(MEMBERS):
-        error = min(abs(jotted[_ANSWERS + member] - target), limit or np.inf)
+        error = min(abs(noted[_ANSWERS + member] - target), limit or np.inf)
         blend.errors[member] += rate * ((error if regression else error > 0) - blend.errors[member])
         least = min(least, blend.errors[member])
     if regression:
@@ -171,16 +175,16 @@ def _score_members(blend: Blend, jotted: Floats, target: float, regression: bool
 
 
 @inline_subkernel
-def _refit_weights(blend: Blend, desk: Desk, label: float) -> None:
+def _refit_weights(blend: Blend, scratch: BlendScratch, label: float) -> None:
     """One step of online Newton, if the label is one of the two classes that were noted."""
-    jotted, system, weights = desk.jotted, desk.system, blend.weights
-    if label != jotted[_FIRST] and label != jotted[_SECOND]:
+    noted, system, weights = scratch.noted, scratch.system, blend.weights
+    if label != noted[_FIRST] and label != noted[_SECOND]:
         return
-    odds, lead = jotted[_ODDS:], 0.0
+    odds, lead = noted[_ODDS:], 0.0
     for member in range(MEMBERS):
         lead += weights[member] * odds[member]
     expected = 1 / (1 + np.exp(-lead))
-    error = (label == jotted[_FIRST]) - expected
+    error = (label == noted[_FIRST]) - expected
     # A confident mistake has almost no curvature, and would otherwise take a huge step.
     steepness = max(expected * (1 - expected), error * error / 2)
     for member in range(MEMBERS):

@@ -11,7 +11,7 @@ from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.kernels.voting import REGRESSION, TASK_CODES
 from driftline.learners.contract import Answers, Notes, Outlines
-from driftline.learners.ensemble.blending import NOTE_COUNT, blend_rows, new_blend, new_desk
+from driftline.learners.ensemble.blending import NOTE_COUNT, blend_rows, new_blend, new_scratch
 from driftline.learners.options import EnsembleOptions
 from driftline.learners.registry import new_learner
 from driftline.records.schema import SupervisedSchema
@@ -21,7 +21,7 @@ RULES_PER_MEMBER = 5
 
 
 class Ensemble:
-    """Costs as much as its members together, and is seldom worse than the best of them."""
+    """Blends three learners. It costs as much as they do, and is seldom worse than the best."""
 
     def __init__(
         self, schema: SupervisedSchema, options: EnsembleOptions, class_count: int
@@ -31,7 +31,7 @@ class Ensemble:
             each.kind: new_learner(schema, each, class_count) for each in options.members()
         }
         self._blend = new_blend(class_count)
-        self._desk, self._desk_classes = pinned(new_desk(class_count)), class_count
+        self._scratch, self._scratch_classes = pinned(new_scratch(class_count)), class_count
         counts = (member.note_count for member in self._members.values())
         self._note_bounds = list(accumulate(counts, initial=NOTE_COUNT))
         self.note_count = self._note_bounds[-1]
@@ -54,13 +54,13 @@ class Ensemble:
                 self._members.values(), pairwise(self._note_bounds), strict=True
             )
         ]
-        if self._desk_classes != len(ranking):
-            self._desk, self._desk_classes = pinned(new_desk(len(ranking))), len(ranking)
-        predictions, speakers = np.empty(len(targets)), np.empty(len(targets), np.int64)
+        if self._scratch_classes != len(ranking):
+            self._scratch, self._scratch_classes = pinned(new_scratch(len(ranking))), len(ranking)
+        predictions, explainers = np.empty(len(targets)), np.empty(len(targets), np.int64)
         probabilities = np.zeros((len(targets), len(ranking)))
         blend_rows(
             self._blend,
-            self._desk,
+            self._scratch,
             self._task,
             ranking,
             tuple(answers.predictions for answers in each),
@@ -69,9 +69,9 @@ class Ensemble:
             notes,
             predictions,
             probabilities,
-            speakers,
+            explainers,
         )
-        return Answers(predictions, probabilities, partial(_reasons, each, speakers, predictions))
+        return Answers(predictions, probabilities, partial(_reasons, each, explainers, predictions))
 
     def describe(self, classes: list[str]) -> Description:
         parts = {kind: member.describe(classes) for kind, member in self._members.items()}
@@ -94,7 +94,7 @@ class Ensemble:
         )
 
     def outline_rules(self, classes: list[str]) -> Callable[[], Outlines]:
-        """OGA's, which are the easiest to compare from one time to another."""
+        """OGA's rules, which are the easiest to compare from one time to another."""
         return self._members["oga"].outline_rules(classes)
 
     def state(self) -> State:
@@ -114,9 +114,9 @@ class Ensemble:
             member.restore({key.removeprefix(f"{kind}/"): state[key] for key in own})
 
 
-def _reasons(members: list[Answers], speakers: Integers, predictions: Floats) -> list[str | None]:
-    spoken = speakers.tolist()
-    texts = {speaker: members[speaker].reasons() for speaker in set(spoken) - {-1}}
-    if -1 in spoken:
+def _reasons(members: list[Answers], explainers: Integers, predictions: Floats) -> list[str | None]:
+    chosen = explainers.tolist()
+    texts = {explainer: members[explainer].reasons() for explainer in set(chosen) - {-1}}
+    if -1 in chosen:
         texts[-1] = [None if isnan(each) else "default" for each in predictions.tolist()]
-    return [texts[speaker][row] for row, speaker in enumerate(spoken)]
+    return [texts[explainer][row] for row, explainer in enumerate(chosen)]

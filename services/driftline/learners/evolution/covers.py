@@ -1,10 +1,13 @@
 """Covers: the rows that a rule holds for, as bits."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.simd import BIT_OF_ROW, WORD, Lanes
+from driftline.kernels.types import Floats
 
 Cover = NDArray[np.int32]  # [word]: a bit for each row, and zeros for those after the last
 Covers = NDArray[np.int32]  # [rule, word]
@@ -12,12 +15,20 @@ Covers = NDArray[np.int32]  # [rule, word]
 _FIRST_ROWS = np.cumsum(1 << BIT_OF_ROW).astype(np.int32)
 
 
+class ColumnView(NamedTuple):
+    """The first rows of some columns, whose values lie `origins` lower than they should."""
+
+    columns: Any
+    size: int
+    origins: Floats
+
+
 def new_covers(count: int, rows: int) -> Covers:
     return np.zeros((count, -(-rows // WORD)), np.int32)
 
 
 def unpacked(covers: Covers, rows: int) -> NDArray[np.int64]:
-    """0 or 1 for each row."""
+    """The covers as a 0 or 1 for each row."""
     words, places = np.divmod(np.arange(rows), WORD)
     return covers[..., words] >> BIT_OF_ROW[places] & 1
 
@@ -37,5 +48,5 @@ def cover_all(cover: Cover, rows: int) -> None:
 
 @inline_subkernel
 def present(values: Lanes) -> int:
-    """The bits of those that are not NaN."""
+    """The bits of the lanes that are not NaN."""
     return int(values <= np.inf)

@@ -5,14 +5,8 @@ import numpy as np
 from driftline.kernels.jit import section, subkernel
 from driftline.kernels.random import Generator, below, uniform
 from driftline.kernels.voting import highest
-from driftline.learners.evolution.genomes import (
-    Genomes,
-    copy_genome,
-    cover_window,
-    length,
-    polish,
-)
-from driftline.learners.evolution.loss import Scope, measure_fit, total_loss
+from driftline.learners.evolution.genomes import Genomes, copy_genome, cover_window, length, polish
+from driftline.learners.evolution.loss import FitScope, measure_fit, total_loss
 from driftline.learners.evolution.newton import make_move, penalty, plan_reinstatement
 from driftline.learners.evolution.rule_set import (
     RuleSet,
@@ -23,16 +17,16 @@ from driftline.learners.evolution.rule_set import (
 )
 from driftline.learners.evolution.sample import draw_sample, neediest_output
 from driftline.learners.evolution.scratch import (
-    Workbench,
-    appraise,
+    GenerationScratch,
     is_scarce,
+    measure_window,
     refit,
     relocate,
-    silence,
-    survey_window,
     twin_of_spare,
+    worth_after_step,
+    zero_weights,
 )
-from driftline.learners.evolution.search import asking_price, evolve
+from driftline.learners.evolution.search import complexity_cost, evolve
 from driftline.learners.evolution.weights import reapply_corrections, set_corrections_aside
 from driftline.learners.evolution.window import Window, recentre
 
@@ -52,166 +46,173 @@ def run_generation(
     rules: RuleSet,
     window: Window,
     horizon: float,
-    bench: Workbench,
+    work: GenerationScratch,
     regression: bool,
     generator: Generator,
 ) -> None:
     status, count = rules.weights.status[0], rule_count(rules)
     recentre(window)
-    survey_window(rules, window, horizon, bench)
+    measure_window(rules, window, horizon, work)
     set_corrections_aside(rules.weights)
-    steady = rules.weights.steady[:count]
-    scope = measure_fit(bench.fit, window, bench.covers, steady, status["outputs"], regression)
+    batch = rules.weights.batch[:count]
+    scope = measure_fit(work.fit, window, work.covers, batch, status["outputs"], regression)
     status["unit"] = scope.unit
     if scope.unit:
         # Refitting any rule refits the default weights too.
         for rule in range(min(1, count - 1), count):
-            refit(rules, bench, scope, rule)
-        revised = _add_rule(rules, window, bench, scope, generator)
+            refit(rules, work, scope, rule)
+        revised = _add_rule(rules, window, work, scope, generator)
         if revised:
-            _revise_rule(rules, window, bench, scope, revised, generator)
-        _drop_useless_rule(rules, bench, scope)
+            _revise_rule(rules, window, work, scope, revised, generator)
+        _drop_useless_rule(rules, work, scope)
         if (
             revised
             and scope.stop <= 2
             and rule_count(rules) > 2
             and uniform(generator) < MERGE_RATE
         ):
-            _merge_rules(rules, window, bench, scope, generator)
+            _merge_rules(rules, window, work, scope, generator)
     reapply_corrections(rules.weights)
     sort_rules(rules)
 
 
 @subkernel
-def _drop_useless_rule(rules: RuleSet, bench: Workbench, scope: Scope) -> None:
+def _drop_useless_rule(rules: RuleSet, work: GenerationScratch, scope: FitScope) -> None:
     weakest = weakest_rule(rules)
     if weakest and rules.worth[weakest] < 0:
-        silence(rules, bench, scope, weakest)
+        zero_weights(rules, work, scope, weakest)
         rules.weights.status[0]["rules"] -= 1
-        relocate(rules, bench, scope, rule_count(rules), weakest)
+        relocate(rules, work, scope, rule_count(rules), weakest)
 
 
 @section
 def _add_rule(
-    rules: RuleSet, window: Window, bench: Workbench, scope: Scope, generator: Generator
+    rules: RuleSet, window: Window, work: GenerationScratch, scope: FitScope, generator: Generator
 ) -> int:
     """In a full set the new rule replaces the weakest. Returns a rule to revise next, or 0."""
     count = rule_count(rules)
-    output = neediest_output(bench.fit, scope, window, generator)
-    worth = _breed(rules, window, bench, scope, output, rules.genomes[:count], generator)
+    output = neediest_output(work.fit, scope, window, generator)
+    worth = _breed(rules, window, work, scope, output, rules.genomes[:count], generator)
     any_rule = min(1 + below(generator, count - 1), count - 1)
     full = count == spare_place(rules)
     place = weakest_rule(rules) if full else count
     if not worth > (max(0.0, rules.worth[place]) if full else 0.0):
         return any_rule
-    twin = twin_of_spare(rules, bench, scope, place, place)
+    twin = twin_of_spare(rules, work, scope, place, place)
     if twin:
         return twin
     if full:
-        silence(rules, bench, scope, place)
+        zero_weights(rules, work, scope, place)
     else:
         rules.weights.status[0]["rules"] += 1
-    _install(rules, window, bench, scope, place)
+    _install(rules, window, work, scope, place)
     return any_rule if uniform(generator) < REVISION_RATE else 0
 
 
 @section
 def _revise_rule(
-    rules: RuleSet, window: Window, bench: Workbench, scope: Scope, place: int, generator: Generator
+    rules: RuleSet,
+    window: Window,
+    work: GenerationScratch,
+    scope: FitScope,
+    place: int,
+    generator: Generator,
 ) -> None:
     """Take a rule out and let its descendants compete with it, so that its bounds sharpen."""
-    steady, quick = rules.weights.steady, rules.weights.quick
-    output = scope.first + highest(steady[place][scope.first : scope.stop])
-    silence(rules, bench, scope, place)
-    incumbent = appraise(rules, bench, scope, place)
+    batch, sgd = rules.weights.batch, rules.weights.sgd
+    output = scope.first + highest(batch[place][scope.first : scope.stop])
+    zero_weights(rules, work, scope, place)
+    incumbent = worth_after_step(rules, work, scope, place)
     # A lone rule has no others to bring in new ideas, so it also competes with newcomers.
     first = 0 if spare_place(rules) == 2 and uniform(generator) < LONE_AFRESH else place
-    worth = _breed(rules, window, bench, scope, output, rules.genomes[first : place + 1], generator)
-    twin = twin_of_spare(rules, bench, scope, place, place)
+    worth = _breed(rules, window, work, scope, output, rules.genomes[first : place + 1], generator)
+    twin = twin_of_spare(rules, work, scope, place, place)
     if twin:
         for _ in range(NEWCOMER_STEPS):
-            refit(rules, bench, scope, twin)
+            refit(rules, work, scope, twin)
         rules.worth[place] = -np.inf
     elif worth > incumbent + REVISION_MARGIN:
         for each in range(scope.stop):
-            quick[spare_place(rules), each] = quick[place, each]
-        _install(rules, window, bench, scope, place)
+            sgd[spare_place(rules), each] = sgd[place, each]
+        _install(rules, window, work, scope, place)
     else:
-        plan_reinstatement(bench.fit, scope)
-        make_move(bench.fit, scope, bench.covers[place], steady, place)
+        plan_reinstatement(work.fit, scope)
+        make_move(work.fit, scope, work.covers[place], batch, place)
 
 
 @section
 def _merge_rules(
-    rules: RuleSet, window: Window, bench: Workbench, scope: Scope, generator: Generator
+    rules: RuleSet, window: Window, work: GenerationScratch, scope: FitScope, generator: Generator
 ) -> None:
     """Try one rule in place of two. This leaves the fit unusable, so it comes last.
 
     Two weighted rules can stand in for their conjunction, and then neither alone can be improved.
     """
-    count, spare, steady = rule_count(rules), spare_place(rules), rules.weights.steady
+    count, spare, batch = rule_count(rules), spare_place(rules), rules.weights.batch
     first = 1 + int((count - 2) * uniform(generator) ** 3)
     second = first + 1 + int((count - 1 - first) * uniform(generator) ** 3)
-    output, fit = scope.first, bench.fit
-    kept = steady[0, output], steady[first, output], steady[second, output]
+    output, fit = scope.first, work.fit
+    kept = batch[0, output], batch[first, output], batch[second, output]
     to_beat = total_loss(fit, scope)
     for parent, rule in enumerate((0, first, second)):
-        copy_genome(rules.genomes[rule], bench.parents[parent])
+        copy_genome(rules.genomes[rule], work.parents[parent])
         if rule:
-            to_beat += penalty(fit, scope, steady[rule, output]) + asking_price(
+            to_beat += penalty(fit, scope, batch[rule, output]) + complexity_cost(
                 rules.genomes[rule], is_scarce(rules, scope)
             )
-            silence(rules, bench, scope, rule)
-    if _breed(rules, window, bench, scope, output, bench.parents, generator) > 0:
+            zero_weights(rules, work, scope, rule)
+    if _breed(rules, window, work, scope, output, work.parents, generator) > 0:
         for _ in range(MERGER_STEPS):
-            refit(rules, bench, scope, spare)
-        cost = penalty(fit, scope, steady[spare, output]) + asking_price(
+            refit(rules, work, scope, spare)
+        cost = penalty(fit, scope, batch[spare, output]) + complexity_cost(
             rules.genomes[spare], is_scarce(rules, scope)
         )
         if total_loss(fit, scope) + cost < to_beat and not twin_of_spare(
-            rules, bench, scope, first, second
+            rules, work, scope, first, second
         ):
-            polish(rules.genomes[spare], window, bench.scratch)
-            relocate(rules, bench, scope, spare, first)
+            polish(rules.genomes[spare], window, work.scratch)
+            relocate(rules, work, scope, spare, first)
             rules.weights.status[0]["rules"] -= 1
-            relocate(rules, bench, scope, count - 1, second)
+            relocate(rules, work, scope, count - 1, second)
             return
-    steady[0, output], steady[first, output], steady[second, output] = kept
+    batch[0, output], batch[first, output], batch[second, output] = kept
 
 
 @section
 def _breed(
     rules: RuleSet,
     window: Window,
-    bench: Workbench,
-    scope: Scope,
+    work: GenerationScratch,
+    scope: FitScope,
     output: int,
     parents: Genomes,
     generator: Generator,
 ) -> float:
     """Evolve a rule for the errors of `output`, into the spare place, and return its worth."""
     spare = spare_place(rules)
-    draw_sample(bench.sample, bench.fit, scope, output, generator)
+    draw_sample(work.sample, work.fit, scope, output, generator)
     best = evolve(
-        bench.population,
+        work.population,
         parents,
         window,
-        bench.sample,
-        bench.scratch,
+        work.sample,
+        work.scratch,
         is_scarce(rules, scope),
         generator,
     )
-    copy_genome(bench.population.genomes[best], rules.genomes[spare])
-    cover_window(rules.genomes[spare], window, bench.scratch, bench.covers[spare])
+    copy_genome(work.population.genomes[best], rules.genomes[spare])
+    cover_window(rules.genomes[spare], window, work.scratch, work.covers[spare])
     for each in range(scope.stop):
-        rules.weights.steady[spare, each] = rules.weights.quick[spare, each] = 0
+        rules.weights.batch[spare, each] = rules.weights.sgd[spare, each] = 0
     rules.quoted_as[spare] = -1
-    return appraise(rules, bench, scope, spare) if length(rules.genomes[spare]) else -np.inf
+    return worth_after_step(rules, work, scope, spare) if length(rules.genomes[spare]) else -np.inf
 
 
 @subkernel
-def _install(rules: RuleSet, window: Window, bench: Workbench, scope: Scope, place: int) -> None:
-    relocate(rules, bench, scope, spare_place(rules), place)
-    polish(rules.genomes[place], window, bench.scratch)
+def _install(
+    rules: RuleSet, window: Window, work: GenerationScratch, scope: FitScope, place: int
+) -> None:
+    relocate(rules, work, scope, spare_place(rules), place)
+    polish(rules.genomes[place], window, work.scratch)
     for _ in range(NEWCOMER_STEPS):
-        refit(rules, bench, scope, place)
+        refit(rules, work, scope, place)

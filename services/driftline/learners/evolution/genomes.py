@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.kernels.jit import per_gene, subkernel
+from driftline.kernels.jit import per_gene, section, subkernel
 from driftline.kernels.random import Generator
 from driftline.kernels.types import Floats
-from driftline.learners.evolution.covers import Cover
-from driftline.learners.evolution.sample import Sample
+from driftline.learners.evolution.covers import ColumnView, Cover
+from driftline.learners.evolution.sample import FitnessSample
 from driftline.learners.evolution.window import Examples, Window
 
 UNUSED = 0
@@ -48,18 +48,19 @@ def fill(array: Any, size: int, value: float) -> None:
 
 
 @per_gene
-def cover_block(genome: Genome, columns: Floats, size: int, scratch: Scratch, cover: Cover) -> None:
-    """Over a Block's columns. In float64, so that a reason is true of its event as printed."""
+def cover_columns(genome: Genome, table: ColumnView, scratch: Scratch, cover: Cover) -> None:
+    """Mark the rows that the rule holds for."""
 
 
-@per_gene
+@section
 def cover_window(genome: Genome, window: Window, scratch: Scratch, cover: Cover) -> None:
-    """The examples that the rule holds for."""
+    table = ColumnView(window.columns, window.totals[0]["size"], window.origins)
+    cover_columns(genome, table, scratch, cover)
 
 
 @per_gene
-def cover_sample(genome: Genome, window: Window, sample: Sample, scratch: Scratch) -> None:
-    """Into `sample.cover`. First fits any constants that variation has left unsettled."""
+def cover_sample(genome: Genome, window: Window, sample: FitnessSample, scratch: Scratch) -> None:
+    """Fit any constants that variation has left unsettled, and fill `sample.cover`."""
 
 
 @per_gene
@@ -69,22 +70,12 @@ def price(genome: Genome) -> float:
 
 
 @per_gene
-def grow(
-    genome: Genome,
-    example: Floats,
-    known: Examples,
-    generator: Generator,
-) -> None:
+def grow(genome: Genome, example: Floats, known: Examples, generator: Generator) -> None:
     """Add a condition that sets `example` apart."""
 
 
 @per_gene
-def mutate(
-    genome: Genome,
-    example: Floats,
-    known: Examples,
-    generator: Generator,
-) -> None:
+def mutate(genome: Genome, example: Floats, known: Examples, generator: Generator) -> None:
     """Make one random change, guided by a badly predicted `example`."""
 
 

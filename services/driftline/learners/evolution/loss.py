@@ -26,8 +26,8 @@ ASTRAY = 10.0
 _TINY = 1e-12  # keeps probabilities clear of slow denormal numbers
 
 
-class Fit(NamedTuple):
-    """Scratch space, rebuilt for every generation. An output is a class, or regression's one."""
+class WindowFit(NamedTuple):
+    """The rules' fit to the window, rebuilt for every generation. An output is a class's score."""
 
     example_weights: Singles  # [slot], and zeros after the last, so that words count whole
     rarity: Floats  # [output]: what a fresh example of that class weighs
@@ -43,7 +43,9 @@ class Fit(NamedTuple):
     removal: Floats  # [inside or outside, output]: the last move that took a rule out
 
 
-class Scope(NamedTuple):
+class FitScope(NamedTuple):
+    """The part of a WindowFit that is in use."""
+
     size: int  # examples in the window
     first: int  # outputs first..stop have weights to fit
     stop: int
@@ -51,10 +53,10 @@ class Scope(NamedTuple):
     unit: float  # the weight that moves a score by one; 0 if there is nothing to explain
 
 
-def new_fit(capacity: int, places: int, outputs: int) -> Fit:
+def new_fit(capacity: int, places: int, outputs: int) -> WindowFit:
     example_weights, truth, scales, totals = padded(4, capacity)
     scales[:] = 1
-    return Fit(
+    return WindowFit(
         example_weights=example_weights,
         rarity=np.ones(outputs),
         ridges=np.full(outputs, RIDGE),
@@ -83,9 +85,9 @@ def desired(truth: np.float32, output: int, regression: bool) -> np.float32:
 
 @summing_subkernel
 def measure_fit(
-    fit: Fit, window: Window, covers: Covers, weights: Floats, outputs: int, regression: bool
-) -> Scope:
-    """`weights` has a row for each rule in force, the default one first."""
+    fit: WindowFit, window: Window, covers: Covers, weights: Floats, outputs: int, regression: bool
+) -> FitScope:
+    """Score the window. `weights` has a row for each rule in force, the default one first."""
     size, first = window.totals[0]["size"], int(outputs == 2)
     for word in range(word_count(size)):
         for rule in range(1, len(weights)):
@@ -96,8 +98,8 @@ def measure_fit(
                 scores += weights[rule, output] * load(fit.holds, rule)
             store(fit.fitted[output], word, scores)
     if regression:
-        return Scope(size, first, outputs, regression, _measure_errors(fit, window, weights))
-    scope = Scope(size, first, outputs, regression, 1.0 if outputs > 1 else 0.0)
+        return FitScope(size, first, outputs, regression, _measure_errors(fit, window, weights))
+    scope = FitScope(size, first, outputs, regression, 1.0 if outputs > 1 else 0.0)
     _measure_probabilities(fit, scope, window, weights[0])
     if outputs != 2:
         apply_move(fit, scope, covers[0])  # a move by nothing, for its normalising
@@ -105,7 +107,9 @@ def measure_fit(
 
 
 @summing_subkernel
-def _measure_probabilities(fit: Fit, scope: Scope, window: Window, default: Floats) -> None:
+def _measure_probabilities(
+    fit: WindowFit, scope: FitScope, window: Window, default: Floats
+) -> None:
     highest, size = fit.totals, scope.size
     for output in range(scope.stop):
         examples = max(1, window.queues[output]["size"])
@@ -135,7 +139,7 @@ def _measure_probabilities(fit: Fit, scope: Scope, window: Window, default: Floa
 
 
 @summing_subkernel
-def _measure_errors(fit: Fit, window: Window, weights: Floats) -> float:
+def _measure_errors(fit: WindowFit, window: Window, weights: Floats) -> float:
     """Returns the typical error."""
     size, scores, errors = window.totals[0]["size"], fit.fitted[0], fit.truth
     targets = window.targets
@@ -182,8 +186,8 @@ def _nth_largest(values: Singles, n: int, largest: Singles) -> np.float32:
 
 
 @subkernel
-def total_loss(fit: Fit, scope: Scope) -> float:
-    """Of a lone output, with a rare class's examples counting in full."""
+def total_loss(fit: WindowFit, scope: FitScope) -> float:
+    """The loss of a lone output, with a rare class's examples counting in full."""
     truth, fitted, loss = fit.truth, fit.fitted[scope.first], 0.0
     for slot in range(scope.size):
         error = abs(truth[slot] - fitted[slot])
@@ -197,7 +201,7 @@ def total_loss(fit: Fit, scope: Scope) -> float:
 
 
 @summing_subkernel
-def apply_move(fit: Fit, scope: Scope, cover: Cover) -> None:
+def apply_move(fit: WindowFit, scope: FitScope, cover: Cover) -> None:
     """Update the fit for scores that move by `fit.inside` under `cover`, else by `fit.outside`."""
     words, fitted = word_count(scope.size), fit.fitted[scope.first]
     if scope.regression:
@@ -215,7 +219,7 @@ def apply_move(fit: Fit, scope: Scope, cover: Cover) -> None:
 
 
 @summing_subkernel
-def _move_classes(fit: Fit, scope: Scope, cover: Cover) -> None:
+def _move_classes(fit: WindowFit, scope: FitScope, cover: Cover) -> None:
     """Scaling by the old totals while adding up the new ones saves a pass for each class."""
     inside, outside = fit.factors[0], fit.factors[1]
     for output in range(scope.stop):

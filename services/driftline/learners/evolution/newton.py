@@ -11,7 +11,7 @@ from driftline.kernels.math import f32
 from driftline.kernels.simd import WORD, load, store, where
 from driftline.kernels.types import Floats
 from driftline.learners.evolution.covers import Cover, word_count
-from driftline.learners.evolution.loss import Fit, Scope, apply_move, curvature, desired
+from driftline.learners.evolution.loss import FitScope, WindowFit, apply_move, curvature, desired
 
 # The ridge lets go of weights beyond this size, so that a clean rule can become certain.
 RIDGE_REACH = 3.0
@@ -22,31 +22,36 @@ RIVAL_DAMPING = 0.6
 
 
 @subkernel
-def _weigh_cover(fit: Fit, scope: Scope, cover: Cover) -> None:
+def _weigh_cover(fit: WindowFit, scope: FitScope, cover: Cover) -> None:
     """Into `fit.totals`, for `_derivatives`."""
     for word in range(word_count(scope.size)):
         store(fit.totals, word, where(cover[word], load(fit.example_weights, word), 0))
 
 
 @summing_subkernel
-def _derivatives(fit: Fit, scope: Scope, output: int) -> tuple[float, float, float, float]:
-    """The loss's downhill slope and its curvature: under the cover, then over the whole window."""
+def _derivatives(fit: WindowFit, scope: FitScope, output: int) -> tuple[float, float, float, float]:
+    """The loss's negative gradient and its hessian: under the cover, then over the whole window."""
     fitted, weights, weights_in = fit.fitted[output], fit.example_weights, fit.totals
-    slope_in = curve_in = slope = curve = f32(0)
+    gradient_in = hessian_in = gradient = hessian = f32(0)
     for slot in range(word_count(scope.size) * WORD):
         expected = fitted[slot] * fit.scales[slot]
-        gradient = desired(fit.truth[slot], output, scope.regression) - expected
-        hessian = curvature(expected, scope.regression)
-        slope_in += weights_in[slot] * gradient
-        curve_in += weights_in[slot] * hessian
-        slope += weights[slot] * gradient
-        curve += weights[slot] * hessian
+        error = desired(fit.truth[slot], output, scope.regression) - expected
+        variance = curvature(expected, scope.regression)
+        gradient_in += weights_in[slot] * error
+        hessian_in += weights_in[slot] * variance
+        gradient += weights[slot] * error
+        hessian += weights[slot] * variance
     held = DEFAULT_RULE_RIDGE * fit.rarity[output]
-    return np.float64(slope_in), np.float64(curve_in), np.float64(slope), np.float64(curve) + held
+    return (
+        np.float64(gradient_in),
+        np.float64(hessian_in),
+        np.float64(gradient),
+        np.float64(hessian) + held,
+    )
 
 
 @subkernel
-def plan_newton_step(fit: Fit, scope: Scope, cover: Cover, weights: Floats) -> float:
+def plan_newton_step(fit: WindowFit, scope: FitScope, cover: Cover, weights: Floats) -> float:
     """Plan the move that improves one rule's `weights` together with the default ones.
 
     Returns the loss that the rule would then save, to second order. A rare class's examples count
@@ -56,12 +61,15 @@ def plan_newton_step(fit: Fit, scope: Scope, cover: Cover, weights: Floats) -> f
     saved = 0.0
     _weigh_cover(fit, scope, cover)
     for output in range(scope.first, scope.stop):
-        slope_in, curve_in, slope, curve = _derivatives(fit, scope, output)
+        gradient_in, hessian_in, gradient, hessian = _derivatives(fit, scope, output)
         current, rarity = weights[output] / scope.unit, fit.rarity[output]
         pull = fit.ridges[output] * rarity / (1 + (current / RIDGE_REACH) ** 2)
-        share = curve_in / curve
-        stiffness = curve_in * max(0.0, 1 - share) + pull
-        step, base = (slope_in - share * slope - pull * current) / stiffness, slope / curve
+        share = hessian_in / hessian
+        stiffness = hessian_in * max(0.0, 1 - share) + pull
+        step, base = (
+            (gradient_in - share * gradient - pull * current) / stiffness,
+            gradient / hessian,
+        )
         if not scope.regression:
             step, base = max(-MAX_STEP, min(MAX_STEP, step)), max(-MAX_STEP, min(MAX_STEP, base))
         saved += 0.5 * stiffness * (current + step) ** 2 / rarity
@@ -71,25 +79,25 @@ def plan_newton_step(fit: Fit, scope: Scope, cover: Cover, weights: Floats) -> f
 
 
 @subkernel
-def plan_removal(fit: Fit, scope: Scope, cover: Cover, weights: Floats) -> None:
+def plan_removal(fit: WindowFit, scope: FitScope, cover: Cover, weights: Floats) -> None:
     """Plan the move that zeroes a rule's `weights`; the default ones make up what they can."""
     _weigh_cover(fit, scope, cover)
     for output in range(scope.first, scope.stop):
-        _, curve_in, _, curve = _derivatives(fit, scope, output)
-        fit.outside[output] = weights[output] * curve_in / curve
+        _, hessian_in, _, hessian = _derivatives(fit, scope, output)
+        fit.outside[output] = weights[output] * hessian_in / hessian
         fit.inside[output] = fit.outside[output] - weights[output]
         fit.removal[0, output], fit.removal[1, output] = fit.inside[output], fit.outside[output]
 
 
 @subkernel
-def plan_reinstatement(fit: Fit, scope: Scope) -> None:
+def plan_reinstatement(fit: WindowFit, scope: FitScope) -> None:
     """Plan the move that undoes the last removal."""
     for output in range(scope.first, scope.stop):
         fit.inside[output], fit.outside[output] = -fit.removal[0, output], -fit.removal[1, output]
 
 
 @subkernel
-def make_move(fit: Fit, scope: Scope, cover: Cover, weights: Floats, rule: int) -> None:
+def make_move(fit: WindowFit, scope: FitScope, cover: Cover, weights: Floats, rule: int) -> None:
     for output in range(scope.first, scope.stop):
         weights[rule, output] += fit.inside[output] - fit.outside[output]
         weights[0, output] += fit.outside[output]
@@ -97,7 +105,7 @@ def make_move(fit: Fit, scope: Scope, cover: Cover, weights: Floats, rule: int) 
 
 
 @subkernel
-def penalty(fit: Fit, scope: Scope, weight: float) -> float:
+def penalty(fit: WindowFit, scope: FitScope, weight: float) -> float:
     """What the ridge charges for a weight of a lone output."""
     relative = weight / scope.unit / RIDGE_REACH
     return float(0.5 * fit.ridges[scope.first] * RIDGE_REACH**2 * np.log1p(relative**2))

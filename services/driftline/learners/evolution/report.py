@@ -7,31 +7,31 @@ from driftline.kernels.voting import REGRESSION
 from driftline.learners.contract import Outlines
 from driftline.learners.evolution.covers import unpacked
 from driftline.learners.evolution.genomes import Genomes
-from driftline.learners.evolution.species import Species, Wording
-from driftline.learners.evolution.stream import Engine
+from driftline.learners.evolution.species import RuleFormatter, Species
+from driftline.learners.evolution.stream import RuleEngine
 from driftline.records.snapshot import Description, Rule
 
 
 def describe_rules(
-    engine: Engine, species: Species, classes: list[str], wording: Wording
+    engine: RuleEngine, species: Species, classes: list[str], formatter: RuleFormatter
 ) -> Description:
-    rules, window, bench = engine.rules, engine.window, engine.bench
+    rules, window, work = engine.rules, engine.window, engine.work
     status, size = rules.weights.status[0], window.totals[0]["size"]
-    weights = rules.weights.quick if status["quick_lead"] >= 0 else rules.weights.steady
+    weights = rules.weights.sgd if status["sgd_lead"] >= 0 else rules.weights.batch
     weights = weights[:, : 1 if engine.task == REGRESSION else len(classes)]
-    species.survey_window(rules, window, engine.pace[0]["horizon"], bench)
-    example_weights = bench.fit.example_weights[:size].astype(float)
+    species.measure_window(rules, window, engine.schedule[0]["horizon"], work)
+    example_weights = work.fit.example_weights[:size].astype(float)
     worth = np.maximum(rules.worth[1 : status["rules"]], 0)
     described = []
     for place in range(1, status["rules"]):
-        covered = example_weights * unpacked(bench.covers[place], size)
+        covered = example_weights * unpacked(work.covers[place], size)
         favoured, confidence = int(weights[place].argmax()), None
         if classes and covered.any():
             confidence = covered[window.targets[:size] == favoured].sum() / covered.sum()
         described.append(
             Rule(
-                text=wording.text(rules.genomes[place]),
-                conditions=wording.conditions(rules.genomes[place]),
+                text=formatter.text(rules.genomes[place]),
+                conditions=formatter.conditions(rules.genomes[place]),
                 weights=weights[place].tolist(),
                 prediction=classes[favoured] if classes else weights[place, 0],
                 support=covered.sum() / example_weights.sum(),
@@ -43,9 +43,9 @@ def describe_rules(
 
 
 def outline_rules(
-    genomes: Genomes, weights: Floats, classes: list[str], wording: Wording
+    genomes: Genomes, weights: Floats, classes: list[str], formatter: RuleFormatter
 ) -> Outlines:
     return [
-        (wording.text(genome), classes[own.argmax()] if classes else float(own[0]))
+        (formatter.text(genome), classes[own.argmax()] if classes else float(own[0]))
         for genome, own in zip(genomes, weights, strict=True)
     ]

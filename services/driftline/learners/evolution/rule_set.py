@@ -11,7 +11,7 @@ from driftline.learners.evolution.weights import Weights, new_weights
 
 
 class RuleSet(NamedTuple):
-    """The last place is spare: it holds a rule that is on trial or on the move."""
+    """The rules in force, and a spare last place for one that is on trial or on the move."""
 
     genomes: Genomes
     weights: Weights
@@ -27,7 +27,7 @@ def new_rule_set(blank: Genomes, outputs: int) -> RuleSet:
 
 @subkernel
 def rule_count(rules: RuleSet) -> int:
-    """The default rule included."""
+    """How many rules are in force, the default one included."""
     return int(rules.weights.status[0]["rules"])
 
 
@@ -48,7 +48,7 @@ def weakest_rule(rules: RuleSet) -> int:
 @subkernel
 def move_rule(rules: RuleSet, source: int, target: int) -> None:
     copy_genome(rules.genomes[source], rules.genomes[target])
-    for table in (rules.weights.steady, rules.weights.quick):
+    for table in (rules.weights.batch, rules.weights.sgd):
         for output in range(table.shape[1]):
             table[target, output] = table[source, output]
     rules.worth[target] = rules.worth[source]

@@ -16,7 +16,7 @@ from driftline.kernels.random import Generator, below, uniform
 from driftline.kernels.simd import WORD, fold, load, padded, spread, total, where
 from driftline.kernels.types import Integers, Singles
 from driftline.learners.evolution.covers import Cover, new_covers
-from driftline.learners.evolution.loss import Fit, Scope, curvature, desired
+from driftline.learners.evolution.loss import FitScope, WindowFit, curvature, desired
 from driftline.learners.evolution.window import Window
 
 WINDOW_PER_SAMPLE = 4
@@ -38,7 +38,9 @@ SUMMARY = np.dtype(
 )
 
 
-class Sample(NamedTuple):
+class FitnessSample(NamedTuple):
+    """The examples that candidate rules are judged on."""
+
     slots: Integers  # [member]: where it is in the window
     gradients: Singles  # [member]
     hessians: Singles  # [member]
@@ -48,11 +50,11 @@ class Sample(NamedTuple):
     summary: NDArray[Any]  # one SUMMARY
 
 
-def new_sample(window_capacity: int, features: int) -> Sample:
+def new_sample(window_capacity: int, features: int) -> FitnessSample:
     capacity = max(MIN_SAMPLE, window_capacity // WINDOW_PER_SAMPLE)
     capacity += -capacity % WORD
     gradients, hessians = padded(2, capacity)
-    return Sample(
+    return FitnessSample(
         slots=np.zeros(capacity + 1, np.int64),
         gradients=gradients,
         hessians=hessians,
@@ -64,7 +66,7 @@ def new_sample(window_capacity: int, features: int) -> Sample:
 
 
 @subkernel
-def neediest_output(fit: Fit, scope: Scope, window: Window, generator: Generator) -> int:
+def neediest_output(fit: WindowFit, scope: FitScope, window: Window, generator: Generator) -> int:
     """The class of a badly predicted example: each class's rules evolve on their own."""
     if scope.stop <= 2:
         return scope.first
@@ -80,7 +82,9 @@ def neediest_output(fit: Fit, scope: Scope, window: Window, generator: Generator
 
 
 @summing_subkernel
-def draw_sample(sample: Sample, fit: Fit, scope: Scope, output: int, generator: Generator) -> None:
+def draw_sample(
+    sample: FitnessSample, fit: WindowFit, scope: FitScope, output: int, generator: Generator
+) -> None:
     """Systematic sampling, by the errors of one output."""
     truth, fitted, chances = fit.truth, fit.fitted[output], fit.totals
     capacity, summary = len(sample.cover) * WORD, sample.summary[0]
@@ -113,7 +117,9 @@ def draw_sample(sample: Sample, fit: Fit, scope: Scope, output: int, generator: 
 
 
 @summing_subkernel
-def _fill_chances(chances: Singles, fit: Fit, scope: Scope, output: int, wanted: int) -> None:
+def _fill_chances(
+    chances: Singles, fit: WindowFit, scope: FitScope, output: int, wanted: int
+) -> None:
     truth, fitted = fit.truth, fit.fitted[output]
     floor = f32(NUMBER_ERROR_FLOOR if scope.regression else CLASS_ERROR_FLOOR * fit.rarity[output])
     for slot in range(scope.size):
@@ -132,7 +138,7 @@ def _fill_chances(chances: Singles, fit: Fit, scope: Scope, output: int, wanted:
 
 
 @inline_subkernel
-def gather(sample: Sample, window: Window, feature: int) -> None:
+def gather(sample: FitnessSample, window: Window, feature: int) -> None:
     if not sample.gathered[feature]:
         sample.gathered[feature] = True
         source, column = window.columns[feature], sample.columns[feature]
@@ -141,7 +147,7 @@ def gather(sample: Sample, window: Window, feature: int) -> None:
 
 
 @subkernel
-def badly_predicted(sample: Sample, generator: Generator) -> int:
+def badly_predicted(sample: FitnessSample, generator: Generator) -> int:
     """The window slot of a member with a large error."""
     summary, worst, largest = sample.summary[0], 0, -np.inf
     for _ in range(8):
@@ -153,8 +159,8 @@ def badly_predicted(sample: Sample, generator: Generator) -> int:
 
 
 @inline_subkernel
-def sums_under(sample: Sample, cover: Cover) -> tuple[float, float]:
-    """Of the gradients and of the hessians."""
+def sums_under(sample: FitnessSample, cover: Cover) -> tuple[float, float]:
+    """The sums of the gradients and of the hessians under a cover."""
     gradient = hessian = fold(spread(f32(0)))
     for word in range(sample.summary[0]["size"] // WORD):
         gradient += fold(where(cover[word], load(sample.gradients, word), 0))
@@ -163,11 +169,11 @@ def sums_under(sample: Sample, cover: Cover) -> tuple[float, float]:
 
 
 @inline_subkernel
-def gain(sample: Sample) -> float:
+def gain(sample: FitnessSample) -> float:
     """The loss that a rule with `sample.cover` would save, to second order."""
     summary = sample.summary[0]
     gradient, hessian = sums_under(sample, sample.cover)
     # What the default weights would explain anyway does not count.
     share = min(1.0, hessian / (summary["hessian"] + 1e-9))
-    slope = gradient - share * summary["gradient"]
-    return float(0.5 * slope**2 / (hessian * (1 - share) + summary["ridge"]))
+    excess = gradient - share * summary["gradient"]
+    return float(0.5 * excess**2 / (hessian * (1 - share) + summary["ridge"]))

@@ -1,11 +1,11 @@
-"""The saved form of a window, its rules and their pace, and rebuilding them at any capacity."""
+"""The saved form of a window, its rules and their schedule, and rebuilding them at any capacity."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.kernels.types import Integers, State, restored
+from driftline.kernels.types import Integers, State, fields_of, restored
 from driftline.learners.evolution.genomes import genes_in_use
 from driftline.learners.evolution.rule_set import RuleSet
 from driftline.learners.evolution.schedule import MAX_INTERVAL, MIN_INTERVAL
@@ -19,7 +19,7 @@ def window_state(window: Window) -> State:
     return {
         "window.rows": window.rows[:size],
         "window.targets": window.targets[:size],
-        "window.arrivals": window.metadata[:size],
+        "window.arrivals": window.arrivals[:size],
         "window.queue_of": window.queue_of[:size],
         "window.origins": window.origins,
         "window.stands_for": window.stands_for[:size],
@@ -29,67 +29,63 @@ def window_state(window: Window) -> State:
 
 def restore_window(window: Window, state: State) -> None:
     """Fill a new `window`. If it is the smaller, it keeps what eviction would have kept."""
-    metadata, queue_of = state["window.arrivals"], state["window.queue_of"]
+    arrivals, queue_of = state["window.arrivals"], state["window.queue_of"]
     for field in _SAVED_TOTALS:
         window.totals[field] = state[f"window.{field}"]
     totals, seen = window.totals[0], window.totals[0]["seen"]
     known = 0 <= totals["thinned"] < len(window.queues)
     if not (known and 0 <= totals["left_out"] < 1 and (state["window.stands_for"] >= 1).all()):
         raise ValueError("the window's sampling is impossible")
-    if ((metadata < 0) | (metadata >= seen) | (queue_of < 0)).any() or (seen and not len(metadata)):
+    if ((arrivals < 0) | (arrivals >= seen) | (queue_of < 0)).any() or (seen and not len(arrivals)):
         raise ValueError("the window's examples are out of order")
     capacity = len(window.targets)
     share = int(RESERVED_SHARE * capacity / len(window.queues))
-    protected = np.zeros(len(metadata), bool)
+    protected = np.zeros(len(arrivals), bool)
     for queue in range(len(window.queues)):
-        protected[_oldest_first(metadata, queue_of, queue)[::-1][:share]] = True
-    kept = np.sort(np.lexsort((metadata, protected))[::-1][:capacity])
+        protected[_oldest_first(arrivals, queue_of, queue)[::-1][:share]] = True
+    kept = np.sort(np.lexsort((arrivals, protected))[::-1][:capacity])
 
     size = len(kept)
     window.rows[:size] = restored(state["window.rows"][kept], window.rows[:size])
     window.targets[:size] = state["window.targets"][kept]
-    window.metadata[:size], window.queue_of[:size] = metadata[kept], queue_of[kept]
+    window.arrivals[:size], window.queue_of[:size] = arrivals[kept], queue_of[kept]
     window.origins[:] = state["window.origins"]
     window.columns[:, :size] = (window.rows[:size] - window.origins).T
     window.stands_for[:size], totals["size"] = state["window.stands_for"][kept], size
     for queue in np.unique(queue_of[kept]):
-        slots = _oldest_first(metadata[kept], queue_of[kept], queue)
+        slots = _oldest_first(arrivals[kept], queue_of[kept], queue)
         window.successors[slots[:-1]] = slots[1:]
         window.queues[queue] = slots[0], slots[-1], len(slots)
 
 
-def _oldest_first(metadata: Integers, queue_of: Integers, queue: int) -> Integers:
+def _oldest_first(arrivals: Integers, queue_of: Integers, queue: int) -> Integers:
     members = np.flatnonzero(queue_of == queue)
-    return members[np.argsort(metadata[members])]
+    return members[np.argsort(arrivals[members])]
 
 
-def pace_state(pace: NDArray[Any]) -> State:
-    return {f"pace.{field}": pace[field] for field in pace.dtype.names or ()}
-
-
-def restore_pace(pace: NDArray[Any], state: State, window: Window) -> None:
-    for field in pace.dtype.names or ():
-        pace[field] = state[f"pace.{field}"]
+def restore_schedule(schedule: NDArray[Any], state: State, window: Window) -> None:
+    for key, field in fields_of("pace", schedule).items():
+        field[:] = state[key]
     if not (
-        pace["due"] > window.totals["seen"] and MIN_INTERVAL <= pace["interval"] <= MAX_INTERVAL
+        schedule["due"] > window.totals["seen"]
+        and MIN_INTERVAL <= schedule["interval"] <= MAX_INTERVAL
     ):
         raise ValueError("the next generation is not scheduled")
 
 
 def rule_state(rules: RuleSet) -> State:
-    """It does not depend on how long a genome may be."""
-    steady, quick, status = rules.weights
+    """The rules' saved form, which does not depend on how long a genome may be."""
+    batch, sgd, status = rules.weights
     count = status[0]["rules"]
     in_use = genes_in_use(rules.genomes[:count])
-    genes = rules.genomes[:count][in_use]
     return {
-        **{f"genes.{field}": genes[field] for field in genes.dtype.names or ()},
+        **fields_of("genes", rules.genomes[:count][in_use]),
         "rules.lengths": in_use.sum(axis=1),
-        "rules.steady": steady[:count],
-        "rules.quick": quick[:count],
+        "rules.steady": batch[:count],
+        "rules.quick": sgd[:count],
         "rules.worth": rules.worth[:count],
         "rules.unit": status["unit"],
-        "rules.quick_lead": status["quick_lead"],
+        "rules.quick_lead": status["sgd_lead"],
     }
 
 
@@ -103,8 +99,8 @@ def restore_rules(rules: RuleSet, state: State) -> None:
         genomes[field][np.arange(max_genes) < lengths[:, None]] = state[f"genes.{field}"]
     count = min(len(lengths), len(rules.worth) - 1)
     rules.genomes[:count], rules.worth[:count] = genomes[:count], state["rules.worth"][:count]
-    steady, quick, status = rules.weights
-    steady[:count] = restored(state["rules.steady"][:count], steady[:count])
-    quick[:count] = restored(state["rules.quick"][:count], quick[:count])
+    batch, sgd, status = rules.weights
+    batch[:count] = restored(state["rules.steady"][:count], batch[:count])
+    sgd[:count] = restored(state["rules.quick"][:count], sgd[:count])
     status["rules"] = count
-    status["unit"], status["quick_lead"] = state["rules.unit"], state["rules.quick_lead"]
+    status["unit"], status["sgd_lead"] = state["rules.unit"], state["rules.quick_lead"]

@@ -24,7 +24,7 @@ USUAL_MEMORY = 2000.0
 SLACK = 1.0
 ALARM = 4.0
 
-PACE = np.dtype(
+SCHEDULE = np.dtype(
     [
         ("due", "i8"),  # the next generation comes when this many examples have been learned
         ("interval", "f8"),  # examples between generations
@@ -38,29 +38,31 @@ PACE = np.dtype(
 )
 
 
-def new_pace(window: int) -> NDArray[Any]:
-    pace = np.zeros(1, PACE)
-    pace["due"] = pace["interval"] = MIN_INTERVAL
-    pace["horizon"] = window
-    return pace
+def new_schedule(window: int) -> NDArray[Any]:
+    schedule = np.zeros(1, SCHEDULE)
+    schedule["due"] = schedule["interval"] = MIN_INTERVAL
+    schedule["horizon"] = window
+    return schedule
 
 
 @subkernel
-def schedule_next(pace: Any, window: int) -> None:
-    """Call when a generation falls due, before it runs."""
-    examples = int(pace["interval"])
-    rate, usual = pace["mistakes"] / examples, pace["usual_rate"]
-    pace["mistakes"] = 0
-    pace["usual_rate"] += (rate - usual) * min(1.0, examples / min(pace["due"] / 2, USUAL_MEMORY))
-    if pace["due"] > MIN_HORIZON:
+def schedule_next(schedule: Any, window: int) -> None:
+    """Set the next generation's time and the horizon. Call it before a due generation runs."""
+    examples = int(schedule["interval"])
+    rate, usual = schedule["mistakes"] / examples, schedule["usual_rate"]
+    schedule["mistakes"] = 0
+    schedule["usual_rate"] += (rate - usual) * min(
+        1.0, examples / min(schedule["due"] / 2, USUAL_MEMORY)
+    )
+    if schedule["due"] > MIN_HORIZON:
         surprise = (rate - usual) / np.sqrt((usual * (1 - usual) + 0.002) / examples)
-        pace["alarm"] = max(0.0, pace["alarm"] + surprise - SLACK)
-        pace["interval"] = min(pace["interval"] + examples * INTERVAL_GROWTH, MAX_INTERVAL)
-    pace["run"] = pace["run"] + examples if pace["alarm"] else 0
-    pace["horizon"] = min(pace["horizon"] + examples * HORIZON_GROWTH, window)
-    if pace["alarm"] > ALARM:
-        pace["horizon"] = min(pace["horizon"], max(MIN_HORIZON, pace["run"] / 2))
-        pace["interval"] = min(pace["interval"], DRIFT_INTERVAL)
-        pace["usual_rate"], pace["drifted_at"] = rate, pace["due"] - pace["run"]
-        pace["alarm"] = pace["run"] = 0
-    pace["due"] += int(pace["interval"])
+        schedule["alarm"] = max(0.0, schedule["alarm"] + surprise - SLACK)
+        schedule["interval"] = min(schedule["interval"] + examples * INTERVAL_GROWTH, MAX_INTERVAL)
+    schedule["run"] = schedule["run"] + examples if schedule["alarm"] else 0
+    schedule["horizon"] = min(schedule["horizon"] + examples * HORIZON_GROWTH, window)
+    if schedule["alarm"] > ALARM:
+        schedule["horizon"] = min(schedule["horizon"], max(MIN_HORIZON, schedule["run"] / 2))
+        schedule["interval"] = min(schedule["interval"], DRIFT_INTERVAL)
+        schedule["usual_rate"], schedule["drifted_at"] = rate, schedule["due"] - schedule["run"]
+        schedule["alarm"] = schedule["run"] = 0
+    schedule["due"] += int(schedule["interval"])

@@ -17,14 +17,8 @@ from driftline.learners.evolution.genomes import (
     mutate,
     price,
 )
-from driftline.learners.evolution.sample import Sample, badly_predicted, gain
-from driftline.learners.evolution.selection import (
-    Standings,
-    admit,
-    clear,
-    new_standings,
-    tournament,
-)
+from driftline.learners.evolution.sample import FitnessSample, badly_predicted, gain
+from driftline.learners.evolution.selection import FitnessRanks, admit, clear, new_ranks, tournament
 from driftline.learners.evolution.window import Examples, Window
 
 POPULATION = 8
@@ -42,13 +36,15 @@ SCARCE_ALLOWANCE = 0.9
 
 
 class Population(NamedTuple):
+    """The candidate rules of one search."""
+
     genomes: Genomes  # the last one is the candidate on trial
-    standings: Standings
+    ranks: FitnessRanks
     patience: int  # as REVISION_PATIENCE, for a new rule
 
 
 def new_population(new_genomes: Callable[[int], Genomes], patience: int) -> Population:
-    return Population(new_genomes(POPULATION + 1), new_standings(POPULATION), patience)
+    return Population(new_genomes(POPULATION + 1), new_ranks(POPULATION), patience)
 
 
 @subkernel
@@ -56,18 +52,18 @@ def evolve(
     population: Population,
     parents: Genomes,
     window: Window,
-    sample: Sample,
+    sample: FitnessSample,
     scratch: Scratch,
     scarce: bool,
     generator: Generator,
 ) -> int:
-    """Returns the best member. Unless the default rule is among `parents`, all descend from one."""
-    genomes, standings, patience = population
+    """Breed rules, and return the best member. Without the default, all descend from a parent."""
+    genomes, ranks, patience = population
     candidate, afresh = genomes[POPULATION], length(parents[0]) == 0
     founders, patience = (FOUNDERS, patience) if afresh else (POPULATION, REVISION_PATIENCE)
     if scarce:  # a longer search would only find what fits these few examples by chance
         patience //= 2
-    clear(standings)
+    clear(ranks)
     for member in range(POPULATION):
         copy_genome(parents[0], genomes[member])
     last_gain, example = founders, window.rows[0]
@@ -76,9 +72,9 @@ def evolve(
         if trial % 4 == 0:
             example = window.rows[badly_predicted(sample, generator)]
         if trial >= founders:
-            copy_genome(genomes[tournament(standings, generator)], candidate)
+            copy_genome(genomes[tournament(ranks, generator)], candidate)
             if uniform(generator) < CROSSOVER_RATE:
-                cross(candidate, genomes[tournament(standings, generator)], generator)
+                cross(candidate, genomes[tournament(ranks, generator)], generator)
             else:
                 mutate(candidate, example, known, generator)
         elif afresh and uniform(generator) > HEIR_FOUNDERS:
@@ -94,17 +90,17 @@ def evolve(
         if length(candidate) == 0:
             continue
         cover_sample(candidate, window, sample, scratch)
-        member = admit(standings, gain(sample) - asking_price(candidate, scarce))
+        member = admit(ranks, gain(sample) - complexity_cost(candidate, scarce))
         if member >= 0:
             copy_genome(candidate, genomes[member])
-        if member == standings.members[0]:
+        if member == ranks.members[0]:
             last_gain = max(last_gain, trial)
         if trial > last_gain + patience:
             break
-    return int(standings.members[0])
+    return int(ranks.members[0])
 
 
 @subkernel
-def asking_price(genome: Genome, scarce: bool) -> float:
+def complexity_cost(genome: Genome, scarce: bool) -> float:
     usual = price(genome)
     return max(0.0, 2 * usual - SCARCE_ALLOWANCE) if scarce else usual

@@ -11,37 +11,39 @@ from driftline.kernels.types import Floats, Integers
 TOURNAMENT = 3
 
 
-class Standings(NamedTuple):
+class FitnessRanks(NamedTuple):
+    """A population's members in order of fitness."""
+
     members: Integers  # [rank]: fittest first
     fitness: Floats  # [rank]
 
 
-def new_standings(size: int) -> Standings:
-    return Standings(np.zeros(size, np.int64), np.zeros(size))
+def new_ranks(size: int) -> FitnessRanks:
+    return FitnessRanks(np.zeros(size, np.int64), np.zeros(size))
 
 
 @subkernel
-def clear(standings: Standings) -> None:
-    for rank in range(len(standings.members)):
-        standings.members[rank], standings.fitness[rank] = rank, -np.inf
+def clear(ranks: FitnessRanks) -> None:
+    for rank in range(len(ranks.members)):
+        ranks.members[rank], ranks.fitness[rank] = rank, -np.inf
 
 
 @subkernel
-def tournament(standings: Standings, generator: Generator) -> int:
-    rank = size = len(standings.members)
+def tournament(ranks: FitnessRanks, generator: Generator) -> int:
+    rank = size = len(ranks.members)
     for _ in range(TOURNAMENT):
         rank = min(rank, below(generator, size))
-    return int(standings.members[rank])
+    return int(ranks.members[rank])
 
 
 @subkernel
-def admit(standings: Standings, newcomer: float) -> int:
+def admit(ranks: FitnessRanks, newcomer: float) -> int:
     """Rank a newcomer's fitness, and return the member that it replaces, or -1.
 
     Only the weakest is ever replaced, so the elite survives. A newcomer exactly as fit as a
     member is taken for its clone, and refused.
     """
-    members, fitness = standings
+    members, fitness = ranks
     if not newcomer > fitness[-1]:
         return -1
     place = 0

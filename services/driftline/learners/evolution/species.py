@@ -4,22 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from driftline.kernels.jit import kernel_for
+from driftline.kernels.jit import kernel
 from driftline.kernels.types import Integers
-from driftline.learners.evolution import scratch as workbench
-from driftline.learners.evolution import stream
+from driftline.learners.evolution import scratch, stream
 from driftline.learners.evolution.genomes import Genome, Genomes, Scratch, genes_in_use
 from driftline.records.conditions import Condition
 
 _TEXTS_KEPT = 8192
 
 
-class Wording(ABC):
+class RuleFormatter(ABC):
     """Genomes as text and as a snapshot's conditions, and back."""
 
     def __init__(self, features: list[str], names: dict[float, str]) -> None:
@@ -27,7 +25,7 @@ class Wording(ABC):
         self._texts: dict[bytes, str] = {}
 
     def reasons(self, quoted: Genomes, indexes: Integers) -> list[str | None]:
-        """An index of -1 gives None."""
+        """The text of the quoted rule at each index, or None for -1."""
         if len(self._texts) > _TEXTS_KEPT:
             self._texts.clear()
         texts: list[str | None] = [*map(self.text, quoted), None]
@@ -60,11 +58,12 @@ def _genes(genome: Genome) -> list[Any]:
 
 @dataclass(frozen=True)
 class Species:
-    package: Path  # where its kernels are
+    """A kind of genome: its genes, limits and text, and the kernels compiled for it."""
+
     gene: np.dtype[Any]
     max_genes: int
     patience: int  # the search for a new rule ends after this many offspring without a new best
-    wording: type[Wording]
+    formatter: type[RuleFormatter]
     new_scratch: Callable[[int], Scratch]  # for covers of up to this many rows
     is_sound: Callable[[Genomes, int], bool]  # whether kernels can trust these, given the features
 
@@ -73,8 +72,8 @@ class Species:
 
     @cached_property
     def process_rows(self) -> Callable[..., int]:
-        return kernel_for(self.package, stream.process_rows)
+        return kernel(stream.process_rows, self.gene)
 
     @cached_property
-    def survey_window(self) -> Callable[..., None]:
-        return kernel_for(self.package, workbench.survey_window)
+    def measure_window(self) -> Callable[..., None]:
+        return kernel(scratch.measure_window, self.gene)

@@ -6,22 +6,20 @@ import numpy as np
 
 from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.types import Floats, Integers
-from driftline.kernels.voting import (
-    runner_up,
-)
+from driftline.kernels.voting import runner_up
 
 
-class Ballot(NamedTuple):
+class VoteScratch(NamedTuple):
     """Scratch space for one event."""
 
     holding: Integers  # the rules that hold, the default one first
-    steady: Floats  # [output]: scores by the steady weights
-    quick: Floats  # [output]: and by the quick ones
+    batch: Floats  # [output]: scores by the batch weights
+    sgd: Floats  # [output]: and by the SGD ones
     errors: Floats  # [output]
 
 
-def new_ballot(places: int, outputs: int) -> Ballot:
-    return Ballot(np.zeros(places, np.int64), *np.zeros((3, outputs)))
+def new_vote_scratch(places: int, outputs: int) -> VoteScratch:
+    return VoteScratch(np.zeros(places, np.int64), *np.zeros((3, outputs)))
 
 
 @inline_subkernel

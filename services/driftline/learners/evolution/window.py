@@ -38,9 +38,11 @@ TOTALS = np.dtype(
 
 
 class Window(NamedTuple):
+    """The examples that rules are evolved on."""
+
     rows: Floats  # [slot, feature], exactly as they came
     targets: Floats  # [slot]
-    metadata: Integers  # [slot]: how many examples came before it
+    arrivals: Integers  # [slot]: how many examples came before it
     stands_for: Singles  # [slot]: how many examples, itself included
     queue_of: Integers  # [slot]
     successors: Integers  # [slot]: the next younger example in its queue
@@ -63,7 +65,7 @@ def new_window(capacity: int, nominal: NDArray[np.bool_], queue_count: int) -> W
     return Window(
         rows=np.zeros((capacity, features)),
         targets=np.zeros(capacity),
-        metadata=np.zeros(capacity, np.int64),
+        arrivals=np.zeros(capacity, np.int64),
         stands_for=np.ones(capacity, np.float32),
         queue_of=np.zeros(capacity, np.int64),
         successors=np.zeros(capacity, np.int64),
@@ -84,7 +86,7 @@ def add_example(
     error: float,
     generator: Generator,
 ) -> int:
-    """Returns its slot, for `store_values`, or -1 if it is left out.
+    """Make room for an example. Returns its slot, for `store_values`, or -1 if it is left out.
 
     `error` is the probability that the rules gave to other classes.
     """
@@ -100,7 +102,7 @@ def add_example(
     else:
         slot = _evict(window, queue_count)
     window.targets[slot] = target
-    window.metadata[slot], window.stands_for[slot] = totals["seen"] - 1, 1 / chance
+    window.arrivals[slot], window.stands_for[slot] = totals["seen"] - 1, 1 / chance
     window.queue_of[slot] = queue_index
     queue = window.queues[queue_index]
     if queue["size"] == 0:
@@ -114,7 +116,7 @@ def add_example(
 
 @subkernel
 def store_values(window: Window, values: Floats, slots: Integers) -> None:
-    """Each copy is written in its own order, or every value would cost a cache miss."""
+    """Write examples' values. Each copy goes in its own order, which spares cache misses."""
     features = len(window.origins)
     for row in range(len(slots)):
         if slots[row] >= 0:
@@ -134,8 +136,8 @@ def _evict(window: Window, queue_count: int) -> int:
     chosen, earliest = 0, window.totals[0]["seen"]
     for index in range(queue_count):
         queue = window.queues[index]
-        if queue["size"] > share and window.metadata[queue["oldest"]] < earliest:
-            chosen, earliest = index, window.metadata[queue["oldest"]]
+        if queue["size"] > share and window.arrivals[queue["oldest"]] < earliest:
+            chosen, earliest = index, window.arrivals[queue["oldest"]]
     queue = window.queues[chosen]
     slot: int = queue["oldest"]
     queue["oldest"] = window.successors[slot]
@@ -156,7 +158,7 @@ def plan_thinning(window: Window, queue_count: int, drifted_at: int) -> None:
     share, size = RESERVED_SHARE * capacity / queue_count, queues[second]["size"]
     totals["thinned"], totals["left_out"] = largest, 0.0
     if second != largest and 0 < size < 2 * share:
-        reach = totals["seen"] - max(window.metadata[queues[second]["oldest"]], drifted_at)
+        reach = totals["seen"] - max(window.arrivals[queues[second]["oldest"]], drifted_at)
         kept = THINNED_ROOM * capacity * max(1.0, size / share) ** 2
         totals["left_out"] = max(0.0, 1 - kept / reach) if reach > capacity else 0.0
 
@@ -205,7 +207,7 @@ def median_of_three(a: float, b: float, c: float) -> float:
 def weigh_examples(
     window: Window, queue_count: int, horizon: float, weights: Singles, rarity: Floats
 ) -> None:
-    """Weights fall by e every `horizon` examples.
+    """Weigh the examples by age: weights fall by e every `horizon` examples.
 
     A class that reaches k windows back ages k times slower and weighs k times less, so each class
     totals its true share. `rarity` receives 1/k.
@@ -213,13 +215,13 @@ def weigh_examples(
     size, seen = window.totals[0]["size"], window.totals[0]["seen"]
     for index in range(queue_count):
         queue = window.queues[index]
-        reach = seen - window.metadata[queue["oldest"]] if queue["size"] else size
+        reach = seen - window.arrivals[queue["oldest"]] if queue["size"] else size
         rarity[index] = min(1.0, size / reach)
     for slot in range(size):
         weights[slot] = rarity[window.queue_of[slot]]
     rate = np.float32(1 / horizon)
     for slot in range(size):
-        age = np.float32(np.int32(min(seen - window.metadata[slot], 2**30)))
+        age = np.float32(np.int32(min(seen - window.arrivals[slot], 2**30)))
         weights[slot] *= window.stands_for[slot] * decay(-age * weights[slot] * rate)
     totals = window.totals[0]
     rarity[totals["thinned"]] = min(1.0, rarity[totals["thinned"]] / (1 - totals["left_out"]))

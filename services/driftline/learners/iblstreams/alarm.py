@@ -24,17 +24,19 @@ CREEP = 0.05
 _STATUS = np.dtype([("count", "i8"), ("least", "f8"), ("least_deviation", "f8")])
 
 
-class Alarm(NamedTuple):
+class ErrorMonitor(NamedTuple):
+    """The latest errors, and the least that their mean has been."""
+
     errors: Floats  # a ring
     status: NDArray[Any]
 
 
-def new_alarm() -> Alarm:
-    return Alarm(np.zeros(ERRORS), np.zeros(1, _STATUS))
+def new_alarm() -> ErrorMonitor:
+    return ErrorMonitor(np.zeros(ERRORS), np.zeros(1, _STATUS))
 
 
 @subkernel
-def stale_share(alarm: Alarm, error: float, classes: int, spread: float) -> float:
+def stale_share(alarm: ErrorMonitor, error: float, classes: int, spread: float) -> float:
     """Note an error. Returns the share of the cases that should go: zero unless there is drift."""
     status, errors = alarm.status[0], alarm.errors
     errors[status["count"] % ERRORS] = error

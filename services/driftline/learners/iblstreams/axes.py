@@ -26,14 +26,16 @@ _TAG_BITS, _BUCKETS = 14, 256
 _SAMPLE = 512
 # A category's effect counts as if it had this many more cases with the usual label.
 EFFECT_PRIOR = 8.0
-# In learning weights, no squared difference counts for more than this. Uncapped, the slope is blind
-# to a feature whose effect is U-shaped.
+# In learning weights, no squared difference counts for more than this. Uncapped, the gradient is
+# blind to a feature whose effect is U-shaped.
 DIFFERENCE_CAP = 2.0
 
 _COUNTS = np.dtype([("measured", "i8"), ("columns", "i8"), ("stride", "i8")])
 
 
 class Axes(NamedTuple):
+    """The scales that turn features into coordinates, and each case's coordinates."""
+
     tables: Integers  # [feature]: its place in `effects`, or -1 if it is numeric
     centres: Floats  # [feature], and last the target
     spreads: Floats
@@ -123,7 +125,7 @@ def encode_all(axes: Axes, cases: Cases) -> None:
 
 
 @kernel
-def survey(axes: Axes, cases: Cases) -> None:
+def fit_scales(axes: Axes, cases: Cases) -> None:
     """Take new scales and effects from the cases."""
     size, target = cases.totals[0]["size"], len(axes.tables)
     step = -(-size // _SAMPLE)

@@ -26,7 +26,7 @@ _TOTALS = np.dtype(
 
 
 class Cases(NamedTuple):
-    """A case's place is its rank by arrival. Its values stay in one slot while its place falls."""
+    """The case base. A case's place is its rank by arrival, while its values keep one slot."""
 
     rows: Floats  # [slot, feature]
     slots: Integers  # [place]; past `size`, the free ones

@@ -9,10 +9,10 @@ from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.learners.iblstreams.alarm import ERRORS
 from driftline.learners.iblstreams.cases import fill, stored, thin_out
 from driftline.learners.iblstreams.editing import REGION
-from driftline.learners.iblstreams.engine import Engine, new_replies
+from driftline.learners.iblstreams.engine import CaseEngine, new_buffers
 from driftline.learners.iblstreams.saving import check_cases
 from driftline.learners.iblstreams.stream import process_rows, start_over
-from driftline.learners.iblstreams.tuning import AGES, DIALS
+from driftline.learners.iblstreams.tuning import AGES, AXES
 
 # Each shelved concept keeps a sample, and together they are as large as the case base.
 SHELVES = 4
@@ -25,18 +25,22 @@ DOUBT = 0.25
 
 
 class Concept(NamedTuple):
+    """A sample of the cases from before a drift, with their tuning."""
+
     rows: Floats
     labels: Floats
     logs: Floats  # its tuning
 
 
-class Shelf:
-    def __init__(self, new_engine: Callable[[int], Engine]) -> None:
+class ConceptStore:
+    """Shelves a concept at each drift, and brings one back if it has returned."""
+
+    def __init__(self, new_engine: Callable[[int], CaseEngine]) -> None:
         """`new_engine` makes an empty engine with room for so many cases."""
         self.concepts: list[Concept] = []  # oldest first
         self._new_engine = new_engine
 
-    def handle_drift(self, engine: Engine, stale_share: float, ranking: Integers) -> None:
+    def handle_drift(self, engine: CaseEngine, stale_share: float, ranking: Integers) -> None:
         cases, tuning = engine.cases, engine.tuning
         size, room = int(cases.totals[0]["size"]), len(cases.slots) // SHELVES
         returned = self._take_returned(engine, ranking)
@@ -50,11 +54,11 @@ class Shelf:
             tuning.logs[:] = returned.logs
         else:
             thin_out(cases, max(REGION, int(size * (1 - stale_share))))
-            tuning.logs[DIALS:] *= 1 - DOUBT
+            tuning.logs[AXES:] *= 1 - DOUBT
         tuning.status["settled"] = engine.alarm.status["count"] = 0
         start_over(engine)
 
-    def _take_returned(self, engine: Engine, ranking: Integers) -> Concept | None:
+    def _take_returned(self, engine: CaseEngine, ranking: Integers) -> Concept | None:
         if not self.concepts:
             return None
         rows, labels = stored(engine.cases, slice(-TRIAL_CASES, None))
@@ -66,16 +70,16 @@ class Shelf:
         return None
 
     def _error(
-        self, like: Engine, concept: Concept, rows: Floats, labels: Floats, ranking: Integers
+        self, like: CaseEngine, concept: Concept, rows: Floats, labels: Floats, ranking: Integers
     ) -> float:
         engine = self._new_engine(2 * len(concept.labels) + ERRORS)
         engine.cases.totals[:], engine.tuning.status[:] = like.cases.totals, like.tuning.status
         fill(engine.cases, concept.rows, concept.labels)
         engine.tuning.logs[:] = concept.logs
         start_over(engine)
-        replies, unknown = new_replies(len(labels), ranking), np.full(len(labels), np.nan)
-        process_rows(engine, ranking, np.ascontiguousarray(rows.T), unknown, replies, 0)
-        errors = np.abs(replies.predictions - labels)
+        buffers, unknown = new_buffers(len(labels), ranking), np.full(len(labels), np.nan)
+        process_rows(engine, ranking, np.ascontiguousarray(rows.T), unknown, buffers, 0)
+        errors = np.abs(buffers.predictions - labels)
         return float((errors > 0 if len(ranking) else errors).mean())
 
     def state(self) -> State:
@@ -85,7 +89,7 @@ class Shelf:
             for field, array in concept._asdict().items()
         }
 
-    def restore(self, state: State, engine: Engine, retuned: set[str]) -> None:
+    def restore(self, state: State, engine: CaseEngine, retuned: set[str]) -> None:
         room = len(engine.cases.slots) // SHELVES
         for index in range(SHELVES):
             if f"shelf.{index}.rows" in state:

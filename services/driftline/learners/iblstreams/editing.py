@@ -19,7 +19,7 @@ BAND = 4.0
 def mark_redundant(
     cases: Cases, places: Integers, labels: Floats, label: float, tolerance: float
 ) -> None:
-    """If all but one of the region agree with `label`, the example can take a candidate's place."""
+    """Mark a case that the example can replace, if all but one of the region agree with it."""
     agreeing = 0
     for index in range(REGION):
         agreeing += abs(labels[index] - label) <= tolerance
@@ -33,7 +33,7 @@ def mark_redundant(
 
 @subkernel
 def mark_contradicted(cases: Cases, places: Integers, labels: Floats, label: float) -> None:
-    """If the witnesses bear `label` out, old candidates that disagree with them are wrong."""
+    """Mark old candidates that disagree with `label`, if the witnesses bear it out."""
     suspects = 0
     for index in range(CANDIDATES):
         suspects += labels[index] != label

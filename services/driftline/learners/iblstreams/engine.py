@@ -6,29 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.types import Floats, Integers, Singles
-from driftline.learners.iblstreams.alarm import Alarm, new_alarm
-from driftline.learners.iblstreams.axes import (
-    Axes,
-    new_axes,
-)
+from driftline.learners.iblstreams.alarm import ErrorMonitor, new_alarm
+from driftline.learners.iblstreams.axes import Axes, new_axes
 from driftline.learners.iblstreams.cases import Cases, new_cases
-from driftline.learners.iblstreams.editing import (
-    REGION,
-)
-from driftline.learners.iblstreams.regression import (
-    Fit,
-    new_fit,
-)
-from driftline.learners.iblstreams.search import Search, new_search
-from driftline.learners.iblstreams.space import Space, new_space
-from driftline.learners.iblstreams.tuning import (
-    Tuning,
-    new_tuning,
-)
-from driftline.learners.iblstreams.voting import (
-    Poll,
-    new_poll,
-)
+from driftline.learners.iblstreams.editing import REGION
+from driftline.learners.iblstreams.regression import RidgeScratch, new_ridge_scratch
+from driftline.learners.iblstreams.search import SearchScratch, new_search
+from driftline.learners.iblstreams.space import PointSpace, new_space
+from driftline.learners.iblstreams.tuning import Tuning, new_tuning
+from driftline.learners.iblstreams.voting import NeighbourScratch, new_neighbour_scratch
 from driftline.learners.options import Adaptation, IblStreamsOptions, Strategy, Weighting
 from driftline.records.schema import SupervisedSchema
 
@@ -48,29 +34,33 @@ PLAN = np.dtype(
 SCHEDULE = np.dtype([("revision", "i8"), ("survey", "i8"), ("spacing", "f8")])
 
 
-class Engine(NamedTuple):
+class CaseEngine(NamedTuple):
+    """All that IBLStreams hands to the kernels, whatever the batch."""
+
     plan: NDArray[Any]
     schedule: NDArray[Any]  # when each is due; and the usual distance of the last candidate
     cases: Cases
     axes: Axes
     tuning: Tuning
-    space: Space
-    alarm: Alarm
-    search: Search
-    poll: Poll
-    fit: Fit
+    space: PointSpace
+    alarm: ErrorMonitor
+    search: SearchScratch
+    near: NeighbourScratch
+    fit: RidgeScratch
     sums: Singles  # [column]: scratch
 
 
-class Replies(NamedTuple):
+class CaseOutputBuffers(NamedTuple):
+    """Where the kernel writes a batch's answers."""
+
     predictions: Floats
     probabilities: Floats
     # [row]: the three leading features, the deciding neighbours, and how many of them agree with
     # the answer or, for regression, their lowest and highest label
-    grounds: Floats
+    support: Floats
 
 
-def new_engine(schema: SupervisedSchema, options: IblStreamsOptions, classes: int) -> Engine:
+def new_engine(schema: SupervisedSchema, options: IblStreamsOptions, classes: int) -> CaseEngine:
     nominal = np.array([schema.features[name] == "nominal" for name in schema.feature_names])
     capacity, (least, k, most) = options.max_cases, options.k_range(len(nominal))
     plan = (
@@ -86,7 +76,7 @@ def new_engine(schema: SupervisedSchema, options: IblStreamsOptions, classes: in
     )
     axes = new_axes(nominal, capacity)
     tuning = new_tuning(axes, k, RELATIVE_SIGMA if options.sigma == "auto" else options.sigma)
-    return Engine(
+    return CaseEngine(
         plan=np.array([plan], PLAN),
         schedule=np.zeros(1, SCHEDULE),
         cases=new_cases(capacity, len(nominal), classes),
@@ -95,11 +85,11 @@ def new_engine(schema: SupervisedSchema, options: IblStreamsOptions, classes: in
         space=new_space(axes, capacity),
         alarm=new_alarm(),
         search=new_search(capacity, max(REGION, most + 1)),
-        poll=new_poll(capacity),
-        fit=new_fit(capacity, len(tuning.regressors)),
+        near=new_neighbour_scratch(capacity),
+        fit=new_ridge_scratch(capacity, len(tuning.regressors)),
         sums=np.zeros(len(axes.axis_of), np.float32),
     )
 
 
-def new_replies(rows: int, ranking: Integers) -> Replies:
-    return Replies(np.empty(rows), np.zeros((rows, len(ranking))), np.zeros((rows, 6)))
+def new_buffers(rows: int, ranking: Integers) -> CaseOutputBuffers:
+    return CaseOutputBuffers(np.empty(rows), np.zeros((rows, len(ranking))), np.zeros((rows, 6)))

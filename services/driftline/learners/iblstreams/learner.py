@@ -9,8 +9,8 @@ import numpy as np
 from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, Integers, State
 from driftline.learners.contract import Answers, Notes, Outlines
-from driftline.learners.iblstreams.concepts import Shelf
-from driftline.learners.iblstreams.engine import new_engine, new_replies
+from driftline.learners.iblstreams.concepts import ConceptStore
+from driftline.learners.iblstreams.engine import new_buffers, new_engine
 from driftline.learners.iblstreams.reasons import reasons
 from driftline.learners.iblstreams.report import describe_cases
 from driftline.learners.iblstreams.saving import engine_state, restore_engine
@@ -22,7 +22,7 @@ from driftline.records.snapshot import Description
 
 
 class IblStreams:
-    """Owns the arrays that the kernels work on.
+    """Answers from the nearest stored cases. It owns the arrays that the kernels work on.
 
     An answer costs time in proportion to cases x features that matter. It follows blobs and curves
     that rules cannot, but needs many cases where many features matter.
@@ -37,7 +37,7 @@ class IblStreams:
         self._regression = schema.target.task == "regression"
         self._engine = new_engine(schema, options, class_count)
         self._pinned = pinned(self._engine)
-        self._shelf = Shelf(
+        self._concepts = ConceptStore(
             lambda room: new_engine(schema, options.model_copy(update={"max_cases": room}), 0)
         )
         self._kept = NameStore()
@@ -54,28 +54,28 @@ class IblStreams:
         names: dict[float, str],
         notes: Notes,
     ) -> Answers:
-        replies, row = new_replies(len(targets), ranking), 0
+        buffers, row = new_buffers(len(targets), ranking), 0
         values, targets = np.ascontiguousarray(values), np.ascontiguousarray(targets)
         while row < len(targets):
-            row, stale_share = process_rows(self._pinned, ranking, values, targets, replies, row)
+            row, stale_share = process_rows(self._pinned, ranking, values, targets, buffers, row)
             if stale_share:
-                self._shelf.handle_drift(self._engine, stale_share, ranking)
+                self._concepts.handle_drift(self._engine, stale_share, ranking)
         self._kept.names.update(names)
         self._kept.prune(self._codes_held, self._options.max_cases)
-        explain = partial(reasons, self._features, self._regression, replies.grounds)
-        return Answers(replies.predictions, replies.probabilities, explain)
+        explain = partial(reasons, self._features, self._regression, buffers.support)
+        return Answers(buffers.predictions, buffers.probabilities, explain)
 
     def _codes_held(self) -> Floats:
         cases, nominal = self._engine.cases, self._engine.axes.tables >= 0
         tables = [cases.rows[cases.slots[: self.rule_count]]]
-        tables += [concept.rows for concept in self._shelf.concepts]
+        tables += [concept.rows for concept in self._concepts.concepts]
         return np.vstack([rows[:, nominal] for rows in tables])
 
     def describe(self, classes: list[str]) -> Description:
         return describe_cases(self._engine, self._features, classes, self._kept.names)
 
     def outline_rules(self, classes: list[str]) -> Callable[[], Outlines]:
-        """A case base has no rules to come and go."""
+        """No outlines: a case base has no rules to come and go."""
         return list
 
     def _starting_points(self) -> dict[str, str]:
@@ -90,7 +90,7 @@ class IblStreams:
         texts = self._kept.saved(self._codes_held), self._starting_points()
         return {
             **engine_state(self._engine),
-            **self._shelf.state(),
+            **self._concepts.state(),
             "texts": np.frombuffer(msgspec.json.encode(texts), np.uint8),
         }
 
@@ -99,5 +99,5 @@ class IblStreams:
         names, before = msgspec.json.decode(texts, type=tuple[list[str], dict[str, str]])
         retuned = {key for key, now in self._starting_points().items() if before[key] != now}
         restore_engine(self._engine, state, retuned)
-        self._shelf.restore(state, self._engine, retuned)
+        self._concepts.restore(state, self._engine, retuned)
         self._kept.restore(names)

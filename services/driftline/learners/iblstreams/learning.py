@@ -5,38 +5,18 @@ import numpy as np
 from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.alarm import stale_share
-from driftline.learners.iblstreams.answering import (
-    answer_from,
-    count_regressors,
-    count_voters,
-)
+from driftline.learners.iblstreams.answering import answer_from, count_regressors, count_voters
 from driftline.learners.iblstreams.editing import (
     CANDIDATES,
     REGION,
     mark_contradicted,
     mark_redundant,
 )
-from driftline.learners.iblstreams.engine import (
-    ADAPT_K,
-    ADAPT_SIGMA,
-    WEIGHTED_MEAN,
-    Engine,
-)
-from driftline.learners.iblstreams.regression import (
-    blame_estimate,
-    dot,
-)
+from driftline.learners.iblstreams.engine import ADAPT_K, ADAPT_SIGMA, WEIGHTED_MEAN, CaseEngine
+from driftline.learners.iblstreams.regression import backprop_estimate, dot
 from driftline.learners.iblstreams.simd import LANES, sum_differences
-from driftline.learners.iblstreams.tuning import (
-    AGES,
-    DIALS,
-    WIDTH,
-    add_slope,
-)
-from driftline.learners.iblstreams.voting import (
-    YARDSTICK,
-    blame_votes,
-)
+from driftline.learners.iblstreams.tuning import AGES, AXES, WIDTH, add_gradient
+from driftline.learners.iblstreams.voting import YARDSTICK, backprop_votes
 
 # Examples on which neighbouring values of k are compared.
 K_TRIALS = 100
@@ -48,7 +28,7 @@ ALIKE = 0.1
 
 @inline_subkernel
 def learn(
-    engine: Engine,
+    engine: CaseEngine,
     found: int,
     voters: int,
     ranking: Integers,
@@ -56,79 +36,79 @@ def learn(
     answer: float,
     label: float,
 ) -> float:
-    plan, poll, tuning, totals = engine.plan[0], engine.poll, engine.tuning, engine.cases.totals[0]
+    plan, near, tuning, totals = engine.plan[0], engine.near, engine.tuning, engine.cases.totals[0]
     status, schedule = tuning.status[0], engine.schedule[0]
     regression = plan["prediction"] >= WEIGHTED_MEAN
     status["settled"] += 1
     traced = regression
     if regression:
         push = np.sign(answer - label) / engine.axes.spreads[-1]
-        blame_estimate(engine.fit, poll, voters, tuning, count_regressors(engine), push)
+        backprop_estimate(engine.fit, near, voters, tuning, count_regressors(engine), push)
     elif label < len(probabilities):
-        blame_votes(poll, voters, tuning, probabilities, int(label))
+        backprop_votes(near, voters, tuning, probabilities, int(label))
         traced = probabilities[int(label)] < SURE
     if traced:
-        _trace_blame(engine, voters)
+        _backprop_distances(engine, voters)
     if plan["adaptation"] == ADAPT_K:
         _try_other_k(engine, found, ranking, label)
     if found < REGION:
         return 0.0
-    spacing = poll.squares[CANDIDATES - 1]
+    spacing = near.squares[CANDIDATES - 1]
     schedule["spacing"] += (spacing - schedule["spacing"]) / 100
     if totals["seen"] < plan["initial_width"]:
         return 0.0
-    mark_contradicted(engine.cases, engine.search.places, poll.labels, label)
+    mark_contradicted(engine.cases, engine.search.places, near.labels, label)
     if spacing <= schedule["spacing"]:
         tolerance = ALIKE * engine.axes.spreads[-1] * regression
-        mark_redundant(engine.cases, engine.search.places, poll.labels, label, tolerance)
+        mark_redundant(engine.cases, engine.search.places, near.labels, label, tolerance)
     error = abs(answer - label) if regression else 1.0 * (answer != label)
     return stale_share(engine.alarm, error, totals["classes"], engine.axes.spreads[-1])
 
 
 @inline_subkernel
-def _trace_blame(engine: Engine, voters: int) -> None:
-    """From each neighbour's blame to the slopes along the kernel's width and the axes' weights."""
-    plan, poll, tuning, axes = engine.plan[0], engine.poll, engine.tuning, engine.axes
-    blame, yardstick = poll.blame, poll.summary[0]["yardstick"]
+def _backprop_distances(engine: CaseEngine, voters: int) -> None:
+    """From each neighbour's gradient to those of the kernel's width and the axes' weights."""
+    plan, near, tuning, axes = engine.plan[0], engine.near, engine.tuning, engine.axes
+    gradients, yardstick = near.gradients, near.summary[0]["yardstick"]
     if plan["adaptation"] == ADAPT_SIGMA:
-        add_slope(tuning, WIDTH, dot(blame, poll.exponents, voters))
+        add_gradient(tuning, WIDTH, dot(gradients, near.exponents, voters))
     if not plan["relevance"]:
         return
     # More weight on an axis takes votes from the neighbours that differ on it, but it lengthens
     # the yardstick too, which gives some back.
-    nearest, stretch = min(voters, YARDSTICK), dot(blame, poll.squares, voters)
+    nearest, stretch = min(voters, YARDSTICK), dot(gradients, near.squares, voters)
     for index in range(voters):
-        blame[index] *= np.float32(-1 / yardstick)
+        gradients[index] *= np.float32(-1 / yardstick)
     for index in range(nearest):
-        blame[index] += stretch / (yardstick**2 * nearest)
+        gradients[index] += stretch / (yardstick**2 * nearest)
 
     size, counts, curves = engine.cases.totals[0]["size"], axes.counts[0], engine.space.age_curves
-    brief = fading = steady = np.float32(0)
+    brief = fading = linear = np.float32(0)
     for index in range(voters):
         age = np.uint64(size - 1 - engine.search.places[index])
-        brief += blame[index] * curves[0, age]
-        fading += blame[index] * curves[1, age]
-        steady += blame[index] * curves[2, age]
-    add_slope(tuning, AGES, brief)
-    add_slope(tuning, AGES + 1, fading)
-    add_slope(tuning, AGES + 2, steady)
+        brief += gradients[index] * curves[0, age]
+        fading += gradients[index] * curves[1, age]
+        linear += gradients[index] * curves[2, age]
+    add_gradient(tuning, AGES, brief)
+    add_gradient(tuning, AGES + 1, fading)
+    add_gradient(tuning, AGES + 2, linear)
     event = engine.cases.slots[size] * counts["stride"]
     for first in range(0, counts["columns"], LANES):
         scores, sums = axes.scores[first:], engine.sums[first:]
         sum_differences(
-            scores, poll.offsets, blame, voters, scores[event:], axes.caps[first:], sums
+            scores, near.offsets, gradients, voters, scores[event:], axes.caps[first:], sums
         )
     for column in range(counts["columns"]):
-        add_slope(tuning, DIALS + column, np.float64(engine.sums[column]))
+        add_gradient(tuning, AXES + column, np.float64(engine.sums[column]))
 
 
 @subkernel
-def _try_other_k(engine: Engine, found: int, ranking: Integers, label: float) -> None:
+def _try_other_k(engine: CaseEngine, found: int, ranking: Integers, label: float) -> None:
     """Score k - 1, k and k + 1 on this example, and after K_TRIALS of them take the best."""
-    plan, status, trial = engine.plan[0], engine.tuning.status[0], engine.poll.trial
+    plan, status, trial = engine.plan[0], engine.tuning.status[0], engine.near.trial
     losses, k = status["k_losses"], status["k"]
     for step in range(3):
-        voters = count_voters(engine.poll, found, max(1, k + step - 1))
+        voters = count_voters(engine.near, found, max(1, k + step - 1))
         answer = answer_from(engine, voters, ranking[:0], trial)
         if plan["prediction"] >= WEIGHTED_MEAN:
             losses[step] += abs(answer - label)

@@ -5,13 +5,13 @@ from functools import lru_cache
 import numpy as np
 
 from driftline.kernels.types import Floats
-from driftline.learners.quoting import quoted
+from driftline.learners.quoting import exact, quoted
 
 
-def reasons(features: tuple[str, ...], regression: bool, grounds: Floats) -> list[str | None]:
-    """`grounds` is that of Replies. Rows with the same leading features are worded together."""
+def reasons(features: tuple[str, ...], regression: bool, support: Floats) -> list[str | None]:
+    """Each row's reason, from its `support`. Rows with the same leading features go together."""
     texts: list[str | None] = []
-    for run in _runs(grounds):
+    for run in _runs(support):
         leading = run[0, :3].tolist()
         leaders = ", ".join(quoted(features[int(index)]) for index in leading if index >= 0)
         by = [f" (by {leaders})" if leaders else ""] * len(run)
@@ -23,10 +23,10 @@ def reasons(features: tuple[str, ...], regression: bool, grounds: Floats) -> lis
     return texts
 
 
-def _runs(grounds: Floats) -> list[Floats]:
-    if len(grounds) < 2:
-        return [grounds] * len(grounds)
-    return np.split(grounds, np.flatnonzero((grounds[1:, :3] != grounds[:-1, :3]).any(axis=1)) + 1)
+def _runs(support: Floats) -> list[Floats]:
+    if len(support) < 2:
+        return [support] * len(support)
+    return np.split(support, np.flatnonzero((support[1:, :3] != support[:-1, :3]).any(axis=1)) + 1)
 
 
 def _rounded_outwards(low: Floats, high: Floats) -> tuple[list[float], list[float]]:
@@ -55,4 +55,4 @@ def _spanning(by: str, count: int, low: float, high: float) -> str | None:
 
 @lru_cache(maxsize=16384)
 def _number(value: float) -> str:
-    return repr(value + 0.0).removesuffix(".0")
+    return exact(value + 0.0)

@@ -7,15 +7,15 @@ import numpy as np
 from driftline.kernels.jit import inline_subkernel, subkernel, summing_subkernel
 from driftline.kernels.types import Floats, Singles
 from driftline.learners.iblstreams.axes import tail
-from driftline.learners.iblstreams.tuning import RIDGE, Tuning, add_slope
-from driftline.learners.iblstreams.voting import Poll
+from driftline.learners.iblstreams.tuning import RIDGE, Tuning, add_gradient
+from driftline.learners.iblstreams.voting import NeighbourScratch
 
 # A label this many deviations beyond all but two of its neighbours counts as if it were no further.
 WILD = 20.0
 
 
-class Fit(NamedTuple):
-    """Scratch space for one event."""
+class RidgeScratch(NamedTuple):
+    """Scratch space for one event's local regression."""
 
     centred: Floats  # [regressor, neighbour]; the label is the last regressor
     weighted: Floats  # [neighbour]
@@ -26,15 +26,17 @@ class Fit(NamedTuple):
     pulls: Floats  # [regressor]: the offsets, through the inverse of `gram`
 
 
-def new_fit(capacity: int, regressors: int) -> Fit:
+def new_ridge_scratch(capacity: int, regressors: int) -> RidgeScratch:
     centred, gram = np.zeros((regressors + 1, capacity)), np.zeros((regressors, regressors))
-    return Fit(centred, np.zeros(capacity), np.zeros(capacity), gram, *np.zeros((3, regressors)))
+    return RidgeScratch(
+        centred, np.zeros(capacity), np.zeros(capacity), gram, *np.zeros((3, regressors))
+    )
 
 
 @subkernel
-def tame_labels(poll: Poll, count: int, spread: float, scratch: Floats) -> None:
-    """So that one absurd label does not spoil every answer near it."""
-    labels, summary = poll.labels[:count], poll.summary[0]
+def clip_extremes(near: NeighbourScratch, count: int, spread: float, scratch: Floats) -> None:
+    """Pull in the neighbours' absurd labels, so that one does not spoil every answer near it."""
+    labels, summary = near.labels[:count], near.summary[0]
     low = high = labels[0]
     for label in labels:
         low, high = min(low, label), max(high, label)
@@ -68,23 +70,29 @@ def _centre(values: Floats, weights: Singles, count: int) -> float:
 
 @subkernel
 def estimate(
-    fit: Fit, poll: Poll, count: int, tuning: Tuning, scores: Singles, event: int, regressors: int
+    fit: RidgeScratch,
+    near: NeighbourScratch,
+    count: int,
+    tuning: Tuning,
+    scores: Singles,
+    event: int,
+    regressors: int,
 ) -> float:
-    """With no regressors, this is the weighted mean. `event` is where its scores start."""
+    """The local regression's answer, or the mean with no regressors. Scores start at `event`."""
     centred, gram, labels = fit.centred, fit.gram, fit.centred[-1]
     for index in range(count):
-        labels[index] = poll.labels[index] - poll.labels[0]
-    answer = poll.labels[0] + _centre(labels, poll.weights, count)
-    ridge = tuning.dials[RIDGE] * poll.summary[0]["yardstick"]
+        labels[index] = near.labels[index] - near.labels[0]
+    answer = near.labels[0] + _centre(labels, near.weights, count)
+    ridge = tuning.hyperparameters[RIDGE] * near.summary[0]["yardstick"]
     for row in range(regressors):
         column, values = tuning.regressors[row], centred[row]
         # In the distance's units, so that the ridge flattens most what matters least.
         length, asked = np.sqrt(tuning.weights[column]), scores[event + column]
         for index in range(count):
-            values[index] = length * (scores[np.uint64(poll.offsets[index] + column)] - asked)
-        fit.pulls[row] = fit.offsets[row] = -_centre(values, poll.weights, count)
+            values[index] = length * (scores[np.uint64(near.offsets[index] + column)] - asked)
+        fit.pulls[row] = fit.offsets[row] = -_centre(values, near.weights, count)
         for index in range(count):
-            fit.weighted[index] = poll.weights[index] * values[index]
+            fit.weighted[index] = near.weights[index] * values[index]
         fit.slopes[row] = dot(fit.weighted, labels, count)
         # The next row of the Cholesky factor.
         for other in range(row + 1):
@@ -98,7 +106,7 @@ def estimate(
     _solve(gram, fit.slopes, regressors)
     for row in range(regressors):
         answer += fit.slopes[row] * fit.offsets[row]
-    low, high = poll.summary[0]["low"], poll.summary[0]["high"]
+    low, high = near.summary[0]["low"], near.summary[0]["high"]
     return float(min(max(answer, 2 * low - high), 2 * high - low))
 
 
@@ -116,23 +124,28 @@ def _solve(factor: Floats, vector: Floats, size: int) -> None:
 
 
 @summing_subkernel
-def blame_estimate(
-    fit: Fit, poll: Poll, count: int, tuning: Tuning, regressors: int, push: float
+def backprop_estimate(
+    fit: RidgeScratch,
+    near: NeighbourScratch,
+    count: int,
+    tuning: Tuning,
+    regressors: int,
+    push: float,
 ) -> None:
-    """The slopes of a loss that grows by `push` with the answer. It uses up the fit."""
+    """The gradients of a loss that grows by `push` with the answer. It uses up the fit."""
     residuals, leverage = fit.centred[-1], fit.leverage
     _solve(fit.gram, fit.pulls, regressors)
-    total = ridge_slope = 0.0
+    total = ridge_gradient = 0.0
     for index in range(count):
-        total += poll.weights[index]
+        total += near.weights[index]
     for index in range(count):
         leverage[index] = 1 / total
     for row in range(regressors):
         values, slope, pull = fit.centred[row], fit.slopes[row], fit.pulls[row]
-        ridge_slope -= slope * pull
+        ridge_gradient -= slope * pull
         for index in range(count):
             residuals[index] -= slope * values[index]
             leverage[index] += pull * values[index]
-    add_slope(tuning, RIDGE, push * ridge_slope * poll.summary[0]["yardstick"])
+    add_gradient(tuning, RIDGE, push * ridge_gradient * near.summary[0]["yardstick"])
     for index in range(count):
-        poll.blame[index] = push * poll.weights[index] * leverage[index] * residuals[index]
+        near.gradients[index] = push * near.weights[index] * leverage[index] * residuals[index]

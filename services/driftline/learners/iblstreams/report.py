@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 
 from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.cases import stored
-from driftline.learners.iblstreams.engine import Engine
+from driftline.learners.iblstreams.engine import CaseEngine
 from driftline.learners.iblstreams.tuning import WIDTH
 from driftline.learners.iblstreams.voting import GAUSSIAN
-from driftline.learners.quoting import quoted
+from driftline.learners.quoting import exact, quoted
 from driftline.records.categories import OVERLONG, category_name
 from driftline.records.snapshot import CaseBase, Description, TypicalCase
 
@@ -22,7 +22,7 @@ Flags = NDArray[np.bool_]
 
 
 def describe_cases(
-    engine: Engine, features: tuple[str, ...], classes: list[str], names: dict[float, str]
+    engine: CaseEngine, features: tuple[str, ...], classes: list[str], names: dict[float, str]
 ) -> Description:
     shares, size = engine.tuning.shares, int(engine.cases.totals[0]["size"])
     heaviest = [int(f) for f in np.argsort(-shares, kind="stable")[:WEIGHTS_SHOWN] if shares[f]]
@@ -108,8 +108,4 @@ def _usual(column: Floats, nominal: bool, names: dict[float, str]) -> float | st
 def _phrase(value: float | str | None) -> str:
     if value is None:
         return "varies"
-    return (
-        f"is {quoted(value)}"
-        if isinstance(value, str)
-        else f"near {repr(value).removesuffix('.0')}"
-    )
+    return f"is {quoted(value)}" if isinstance(value, str) else f"near {exact(value)}"

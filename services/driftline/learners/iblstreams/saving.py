@@ -2,12 +2,8 @@
 
 import numpy as np
 
-from driftline.kernels.types import Floats, State, is_moderate, restored
-from driftline.learners.iblstreams.axes import (
-    LIMIT,
-    PARTS,
-    encode_all,
-)
+from driftline.kernels.types import Floats, State, fields_of, is_moderate, restored
+from driftline.learners.iblstreams.axes import LIMIT, PARTS, encode_all
 from driftline.learners.iblstreams.cases import (
     CONTRADICTED,
     Cases,
@@ -16,37 +12,32 @@ from driftline.learners.iblstreams.cases import (
     stored,
     thin_out,
 )
-from driftline.learners.iblstreams.engine import (
-    Engine,
-)
+from driftline.learners.iblstreams.engine import CaseEngine
 from driftline.learners.iblstreams.space import arrange
 from driftline.learners.iblstreams.stream import start_over
-from driftline.learners.iblstreams.tuning import (
-    AGES,
-    WIDTH,
-    apply,
-)
+from driftline.learners.iblstreams.tuning import AGES, WIDTH, apply
 
 
-def _plain_arrays(engine: Engine) -> State:
+def _plain_arrays(engine: CaseEngine) -> State:
     """Views of the state whose shape no option changes."""
     axes, tuning = engine.axes, engine.tuning
-    records = {"schedule": engine.schedule, "tuning": tuning.status, "alarm": engine.alarm.status}
     return {
-        **{
-            f"axes.{name}": getattr(axes, name)
-            for name in ("centres", "spreads", "effects", "live")
-        },
-        **{f"tuning.{name}": getattr(tuning, name) for name in ("logs", "slopes", "squares")},
-        **{
-            f"{name}.{f}": each[f] for name, each in records.items() for f in each.dtype.names or ()
-        },
+        "axes.centres": axes.centres,
+        "axes.spreads": axes.spreads,
+        "axes.effects": axes.effects,
+        "axes.live": axes.live,
+        "tuning.logs": tuning.logs,
+        "tuning.slopes": tuning.gradients,
+        "tuning.squares": tuning.squares,
+        **fields_of("schedule", engine.schedule),
+        **fields_of("tuning", tuning.status),
+        **fields_of("alarm", engine.alarm.status),
         "alarm.errors": engine.alarm.errors,
         **{f"cases.{f}": engine.cases.totals[f] for f in ("seen", "lowest", "highest")},
     }
 
 
-def engine_state(engine: Engine) -> State:
+def engine_state(engine: CaseEngine) -> State:
     rows, labels = stored(engine.cases)
     marks = engine.cases.marks[: len(labels)]
     return {**_plain_arrays(engine), "rows": rows, "labels": labels, "marks": marks}
@@ -60,7 +51,7 @@ def check_cases(cases: Cases, rows: Floats, labels: Floats) -> None:
         raise ValueError("a case has an impossible label")
 
 
-def restore_engine(engine: Engine, state: State, retuned: set[str]) -> None:
+def restore_engine(engine: CaseEngine, state: State, retuned: set[str]) -> None:
     """Fill a new engine. What was learned from a `retuned` option's value starts from the new."""
     cases, axes, tuning, plan = engine.cases, engine.axes, engine.tuning, engine.plan[0]
     first_k, first_logs = tuning.status[0]["k"], tuning.logs.copy()
@@ -93,7 +84,7 @@ def restore_engine(engine: Engine, state: State, retuned: set[str]) -> None:
         arrange(engine.space, axes, tuning, cases)
 
 
-def _check_numbers(engine: Engine, size: int) -> None:
+def _check_numbers(engine: CaseEngine, size: int) -> None:
     """Kernels trust these."""
     axes, status = engine.axes, engine.tuning.status[0]
     seen, counts = engine.cases.totals[0]["seen"], (status["settled"], engine.alarm.status["count"])

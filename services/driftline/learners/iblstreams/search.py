@@ -4,22 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftline.kernels.intrinsics import lowest_bit, popcount
 from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.types import Integers
 from driftline.learners.iblstreams.simd import (
     BLOCK,
     WORD,
     Distances,
-    bit_count,
     count_within_each,
-    lowest_bit,
     measure_block,
     within,
 )
-from driftline.learners.iblstreams.space import FAR, Space
+from driftline.learners.iblstreams.space import FAR, PointSpace
 
 
-class Search(NamedTuple):
+class SearchScratch(NamedTuple):
     """The result, nearest first and newest first among equals, and scratch space."""
 
     places: Integers
@@ -32,18 +31,20 @@ class Search(NamedTuple):
     ties: Integers
 
 
-def new_search(capacity: int, most: int) -> Search:
+def new_search(capacity: int, most: int) -> SearchScratch:
     room = capacity + 2 * WORD
     lanes = max(WORD, 1 << (2 * most).bit_length())
     places, candidates, ties = np.zeros((3, room), np.int64)
     distances, measured, candidate_distances, ranks = np.zeros((4, room), np.int32)
     minima = np.zeros(lanes, np.int32)
-    return Search(places, distances, measured, minima, candidates, candidate_distances, ranks, ties)
+    return SearchScratch(
+        places, distances, measured, minima, candidates, candidate_distances, ranks, ties
+    )
 
 
 @subkernel
-def find_nearest(search: Search, space: Space, size: int, wanted: int) -> int:
-    """Returns how many there are: `wanted`, or all the cases, or all those at distance zero."""
+def find_nearest(search: SearchScratch, space: PointSpace, size: int, wanted: int) -> int:
+    """Find the nearest cases, and return how many: `wanted`, all, or all at distance zero."""
     _measure(search, space, size)
     wanted = min(wanted, size)
     # Each lane's minimum is another case, so this many cases at least are within the limit.
@@ -71,7 +72,7 @@ def find_nearest(search: Search, space: Space, size: int, wanted: int) -> int:
 
 
 @inline_subkernel
-def _measure(search: Search, space: Space, size: int) -> None:
+def _measure(search: SearchScratch, space: PointSpace, size: int) -> None:
     minima, measured, counts = search.minima, search.measured, space.counts[0]
     penalties = space.penalties[len(space.penalties) - WORD - size :]
     query, gaps, pairs = space.query, space.gaps, counts["pairs"]
@@ -109,7 +110,7 @@ def _pad(distances: Distances, count: int) -> None:
 def _count_within(distances: Distances, count: int, limit: int) -> int:
     total = 0
     for start in range(0, count, WORD):
-        total += bit_count(within(distances, start, limit))
+        total += popcount(within(distances, start, limit))
     return total
 
 
@@ -131,11 +132,11 @@ def _limit_for(distances: Distances, count: int, wanted: int, slack: int) -> int
 
 
 @inline_subkernel
-def _collect(search: Search, size: int, limit: int) -> int:
+def _collect(search: SearchScratch, size: int, limit: int) -> int:
     found, count = search.candidates, 0
     for start in range(0, size, WORD):
         bits = within(search.measured, start, limit)
-        index, count = count, count + bit_count(bits)
+        index, count = count, count + popcount(bits)
         # Three at a time, needed or not: a branch for each would be mispredicted.
         while True:
             for _ in range(3):
@@ -151,7 +152,7 @@ def _collect(search: Search, size: int, limit: int) -> int:
 
 
 @inline_subkernel
-def _sort(search: Search, count: int) -> None:
+def _sort(search: SearchScratch, count: int) -> None:
     """By counting who is nearer, which takes no branches."""
     distances, ties = search.candidate_distances, search.ties
     for index in range(count):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, kernel
+from driftline.kernels.simd import padded
 from driftline.kernels.types import Integers, Singles
 from driftline.learners.iblstreams.axes import PARTS, Axes
 from driftline.learners.iblstreams.cases import Cases
@@ -24,7 +25,9 @@ FAR = 2**31 - 1
 _COUNTS = np.dtype([("measured_pairs", "i8"), ("pairs", "i8")])
 
 
-class Space(NamedTuple):
+class PointSpace(NamedTuple):
+    """The cases' points, the query's, and the penalties for age."""
+
     points: Points  # [block, pair of axes, case in the block, 2], flat
     columns: Integers  # [axis in use]: its column of scores
     factors: Singles  # [axis in use]: from score to coordinate
@@ -35,11 +38,11 @@ class Space(NamedTuple):
     counts: NDArray[Any]
 
 
-def new_space(axes: Axes, capacity: int) -> Space:
+def new_space(axes: Axes, capacity: int) -> PointSpace:
     widest, age = len(axes.axis_of), np.arange(capacity)
     curves = [age / (age + 4), np.log1p(age / 8) / 4, age / 2000]
-    return Space(
-        points=_aligned((capacity + BLOCK) * widest),
+    return PointSpace(
+        points=padded(1, (capacity + BLOCK) * widest, np.int16)[0],
         columns=np.zeros(widest, np.int64),
         factors=np.zeros(widest, np.float32),
         gaps=np.zeros(widest, np.int16),
@@ -50,14 +53,8 @@ def new_space(axes: Axes, capacity: int) -> Space:
     )
 
 
-def _aligned(count: int) -> Points:
-    """A vector that straddles two cache lines takes twice as long to load."""
-    room = np.zeros(count + 32, np.int16)
-    return room[-room.ctypes.data % 64 // 2 :][:count]
-
-
 @inline_subkernel
-def locate(space: Space, scores: Singles) -> None:
+def locate(space: PointSpace, scores: Singles) -> None:
     """Make `query` the point with these scores."""
     for index in range(2 * space.counts[0]["pairs"]):
         score = scores[np.uint64(space.columns[index])]
@@ -65,7 +62,7 @@ def locate(space: Space, scores: Singles) -> None:
 
 
 @inline_subkernel
-def settle(space: Space, place: int) -> None:
+def settle(space: PointSpace, place: int) -> None:
     """Make `query` the point of the case at `place`."""
     pairs = space.counts[0]["pairs"]
     points = space.points[(place // BLOCK * pairs * BLOCK + place % BLOCK) * 2 :]
@@ -75,7 +72,7 @@ def settle(space: Space, place: int) -> None:
 
 
 @kernel
-def arrange(space: Space, axes: Axes, tuning: Tuning, cases: Cases) -> None:
+def arrange(space: PointSpace, axes: Axes, tuning: Tuning, cases: Cases) -> None:
     """Place every case by the present weights."""
     counts, layout, used = space.counts[0], axes.counts[0], 0
     for first, stop in ((0, layout["measured"]), (layout["measured"], layout["columns"])):
@@ -99,7 +96,7 @@ def arrange(space: Space, axes: Axes, tuning: Tuning, cases: Cases) -> None:
     curves, capacity = space.age_curves, len(cases.slots)
     brief = np.float32(UNIT**2 * tuning.age_weights[0])
     fading = np.float32(UNIT**2 * tuning.age_weights[1])
-    steady = np.float32(UNIT**2 * tuning.age_weights[2])
+    linear = np.float32(UNIT**2 * tuning.age_weights[2])
     for age in range(capacity):
-        penalty = brief * curves[0, age] + fading * curves[1, age] + steady * curves[2, age]
+        penalty = brief * curves[0, age] + fading * curves[1, age] + linear * curves[2, age]
         space.penalties[np.uint64(capacity - 1 - age)] = min(penalty, np.float32(_MAX_PENALTY))

@@ -4,28 +4,13 @@ import numpy as np
 
 from driftline.kernels.jit import kernel
 from driftline.kernels.types import Floats, Integers
-from driftline.learners.iblstreams.answering import (
-    answer_from,
-    count_voters,
-    gather,
-    note_grounds,
-)
-from driftline.learners.iblstreams.axes import (
-    encode,
-    survey,
-)
+from driftline.learners.iblstreams.answering import answer_from, count_voters, gather, note_support
+from driftline.learners.iblstreams.axes import encode, fit_scales
 from driftline.learners.iblstreams.cases import admit, thin_out
-from driftline.learners.iblstreams.engine import (
-    WEIGHTED_MEAN,
-    Engine,
-    Replies,
-)
+from driftline.learners.iblstreams.engine import WEIGHTED_MEAN, CaseEngine, CaseOutputBuffers
 from driftline.learners.iblstreams.learning import learn
 from driftline.learners.iblstreams.space import arrange, locate, settle
-from driftline.learners.iblstreams.tuning import (
-    apply,
-    descend,
-)
+from driftline.learners.iblstreams.tuning import apply, descend
 
 # A revision comes each time this share of the cases is new, within these limits.
 REVISION_SHARE = 0.05
@@ -36,9 +21,14 @@ SURVEY_SHARE = 0.5
 
 @kernel
 def process_rows(
-    engine: Engine, ranking: Integers, values: Floats, targets: Floats, replies: Replies, start: int
+    engine: CaseEngine,
+    ranking: Integers,
+    values: Floats,
+    targets: Floats,
+    buffers: CaseOutputBuffers,
+    start: int,
 ) -> tuple[int, float]:
-    """Stops early at a drift. Returns the next row, and the share of the cases that is stale."""
+    """Predict and learn rows up to a drift. Returns the next row, and the stale share of cases."""
     cases, axes, space, plan = engine.cases, engine.axes, engine.space, engine.plan[0]
     totals, regression = cases.totals[0], plan["prediction"] >= WEIGHTED_MEAN
     for row in range(start, len(targets)):
@@ -51,13 +41,13 @@ def process_rows(
         answer = np.nan
         if size:
             found = gather(engine)
-            voters = count_voters(engine.poll, found, engine.tuning.status[0]["k"])
-            probabilities = replies.probabilities[row, : totals["classes"]]
-            answer = answer_from(engine, voters, ranking, replies.probabilities[row])
-            note_grounds(engine, voters, answer, replies.grounds[row])
+            voters = count_voters(engine.near, found, engine.tuning.status[0]["k"])
+            probabilities = buffers.probabilities[row, : totals["classes"]]
+            answer = answer_from(engine, voters, ranking, buffers.probabilities[row])
+            note_support(engine, voters, answer, buffers.support[row])
             if not np.isnan(label):
                 stale = learn(engine, found, voters, ranking, probabilities, answer, label)
-        replies.predictions[row] = answer
+        buffers.predictions[row] = answer
         if not np.isnan(label):
             settle(space, size)
             admit(cases, label, regression)
@@ -69,7 +59,7 @@ def process_rows(
 
 
 @kernel
-def revise(engine: Engine) -> None:
+def revise(engine: CaseEngine) -> None:
     """Retune, let marked and surplus cases go, and lay out the rest."""
     cases, axes, tuning, schedule = engine.cases, engine.axes, engine.tuning, engine.schedule[0]
     totals, relevance, status = cases.totals[0], engine.plan[0]["relevance"], tuning.status[0]
@@ -81,14 +71,14 @@ def revise(engine: Engine) -> None:
     thin_out(cases, len(cases.slots) - interval)
     schedule["revision"] = totals["seen"] + interval
     if totals["seen"] >= schedule["survey"]:
-        survey(axes, cases)
+        fit_scales(axes, cases)
         schedule["survey"] = totals["seen"] + int(SURVEY_SHARE * totals["size"])
     apply(tuning, axes, relevance)
     arrange(engine.space, axes, tuning, cases)
 
 
-def start_over(engine: Engine) -> None:
+def start_over(engine: CaseEngine) -> None:
     """Take new scales and lay the cases out, after they have been changed from outside."""
-    engine.tuning.slopes[:] = engine.tuning.squares[:] = 0
+    engine.tuning.gradients[:] = engine.tuning.squares[:] = 0
     engine.schedule["survey"] = 0
     revise(engine)

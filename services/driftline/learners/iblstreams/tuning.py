@@ -1,7 +1,7 @@
 """The numbers that IBLStreams learns besides its cases: what matters, and how much.
 
-Each is kept as a logarithm. Every example adds to the slope of the loss along it, and a revision
-moves it by how many standard errors that slope is from zero, so that no scale needs choosing.
+Each is kept as a logarithm. Every example adds to the loss's gradient for it, and a revision
+moves it by how many standard errors that gradient is from zero, so no scale needs choosing.
 """
 
 from typing import Any, NamedTuple
@@ -13,10 +13,10 @@ from driftline.kernels.jit import inline_subkernel, kernel, subkernel
 from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.axes import PARTS, Axes
 
-# The dials. WIDTH is the kernel's; POWER and FLOOR turn votes into probabilities; RIDGE flattens a
-# local fit. From AGES on come the weights of the age curves, and from DIALS on those of the axes.
+# Places in `logs`. WIDTH is the kernel's; POWER and FLOOR turn votes into probabilities; RIDGE
+# flattens a local fit. From AGES on come the age curves' weights, and from AXES on the axes'.
 WIDTH, POWER, FLOOR, RIDGE, AGES = range(5)
-DIALS = AGES + 3
+AXES = AGES + 3
 _LOWEST = (-7.0, -1.0, -7.0, -14.0)
 _HIGHEST = (7.0, 1.5, 2.0, 7.0)
 
@@ -26,7 +26,7 @@ FIRST_RATE = 0.3
 LAST_RATE = 0.1
 RATE_SPAN = 1000.0
 MAX_STEP = 4.0
-DIAL_RATE = 0.25
+HYPERPARAMETER_RATE = 0.25
 AGE_RATE = 1.5
 # Age is held against a case only on evidence: this much is taken off its own.
 AGE_COST = 0.15
@@ -49,12 +49,14 @@ _STATUS = np.dtype(
 
 
 class Tuning(NamedTuple):
-    logs: Floats  # [dial], then [axis]
-    slopes: Floats  # [dial], then [column]
-    squares: Floats  # the same, for the slopes' squares
+    """The learned hyperparameters and feature weights."""
+
+    logs: Floats  # [hyperparameter], then [axis]
+    gradients: Floats  # [hyperparameter], then [column]
+    squares: Floats  # the same, for the gradients' squares
     status: NDArray[Any]
     # The rest follows from those.
-    dials: Floats
+    hyperparameters: Floats
     age_weights: Floats
     weights: Floats  # [column]: zero if left out
     shares: Floats  # [feature]
@@ -63,17 +65,17 @@ class Tuning(NamedTuple):
 
 
 def new_tuning(axes: Axes, k: int, width: float) -> Tuning:
-    logs = np.zeros(DIALS + len(axes.live))
+    logs = np.zeros(AXES + len(axes.live))
     logs[:AGES] = np.log([width, 1.0, 0.1, 0.1])
-    logs[AGES:DIALS] = np.log(FIRST_AGE_WEIGHT * len(axes.tables))
-    slopes, squares = np.zeros((2, DIALS + len(axes.axis_of)))
+    logs[AGES:AXES] = np.log(FIRST_AGE_WEIGHT * len(axes.tables))
+    gradients, squares = np.zeros((2, AXES + len(axes.axis_of)))
     return Tuning(
         logs,
-        slopes,
+        gradients,
         squares,
         status=np.array([(k, 0.0, 0, 0, 0.0)], _STATUS),
-        dials=np.zeros(AGES),
-        age_weights=np.zeros(DIALS - AGES),
+        hyperparameters=np.zeros(AGES),
+        age_weights=np.zeros(AXES - AGES),
         weights=np.zeros(len(axes.axis_of)),
         shares=np.zeros(len(axes.tables)),
         leaders=np.full(3, -1),
@@ -82,24 +84,26 @@ def new_tuning(axes: Axes, k: int, width: float) -> Tuning:
 
 
 @inline_subkernel
-def add_slope(tuning: Tuning, index: int, slope: float | np.float32) -> None:
-    tuning.slopes[index] += slope
-    tuning.squares[index] += np.float64(slope) ** 2
+def add_gradient(tuning: Tuning, index: int, gradient: float | np.float32) -> None:
+    tuning.gradients[index] += gradient
+    tuning.squares[index] += np.float64(gradient) ** 2
 
 
 @subkernel
 def _evidence(tuning: Tuning, index: int) -> float:
-    """How surely the loss falls as this number rises. The slope then starts afresh."""
-    slope, square = tuning.slopes[index], tuning.squares[index]
-    tuning.slopes[index] = tuning.squares[index] = 0
-    return min(max(-slope / np.sqrt(square), -MAX_STEP), MAX_STEP) if 0 < square < np.inf else 0.0
+    """How surely the loss falls as this number rises. The gradient then starts afresh."""
+    gradient, square = tuning.gradients[index], tuning.squares[index]
+    tuning.gradients[index] = tuning.squares[index] = 0
+    return (
+        min(max(-gradient / np.sqrt(square), -MAX_STEP), MAX_STEP) if 0 < square < np.inf else 0.0
+    )
 
 
 @subkernel
 def _total_weight(tuning: Tuning, axes: Axes) -> float:
     total = 1e-30
     for axis in axes.axis_of[: axes.counts[0]["columns"]]:
-        total += np.exp(tuning.logs[DIALS + axis])
+        total += np.exp(tuning.logs[AXES + axis])
     return total
 
 
@@ -107,16 +111,16 @@ def _total_weight(tuning: Tuning, axes: Axes) -> float:
 def descend(tuning: Tuning, axes: Axes, relevance: bool) -> None:
     logs, status, columns = tuning.logs, tuning.status[0], axes.counts[0]["columns"]
     rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * RATE_SPAN / (RATE_SPAN + status["settled"])
-    for dial in range(AGES):
-        moved = logs[dial] + DIAL_RATE * rate * _evidence(tuning, dial)
-        logs[dial] = min(
-            max(moved, min(_LOWEST[dial], logs[dial])), max(_HIGHEST[dial], logs[dial])
+    for which in range(AGES):
+        moved = logs[which] + HYPERPARAMETER_RATE * rate * _evidence(tuning, which)
+        logs[which] = min(
+            max(moved, min(_LOWEST[which], logs[which])), max(_HIGHEST[which], logs[which])
         )
     if not relevance or columns == 0:
         return
     for column in range(columns):
-        index = DIALS + axes.axis_of[column]
-        evidence = _evidence(tuning, DIALS + column)
+        index = AXES + axes.axis_of[column]
+        evidence = _evidence(tuning, AXES + column)
         logs[index] += rate * evidence
         if evidence > CERTAIN and logs[index] < 0:
             logs[index] /= 2
@@ -125,13 +129,13 @@ def descend(tuning: Tuning, axes: Axes, relevance: bool) -> None:
     usual = status["reach"] + np.log(columns)
     least = min(np.log(NEGLIGIBLE) + usual, -2.0) - 1
     for axis in axes.axis_of[:columns]:
-        logs[DIALS + axis] = max(logs[DIALS + axis] - excess, least)
-    for dial in range(AGES, DIALS):
-        evidence = _evidence(tuning, dial)
-        moved = logs[dial] + AGE_RATE * rate * (evidence - AGE_COST) - excess
+        logs[AXES + axis] = max(logs[AXES + axis] - excess, least)
+    for which in range(AGES, AXES):
+        evidence = _evidence(tuning, which)
+        moved = logs[which] + AGE_RATE * rate * (evidence - AGE_COST) - excess
         if evidence > CERTAIN:
             moved += max(0.0, usual + 1 - moved) / 2
-        logs[dial] = min(max(moved, usual + np.log(NEGLIGIBLE)), np.log(16.0 * columns))
+        logs[which] = min(max(moved, usual + np.log(NEGLIGIBLE)), np.log(16.0 * columns))
 
 
 @kernel
@@ -139,15 +143,15 @@ def apply(tuning: Tuning, axes: Axes, relevance: bool) -> None:
     """Work out what follows from the logarithms. The weights of the live axes add up to 1."""
     logs, weights, shares, counts = tuning.logs, tuning.weights, tuning.shares, axes.counts[0]
     total, columns = _total_weight(tuning, axes), counts["columns"]
-    for dial in range(AGES):
-        tuning.dials[dial] = np.exp(logs[dial])
-    for curve in range(DIALS - AGES):
+    for which in range(AGES):
+        tuning.hyperparameters[which] = np.exp(logs[which])
+    for curve in range(AXES - AGES):
         tuning.age_weights[curve] = np.exp(logs[AGES + curve]) / max(total, 1.0) * relevance
     least = min(NEGLIGIBLE * np.exp(tuning.status[0]["reach"]), np.exp(-2.0) / max(1, columns))
     for feature in range(len(shares)):
         shares[feature] = 0
     for column in range(columns):
-        weight = np.exp(logs[DIALS + axes.axis_of[column]]) / total
+        weight = np.exp(logs[AXES + axes.axis_of[column]]) / total
         weights[column] = weight if weight > least else 0.0
         shares[axes.axis_of[column] // PARTS] += weights[column]
     _heaviest(shares, tuning.leaders)

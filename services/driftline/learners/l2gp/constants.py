@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from driftline.kernels.intrinsics import popcount
 from driftline.kernels.jit import section, subkernel, summing_subkernel
 from driftline.kernels.math import f32, shortest_between, solve
 from driftline.kernels.simd import (
@@ -17,7 +18,6 @@ from driftline.kernels.simd import (
     Lanes,
     at_least,
     at_most,
-    count_bits,
     fold,
     load,
     load_sum,
@@ -28,16 +28,15 @@ from driftline.kernels.simd import (
     where,
 )
 from driftline.kernels.types import Floats, Singles
-from driftline.learners.evolution.covers import Cover
+from driftline.learners.evolution.covers import ColumnView, Cover
 from driftline.learners.evolution.genomes import Genome, fill, length
-from driftline.learners.evolution.sample import Sample, sums_under
+from driftline.learners.evolution.sample import FitnessSample, sums_under
 from driftline.learners.evolution.window import Window
 from driftline.learners.l2gp.covers import (
     BRANCH,
     CONTEXT,
-    Scratch,
-    Table,
-    cover_table,
+    TreeScratch,
+    cover_columns,
     find_context,
     origin_left_out,
     sample_table,
@@ -61,17 +60,19 @@ _MEAN, _DEVIATION, _COEFFICIENT = range(3)
 
 
 @subkernel
-def cover_sample(genome: Genome, window: Window, sample: Sample, scratch: Scratch) -> None:
+def cover_sample(
+    genome: Genome, window: Window, sample: FitnessSample, scratch: TreeScratch
+) -> None:
     table = sample_table(genome, window, sample)
     for head in range(length(genome) - 1, -1, -1):
         if genome[head]["unsettled"]:
             _fit_constants(genome, head, table, sample, scratch)
-    cover_table(genome, table, scratch.covers[BRANCH], sample.cover)
+    cover_columns(genome, table, scratch, sample.cover)
 
 
 @section
 def _fit_constants(
-    genome: Genome, head: int, table: Table, sample: Sample, scratch: Scratch
+    genome: Genome, head: int, table: ColumnView, sample: FitnessSample, scratch: TreeScratch
 ) -> None:
     """If the examples cannot settle the constants, the leaf is removed."""
     terms, steps = leaf_end(genome, head) - head, genome[head]["unsettled"]
@@ -100,7 +101,9 @@ def _fit_constants(
 
 
 @summing_subkernel
-def _standardise(term: Any, table: Table, context: Cover, values: Singles) -> tuple[float, float]:
+def _standardise(
+    term: Any, table: ColumnView, context: Cover, values: Singles
+) -> tuple[float, float]:
     """Returns the mean and the deviation. Rows where the term is not finite leave the context."""
     words, count = table.size // WORD, 0
     summed = distance = fold(spread(f32(0)))
@@ -108,7 +111,7 @@ def _standardise(term: Any, table: Table, context: Cover, values: Singles) -> tu
         raw = term_values(term, 1.0, table, word)
         context[word] &= magnitude(raw) <= 1e30
         store(values, word, raw)
-        count += count_bits(context[word])
+        count += popcount(np.uint32(context[word]))
         summed += fold(where(context[word], raw, 0))
     mean = total(summed) / count
     for word in range(words):
@@ -124,7 +127,7 @@ def _standardise(term: Any, table: Table, context: Cover, values: Singles) -> tu
 
 
 @summing_subkernel
-def _label(sample: Sample, context: Cover, wanted: float, labels: Singles) -> None:
+def _label(sample: FitnessSample, context: Cover, wanted: float, labels: Singles) -> None:
     """Above zero where the leaf should be true, and by how much that matters."""
     summary = sample.summary[0]
     gradient, hessian = sums_under(sample, context)
@@ -141,7 +144,7 @@ def _label(sample: Sample, context: Cover, wanted: float, labels: Singles) -> No
 
 
 @summing_subkernel
-def _newton_step(scratch: Scratch, unknowns: int, words: int, stride: int) -> None:
+def _newton_step(scratch: TreeScratch, unknowns: int, words: int, stride: int) -> None:
     """Over every `stride`th word, in one pass."""
     coefficients, system, terms = scratch.estimates[_COEFFICIENT], scratch.system, scratch.terms
     sums = scratch.sums

@@ -8,6 +8,7 @@ from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.simd import SUM_LANES, Lanes, load, padded, spread
 from driftline.kernels.types import Floats, Singles
 from driftline.learners.evolution.covers import (
+    ColumnView,
     Cover,
     Covers,
     cover_all,
@@ -16,7 +17,7 @@ from driftline.learners.evolution.covers import (
     word_count,
 )
 from driftline.learners.evolution.genomes import Genome, length
-from driftline.learners.evolution.sample import Sample, gather
+from driftline.learners.evolution.sample import FitnessSample, gather
 from driftline.learners.evolution.window import Window
 from driftline.learners.l2gp.tree import (
     GENE,
@@ -30,14 +31,14 @@ from driftline.learners.l2gp.tree import (
     factor_count,
     leaf_end,
 )
-from driftline.records.schema import MAX_FEATURES
 
 BRANCH, CONTEXT, TRIAL = range(3)
 
 
-class Scratch(NamedTuple):
+class TreeScratch(NamedTuple):
+    """Scratch space for evaluating a tree and fitting its constants."""
+
     covers: Covers  # [BRANCH, CONTEXT or TRIAL, word]
-    no_origins: Floats  # [feature]
     trial: Genome
     # For fitting a leaf's constants:
     terms: Singles  # [term, row]; the last one is the constant
@@ -47,11 +48,10 @@ class Scratch(NamedTuple):
     estimates: Floats  # [mean, deviation or coefficient; term]
 
 
-def new_scratch(rows: int) -> Scratch:
+def new_scratch(rows: int) -> TreeScratch:
     unknowns = MAX_TERMS + 1
-    return Scratch(
+    return TreeScratch(
         covers=new_covers(3, rows),
-        no_origins=np.zeros(MAX_FEATURES),
         trial=np.zeros(MAX_GENES, GENE),
         terms=padded(unknowns, rows),
         labels=padded(1, rows)[0],
@@ -61,35 +61,17 @@ def new_scratch(rows: int) -> Scratch:
     )
 
 
-class Table(NamedTuple):
-    """The first rows of some columns, whose values lie `origins` lower than they should."""
-
-    columns: Any
-    size: int
-    origins: Floats
-
-
-@subkernel
-def cover_block(genome: Genome, columns: Floats, size: int, scratch: Scratch, cover: Cover) -> None:
-    cover_table(genome, Table(columns, size, scratch.no_origins), scratch.covers[BRANCH], cover)
-
-
-@subkernel
-def cover_window(genome: Genome, window: Window, scratch: Scratch, cover: Cover) -> None:
-    table = Table(window.columns, window.totals[0]["size"], window.origins)
-    cover_table(genome, table, scratch.covers[BRANCH], cover)
-
-
 @inline_subkernel
-def sample_table(genome: Genome, window: Window, sample: Sample) -> Table:
+def sample_table(genome: Genome, window: Window, sample: FitnessSample) -> ColumnView:
     for index in range(length(genome)):
         for factor in range(factor_count(genome[index])):
             gather(sample, window, genome[index]["features"][factor])
-    return Table(sample.columns, sample.summary[0]["size"], window.origins)
+    return ColumnView(sample.columns, sample.summary[0]["size"], window.origins)
 
 
 @subkernel
-def cover_table(genome: Genome, table: Table, branch: Cover, cover: Cover) -> None:
+def cover_columns(genome: Genome, table: ColumnView, scratch: TreeScratch, cover: Cover) -> None:
+    branch = scratch.covers[BRANCH]
     cover_all(cover, table.size)
     head, size, first_branch = 0, length(genome), True
     while head < size:
@@ -103,7 +85,9 @@ def cover_table(genome: Genome, table: Table, branch: Cover, cover: Cover) -> No
 
 
 @subkernel
-def find_context(genome: Genome, leaf: int, table: Table, branch: Cover, context: Cover) -> None:
+def find_context(
+    genome: Genome, leaf: int, table: ColumnView, branch: Cover, context: Cover
+) -> None:
     """The rows for which this leaf decides the whole tree."""
     cover_all(context, table.size)
     start = 0
@@ -122,7 +106,7 @@ def find_context(genome: Genome, leaf: int, table: Table, branch: Cover, context
 
 
 @subkernel
-def _narrow(genome: Genome, head: int, table: Table, cover: Cover) -> int:
+def _narrow(genome: Genome, head: int, table: ColumnView, cover: Cover) -> int:
     """Clear `cover` where a leaf is false. Returns where the leaf ends."""
     end, first = leaf_end(genome, head), genome[head]
     if first["op"] != TERM:
@@ -138,7 +122,7 @@ def _narrow(genome: Genome, head: int, table: Table, cover: Cover) -> int:
 
 
 @inline_subkernel
-def _narrow_by_tests(leaf: Genome, table: Table, cover: Cover) -> None:
+def _narrow_by_tests(leaf: Genome, table: ColumnView, cover: Cover) -> None:
     words, flipped = word_count(table.size), -1 if leaf[0]["negated"] else 0
     if len(leaf) == 1 and leaf[0]["op"] != MISSING:
         column, category = table.columns[leaf[0]["features"][0]], leaf[0]["values"]
@@ -154,7 +138,7 @@ def _narrow_by_tests(leaf: Genome, table: Table, cover: Cover) -> None:
 
 
 @inline_subkernel
-def _narrow_by_sum(leaf: Genome, table: Table, cover: Cover) -> None:
+def _narrow_by_sum(leaf: Genome, table: ColumnView, cover: Cover) -> None:
     """Sums are taken in the order in which they print."""
     bound = leaf[0]["threshold"]
     for term in leaf:
@@ -170,7 +154,7 @@ def _narrow_by_sum(leaf: Genome, table: Table, cover: Cover) -> None:
 
 
 @inline_subkernel
-def term_values(term: Any, constant: float, table: Table, word: int) -> Lanes:
+def term_values(term: Any, constant: float, table: ColumnView, word: int) -> Lanes:
     features = term["features"]
     first = np.uint16(features[0])
     if features[1] == NO_FEATURE:
@@ -183,13 +167,13 @@ def term_values(term: Any, constant: float, table: Table, word: int) -> Lanes:
 
 
 @inline_subkernel
-def origin_left_out(term: Any, table: Table) -> float:
+def origin_left_out(term: Any, table: ColumnView) -> float:
     """What `term_values` leaves out of a lone feature, so that it keeps its precision."""
     return float(table.origins[term["features"][0]]) if factor_count(term) == 1 else 0.0
 
 
 @inline_subkernel
-def _true_values(table: Table, feature: np.uint16, word: int) -> Lanes:
+def _true_values(table: ColumnView, feature: np.uint16, word: int) -> Lanes:
     return load(table.columns[feature], word) + table.origins[feature]
 
 

@@ -56,7 +56,7 @@ def any_feature(known: Examples, nominal: bool, generator: Generator) -> int:
 
 @subkernel
 def mutate_sum(genome: Genome, head: int, known: Examples, generator: Generator) -> int:
-    """Returns how many steps of fitting the leaf now needs."""
+    """Change an arithmetic leaf, and return how many steps of fitting it now needs."""
     terms, choice = leaf_end(genome, head) - head, uniform(generator)
     chosen = head + below(generator, terms)
     if choice < NUDGE_RATE:
@@ -216,7 +216,7 @@ def write_test(gene: Any, link: int, feature: int, category: float) -> None:
 
 @subkernel
 def drop_repeats(genome: Genome, head: int) -> None:
-    """No term or test stands twice in a leaf."""
+    """Remove each term or test that stands twice in a leaf."""
     for later in range(leaf_end(genome, head) - 1, head, -1):
         for earlier in range(head, later):
             a, b = genome[earlier], genome[later]

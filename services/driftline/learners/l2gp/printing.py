@@ -13,7 +13,7 @@ TermParts = tuple[float, list[str], str | None]  # constant, factors, divisor
 
 
 class LeafParts(NamedTuple):
-    """An arithmetic leaf has terms; a logical one has categories and missing, by feature."""
+    """What a leaf is made of: terms if it is arithmetic, else categories and missing values."""
 
     terms: list[TermParts]
     threshold: float

@@ -2,14 +2,14 @@
 
 from driftline.kernels.jit import subkernel
 from driftline.learners.evolution.covers import word_count
-from driftline.learners.evolution.genomes import Genome, copy_genome, length
+from driftline.learners.evolution.genomes import Genome, copy_genome, cover_window, length
 from driftline.learners.evolution.window import Window
-from driftline.learners.l2gp.covers import CONTEXT, TRIAL, Scratch, cover_window
+from driftline.learners.l2gp.covers import CONTEXT, TRIAL, TreeScratch
 from driftline.learners.l2gp.tree import MAX_FACTORS, SAME_LEAF, TERM, leaf_end, remove
 
 
 @subkernel
-def simplify(genome: Genome, window: Window, scratch: Scratch) -> None:
+def simplify(genome: Genome, window: Window, scratch: TreeScratch) -> None:
     trial, cover, trial_cover = scratch.trial, scratch.covers[CONTEXT], scratch.covers[TRIAL]
     cover_window(genome, window, scratch, cover)
     for head in range(length(genome) - 1, -1, -1):

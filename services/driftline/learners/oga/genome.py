@@ -6,8 +6,7 @@ import numpy as np
 
 from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.simd import load
-from driftline.kernels.types import Floats
-from driftline.learners.evolution.covers import Cover, cover_all, present, word_count
+from driftline.learners.evolution.covers import ColumnView, Cover, cover_all, present, word_count
 from driftline.learners.evolution.genomes import (
     UNUSED,
     Genome,
@@ -16,7 +15,7 @@ from driftline.learners.evolution.genomes import (
     genes_in_use,
     length,
 )
-from driftline.learners.evolution.sample import Sample, gather
+from driftline.learners.evolution.sample import FitnessSample, gather
 from driftline.learners.evolution.window import Window
 
 MAX_CONDITIONS = 5
@@ -55,23 +54,15 @@ def drop_condition(genome: Genome, index: int) -> None:
 
 
 @subkernel
-def cover_block(genome: Genome, columns: Floats, size: int, scratch: Scratch, cover: Cover) -> None:
-    cover_all(cover, size)
-    for index in range(length(genome)):
-        _narrow(cover, size, columns[genome[index]["feature"]], genome[index], 0.0)
-
-
-@subkernel
-def cover_window(genome: Genome, window: Window, scratch: Scratch, cover: Cover) -> None:
-    size = window.totals[0]["size"]
-    cover_all(cover, size)
+def cover_columns(genome: Genome, table: ColumnView, scratch: Scratch, cover: Cover) -> None:
+    cover_all(cover, table.size)
     for index in range(length(genome)):
         feature = genome[index]["feature"]
-        _narrow(cover, size, window.columns[feature], genome[index], window.origins[feature])
+        _narrow(cover, table.size, table.columns[feature], genome[index], table.origins[feature])
 
 
 @inline_subkernel
-def cover_sample(genome: Genome, window: Window, sample: Sample, scratch: Scratch) -> None:
+def cover_sample(genome: Genome, window: Window, sample: FitnessSample, scratch: Scratch) -> None:
     size = sample.summary[0]["size"]
     cover_all(sample.cover, size)
     for index in range(length(genome)):

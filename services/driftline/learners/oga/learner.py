@@ -1,17 +1,14 @@
 """OGA, the online genetic algorithm of Padmalatha, Reddy and Padmaja Rani (IJCA 125:15, 2015)."""
 
-from pathlib import Path
-
 from driftline.kernels.jit import implement
 from driftline.learners.evolution.learner import RuleLearner
 from driftline.learners.evolution.species import Species
 from driftline.learners.oga import genome, thresholds, variation
-from driftline.learners.oga.wording import OgaWording
+from driftline.learners.oga.formatter import OgaFormatter
 
 implement(
     genome.CONDITION,
-    cover_block=genome.cover_block,
-    cover_window=genome.cover_window,
+    cover_columns=genome.cover_columns,
     cover_sample=genome.cover_sample,
     price=genome.price,
     grow=variation.grow,
@@ -22,14 +19,13 @@ implement(
 
 
 class Oga(RuleLearner):
-    """Rules are boxes, so an oblique or blob-shaped boundary takes many of them."""
+    """Evolves rules that are boxes, so an oblique or blob-shaped boundary takes many of them."""
 
     species = Species(
-        package=Path(__file__).parent,
         gene=genome.CONDITION,
         max_genes=genome.MAX_CONDITIONS,
         patience=60,
-        wording=OgaWording,
+        formatter=OgaFormatter,
         new_scratch=lambda rows: 0,
         is_sound=genome.is_sound,
     )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -182,10 +181,9 @@ class LabelJoin:
         )
 
     def state(self) -> State:
-        names = msgspec.json.encode(self._kept.saved(self._codes_held))
         state: State = {
             "totals": self._store.totals.view(np.uint8),
-            "names": np.frombuffer(names, np.uint8),
+            "names": self._kept.state(self._codes_held),
         }
         for name, each in self._tables().items():
             places = table.places(each)
@@ -207,7 +205,7 @@ class LabelJoin:
                 if class_count and ((served < 0) | (served >= class_count)).any():
                     raise ValueError("a pending event refers to an unknown class")
             self._set_table(name, table.new_table(keys, marks, cells))
-        self._kept.restore(msgspec.json.decode(state["names"].tobytes(), type=list[str]))
+        self._kept.restore_state(state["names"])
 
 
 def _plain(array: NDArray[Any]) -> NDArray[Any]:

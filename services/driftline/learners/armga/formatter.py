@@ -7,7 +7,7 @@ import numpy as np
 
 from driftline.kernels.types import Integers
 from driftline.learners.armga.items import BASKET, KINDS, NUMERIC, Vocabulary
-from driftline.learners.armga.judging import Census, Found
+from driftline.learners.armga.judging import FoundRules, ItemCounts
 from driftline.learners.armga.rulebook import Rulebook, surest_first
 from driftline.learners.quoting import exact, quoted
 from driftline.records.associations import AssociationRule, Item
@@ -19,8 +19,8 @@ def kinds_of(schema: Schema) -> Integers:
     return np.array([KINDS[schema.features[name]] for name in schema.feature_names])
 
 
-class Wording:
-    """Words a rule when it is first asked for."""
+class AssociationFormatter:
+    """Association rules as text, each made when it is first asked for."""
 
     def __init__(
         self, columns: list[str], vocabulary: Vocabulary, rules: Integers, names: dict[float, str]
@@ -36,7 +36,7 @@ class Wording:
             self._worded[rule] = self._text(numbers[-1], in_rule=False), self._rule_text(numbers)
         return self._worded[rule]
 
-    def described(self, found: Found, census: Census) -> list[AssociationRule]:
+    def described(self, found: FoundRules, census: ItemCounts) -> list[AssociationRule]:
         rules = []
         for rule, (hits, covered) in enumerate(found.tallies.tolist()):
             numbers = self._numbers(rule)
@@ -89,8 +89,10 @@ class Wording:
         return ("" if above is None else f"{exact(above)} < ") + f"{feature} <= {exact(up_to)}"
 
 
-def read_rules(schema: Schema, rules: Sequence[AssociationRule]) -> tuple[Rulebook, Wording]:
-    """What a snapshot describes."""
+def read_rules(
+    schema: Schema, rules: Sequence[AssociationRule]
+) -> tuple[Rulebook, AssociationFormatter]:
+    """A snapshot's rules, ready to recommend from."""
     columns, names = schema.feature_names, dict[float, str]()
     numbers = {item: 0 for rule in rules for item in rule.items}
     ends: dict[str, set[float]] = {name: set() for name in columns}
@@ -112,4 +114,4 @@ def read_rules(schema: Schema, rules: Sequence[AssociationRule]) -> tuple[Rulebo
     for row, rule in zip(table, rules, strict=True):
         row[: len(rule.items)] = [numbers[item] for item in reversed(rule.items)]
     table = table[surest_first(np.array([rule.confidence for rule in rules]))]
-    return Rulebook(vocabulary, table), Wording(columns, vocabulary, table, names)
+    return Rulebook(vocabulary, table), AssociationFormatter(columns, vocabulary, table, names)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from driftline.errors import InputError
-from driftline.learners.evolution.species import Wording
+from driftline.learners.evolution.species import RuleFormatter
 from driftline.learners.l2gp.printing import LeafParts, tree_text
 from driftline.learners.l2gp.tree import (
     EQUALS,
@@ -28,7 +28,9 @@ from driftline.records.conditions import (
 )
 
 
-class L2gpWording(Wording):
+class L2gpFormatter(RuleFormatter):
+    """Trees as text and as a snapshot's conditions."""
+
     def _phrase(self, genes: list[Any]) -> str:
         return tree_text(self._branches(genes))
 

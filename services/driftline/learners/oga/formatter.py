@@ -3,7 +3,7 @@
 from typing import Any
 
 from driftline.errors import InputError
-from driftline.learners.evolution.species import Wording
+from driftline.learners.evolution.species import RuleFormatter
 from driftline.learners.oga.genome import ABOVE, AMONG, AT_MOST, MAX_SET, MISSING
 from driftline.learners.quoting import exact, listed, quoted
 from driftline.records.categories import category_code, category_name
@@ -13,7 +13,9 @@ _OP_TEXT = {ABOVE: ">", AT_MOST: "<=", AMONG: "in", MISSING: "is missing"}
 _OP_CODES = {text: code for code, text in _OP_TEXT.items()}
 
 
-class OgaWording(Wording):
+class OgaFormatter(RuleFormatter):
+    """Conjunctions as text and as a snapshot's conditions."""
+
     def _phrase(self, genes: list[Any]) -> str:
         return " and ".join(_phrase(*test) for test in self._tests(genes))
 
