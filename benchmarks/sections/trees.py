@@ -14,8 +14,8 @@ from benchmarks.clock import Clock
 from benchmarks.data import Table
 from benchmarks.run import Figures, Run
 from driftline import Model
-from driftline.learners.evolution.covers import unpacked
-from driftline.learners.evolution.genomes import cover_window
+from driftline.learners.evolution.fitting.covers import unpacked
+from driftline.learners.evolution.genetic.genomes import cover_window
 from driftline.records.categories import category_code
 
 TABLES = ["electricity", "noaa_weather", "moa_agrawal", "moa_hyperplane", "moa_rbf", "phishing"]

@@ -7,7 +7,13 @@ import pytest
 from driftline.kernels import simd
 from driftline.kernels.intrinsics import popcount
 from driftline.kernels.simd import WORD, load, padded, store
-from driftline.learners.evolution.covers import cover_all, new_covers, present, unpacked, word_count
+from driftline.learners.evolution.fitting.covers import (
+    cover_all,
+    new_covers,
+    present,
+    unpacked,
+    word_count,
+)
 
 ROWS = 3 * WORD
 

@@ -8,9 +8,10 @@ from driftline.kernels import math as approximate
 from driftline.kernels.math import shortest_between
 from driftline.kernels.random import new_generator
 from driftline.kernels.simd import BIT_OF_ROW, WORD
-from driftline.learners.evolution import loss as fit
-from driftline.learners.evolution import newton, sample, selection, window
-from driftline.learners.evolution.covers import new_covers
+from driftline.learners.evolution.fitting import loss as fit
+from driftline.learners.evolution.fitting import newton, sample, window
+from driftline.learners.evolution.fitting.covers import new_covers
+from driftline.learners.evolution.genetic import selection
 from tests.learners import naive
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from driftline import Model
-from driftline.learners.iblstreams.space import UNIT
+from driftline.learners.iblstreams.case_base.space import UNIT
 
 WEIGHTS = {
     "equal": lambda d, sigma: np.ones(len(d)),

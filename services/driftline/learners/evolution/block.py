@@ -7,7 +7,7 @@ import numpy as np
 from driftline.kernels.jit import subkernel
 from driftline.kernels.simd import padded
 from driftline.kernels.types import Floats, Integers
-from driftline.learners.evolution.covers import Covers, new_covers
+from driftline.learners.evolution.fitting.covers import Covers, new_covers
 
 BLOCK = 128
 

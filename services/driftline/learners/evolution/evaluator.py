@@ -5,9 +5,18 @@ import numpy as np
 from driftline.kernels.jit import section, subkernel
 from driftline.kernels.random import Generator, below, uniform
 from driftline.kernels.voting import highest
-from driftline.learners.evolution.genomes import Genomes, copy_genome, cover_window, length, polish
-from driftline.learners.evolution.loss import FitScope, measure_fit, total_loss
-from driftline.learners.evolution.newton import make_move, penalty, plan_reinstatement
+from driftline.learners.evolution.fitting.loss import FitScope, measure_fit, total_loss
+from driftline.learners.evolution.fitting.newton import make_move, penalty, plan_reinstatement
+from driftline.learners.evolution.fitting.sample import draw_sample, neediest_output
+from driftline.learners.evolution.fitting.window import Window, recentre
+from driftline.learners.evolution.genetic.genomes import (
+    Genomes,
+    copy_genome,
+    cover_window,
+    length,
+    polish,
+)
+from driftline.learners.evolution.genetic.search import complexity_cost, evolve
 from driftline.learners.evolution.rule_set import (
     RuleSet,
     rule_count,
@@ -15,7 +24,6 @@ from driftline.learners.evolution.rule_set import (
     spare_place,
     weakest_rule,
 )
-from driftline.learners.evolution.sample import draw_sample, neediest_output
 from driftline.learners.evolution.scratch import (
     GenerationScratch,
     is_scarce,
@@ -26,9 +34,7 @@ from driftline.learners.evolution.scratch import (
     worth_after_step,
     zero_weights,
 )
-from driftline.learners.evolution.search import complexity_cost, evolve
 from driftline.learners.evolution.weights import reapply_corrections, set_corrections_aside
-from driftline.learners.evolution.window import Window, recentre
 
 # A generation that adds no rule always revises one; this share of the others do too.
 REVISION_RATE = 0.2

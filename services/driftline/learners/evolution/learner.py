@@ -14,10 +14,12 @@ from driftline.kernels.types import Floats, Integers, State, fields_of, is_moder
 from driftline.kernels.voting import TASK_CODES
 from driftline.learners.contract import Answers, Notes, Outlines
 from driftline.learners.evolution.block import BLOCK, new_block
-from driftline.learners.evolution.genomes import genes_in_use
+from driftline.learners.evolution.fitting.sample import MIN_SAMPLE
+from driftline.learners.evolution.fitting.window import Window, new_window
+from driftline.learners.evolution.genetic.genomes import genes_in_use
+from driftline.learners.evolution.genetic.search import new_population
 from driftline.learners.evolution.report import describe_rules, outline_rules
 from driftline.learners.evolution.rule_set import RuleSet, new_rule_set
-from driftline.learners.evolution.sample import MIN_SAMPLE
 from driftline.learners.evolution.saving import (
     restore_rules,
     restore_schedule,
@@ -27,7 +29,6 @@ from driftline.learners.evolution.saving import (
 )
 from driftline.learners.evolution.schedule import new_schedule
 from driftline.learners.evolution.scratch import GenerationScratch, new_generation_scratch
-from driftline.learners.evolution.search import new_population
 from driftline.learners.evolution.species import Species
 from driftline.learners.evolution.stream import (
     NOTE_COUNT,
@@ -36,7 +37,6 @@ from driftline.learners.evolution.stream import (
     max_quoted,
 )
 from driftline.learners.evolution.voting import new_vote_scratch
-from driftline.learners.evolution.window import Window, new_window
 from driftline.learners.options import RuleOptions
 from driftline.records.categories import are_named
 from driftline.records.names import NameStore

@@ -5,8 +5,8 @@ import numpy as np
 from driftline.kernels.types import Floats
 from driftline.kernels.voting import REGRESSION
 from driftline.learners.contract import Outlines
-from driftline.learners.evolution.covers import unpacked
-from driftline.learners.evolution.genomes import Genomes
+from driftline.learners.evolution.fitting.covers import unpacked
+from driftline.learners.evolution.genetic.genomes import Genomes
 from driftline.learners.evolution.species import RuleFormatter, Species
 from driftline.learners.evolution.stream import RuleEngine
 from driftline.records.snapshot import Description, Rule

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline.kernels.jit import subkernel
 from driftline.kernels.types import Floats, Integers
-from driftline.learners.evolution.genomes import Genomes, copy_genome
+from driftline.learners.evolution.genetic.genomes import Genomes, copy_genome
 from driftline.learners.evolution.weights import Weights, new_weights
 
 

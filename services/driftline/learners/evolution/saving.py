@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.types import Integers, State, fields_of, restored
-from driftline.learners.evolution.genomes import genes_in_use
+from driftline.learners.evolution.fitting.window import RESERVED_SHARE, Window
+from driftline.learners.evolution.genetic.genomes import genes_in_use
 from driftline.learners.evolution.rule_set import RuleSet
 from driftline.learners.evolution.schedule import MAX_INTERVAL, MIN_INTERVAL
-from driftline.learners.evolution.window import RESERVED_SHARE, Window
 
 _SAVED_TOTALS = ("seen", "centred_at", "thinned", "left_out")
 

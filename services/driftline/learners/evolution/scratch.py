@@ -6,14 +6,14 @@ import numpy as np
 
 from driftline.kernels.intrinsics import popcount
 from driftline.kernels.jit import subkernel
-from driftline.learners.evolution.covers import Covers, new_covers, word_count
-from driftline.learners.evolution.genomes import Genomes, Scratch, cover_window
-from driftline.learners.evolution.loss import FitScope, WindowFit, new_fit
-from driftline.learners.evolution.newton import make_move, plan_newton_step, plan_removal
+from driftline.learners.evolution.fitting.covers import Covers, new_covers, word_count
+from driftline.learners.evolution.fitting.loss import FitScope, WindowFit, new_fit
+from driftline.learners.evolution.fitting.newton import make_move, plan_newton_step, plan_removal
+from driftline.learners.evolution.fitting.sample import FitnessSample, new_sample
+from driftline.learners.evolution.fitting.window import Window, weigh_examples
+from driftline.learners.evolution.genetic.genomes import Genomes, Scratch, cover_window
+from driftline.learners.evolution.genetic.search import SCARCE_EXAMPLES, Population, complexity_cost
 from driftline.learners.evolution.rule_set import RuleSet, move_rule, rule_count, spare_place
-from driftline.learners.evolution.sample import FitnessSample, new_sample
-from driftline.learners.evolution.search import SCARCE_EXAMPLES, Population, complexity_cost
-from driftline.learners.evolution.window import Window, weigh_examples
 
 # Two rules are twins when this share of the examples that either covers is covered by both.
 TWIN_OVERLAP = 0.8

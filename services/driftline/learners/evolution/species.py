@@ -11,7 +11,7 @@ import numpy as np
 from driftline.kernels.jit import kernel
 from driftline.kernels.types import Integers
 from driftline.learners.evolution import scratch, stream
-from driftline.learners.evolution.genomes import Genome, Genomes, Scratch, genes_in_use
+from driftline.learners.evolution.genetic.genomes import Genome, Genomes, Scratch, genes_in_use
 from driftline.records.conditions import Condition
 
 _TEXTS_KEPT = 8192

@@ -12,9 +12,15 @@ from driftline.kernels.types import Floats, Integers
 from driftline.kernels.voting import ORDINAL, REGRESSION, highest, median_class, softmax
 from driftline.learners.contract import Notes
 from driftline.learners.evolution.block import BLOCK, RowBlock, fill_block
-from driftline.learners.evolution.covers import ColumnView
 from driftline.learners.evolution.evaluator import run_generation
-from driftline.learners.evolution.genomes import Genomes, copy_genome, cover_columns
+from driftline.learners.evolution.fitting.covers import ColumnView
+from driftline.learners.evolution.fitting.window import (
+    Window,
+    add_example,
+    plan_thinning,
+    store_values,
+)
+from driftline.learners.evolution.genetic.genomes import Genomes, copy_genome, cover_columns
 from driftline.learners.evolution.rule_set import RuleSet, rule_count
 from driftline.learners.evolution.schedule import MIN_INTERVAL, schedule_next
 from driftline.learners.evolution.scratch import GenerationScratch
@@ -25,7 +31,6 @@ from driftline.learners.evolution.weights import (
     correct_for_class,
     correct_for_number,
 )
-from driftline.learners.evolution.window import Window, add_example, plan_thinning, store_values
 
 # The answer served, and those by the batch and by the SGD weights.
 NOTE_COUNT = 3

@@ -4,7 +4,9 @@ import numpy as np
 
 from driftline.kernels.jit import inline_subkernel
 from driftline.kernels.types import Floats, Integers
-from driftline.learners.iblstreams.editing import REGION
+from driftline.learners.iblstreams.case_base.editing import REGION
+from driftline.learners.iblstreams.case_base.search import find_nearest
+from driftline.learners.iblstreams.case_base.tuning import WIDTH
 from driftline.learners.iblstreams.engine import (
     ADAPT_K,
     LOCAL_LINEAR,
@@ -13,8 +15,6 @@ from driftline.learners.iblstreams.engine import (
     CaseEngine,
 )
 from driftline.learners.iblstreams.regression import clip_extremes, estimate
-from driftline.learners.iblstreams.search import find_nearest
-from driftline.learners.iblstreams.tuning import WIDTH
 from driftline.learners.iblstreams.voting import (
     NeighbourScratch,
     deciding,

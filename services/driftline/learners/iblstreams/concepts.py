@@ -7,12 +7,12 @@ import numpy as np
 
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.learners.iblstreams.alarm import ERRORS
-from driftline.learners.iblstreams.cases import fill, stored, thin_out
-from driftline.learners.iblstreams.editing import REGION
+from driftline.learners.iblstreams.case_base.cases import fill, stored, thin_out
+from driftline.learners.iblstreams.case_base.editing import REGION
+from driftline.learners.iblstreams.case_base.tuning import AGES, AXES
 from driftline.learners.iblstreams.engine import CaseEngine, new_buffers
 from driftline.learners.iblstreams.saving import check_cases
 from driftline.learners.iblstreams.stream import process_rows, start_over
-from driftline.learners.iblstreams.tuning import AGES, AXES
 
 # Each shelved concept keeps a sample, and together they are as large as the case base.
 SHELVES = 4

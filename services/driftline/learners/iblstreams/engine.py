@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from driftline.kernels.types import Floats, Integers, Singles
 from driftline.learners.iblstreams.alarm import ErrorMonitor, new_alarm
-from driftline.learners.iblstreams.axes import Axes, new_axes
-from driftline.learners.iblstreams.cases import Cases, new_cases
-from driftline.learners.iblstreams.editing import REGION
+from driftline.learners.iblstreams.case_base.axes import Axes, new_axes
+from driftline.learners.iblstreams.case_base.cases import Cases, new_cases
+from driftline.learners.iblstreams.case_base.editing import REGION
+from driftline.learners.iblstreams.case_base.search import SearchScratch, new_search
+from driftline.learners.iblstreams.case_base.space import PointSpace, new_space
+from driftline.learners.iblstreams.case_base.tuning import Tuning, new_tuning
 from driftline.learners.iblstreams.regression import RidgeScratch, new_ridge_scratch
-from driftline.learners.iblstreams.search import SearchScratch, new_search
-from driftline.learners.iblstreams.space import PointSpace, new_space
-from driftline.learners.iblstreams.tuning import Tuning, new_tuning
 from driftline.learners.iblstreams.voting import NeighbourScratch, new_neighbour_scratch
 from driftline.learners.options import Adaptation, IblStreamsOptions, Strategy, Weighting
 from driftline.records.schema import SupervisedSchema

@@ -6,16 +6,16 @@ from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.alarm import stale_share
 from driftline.learners.iblstreams.answering import answer_from, count_regressors, count_voters
-from driftline.learners.iblstreams.editing import (
+from driftline.learners.iblstreams.case_base.editing import (
     CANDIDATES,
     REGION,
     mark_contradicted,
     mark_redundant,
 )
+from driftline.learners.iblstreams.case_base.simd import LANES, sum_differences
+from driftline.learners.iblstreams.case_base.tuning import AGES, AXES, WIDTH, add_gradient
 from driftline.learners.iblstreams.engine import ADAPT_K, ADAPT_SIGMA, WEIGHTED_MEAN, CaseEngine
 from driftline.learners.iblstreams.regression import backprop_estimate, dot
-from driftline.learners.iblstreams.simd import LANES, sum_differences
-from driftline.learners.iblstreams.tuning import AGES, AXES, WIDTH, add_gradient
 from driftline.learners.iblstreams.voting import YARDSTICK, backprop_votes
 
 # Examples on which neighbouring values of k are compared.

@@ -6,8 +6,8 @@ import numpy as np
 
 from driftline.kernels.jit import inline_subkernel, subkernel, summing_subkernel
 from driftline.kernels.types import Floats, Singles
-from driftline.learners.iblstreams.axes import tail
-from driftline.learners.iblstreams.tuning import RIDGE, Tuning, add_gradient
+from driftline.learners.iblstreams.case_base.axes import tail
+from driftline.learners.iblstreams.case_base.tuning import RIDGE, Tuning, add_gradient
 from driftline.learners.iblstreams.voting import NeighbourScratch
 
 # A label this many deviations beyond all but two of its neighbours counts as if it were no further.

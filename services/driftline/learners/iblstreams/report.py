@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.types import Floats, Integers
-from driftline.learners.iblstreams.cases import stored
+from driftline.learners.iblstreams.case_base.cases import stored
+from driftline.learners.iblstreams.case_base.tuning import WIDTH
 from driftline.learners.iblstreams.engine import CaseEngine
-from driftline.learners.iblstreams.tuning import WIDTH
 from driftline.learners.iblstreams.voting import GAUSSIAN
 from driftline.learners.quoting import exact, quoted
 from driftline.records.categories import OVERLONG, category_name

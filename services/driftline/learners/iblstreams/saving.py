@@ -3,8 +3,8 @@
 import numpy as np
 
 from driftline.kernels.types import Floats, State, fields_of, is_moderate, restored
-from driftline.learners.iblstreams.axes import LIMIT, PARTS, encode_all
-from driftline.learners.iblstreams.cases import (
+from driftline.learners.iblstreams.case_base.axes import LIMIT, PARTS, encode_all
+from driftline.learners.iblstreams.case_base.cases import (
     CONTRADICTED,
     Cases,
     fill,
@@ -12,10 +12,10 @@ from driftline.learners.iblstreams.cases import (
     stored,
     thin_out,
 )
+from driftline.learners.iblstreams.case_base.space import arrange
+from driftline.learners.iblstreams.case_base.tuning import AGES, WIDTH, apply
 from driftline.learners.iblstreams.engine import CaseEngine
-from driftline.learners.iblstreams.space import arrange
 from driftline.learners.iblstreams.stream import start_over
-from driftline.learners.iblstreams.tuning import AGES, WIDTH, apply
 
 
 def _plain_arrays(engine: CaseEngine) -> State:

@@ -5,12 +5,12 @@ import numpy as np
 from driftline.kernels.jit import kernel
 from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.answering import answer_from, count_voters, gather, note_support
-from driftline.learners.iblstreams.axes import encode, fit_scales
-from driftline.learners.iblstreams.cases import admit, thin_out
+from driftline.learners.iblstreams.case_base.axes import encode, fit_scales
+from driftline.learners.iblstreams.case_base.cases import admit, thin_out
+from driftline.learners.iblstreams.case_base.space import arrange, locate, settle
+from driftline.learners.iblstreams.case_base.tuning import apply, descend
 from driftline.learners.iblstreams.engine import WEIGHTED_MEAN, CaseEngine, CaseOutputBuffers
 from driftline.learners.iblstreams.learning import learn
-from driftline.learners.iblstreams.space import arrange, locate, settle
-from driftline.learners.iblstreams.tuning import apply, descend
 
 # A revision comes each time this share of the cases is new, within these limits.
 REVISION_SHARE = 0.05

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from driftline.kernels.jit import inline_subkernel, subkernel, summing_subkernel
 from driftline.kernels.math import decay, f32
 from driftline.kernels.types import Floats, Integers, Singles
-from driftline.learners.iblstreams.simd import Distances
-from driftline.learners.iblstreams.space import UNIT
-from driftline.learners.iblstreams.tuning import FLOOR, POWER, Tuning, add_gradient
+from driftline.learners.iblstreams.case_base.simd import Distances
+from driftline.learners.iblstreams.case_base.space import UNIT
+from driftline.learners.iblstreams.case_base.tuning import FLOOR, POWER, Tuning, add_gradient
 from driftline.records.schema import MAX_CLASSES
 
 EQUAL, INVERSE_DISTANCE, LINEAR, GAUSSIAN, EXPONENTIAL = range(5)

@@ -28,10 +28,10 @@ from driftline.kernels.simd import (
     where,
 )
 from driftline.kernels.types import Floats, Singles
-from driftline.learners.evolution.covers import ColumnView, Cover
-from driftline.learners.evolution.genomes import Genome, fill, length
-from driftline.learners.evolution.sample import FitnessSample, sums_under
-from driftline.learners.evolution.window import Window
+from driftline.learners.evolution.fitting.covers import ColumnView, Cover
+from driftline.learners.evolution.fitting.sample import FitnessSample, sums_under
+from driftline.learners.evolution.fitting.window import Window
+from driftline.learners.evolution.genetic.genomes import Genome, fill, length
 from driftline.learners.l2gp.covers import (
     BRANCH,
     CONTEXT,

@@ -7,7 +7,7 @@ import numpy as np
 from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.simd import SUM_LANES, Lanes, load, padded, spread
 from driftline.kernels.types import Floats, Singles
-from driftline.learners.evolution.covers import (
+from driftline.learners.evolution.fitting.covers import (
     ColumnView,
     Cover,
     Covers,
@@ -16,9 +16,9 @@ from driftline.learners.evolution.covers import (
     present,
     word_count,
 )
-from driftline.learners.evolution.genomes import Genome, length
-from driftline.learners.evolution.sample import FitnessSample, gather
-from driftline.learners.evolution.window import Window
+from driftline.learners.evolution.fitting.sample import FitnessSample, gather
+from driftline.learners.evolution.fitting.window import Window
+from driftline.learners.evolution.genetic.genomes import Genome, length
 from driftline.learners.l2gp.tree import (
     GENE,
     MAX_GENES,

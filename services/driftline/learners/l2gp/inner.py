@@ -8,8 +8,8 @@ from driftline.kernels.jit import subkernel
 from driftline.kernels.math import shortest_between
 from driftline.kernels.random import Generator, below, uniform
 from driftline.kernels.types import Floats
-from driftline.learners.evolution.genomes import Genome
-from driftline.learners.evolution.window import Examples, any_value
+from driftline.learners.evolution.fitting.window import Examples, any_value
+from driftline.learners.evolution.genetic.genomes import Genome
 from driftline.learners.l2gp.covers import leaf_sum
 from driftline.learners.l2gp.tree import (
     EQUALS,

@@ -1,9 +1,9 @@
 """Making a tree as plain as it can be while it covers the same examples."""
 
 from driftline.kernels.jit import subkernel
-from driftline.learners.evolution.covers import word_count
-from driftline.learners.evolution.genomes import Genome, copy_genome, cover_window, length
-from driftline.learners.evolution.window import Window
+from driftline.learners.evolution.fitting.covers import word_count
+from driftline.learners.evolution.fitting.window import Window
+from driftline.learners.evolution.genetic.genomes import Genome, copy_genome, cover_window, length
 from driftline.learners.l2gp.covers import CONTEXT, TRIAL, TreeScratch
 from driftline.learners.l2gp.tree import MAX_FACTORS, SAME_LEAF, TERM, leaf_end, remove
 

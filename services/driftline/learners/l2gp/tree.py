@@ -14,7 +14,13 @@ from typing import Any
 import numpy as np
 
 from driftline.kernels.jit import subkernel
-from driftline.learners.evolution.genomes import UNUSED, Genome, Genomes, genes_in_use, length
+from driftline.learners.evolution.genetic.genomes import (
+    UNUSED,
+    Genome,
+    Genomes,
+    genes_in_use,
+    length,
+)
 
 MAX_GENES = 24
 MAX_BRANCHES = 3

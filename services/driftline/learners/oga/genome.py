@@ -6,8 +6,16 @@ import numpy as np
 
 from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.simd import load
-from driftline.learners.evolution.covers import ColumnView, Cover, cover_all, present, word_count
-from driftline.learners.evolution.genomes import (
+from driftline.learners.evolution.fitting.covers import (
+    ColumnView,
+    Cover,
+    cover_all,
+    present,
+    word_count,
+)
+from driftline.learners.evolution.fitting.sample import FitnessSample, gather
+from driftline.learners.evolution.fitting.window import Window
+from driftline.learners.evolution.genetic.genomes import (
     UNUSED,
     Genome,
     Genomes,
@@ -15,8 +23,6 @@ from driftline.learners.evolution.genomes import (
     genes_in_use,
     length,
 )
-from driftline.learners.evolution.sample import FitnessSample, gather
-from driftline.learners.evolution.window import Window
 
 MAX_CONDITIONS = 5
 MAX_SET = 6

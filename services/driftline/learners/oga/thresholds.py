@@ -4,8 +4,8 @@ import numpy as np
 
 from driftline.kernels.jit import subkernel
 from driftline.kernels.math import shortest_between
-from driftline.learners.evolution.genomes import Genome, Scratch, length
-from driftline.learners.evolution.window import Window
+from driftline.learners.evolution.fitting.window import Window
+from driftline.learners.evolution.genetic.genomes import Genome, Scratch, length
 from driftline.learners.oga.genome import ABOVE, AT_MOST
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from driftline.kernels.jit import subkernel
 from driftline.kernels.random import Generator, below, uniform
 from driftline.kernels.types import Floats
-from driftline.learners.evolution.genomes import UNUSED, Genome, fill, length
-from driftline.learners.evolution.window import Examples, any_value
+from driftline.learners.evolution.fitting.window import Examples, any_value
+from driftline.learners.evolution.genetic.genomes import UNUSED, Genome, fill, length
 from driftline.learners.oga.genome import (
     ABOVE,
     AMONG,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, kernel, subkernel
 from driftline.kernels.types import Floats, Integers
-from driftline.learners.iblstreams.axes import PARTS, Axes
+from driftline.learners.iblstreams.case_base.axes import PARTS, Axes
 
 # Places in `logs`. WIDTH is the kernel's; POWER and FLOOR turn votes into probabilities; RIDGE
 # flattens a local fit. From AGES on come the age curves' weights, and from AXES on the axes'.

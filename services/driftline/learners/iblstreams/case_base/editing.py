@@ -4,7 +4,7 @@ import numpy as np
 
 from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.types import Floats, Integers
-from driftline.learners.iblstreams.cases import CONTRADICTED, REDUNDANT, Cases, reserve
+from driftline.learners.iblstreams.case_base.cases import CONTRADICTED, REDUNDANT, Cases, reserve
 
 # The test region is this many nearest cases. Only the nearest few may go, if they are in its older
 # half, and its youngest few speak for the present.

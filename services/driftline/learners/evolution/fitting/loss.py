@@ -12,8 +12,8 @@ from driftline.kernels.jit import subkernel, summing_subkernel
 from driftline.kernels.math import decay, f32
 from driftline.kernels.simd import WORD, at_least, load, padded, spread, store, where
 from driftline.kernels.types import Floats, Singles
-from driftline.learners.evolution.covers import Cover, Covers, word_count
-from driftline.learners.evolution.window import Window, median_of_three
+from driftline.learners.evolution.fitting.covers import Cover, Covers, word_count
+from driftline.learners.evolution.fitting.window import Window, median_of_three
 
 RIDGE = 2.5
 # A class with fewer examples has a weaker ridge, or its first ones could never outweigh it.

@@ -10,8 +10,14 @@ from driftline.kernels.jit import subkernel, summing_subkernel
 from driftline.kernels.math import f32
 from driftline.kernels.simd import WORD, load, store, where
 from driftline.kernels.types import Floats
-from driftline.learners.evolution.covers import Cover, word_count
-from driftline.learners.evolution.loss import FitScope, WindowFit, apply_move, curvature, desired
+from driftline.learners.evolution.fitting.covers import Cover, word_count
+from driftline.learners.evolution.fitting.loss import (
+    FitScope,
+    WindowFit,
+    apply_move,
+    curvature,
+    desired,
+)
 
 # The ridge lets go of weights beyond this size, so that a clean rule can become certain.
 RIDGE_REACH = 3.0

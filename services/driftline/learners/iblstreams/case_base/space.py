@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from driftline.kernels.jit import inline_subkernel, kernel
 from driftline.kernels.simd import padded
 from driftline.kernels.types import Integers, Singles
-from driftline.learners.iblstreams.axes import PARTS, Axes
-from driftline.learners.iblstreams.cases import Cases
-from driftline.learners.iblstreams.simd import BLOCK, WORD, Distances, Points
-from driftline.learners.iblstreams.tuning import Tuning
+from driftline.learners.iblstreams.case_base.axes import PARTS, Axes
+from driftline.learners.iblstreams.case_base.cases import Cases
+from driftline.learners.iblstreams.case_base.simd import BLOCK, WORD, Distances, Points
+from driftline.learners.iblstreams.case_base.tuning import Tuning
 
 # Two points are at most (2 * LIMIT * UNIT)**2 apart. With any penalty, that stays below FAR.
 UNIT = 2000.0

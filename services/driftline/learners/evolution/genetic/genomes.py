@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from driftline.kernels.jit import per_gene, section, subkernel
 from driftline.kernels.random import Generator
 from driftline.kernels.types import Floats
-from driftline.learners.evolution.covers import ColumnView, Cover
-from driftline.learners.evolution.sample import FitnessSample
-from driftline.learners.evolution.window import Examples, Window
+from driftline.learners.evolution.fitting.covers import ColumnView, Cover
+from driftline.learners.evolution.fitting.sample import FitnessSample
+from driftline.learners.evolution.fitting.window import Examples, Window
 
 UNUSED = 0
 

@@ -15,9 +15,9 @@ from driftline.kernels.math import f32
 from driftline.kernels.random import Generator, below, uniform
 from driftline.kernels.simd import WORD, fold, load, padded, spread, total, where
 from driftline.kernels.types import Integers, Singles
-from driftline.learners.evolution.covers import Cover, new_covers
-from driftline.learners.evolution.loss import FitScope, WindowFit, curvature, desired
-from driftline.learners.evolution.window import Window
+from driftline.learners.evolution.fitting.covers import Cover, new_covers
+from driftline.learners.evolution.fitting.loss import FitScope, WindowFit, curvature, desired
+from driftline.learners.evolution.fitting.window import Window
 
 WINDOW_PER_SAMPLE = 4
 MIN_SAMPLE = 256

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, kernel, subkernel
 from driftline.kernels.types import Floats, Integers, Singles
-from driftline.learners.iblstreams.cases import Cases
-from driftline.learners.iblstreams.simd import LANES
+from driftline.learners.iblstreams.case_base.cases import Cases
+from driftline.learners.iblstreams.case_base.simd import LANES
 
 PARTS = 4
 # Scores beyond SOFT_LIMIT grow as their logarithm, up to LIMIT.

@@ -7,7 +7,7 @@ import numpy as np
 from driftline.kernels.intrinsics import lowest_bit, popcount
 from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.types import Integers
-from driftline.learners.iblstreams.simd import (
+from driftline.learners.iblstreams.case_base.simd import (
     BLOCK,
     WORD,
     Distances,
@@ -15,7 +15,7 @@ from driftline.learners.iblstreams.simd import (
     measure_block,
     within,
 )
-from driftline.learners.iblstreams.space import FAR, PointSpace
+from driftline.learners.iblstreams.case_base.space import FAR, PointSpace
 
 
 class SearchScratch(NamedTuple):

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from driftline.kernels.jit import subkernel
 from driftline.kernels.random import Generator, below, uniform
-from driftline.learners.evolution.genomes import (
+from driftline.learners.evolution.fitting.sample import FitnessSample, badly_predicted, gain
+from driftline.learners.evolution.fitting.window import Examples, Window
+from driftline.learners.evolution.genetic.genomes import (
     Genome,
     Genomes,
     Scratch,
@@ -17,9 +19,13 @@ from driftline.learners.evolution.genomes import (
     mutate,
     price,
 )
-from driftline.learners.evolution.sample import FitnessSample, badly_predicted, gain
-from driftline.learners.evolution.selection import FitnessRanks, admit, clear, new_ranks, tournament
-from driftline.learners.evolution.window import Examples, Window
+from driftline.learners.evolution.genetic.selection import (
+    FitnessRanks,
+    admit,
+    clear,
+    new_ranks,
+    tournament,
+)
 
 POPULATION = 8
 FOUNDERS = 48

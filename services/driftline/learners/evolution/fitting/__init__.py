@@ -1,0 +1,1 @@
+"""The window of examples, and fitting rule weights to it."""

@@ -1,0 +1,1 @@
+"""The genetic search for a new rule, whatever its genome."""

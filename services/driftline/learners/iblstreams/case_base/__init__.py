@@ -1,0 +1,1 @@
+"""The stored cases: their coordinates, editing them, and finding the nearest."""
