@@ -13,7 +13,7 @@ _INTRODUCTION = """\
 
 A config is YAML or JSON, in UTF-8 or in UTF-16 with a byte order mark. Tabs may indent it. Keys \
 and listed values, such as `numeric`, are read in any letter case; the names of fields, topics and \
-classes are not. A mistake is reported with its line and the nearest valid spelling. \
+classes are not. A mistake is reported with its line and, outside `kafka`, the nearest spelling. \
 [config.schema.json](../schemas/config.schema.json) describes it for editors, and \
 [the runbook](runbook.md#changing-the-config) says which changes keep a model.
 

@@ -13,6 +13,16 @@ def kafka() -> Iterator[str]:
         yield address
 
 
+@pytest.fixture
+def driver(monkeypatch, tmp_path):
+    """The real service with no broker, on a clock that the test moves. See `tests.driver`."""
+    from tests.driver import Driver
+
+    driver = Driver(monkeypatch, tmp_path)
+    yield driver
+    driver.kill_replicas()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

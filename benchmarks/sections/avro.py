@@ -13,7 +13,7 @@ from benchmarks.draining import Broker, running_broker, serving
 from benchmarks.ingesting import as_read
 from benchmarks.run import Figures, Run
 from driftline.consumer.ingest.reader import RECORDS_PER_READ
-from driftline.consumer.ingest.task import Ingest
+from driftline.consumer.ingest.task import IngestTask
 from tests.serdes.registry import StandInRegistry, record_schema
 
 DISTINCT, EVENTS = RECORDS_PER_READ, 300_000
@@ -81,7 +81,7 @@ def payments() -> Shape:
 
 def ingest_rate(run: Run, broker: Broker, settings: dict, payloads: list[bytes]) -> float:
     with broker.deployment(**settings) as deployment:
-        ingest, records = Ingest(deployment.config), as_read(payloads)
+        ingest, records = IngestTask(deployment.config), as_read(payloads)
     while not (first := ingest.prepare(records)).records:
         pass  # The schema is on its way.
     assert len(first.batch) == len(records), first.rejections[0]
@@ -96,9 +96,9 @@ def service_rate(run: Run, broker: Broker, settings: dict, payloads: list[bytes]
 def measure(run: Run) -> Figures:
     numbers, strings, nested = flat(8, "numeric"), flat(40, "nominal"), payments()
     cases = {
-        "Ingest, 8 numbers": (ingest_rate, numbers),
-        "Ingest, 40 nullable strings": (ingest_rate, strings),
-        "Ingest, nested payments": (ingest_rate, nested),
+        "IngestTask, 8 numbers": (ingest_rate, numbers),
+        "IngestTask, 40 nullable strings": (ingest_rate, strings),
+        "IngestTask, nested payments": (ingest_rate, nested),
         "Service, 8 numbers": (service_rate, numbers),
         "Service, nested payments": (service_rate, nested),
     }

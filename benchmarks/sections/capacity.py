@@ -8,7 +8,7 @@ from benchmarks.data import LEARNERS, Table
 from benchmarks.draining import Broker, events_of, running_broker, serving, settings_for
 from benchmarks.java_programs import JavaPrograms
 from benchmarks.run import Figures, Grid, Run
-from driftline.admin.export import committed_deployment
+from driftline.admin.export import committed_pipeline
 from driftline.consumer.config import OWN_TOPICS
 from driftline.decoding.events import Decoder
 from driftline.pipeline.pipeline import Pipeline
@@ -38,7 +38,7 @@ def traffic(broker: Broker, deployment: Deployment, events: int) -> Grid:
 def shard_sizes(deployment: Deployment, table: Table) -> dict[str, float]:
     """Of the model that the service left, once it has been loaded and has gone on learning."""
     config = deployment.config
-    saved = committed_deployment(deployment.cluster, config, 0).to_bytes()
+    saved = committed_pipeline(deployment.cluster, config, 0).to_bytes()
     batch = Decoder(config.to_schema(), "id").decode(list(islice(events_of(table), 4096))).batch
     Pipeline.from_bytes(saved).process(batch)  # Loads the kernels, which all shards share.
     tracemalloc.start()

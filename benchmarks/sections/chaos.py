@@ -11,7 +11,7 @@ def measure(run: Run) -> Figures:
     events, faults = run.size(1_000_000), run.size(50)
     report = run_chaos(events, faults, 0, run.scratch, partial(print, file=sys.stderr))
     found = {
-        "RowErrors": faults,
+        "Faults": faults,
         "Lost": report.lost,
         "Doubled": report.doubled,
         "Different predictions": report.different_predictions,

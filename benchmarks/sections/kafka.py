@@ -17,7 +17,7 @@ from benchmarks.peers.fetching import quix_python
 from benchmarks.run import Figures, Run
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest.reader import RECORDS_PER_READ
-from driftline.consumer.ingest.task import Ingest
+from driftline.consumer.ingest.task import IngestTask
 from driftline.consumer.log.batches import from_log_record
 from driftline.pipeline.pipeline import Pipeline
 from driftline.pipeline.warm_up import warm_up
@@ -32,7 +32,7 @@ PEERS = Path(__file__).parents[1] / "peers"
 def steps(config: ServiceConfig, table: Table, events: int) -> dict[str, float]:
     """µs an event for each step that the service takes between its two Kafka clients."""
     warm_up(config.learner.kind)
-    schema, ingest, spent = config.to_schema(), Ingest(config), Counter()
+    schema, ingest, spent = config.to_schema(), IngestTask(config), Counter()
     model, payloads = Pipeline.new(schema, config.learner), islice(events_of(table), events)
 
     def step(name: str, task, *arguments):

@@ -14,7 +14,7 @@ from tests.kafka.launcher import Node
 SESSION_SECONDS = 4
 
 
-class RowErrors:
+class Faults:
     def __init__(
         self,
         deployment: Deployment,

@@ -1,6 +1,6 @@
 """The command line, slowed so that faults find the service at work and its transactions open.
 
-    python -m tests.chaos.paced_replica ALLOWANCE_FILE RECORDS_PER_TURN serve CONFIG.yaml
+    python -m tests.chaos.paced_replica ALLOWANCE_FILE RECORDS_PER_READ serve CONFIG.yaml
 
 It reads no further while its offset in the input is past the number in ALLOWANCE_FILE.
 """
@@ -19,7 +19,7 @@ from driftline.consumer.transaction import TransactionWriter
 OPEN_SECONDS = 0.05
 
 
-def slow_down(allowance: Path, records_per_turn: int) -> None:
+def slow_down(allowance: Path, records_per_read: int) -> None:
     read, commit = InputReader.read, TransactionWriter.commit
 
     def read_if_allowed(reader, wait):
@@ -34,7 +34,7 @@ def slow_down(allowance: Path, records_per_turn: int) -> None:
         commit(writer, offsets)
 
     InputReader.read, TransactionWriter.commit = read_if_allowed, commit_late
-    reader.RECORDS_PER_READ = records_per_turn
+    reader.RECORDS_PER_READ = records_per_read
     # So that a fault is as likely to meet a checkpoint as a replay.
     shard.MIN_REPLAY_SECONDS, shard.REPLAY_TO_SAVE_RATIO = 0.02, 1
 

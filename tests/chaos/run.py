@@ -11,16 +11,16 @@ from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
-from driftline.admin.export import committed_deployment
+from driftline.admin.export import committed_pipeline
 from driftline.broker.cluster import Cluster, Topic
-from tests.chaos.faults import SESSION_SECONDS, RowErrors
+from tests.chaos.faults import SESSION_SECONDS, Faults
 from tests.consumer.deployment import PATIENCE_SECONDS, Deployment, Tail, payments, wait_until
 from tests.kafka.launcher import bootstrap_servers, running_nodes
 
 SHARDS = 2
 LABEL_DELAY = 500
 BAD_EVERY = 1000
-TURNS_BETWEEN_FAULTS = 20
+READS_BETWEEN_FAULTS = 20
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,9 @@ def run_chaos(
             started, random, allowance = time.monotonic(), Random(seed), folder / "allowance"
             share = events // (faults + 1)
             paced = [sys.executable, "-m", "tests.chaos.paced_replica", allowance]
-            paced.append(str(2 * share // TURNS_BETWEEN_FAULTS))
+            paced.append(str(2 * share // READS_BETWEEN_FAULTS))
             _allow(allowance, 0)
-            mischief = RowErrors(troubled, nodes, lambda: troubled.start_replica(paced), random)
+            mischief = Faults(troubled, nodes, lambda: troubled.start_replica(paced), random)
             plan = list(islice(cycle(mischief.kinds), faults))
             random.shuffle(plan)
             with closing(Tail(troubled)) as tail:
@@ -125,7 +125,7 @@ def _finish(deployment: Deployment, tail: Tail, events: int) -> Outcome:
     tail.drain()
     predictions = [value.replace(deployment.name.encode(), b"") for value in tail.values]
     rejected = [rejection["offset"] for rejection in deployment.read("rejected")]
-    models = [committed_deployment(deployment.cluster, deployment.config, n) for n in range(SHARDS)]
+    models = [committed_pipeline(deployment.cluster, deployment.config, n) for n in range(SHARDS)]
     return Outcome(predictions, rejected, [model.to_bytes() for model in models])
 
 

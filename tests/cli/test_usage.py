@@ -16,10 +16,13 @@ from driftline.cli import main
         ("evaluate sea --set windw=99", "no option 'windw'. Did you mean 'window'?"),
         ("evaluate sea --set Window=many", "window: must be a whole number"),
         ("evaluate sea --learner iblstreams --set weighting=gausian", "Did you mean 'gaussian'?"),
-        ("produce sea --topic t --kafka sasl.pasword=hunter2", "Did you mean 'sasl.password'?"),
+        (
+            "produce sea --topic t --kafka sasl.pasword=hunter2",
+            "sasl.pasword: librdkafka has no such",
+        ),
         ("produce sea --topic t --kafka sasl.password hunter2", "as KEY=VALUE, with no space"),
         ("produce sea --topic t --kafka hunter2==", "no such setting"),
-        ("produce sea --topic t --kafka debug=hunter2", "--kafka debug: unknown value"),
+        ("produce sea --topic t --kafka debug=hunter2", "--kafka debug: librdkafka does not"),
     ],
 )
 def test_a_wrong_option_is_named_and_a_password_is_not(monkeypatch, capsys, arguments, message):

@@ -16,7 +16,6 @@ from driftline.consumer.formats import (
     from_msgpack,
 )
 from driftline.consumer.log.batches import Events, from_log_record, to_log_records
-from driftline.consumer.log.controls import Control
 from driftline.consumer.state.checkpoints import Checkpoint
 from driftline.decoding.events import Decoder
 from driftline.errors import ConfigError, InputError
@@ -67,7 +66,7 @@ def test_a_version_1_checkpoint_and_its_bookmark_open():
 
 def test_a_version_1_control_opens():
     part = from_msgpack((GOLDEN / "v1-log-control.msgpack").read_bytes(), LogControl, "")
-    assert Control.from_parts([part]) == Control("load", b"a saved model")
+    assert (part.action, part.index, part.count, part.data) == ("load", 0, 1, b"a saved model")
 
 
 def test_version_1_input_offsets_open():

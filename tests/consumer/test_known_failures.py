@@ -77,13 +77,13 @@ def test_a_rebalance_in_the_middle_of_a_restore_lets_it_finish(deployment, monke
 
     caplog.set_level(logging.INFO)
     caplog.clear()
-    monkeypatch.setattr(worker, "TURN_SECONDS", 0)  # No replay gets anywhere.
+    monkeypatch.setattr(worker, "PROCESS_SECONDS", 0)  # No replay gets anywhere.
     with ExitStack() as replicas:
         for takeovers in (1, 3):
             replicas.enter_context(deployment.starting())
             wait_until(lambda n=takeovers: caplog.messages.count("Taking over shards") >= n)
         assert "Restored the model" not in caplog.messages
-        monkeypatch.setattr(worker, "TURN_SECONDS", 0.2)
+        monkeypatch.setattr(worker, "PROCESS_SECONDS", 0.2)
         deployment.wait_for_predictions(4000)
     assert deployment.answers_by_shard() == deployment.offline_by_shard(events)
 
@@ -151,7 +151,7 @@ def test_an_emptied_state_topic_is_never_taken_for_a_new_model(deployment):
     deployment.delete_records(f"{deployment.name}.state", -1)
     assert "its records were deleted" in str(deployment.refusal())
     deployment.cluster.delete_group(deployment.name)
-    assert "its bookmark is missing" in str(deployment.refusal())
+    assert "its commit metadata is missing" in str(deployment.refusal())
     assert len(deployment.read("predictions")) == 100
 
 

@@ -168,4 +168,4 @@ def test_the_checkpoint_is_rescued_when_the_log_is_lost(deployment, tmp_path):
     assert "model export --checkpoint" in str(deployment.refusal())
 
     model_command(deployment, "export", saved := tmp_path / "rescued.model", "--checkpoint")
-    assert Model.load(saved).pipeline.examples_learned == 1000
+    assert Model.load(saved).examples_learned == 1000

@@ -134,7 +134,7 @@ def test_each_shard_learns_only_the_ids_that_hash_to_it(deployment):
 
 def test_ingest_waits_for_a_slow_shard(deployment, monkeypatch):
     monkeypatch.setattr(reader, "RECORDS_PER_READ", 10)
-    monkeypatch.setattr("driftline.consumer.worker.TURN_SECONDS", 0)  # The shard gets no time.
+    monkeypatch.setattr("driftline.consumer.worker.PROCESS_SECONDS", 0)  # The shard gets no time.
     deployment.send(payments(1000))
     service = Service(deployment.config)
     with service.running():

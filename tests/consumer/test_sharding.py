@@ -3,8 +3,8 @@ import pytest
 
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest.merge import InputRecords
-from driftline.consumer.ingest.source_partitions import FIRST_LABEL_LANE
-from driftline.consumer.ingest.task import Ingest
+from driftline.consumer.ingest.source_partitions import FIRST_LABEL_PARTITION
+from driftline.consumer.ingest.task import IngestTask
 from driftline.consumer.log.batches import from_log_record
 from driftline.records.metadata import EVENT
 
@@ -24,13 +24,15 @@ def test_a_label_reaches_its_events_shard_though_the_topics_are_keyed_differentl
         row
         for n in range(20)
         for row in (
-            (b'{"id": %d, "y": 1}' % n, b"%d" % n, FIRST_LABEL_LANE),
+            (b'{"id": %d, "y": 1}' % n, b"%d" % n, FIRST_LABEL_PARTITION),
             (b'{"id": %d, "x": 1}' % n, b"customer %d" % n if n else None, 0),
         )
     ]
     payloads, keys, lanes = (np.array(column, object) for column in zip(*rows, strict=True))
     places = np.arange(len(rows))
-    found = Ingest(config).prepare(InputRecords(payloads, keys, places, lanes.astype("i4"), places))
+    found = IngestTask(config).prepare(
+        InputRecords(payloads, keys, places, lanes.astype("i4"), places)
+    )
 
     assert [(each.offset, each.cause) for each in found.rejections] == [(1, "bad_shard_key")]
     met = []

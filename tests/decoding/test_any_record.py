@@ -7,8 +7,8 @@ import fastavro
 import numpy as np
 import pytest
 
-from driftline.consumer.ingest.source_partitions import FIRST_LABEL_LANE
-from driftline.consumer.ingest.task import Ingest
+from driftline.consumer.ingest.source_partitions import FIRST_LABEL_PARTITION
+from driftline.consumer.ingest.task import IngestTask
 from driftline.decoding.bodies import whole_object
 from driftline.decoding.events import Decoder
 from driftline.decoding.limits import MAX_DEPTH, MAX_VALUE_BYTES
@@ -65,9 +65,9 @@ def test_damaged_json_gives_a_row_or_a_rejection(seed, settings):
 @pytest.mark.parametrize("task", ["classification", "ordinal", "regression"])
 def test_damaged_labels_are_judged_as_they_would_be_alone(seed, task):
     chance = random.Random(seed)
-    ingest = Ingest(config_for(labels={"topic": "labels"}, target={"name": "y", "task": task}))
+    ingest = IngestTask(config_for(labels={"topic": "labels"}, target={"name": "y", "task": task}))
     records = records_of([damaged_json(chance) for _ in range(300)])
-    records.partitions[[chance.random() < 0.8 for _ in range(300)]] = FIRST_LABEL_LANE
+    records.partitions[[chance.random() < 0.8 for _ in range(300)]] = FIRST_LABEL_PARTITION
     together = ingest.prepare(records)
     alone = [ingest.prepare(records[row : row + 1]) for row in range(300)]
     assert together.rejections == [each for one in alone for each in one.rejections]
@@ -88,7 +88,7 @@ def test_damaged_avro_gives_a_row_or_a_rejection(seed, registry):
         features = {f"f{n}": chance.choice(TYPES) for n in chance.sample(range(1, 5), 2)}
         chosen = {"features": features, "target": {"name": "f0"}}
         config = config_for(registry.url, input={"topic": "t", "wrong_format": "reject"}, **chosen)
-        found = ingested(config, payloads, ingest=(ingest := Ingest(config)))
+        found = ingested(config, payloads, ingest=(ingest := IngestTask(config)))
         assert_all_accounted_for(found)
         assert 100 < len(found.batch) < 2500
         # A broken neighbour leaves nothing behind in the reader.
@@ -119,7 +119,7 @@ def test_short_records_that_claim_to_be_huge_cost_little(registry):
     nulls = {"type": "array", "items": {"type": "array", "items": "null"}}
     schema_id = registry.register(record_schema(amount=nulls))
     config, payloads = config_for(registry.url), [frame(schema_id, avro("long", 2**22) * 4)] * 2000
-    ingested(config, payloads[:1], ingest=(ingest := Ingest(config)))
+    ingested(config, payloads[:1], ingest=(ingest := IngestTask(config)))
     with allocating_under(20):
         found = ingested(config, payloads, ingest=ingest)
     assert {cause for _, cause in causes(found)} == {"too_large"}

@@ -93,13 +93,6 @@ def test_each_wrong_way_in_gets_its_own_error_and_no_log_lines(secured, caplog):
         (right | {"bootstrap.servers": by_name}, "for another host name"),
         (secured.settings("SSL") | stranger, "wants a client certificate"),
         (at("SSL", "SASL_SSL"), "wants a client certificate"),
-        (at("SSL", "PLAINTEXT"), "this port uses TLS"),
-        (
-            at("SASL_SSL", "SASL_PLAINTEXT"),
-            "uses TLS. Check the port, or set security.protocol to sasl_ssl",
-        ),
-        (at("SASL_PLAINTEXT", "SASL_SSL"), "does not use TLS"),
-        (at("PLAINTEXT", "SSL"), "does not use TLS"),
         (at("SASL_PLAINTEXT", "PLAINTEXT"), "needs SASL does. Set security.protocol to sasl_plain"),
         (at("SASL_SSL", "SSL"), "needs SASL does. Set security.protocol to sasl_ssl"),
         (at("PLAINTEXT", "SASL_PLAINTEXT"), "does not use SASL"),
@@ -113,6 +106,14 @@ def test_each_wrong_way_in_gets_its_own_error_and_no_log_lines(secured, caplog):
         list(threads.map(attempt, *zip(*cases, strict=True)))
     # On a slow machine the first attempt can end before the broker has said anything.
     assert len(caplog.records) < len(cases)
+
+
+@pytest.mark.parametrize(("port", "protocol"), [("SSL", "PLAINTEXT"), ("PLAINTEXT", "SSL")])
+def test_a_port_with_tls_the_other_way_gets_a_hint(secured, caplog, port, protocol):
+    cluster = Cluster(secured.settings(protocol) | {"bootstrap.servers": secured.addresses[port]})
+    with pytest.raises(BrokerError, match="whether this port uses TLS"):
+        cluster.wait_until_up(timeout=3)
+    assert "whether this port uses TLS" in caplog.text
 
 
 def test_a_proxy_whose_broker_is_not_up_yet_is_waited_for():

@@ -15,7 +15,7 @@ import trustme
 from driftline.config.base import validated
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest.merge import InputRecords
-from driftline.consumer.ingest.task import Ingest
+from driftline.consumer.ingest.task import IngestTask
 from driftline.consumer.log.batches import from_log_record
 from driftline.decoding.bodies import whole_object
 from driftline.errors import ConfigError, DriftlineError
@@ -48,7 +48,7 @@ def records_of(payloads, keys=None, first=0):
 
 def ingested(config, payloads, keys=None, ingest=None):
     """Once every schema has come."""
-    ingest, records = ingest or Ingest(config), records_of(payloads, keys)
+    ingest, records = ingest or IngestTask(config), records_of(payloads, keys)
     return wait_until(lambda: (found := ingest.prepare(records)).records == len(records) and found)
 
 
@@ -181,7 +181,7 @@ def test_keys_in_the_wire_format_are_ids(registry):
 )
 def test_an_outage_holds_back_only_what_follows_a_new_schema(registry, trouble):
     config = config_for(schema_registry={"url": registry.url, "timeout": 0.3})
-    ingest, known, new = Ingest(config), simple(registry, 2), simple(registry)
+    ingest, known, new = IngestTask(config), simple(registry, 2), simple(registry)
     ingested(config, known, ingest=ingest)
     registry.trouble, payloads = trouble, [*known, *new, *known]
     while not ingest.registry_outage:
@@ -195,7 +195,10 @@ def test_an_outage_holds_back_only_what_follows_a_new_schema(registry, trouble):
 def test_one_denial_is_not_believed_and_two_are_not_for_ever(registry, monkeypatch):
     monkeypatch.setattr(schema_cache, "DOUBT_SECONDS", 0.3)
     config = config_for(registry.url)
-    ingest, early = Ingest(config), [frame(n, avro(SIMPLE, {"id": n, "amount": 0})) for n in (1, 2)]
+    ingest, early = (
+        IngestTask(config),
+        [frame(n, avro(SIMPLE, {"id": n, "amount": 0})) for n in (1, 2)],
+    )
     while not registry.requests:
         assert ingest.prepare(records_of(early)).records == 0
     wait_until(lambda: len(registry.requests) == 2)
@@ -238,7 +241,10 @@ def test_an_outage_is_waited_out_though_the_secrets_file_is_gone(tmp_path):
     (secret := tmp_path / "login").write_text("ann:secret")
     with closing(StandInRegistry("ann:secret")) as registry:
         settings = {"url": registry.url, "basic.auth.user.info": f"${{file:{secret}}}"}
-        ingest, records = Ingest(config_for(schema_registry=settings)), records_of(simple(registry))
+        ingest, records = (
+            IngestTask(config_for(schema_registry=settings)),
+            records_of(simple(registry)),
+        )
     secret.unlink()
     wait_until(lambda: ingest.prepare(records).records or ingest.registry_outage)
     assert "cannot be reached" in ingest.registry_outage
@@ -297,7 +303,7 @@ def test_a_missing_right_is_named(registry):
 )
 def test_a_wrong_setting_is_named_before_any_request(settings, message):
     with pytest.raises(ConfigError, match=message) as refusal:
-        Ingest(config_for(schema_registry=settings))
+        IngestTask(config_for(schema_registry=settings))
     assert "hunter2" not in str(refusal.value)
 
 
@@ -313,11 +319,11 @@ def test_settings_on_the_command_line_are_checked_as_in_a_config():
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "confluent_kafka.schema_registry", None)
     with pytest.raises(ConfigError, match=r"driftline\[avro\]"):
-        Ingest(config_for("http://127.0.0.1"))
+        IngestTask(config_for("http://127.0.0.1"))
 
 
 def test_without_a_registry_a_stray_frame_is_rejected_and_a_run_of_them_stops(registry, caplog):
-    ingest, framed = Ingest(config_for()), simple(registry)
+    ingest, framed = IngestTask(config_for()), simple(registry)
     for _ in range(12):  # as after rollbacks
         assert causes(ingest.prepare(records_of(framed))) == [(0, "no_registry")]
     assert len(ingest.prepare(records_of([b'{"id": 1}', *framed * 9] * 3)).rejections) == 27

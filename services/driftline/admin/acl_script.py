@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from driftline.broker.admin_commands import PRINCIPAL_NOTE, UNKNOWN_PRINCIPAL, AdminCommands
-from driftline.consumer.acls import Command, rights_for
+from driftline.consumer.acls import Command, acls_for
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.topics import own_topics
 from driftline.errors import ConfigError
@@ -16,7 +16,7 @@ def access_script(
     partitions: int,
     replicas: int | None,
 ) -> str:
-    """Needs neither Kafka nor the account's secrets."""
+    """Write the script. Needs neither Kafka nor the account's secrets."""
     if principal is not None and ":" not in principal:
         raise ConfigError("--principal takes Kafka's name for the account, such as User:alice.")
     tools = AdminCommands(config.kafka, principal)
@@ -30,5 +30,5 @@ def access_script(
         lines += tools.create(own_topics(config, partitions).values(), replicas)
     if tools.principal == UNKNOWN_PRINCIPAL:
         lines.append(PRINCIPAL_NOTE)
-    lines += tools.allow(right for each in commands for right in rights_for(config, each))
+    lines += tools.allow(acl for each in commands for acl in acls_for(config, each))
     return "\n".join(lines)

@@ -10,12 +10,12 @@ from driftline.broker.acls import explaining_denials
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import REQUEST_SECONDS, BrokerError, attempting
 from driftline.broker.group_offsets import group_offset_reader
-from driftline.consumer.acls import rights_for
+from driftline.consumer.acls import acls_for
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import CommitMetadata, from_json
 from driftline.consumer.log.controls import CONTROL_KEY, Control
 from driftline.consumer.state.compatibility import model_to_load
-from driftline.consumer.topics import create_internal_topics, require_access
+from driftline.consumer.topics import REQUIRED_SETTINGS, create_own_topics, require_access
 from driftline.consumer.transaction import OutputBatch, unmasking_fatal_errors
 from driftline.errors import ConfigError, DriftlineError, InputError
 from driftline.pipeline.pipeline import Pipeline
@@ -35,15 +35,14 @@ def load_control(config: ServiceConfig, path: Path) -> Control:
 def send_control(
     cluster: Cluster, config: ServiceConfig, control: Control, shard: int | None
 ) -> bool:
-    """True once every shard has obeyed. False if no replica runs: the control waits for one."""
+    """Write a control to the log. True once every shard has applied it; False if none runs."""
     shards = config.chosen_shards(shard)
-    cluster.wait_until_up(timeout=REQUEST_SECONDS)
     require_access(cluster, config, control.action)
-    rights = rights_for(config, control.action)
-    with attempting(f"{control.action} {config.name}"), explaining_denials(cluster, rights):
+    acls = acls_for(config, control.action)
+    with attempting(f"{control.action} {config.name}"), explaining_denials(cluster, acls):
         if control.action != "load" and not cluster.partition_count(config.topic("log")):
             raise DriftlineError(f"There is no model named {config.name} yet.")
-        create_internal_topics(cluster, config)
+        create_own_topics(cluster, config, REQUIRED_SETTINGS)
         offsets = _write(cluster, config, control, shards)
     with attempting(f"see whether the {control.action}, which is in the log, has taken effect"):
         return _wait_until_passed(cluster, config, offsets)
@@ -92,6 +91,6 @@ def _wait_until_passed(cluster: Cluster, config: ServiceConfig, offsets: dict[in
                 )
             time.sleep(_POLL_SECONDS)
     for shard, at in committed.items():
-        if refusal := from_json(at.metadata or "", CommitMetadata, "The shard's bookmark").refusal:
+        if refusal := from_json(at.metadata or "", CommitMetadata, "The commit metadata").refusal:
             raise ConfigError(f"Shard {shard} keeps the model that it had. {refusal}")
     return True

@@ -30,30 +30,29 @@ def export_model(
 def committed_pipeline(
     cluster: Cluster, config: ServiceConfig, shard: int, replay: bool = True
 ) -> Pipeline:
-    """As of the shard's last committed prediction, or without `replay` of its last checkpoint."""
-    cluster.wait_until_up(timeout=REQUEST_SECONDS)
+    """A shard's pipeline at its last commit, or without `replay` at its last checkpoint."""
     require_access(cluster, config, "export")
     group = group_offset_reader(cluster, config.name)
 
     def place() -> CommitMetadata:
         exists = cluster.partition_count(config.topic("state")) > shard
-        if not (bookmark := exists and Recovery(cluster, group, group, config).bookmark(shard)):
+        if not (
+            commit := exists and Recovery(cluster, group, group, config).commit_metadata(shard)
+        ):
             raise DriftlineError(f"There is no model named {config.name} yet.")
-        return bookmark
+        return commit
 
     with closing(group), attempting(f"read the model {config.name}"):
         while True:
-            bookmark = place()
+            commit = place()
             try:
-                checkpoint = read_checkpoint(cluster, config, shard, bookmark)
+                checkpoint = read_checkpoint(cluster, config, shard, commit)
                 if not replay:
                     return Pipeline.from_bytes(checkpoint.model)
-                return _replayed(
-                    cluster, config, Shard.restored(config, shard, checkpoint, bookmark)
-                )
+                return _replayed(cluster, config, Shard.restored(config, shard, checkpoint, commit))
             except InputError:
                 # A running service deletes what its newer checkpoints have made needless.
-                if place().checkpoint == bookmark.checkpoint:
+                if place().checkpoint == commit.checkpoint:
                     raise
 
 

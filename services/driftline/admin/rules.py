@@ -3,7 +3,7 @@
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
 from driftline.broker.cluster import Cluster
-from driftline.broker.connection import REQUEST_SECONDS, attempting
+from driftline.broker.connection import attempting
 from driftline.broker.reading import read_to_end
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.topics import require_access, snapshot_key
@@ -12,7 +12,6 @@ from driftline.errors import DriftlineError
 
 def newest_snapshots(cluster: Cluster, config: ServiceConfig) -> list[bytes]:
     """The latest committed message of each shard, lowest shard first."""
-    cluster.wait_until_up(timeout=REQUEST_SECONDS)
     require_access(cluster, config, "rules")
     topic, newest = config.topic("rules"), {}
     with attempting(f"read {topic}"):

@@ -11,43 +11,41 @@ from driftline.broker.cluster import Cluster, CreationDeniedError, Topic
 from driftline.broker.connection import BrokerError, attempting
 
 
-def require_rights(
-    cluster: Cluster, rights: Collection[Acl], own_topics: Sequence[Topic] = ()
-) -> None:
-    """Kafka does not tell of rights to a transactional id, or to a topic that does not exist.
+def require_acls(cluster: Cluster, acls: Collection[Acl], own_topics: Sequence[Topic] = ()) -> None:
+    """Refuse an account that lacks an ACL. Kafka tells only of groups and existing topics.
 
     Args:
         own_topics: the error gives commands for those that may not exist.
     """
-    allowed = cluster.allowed_operations({(right.kind, right.name) for right in rights})
+    allowed = cluster.allowed_operations({(acl.kind, acl.name) for acl in acls})
     lacking = [
-        right
-        for right in rights
-        if (granted := allowed.get((right.kind, right.name))) is not None
-        and right.operation not in granted
+        acl
+        for acl in acls
+        if (granted := allowed.get((acl.kind, acl.name))) is not None
+        and acl.operation not in granted
     ]
     if lacking:
-        unknown = [right for right in rights if (right.kind, right.name) not in allowed]
+        unknown = [acl for acl in acls if (acl.kind, acl.name) not in allowed]
         unseen = [topic for topic in own_topics if not allowed.get(("topic", topic.name))]
         raise _denial(cluster, _lacks(lacking), lacking, unknown, unseen)
 
 
 def prepare_for_writing(cluster: Cluster, topics: Sequence[Topic]) -> None:
-    rights = [Acl("topic", topic.name, "Write") for topic in topics]
-    with attempting("reach the topics"), explaining_denials(cluster, rights):
-        require_rights(cluster, rights, topics)
+    acls = [Acl("topic", topic.name, "Write") for topic in topics]
+    with attempting("reach the topics"), explaining_denials(cluster, acls):
+        require_acls(cluster, acls, topics)
         cluster.create_topics(topics)
 
 
 @contextmanager
-def explaining_denials(cluster: Cluster, rights: Collection[Acl]) -> Iterator[None]:
-    """For the missing rights that show only in the attempt."""
-    by_trial = [right for right in rights if right.kind == "transactional-id"]
+def explaining_denials(cluster: Cluster, acls: Collection[Acl]) -> Iterator[None]:
+    """Turn a denial that shows only in the attempt into the commands that grant the ACL."""
+    by_trial = [acl for acl in acls if acl.kind == "transactional-id"]
     try:
         yield
     except CreationDeniedError as denied:
         names = {topic.name for topic in denied.topics}
-        needed = [right for right in rights if right.name in names]
+        needed = [acl for acl in acls if acl.name in names]
         raise _denial(cluster, str(denied), [], needed + by_trial, denied.topics) from None
     except KafkaException as failure:
         if failure.args[0].code() == KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
@@ -74,7 +72,7 @@ def _denial(
     return BrokerError("\n".join(lines))
 
 
-def _lacks(rights: Collection[Acl]) -> str:
-    by_resource = groupby(sorted(rights), lambda r: f"{r.kind} {r.name}{'*' * r.prefixed}")
+def _lacks(acls: Collection[Acl]) -> str:
+    by_resource = groupby(sorted(acls), lambda r: f"{r.kind} {r.name}{'*' * r.prefixed}")
     parts = [f"{', '.join(r.operation for r in needed)} on {on}" for on, needed in by_resource]
     return f"This Kafka account lacks {'; '.join(parts)}."

@@ -20,6 +20,8 @@ Operation = Literal["Read", "Write", "Delete", "Describe", "DescribeConfigs"]
 
 @dataclass(frozen=True, order=True, slots=True)
 class Acl:
+    """Permission for one operation on one resource."""
+
     kind: Literal["topic", "group", "transactional-id"]
     name: str
     operation: Operation
@@ -27,6 +29,8 @@ class Acl:
 
 
 class AdminCommands:
+    """Writes command lines for the cluster and account of some client settings."""
+
     def __init__(self, settings: ClientSettings, principal: str | None = None) -> None:
         self._brokers = _spelled_out(settings, "bootstrap.servers") or "BROKER"
         self._secured = str(settings.get("security.protocol", "plaintext")).lower() != "plaintext"
@@ -35,7 +39,7 @@ class AdminCommands:
         self.principal = principal or (f"User:{user}" if user else UNKNOWN_PRINCIPAL)
 
     def create(self, topics: Iterable[Topic], replicas: int | None) -> list[str]:
-        """Without `replicas`, the cluster's default applies."""
+        """Commands that create topics. Without `replicas`, the cluster's default applies."""
         commands = []
         for topic in topics:
             words = ["--create", "--if-not-exists", "--topic", topic.name]
@@ -49,13 +53,13 @@ class AdminCommands:
             commands.append(self._command("kafka-topics.sh", words))
         return commands
 
-    def allow(self, rights: Iterable[Acl]) -> list[str]:
+    def allow(self, acls: Iterable[Acl]) -> list[str]:
         commands = []
-        by_resource = groupby(sorted(set(rights)), lambda r: (r.kind, r.name, r.prefixed))
+        by_resource = groupby(sorted(set(acls)), lambda r: (r.kind, r.name, r.prefixed))
         for (kind, name, prefixed), needed in by_resource:
             words = ["--add", "--allow-principal", self.principal]
-            for right in needed:
-                words += ["--operation", right.operation]
+            for acl in needed:
+                words += ["--operation", acl.operation]
             words += [f"--{kind}", name, *["--resource-pattern-type", "prefixed"] * prefixed]
             commands.append(self._command("kafka-acls.sh", words))
         return commands

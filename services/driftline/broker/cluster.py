@@ -20,10 +20,7 @@ from confluent_kafka.admin import ConfigResource, ResourceType, TopicDescription
 from confluent_kafka.cimpl import NewTopic
 
 from driftline.broker.connection import REQUEST_SECONDS, BrokerError, Connection, attempting
-from driftline.broker.settings import (
-    MAX_TOPIC_LENGTH,
-    TOPIC_NAME,
-)
+from driftline.broker.settings import MAX_TOPIC_LENGTH, TOPIC_NAME
 from driftline.errors import ConfigError
 
 _SPREAD_SECONDS = 5.0
@@ -41,6 +38,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Topic:
+    """A topic to create."""
+
     name: str
     partitions: int = 1
     config: Mapping[str, str] = field(default_factory=dict)
@@ -51,6 +50,8 @@ def replication_settings(replicas: int) -> dict[str, str]:
 
 
 class CreationDeniedError(BrokerError):
+    """The account may not create topics that it needs."""
+
     def __init__(self, topics: list[Topic]) -> None:
         names = ", ".join(topic.name for topic in topics)
         super().__init__(f"This Kafka account may not create topics, and needs {names}.")
@@ -59,6 +60,8 @@ class CreationDeniedError(BrokerError):
 
 @dataclass(frozen=True, slots=True)
 class TopicIdentity:
+    """A topic's id and size."""
+
     id: str  # differs for a topic that was deleted and created again
     partitions: int
 
@@ -68,6 +71,8 @@ class TopicIdentity:
 
 
 class Cluster(Connection):
+    """A connection with administrative requests."""
+
     commits_offsets_in_transactions = True
 
     def wait_for_topic(
@@ -77,7 +82,7 @@ class Cluster(Connection):
         return self._wait(f"topic {topic}", lambda: self.partition_count(topic) > 0, stop, timeout)
 
     def partition_count(self, topic: str) -> int:
-        """0 if there is no such topic."""
+        """The number of partitions, or 0 if there is no such topic."""
         _require_topic_name(topic)
         found = self.admin.list_topics(topic, timeout=REQUEST_SECONDS).topics[topic]
         if found.error is not None and found.error.code() in _TOPIC_REFUSALS:
@@ -85,7 +90,7 @@ class Cluster(Connection):
         return len(found.partitions)
 
     def require_topic(self, topic: str) -> None:
-        """Waits a little, since one broker can learn of a topic later than another."""
+        """Refuse a missing topic, after a wait: one broker can learn of it later than another."""
         deadline = time.monotonic() + _SPREAD_SECONDS
         while not self.partition_count(topic):
             if time.monotonic() > deadline:
@@ -106,7 +111,7 @@ class Cluster(Connection):
         return any(each.group_id == group and each.state not in idle for each in groups)
 
     def allowed_operations(self, resources: Collection[Resource]) -> dict[Resource, set[str]]:
-        """For each topic and group that Kafka tells of, spelled as kafka-acls spells them."""
+        """What this account may do to each topic and group, as kafka-acls spells it."""
         asking = {"include_authorized_operations": True, "request_timeout": REQUEST_SECONDS}
         answers: dict[Resource, Future[Any]] = {}
         for kind, name in resources:
@@ -131,11 +136,11 @@ class Cluster(Connection):
         return allowed
 
     def replicas(self) -> int:
-        """For a new topic."""
+        """The replication factor for a new topic."""
         return min(3, self._broker_count())
 
     def topic_settings(self, topic: str) -> Mapping[str, str]:
-        """Empty if this client may not see them."""
+        """A topic's configuration, which is empty if this client may not see it."""
         resource = ConfigResource(ResourceType.TOPIC, topic)
         described = self.admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
         try:
@@ -173,10 +178,8 @@ class Cluster(Connection):
             if error := trimmed.exception():
                 log.warning("Cannot trim %s, so it keeps growing: %s", topic, error)
 
-        for trimmed in self.admin.delete_records(
-            [TopicPartition(topic, partition, offset)]
-        ).values():
-            trimmed.add_done_callback(report)
+        below = TopicPartition(topic, partition, offset)
+        self.admin.delete_records([below])[below].add_done_callback(report)
 
     def _create(self, topic: Topic) -> bool:
         """False if this account may not."""

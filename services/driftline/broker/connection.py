@@ -9,16 +9,11 @@ from functools import cached_property
 from threading import Event
 from typing import Any, TypeVar
 
-from confluent_kafka import (
-    Consumer,
-    KafkaError,
-    KafkaException,
-    Producer,
-)
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from driftline.broker.client_log import ClientLog
-from driftline.broker.diagnostics import refusal, setup_advice, stated_refusal
+from driftline.broker.diagnostics import refusal, setup_advice, stated_refusal, tls_hint
 from driftline.broker.secrets import Redactor
 from driftline.broker.settings import (
     COMMON_DEFAULTS,
@@ -48,13 +43,13 @@ class BrokerError(DriftlineError):
 
 
 class Connection:
-    """Built from a user's librdkafka settings, which every client made here receives.
+    """Makes clients, each with the user's librdkafka settings.
 
     A client's `defaults` yield to the user's settings, and its `fixed` settings override them.
     """
 
     def __init__(self, settings: ClientSettings) -> None:
-        self.settings = settings
+        self.settings, self._address = settings, settings.get("bootstrap.servers")
         self._expanded = resolved(settings)
         self._log = ClientLog(self._expanded)
 
@@ -66,7 +61,7 @@ class Connection:
     def consumer(
         self, group: str, defaults: ClientSettings = _NONE, fixed: ClientSettings = _NONE
     ) -> Consumer:
-        """Reads committed records from explicit offsets, and never commits or skips by itself."""
+        """A consumer of committed records that never commits or skips by itself."""
         fixed = {**CONSUMER_FIXED, "group.id": group, **fixed}
         return self._client(Consumer, {**CONSUMER_DEFAULTS, **defaults}, fixed)
 
@@ -98,10 +93,6 @@ class Connection:
             newcomer._log = ClientLog(self._expanded)
             newcomer._answers()
 
-    @property
-    def _address(self) -> object:
-        return self.settings.get("bootstrap.servers")
-
     def _answers(self) -> bool:
         self._log.holding = True
         try:
@@ -131,11 +122,11 @@ class Connection:
                     return True
             except KafkaException:
                 self.admin.poll(0)  # Logs librdkafka's own account of the failure.
-            now = time.monotonic()
+            now, hint = time.monotonic(), tls_hint(list(self._log.failures))
             if timeout is not None and now - started > timeout:
-                raise BrokerError(f"Cannot reach {what} after {timeout:g} s.")
+                raise BrokerError(f"Cannot reach {what} after {timeout:g} s.{hint}")
             if now >= remind_at:
-                log.warning("Waiting for %s", what)
+                log.warning("Waiting for %s.%s", what, hint)
                 remind_at = now + _REMINDER_SECONDS
             stop.wait(min(_PROBE_SECONDS, 0.05 + (now - started) / 4))
         return False
@@ -153,6 +144,10 @@ class Connection:
             cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
             redact = Redactor(self.settings, self._expanded)
             raise ConfigError(setup_advice(cause) or f"kafka: {redact(cause)}") from None
+
+
+def timed_out(doing: str) -> KafkaException:
+    return KafkaException(KafkaError(KafkaError._TIMED_OUT, f"Timed out {doing}"))
 
 
 @contextmanager

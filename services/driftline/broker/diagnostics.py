@@ -5,15 +5,8 @@ librdkafka retries both for ever, and its log is the one place that shows the di
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
-from confluent_kafka import KafkaException
-from confluent_kafka.admin import AdminClient
-
-from driftline.broker.client_log import ClientLog
 from driftline.broker.settings import ClientSettings
-
-_PROBE_SECONDS = 1.5
 
 # "Local:" marks a connection that broke before the broker had answered.
 _REFUSALS = {
@@ -39,7 +32,7 @@ _HUNG_UP_AT_ONCE = re.compile(r" in state (APIVERSION_QUERY|SSL_HANDSHAKE)")
 
 
 def setup_advice(error: str) -> str | None:
-    """For a client that cannot be made, where librdkafka gives only OpenSSL's codes."""
+    """Explain why a client cannot be made, where librdkafka gives only OpenSSL's codes."""
     return _advice(_SETUP_FAULTS, [error])
 
 
@@ -58,29 +51,13 @@ def refusal(failures: list[str], settings: ClientSettings) -> str | None:
             f"security.protocol to sasl_{protocol}, with sasl.mechanism, sasl.username and "
             "sasl.password."
         )
-    # So does a proxy whose broker is still starting.
-    if failures and _HUNG_UP_AT_ONCE.search(failures[-1]):
-        used, other = ("ssl", "plaintext") if "ssl" in protocol else ("plaintext", "ssl")
-        if _answers_to(other, settings):
-            return (
-                f"this port {'uses' if other == 'ssl' else 'does not use'} TLS. Check the port, or "
-                f"set security.protocol to {protocol.replace(used, other)}."
-            )
     return None
 
 
-def _answers_to(protocol: str, settings: ClientSettings) -> bool:
-    """Asks the same brokers, and sends no credentials."""
-    log = ClientLog({})
-    log.holding = True
-    address = settings.get("bootstrap.servers", "")
-    probe = AdminClient(
-        {"bootstrap.servers": address, "security.protocol": protocol, "logger": log}  # type: ignore[dict-item]
-    )
-    with suppress(KafkaException):
-        return bool(probe.list_topics(timeout=_PROBE_SECONDS).brokers)
-    probe.poll(0)
-    return bool(stated_refusal(log.failures)) or any(map(_HUNG_UP_WHEN_ASKED.search, log.failures))
+def tls_hint(failures: Iterable[str]) -> str:
+    """A sentence for a broker that hangs up at once, as does a proxy whose broker is starting."""
+    hint = "It hangs up at once: check whether this port uses TLS, and security.protocol."
+    return f" {hint}" if any(map(_HUNG_UP_AT_ONCE.search, failures)) else ""
 
 
 def _advice(by_sign: dict[str, str], lines: Iterable[str]) -> str | None:

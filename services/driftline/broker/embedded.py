@@ -74,14 +74,14 @@ class EmbeddedCluster(Cluster):
         return self._partitions.get(topic, 0)
 
     def ask_description(self, topic: str) -> Future[TopicDescription]:
-        """The mock answers no administrative request, and never deletes a topic."""
+        """Describe a topic from memory: the mock answers no administrative request."""
         answer = Future[TopicDescription]()
         partitions = [None] * self.partition_count(topic)
         answer.set_result(TopicDescription(topic, topic, False, partitions))  # type: ignore[arg-type]
         return answer
 
     def has_members(self, group: str) -> bool:
-        """It serves one replica."""
+        """False, since it serves one replica."""
         return False
 
     def allowed_operations(self, resources: Collection[Resource]) -> dict[Resource, set[str]]:
@@ -91,7 +91,7 @@ class EmbeddedCluster(Cluster):
         return {}
 
     def trim(self, topic: str, partition: int, offset: int) -> None:
-        """The mock cannot delete records, and bounds its partitions by itself."""
+        """Do nothing: the mock cannot delete records, and bounds its partitions by itself."""
 
     def _create(self, topic: Topic) -> bool:
         self._library.rd_kafka_mock_topic_create(

@@ -8,7 +8,7 @@ from driftline.broker.reading import UNCOMMITTED
 
 
 class GroupOffsets:
-    """A read_committed consumer answers only once no transaction is pending on the offsets."""
+    """Reads a group's offsets. Under read_committed, it waits out pending transactions."""
 
     def __init__(self, consumer: Consumer) -> None:
         self._consumer = consumer
@@ -16,7 +16,7 @@ class GroupOffsets:
     def committed(
         self, topic: str, partitions: list[int], timeout: float = REQUEST_SECONDS
     ) -> dict[int, TopicPartition]:
-        """Omits the partitions in which the group has no offset."""
+        """The group's offsets, without the partitions in which it has none."""
         if not partitions:
             return {}
         wanted = [TopicPartition(topic, partition) for partition in partitions]
@@ -36,5 +36,5 @@ class GroupOffsets:
 
 
 def group_offset_reader(cluster: Cluster, group: str) -> GroupOffsets:
-    """Answers at once with the last commit. A busy worker nearly always has another pending."""
+    """A reader of the last commit that waits for no pending one, as a busy worker has."""
     return GroupOffsets(cluster.consumer(group, fixed=UNCOMMITTED))

@@ -6,7 +6,7 @@ from contextlib import closing
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from driftline.broker.cluster import Cluster
-from driftline.broker.connection import REQUEST_SECONDS, BrokerError
+from driftline.broker.connection import REQUEST_SECONDS, BrokerError, timed_out
 from driftline.broker.settings import ClientSettings
 
 REPORT_ENDS: ClientSettings = {"enable.partition.eof": True}
@@ -45,7 +45,7 @@ def is_end(message: Message) -> bool:
 
 
 def concerns_group(message: Message) -> bool:
-    """A consumer looks for its group even when it has no use for one, and reads on if refused."""
+    """Whether it reports a denied group, which a consumer seeks even with no use for one."""
     error = message.error()
     return error is not None and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
 
@@ -71,7 +71,7 @@ def read_to_end(
                 yield message
                 if offset >= end:
                     _, end = consumer.get_watermark_offsets(start, REQUEST_SECONDS)
-        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"Timed out reading {start.topic}"))
+        raise timed_out(f"reading {start.topic}")
 
 
 def read_settled(

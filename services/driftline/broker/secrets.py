@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from driftline.errors import ConfigError
 
@@ -19,23 +18,14 @@ _LOGIN_IN_URL = re.compile(r"://([^/:]*:[^/]+|[^/:]+)@")
 _PROPERTY = re.compile(r"([\w.-]+)\s*[=:]\s*(.*)")
 
 
-class Property(NamedTuple):
-    value: str
-    line: int
-
-
-def _is_secret(key: str) -> bool:
-    return bool(_SECRET_KEY.search(key))
-
-
 def has_reference(value: object) -> bool:
     return any(not match["escaped"] for match in _REFERENCE.finditer(str(value)))
 
 
 def is_literal_secret(key: str, value: object) -> bool:
-    """Whether any of it is spelled out. Only the colon of `${USER}:${PASSWORD}` may be."""
+    """Whether a secret is spelled out, beyond the colon of `${USER}:${PASSWORD}`."""
     rest = _REFERENCE.sub(lambda match: match["escaped"], str(value))
-    return (_is_secret(key) and rest not in ("", ":")) or bool(_LOGIN_IN_URL.search(rest))
+    return bool((_SECRET_KEY.search(key) and rest not in ("", ":")) or _LOGIN_IN_URL.search(rest))
 
 
 class Redactor:
@@ -44,7 +34,7 @@ class Redactor:
     def __init__(self, written: Mapping[str, object], expanded: Mapping[str, object]) -> None:
         self._hidden: list[str] = []
         for key, value in expanded.items():
-            if _is_secret(key):
+            if _SECRET_KEY.search(key):
                 self._hidden.append(str(value))
             elif has_reference(written.get(key)) or _LOGIN_IN_URL.search(str(value)):
                 # librdkafka quotes a list's items one by one.
@@ -72,19 +62,19 @@ def expand(text: str, where: str) -> str:
             return _read(path, where).rstrip("\n")
         if key not in (properties := read_properties(path, where)):
             raise ConfigError(f"{where} needs the key {key} in {path}; add it.")
-        return properties[key].value
+        return properties[key][0]
 
     return _REFERENCE.sub(replacement, text)
 
 
-def read_properties(path: Path, where: str) -> dict[str, Property]:
-    """Lines of `key=value`, as kcat reads them. A wrong one is not quoted."""
+def read_properties(path: Path, where: str) -> dict[str, tuple[str, int]]:
+    """Each key's value and line number in a kcat-style file. A wrong line is not quoted."""
     properties = {}
     for number, line in enumerate(map(str.strip, _read(path, where).split("\n")), 1):
         if line and not line.startswith(("#", "!")):
             if not (match := _PROPERTY.fullmatch(line)):
                 raise ConfigError(f"{path}, line {number}: write key=value, on one line.")
-            properties[match[1]] = Property(match[2], number)
+            properties[match[1]] = match[2], number
     return properties
 
 

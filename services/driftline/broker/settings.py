@@ -66,7 +66,7 @@ def command_line_settings(
 
 
 def parse_settings(assignments: Iterable[str], option: str = "--kafka") -> dict[str, Setting]:
-    """From the command line. A wrong one is not quoted, since it may be a password."""
+    """Parse `KEY=VALUE` options. A wrong one is not quoted, since it may be a password."""
     parts = [assignment.partition("=") for assignment in assignments]
     if not all(key and equals for key, equals, _ in parts):
         raise ConfigError(f"{option} takes KEY=VALUE, such as ssl.ca.location=ca.pem.")
@@ -74,7 +74,7 @@ def parse_settings(assignments: Iterable[str], option: str = "--kafka") -> dict[
 
 
 def without_secrets(settings: ClientSettings, prefix: str = "") -> dict[str, Setting]:
-    """Fit to print: a secret that is spelled out becomes a variable, as in `${SASL_PASSWORD}`."""
+    """Settings fit to print: a literal secret becomes a variable, as in `${SASL_PASSWORD}`."""
     return {
         key: f"${{{prefix}{key.upper().replace('.', '_')}}}"
         if is_literal_secret(key, value)
@@ -84,7 +84,7 @@ def without_secrets(settings: ClientSettings, prefix: str = "") -> dict[str, Set
 
 
 def resolved(settings: ClientSettings) -> dict[str, Setting]:
-    """As librdkafka takes them, with what the references stand for."""
+    """Settings as librdkafka takes them, with what the references stand for."""
     expanded = expand_variables(settings)
     # A program may also pass callbacks, such as `oauth_cb`.
     plain = {key: value for key, value in expanded.items() if isinstance(value, Setting)}
@@ -100,7 +100,7 @@ def expand_variables(settings: ClientSettings, section: str = "kafka") -> dict[s
 
 @contextmanager
 def placing_mistakes(where: str) -> Iterator[None]:
-    """For settings that are not in a config file, where a mistake is placed on its line."""
+    """Say `where` a mistake is, for settings that come from no config file."""
     try:
         yield
     except MistakeAt as mistake:

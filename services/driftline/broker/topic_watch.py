@@ -12,6 +12,8 @@ ASK_EVERY_SECONDS = 2.0
 
 
 class TopicWatch:
+    """Polls one topic's description in the background."""
+
     def __init__(self, cluster: Cluster, topic: str, known: TopicIdentity) -> None:
         self._cluster, self._topic, self._known = cluster, topic, known
         self._answer: Future[TopicDescription] | None = None

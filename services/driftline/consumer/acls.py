@@ -7,7 +7,7 @@ from driftline.consumer.config import OwnTopic, ServiceConfig
 
 Command = Literal["serve", "rules", "export", "load", "freeze", "thaw", "reset"]
 
-_STEERING: dict[OwnTopic, tuple[Operation, ...]] = {
+_CONTROL: dict[OwnTopic, tuple[Operation, ...]] = {
     "log": ("Write", "DescribeConfigs"),
     "state": ("Describe", "DescribeConfigs"),
 }
@@ -20,9 +20,9 @@ _ON_TOPICS: dict[Command, dict[OwnTopic, tuple[Operation, ...]]] = {
     },
     "rules": {"rules": ("Read",)},
     "export": {"log": ("Read",), "state": ("Read",)},
-    "load": _STEERING,
-    "freeze": _STEERING,
-    "thaw": _STEERING,
+    "load": _CONTROL,
+    "freeze": _CONTROL,
+    "thaw": _CONTROL,
     "reset": dict.fromkeys(("log", "state", "rules"), ("Delete",)),
 }
 _ON_GROUP: dict[Command, Operation] = {
@@ -32,17 +32,17 @@ _ON_GROUP: dict[Command, Operation] = {
 }
 
 
-def rights_for(config: ServiceConfig, command: Command) -> list[Acl]:
-    rights = [
+def acls_for(config: ServiceConfig, command: Command) -> list[Acl]:
+    acls = [
         Acl("topic", config.topic(role), operation)
         for role, operations in _ON_TOPICS[command].items()
         for operation in operations
     ]
     if command in _ON_GROUP:
-        rights.append(Acl("group", config.name, _ON_GROUP[command]))
+        acls.append(Acl("group", config.name, _ON_GROUP[command]))
     if command == "serve":
-        rights += [Acl("topic", topic, "Read") for topic in config.source_topics]
-        rights.append(Acl("transactional-id", config.shard_transactions, "Write", prefixed=True))
-    elif _ON_TOPICS[command] is _STEERING:
-        rights.append(Acl("transactional-id", config.control_transactions, "Write"))
-    return rights
+        acls += [Acl("topic", topic, "Read") for topic in config.source_topics]
+        acls.append(Acl("transactional-id", config.shard_transactions, "Write", prefixed=True))
+    elif _ON_TOPICS[command] is _CONTROL:
+        acls.append(Acl("transactional-id", config.control_transactions, "Write"))
+    return acls

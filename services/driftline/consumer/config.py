@@ -133,24 +133,14 @@ class ServiceConfig(Schema):
         return checked_for_registry(settings) if isinstance(settings, dict) else settings
 
     @model_validator(mode="after")
-    def _check_keys(self) -> Self:
-        if (
-            "registry" in (self.input.key_format, self.label_key_format)
-            and not self.schema_registry
-        ):
+    def _check_together(self) -> Self:
+        key_formats = self.input.key_format, self.label_key_format
+        if "registry" in key_formats and not self.schema_registry:
             raise ValueError("schema_registry is needed for key_format: registry")
-        return self
-
-    @model_validator(mode="after")
-    def _check_kafka(self) -> Self:
         if not self.kafka.get("bootstrap.servers"):
             raise ValueError("kafka needs bootstrap.servers")
         if self.input.topic in map(self.topic, OWN_TOPICS):
             raise ValueError(f"input.topic cannot be {self.input.topic}, which this model writes")
-        return self
-
-    @model_validator(mode="after")
-    def _check_learner(self) -> Self:
         self.learner.check_fit(self.expanded())
         return self
 
@@ -169,7 +159,7 @@ class ServiceConfig(Schema):
 
     @property
     def source_topics(self) -> list[str]:
-        """In the order that decides a tie between timestamps."""
+        """The topics to read, in the order that decides a tie between timestamps."""
         return [self.input.topic, *([self.labels.topic] if self.labels else [])]
 
     @property
@@ -186,7 +176,7 @@ class ServiceConfig(Schema):
 
     @property
     def shard_transactions(self) -> str:
-        """Followed by a shard's number, its owner's transactional id."""
+        """The prefix of the shards' transactional ids, which end in their numbers."""
         return f"{self.name}.shard-"
 
     @property
@@ -195,7 +185,7 @@ class ServiceConfig(Schema):
         return f"{self.name}.control"
 
     def ingesting_shard(self, partition: int) -> int:
-        """Labels must be merged with every event, so with them one worker reads everything."""
+        """The shard that reads an input partition. Labels merge with every event, so one does."""
         return 0 if self.labels else partition % self.shards
 
     def chosen_shards(self, shard: int | None) -> list[int]:

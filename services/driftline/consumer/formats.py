@@ -18,6 +18,8 @@ MAX_RECORD_BYTES = 512 * 1024
 
 
 class Stored(msgspec.Struct, kw_only=True, frozen=True):
+    """A versioned record in Kafka."""
+
     version: int = VERSION
 
 
@@ -52,7 +54,7 @@ class LogControl(Stored, tag_field="kind", tag="control", kw_only=True, frozen=T
     data: bytes  # a piece of the model to load
 
 
-class Chunk(Stored, kw_only=True, frozen=True):
+class CheckpointChunk(Stored, kw_only=True, frozen=True):
     """MessagePack, on NAME.state under the key `SHARD/chunk/INDEX`: a piece of a saved model."""
 
     checkpoint: str

@@ -15,8 +15,8 @@ _CLASSIC_DEFAULTS: ClientSettings = {"session.timeout.ms": 8000, "heartbeat.inte
 _CLASSIC_FIXED: ClientSettings = {"partition.assignment.strategy": "cooperative-sticky"}
 
 
-class Membership(GroupOffsets):
-    """Subscribes to the log but fetches nothing from it.
+class GroupMembership(GroupOffsets):
+    """A member of the group, subscribed to the log but fetching nothing from it.
 
     Records come through consumers that last for one assignment, so none can outlive a rebalance.
     """
@@ -40,13 +40,13 @@ class Membership(GroupOffsets):
                 raise BrokerError(f"Cannot stay in the consumer group: {error.str()}")
             raise KafkaException(error)
 
-    def credentials(self) -> Any:
+    def group_metadata(self) -> Any:
         """What lets the broker refuse a transaction from a member that it has replaced."""
-        credentials = self._consumer.consumer_group_metadata()
+        group_metadata = self._consumer.consumer_group_metadata()
         # An expelled member can end up with blank ones, and those the broker does not check.
         if not self._consumer.memberid():
             raise KafkaException(KafkaError(KafkaError._ASSIGNMENT_LOST, "Expelled from the group"))
-        return credentials
+        return group_metadata
 
     def commit(self, offsets: list[TopicPartition]) -> None:
         self._consumer.commit(offsets=offsets, asynchronous=False)

@@ -8,32 +8,33 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 
 from driftline.broker.admin_commands import rewind_command
-from driftline.broker.cluster import Cluster
+from driftline.broker.cluster import Cluster, TopicIdentity
 from driftline.broker.connection import BrokerError
 from driftline.broker.group_offsets import GroupOffsets, group_offset_reader
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import CommitMetadata, InputOffsets, damaged, from_json
+from driftline.consumer.ingest.source_partitions import source_partition_of
 from driftline.consumer.shard import Shard
 from driftline.consumer.state.checkpoints import read_checkpoint
 from driftline.consumer.state.compatibility import pipeline_of_checkpoint
-from driftline.consumer.state.offsets import OffsetTracker, StoredProgress
+from driftline.consumer.state.offsets import StoredOffsets
 from driftline.errors import InputError
 
 log = logging.getLogger(__name__)
 
 
 def require_fit_with_running_model(cluster: Cluster, config: ServiceConfig) -> None:
-    """Or a standby with a wrong config would look ready, and a rollout would replace them all."""
+    """Refuse a standby whose config does not fit, before a rollout takes it for ready."""
     if not cluster.has_members(config.name):
         return
     # Damage is for the owner to report. Here it may be only a checkpoint that is being replaced.
     with closing(group_offset_reader(cluster, config.name)) as group, suppress(InputError):
-        if bookmark := Recovery(cluster, group, group, config).bookmark(0):
-            pipeline_of_checkpoint(config, read_checkpoint(cluster, config, 0, bookmark))
+        if commit := Recovery(cluster, group, group, config).commit_metadata(0):
+            pipeline_of_checkpoint(config, read_checkpoint(cluster, config, 0, commit))
 
 
 class Recovery:
-    """Its answers hold for as long as nobody writes, so an owner fences the previous one first.
+    """Restores shards and input offsets. An owner must fence the previous one first.
 
     Args:
         fresh: for watermarks. An older client may not know of partitions added since.
@@ -44,37 +45,38 @@ class Recovery:
     ) -> None:
         self._watermarks = fresh.watermarks
         self._cluster, self._group, self._config = cluster, group, config
-        self._stored = StoredProgress(cluster, config)
+        self._stored = StoredOffsets(cluster, config)
 
     def shard(self, number: int, in_memory: Shard | None = None) -> Shard:
-        """`in_memory` is taken as it is, if it stands exactly where Kafka says."""
+        """Restore a shard, or keep `in_memory` if it stands exactly where Kafka says."""
         topic = self._config.topic("log")
-        if (bookmark := self.bookmark(number)) is None:
+        if (commit := self.commit_metadata(number)) is None:
             return Shard.fresh(self._config, number)
-        if self._watermarks(topic, number)[1] < bookmark.log_offset:
-            raise damaged(topic, f"partition {number} ends before offset {bookmark.log_offset}")
-        if in_memory and in_memory.resume_at(bookmark):
+        if self._watermarks(topic, number)[1] < commit.log_offset:
+            raise damaged(topic, f"partition {number} ends before offset {commit.log_offset}")
+        if in_memory and in_memory.resume_at(commit):
             return in_memory
-        checkpoint = read_checkpoint(self._cluster, self._config, number, bookmark)
-        return Shard.restored(self._config, number, checkpoint, bookmark)
+        checkpoint = read_checkpoint(self._cluster, self._config, number, commit)
+        return Shard.restored(self._config, number, checkpoint, commit)
 
-    def bookmark(self, number: int) -> CommitMetadata | None:
-        """None for a shard that has never committed."""
+    def commit_metadata(self, number: int) -> CommitMetadata | None:
+        """That of a shard's last commit, or None if it has never committed."""
         topic, state = self._config.topic("log"), self._config.topic("state")
         committed = self._group.committed(topic, [number]).get(number)
         if committed and committed.metadata:
             where = f"The commit metadata of partition {number} of {topic}"
             return from_json(committed.metadata, CommitMetadata, where)
-        if bookmark := self._stored.bookmark(number):
+        if commit := self._stored.commit_metadata(number):
             log.info("The group has lost its place; %s has it", state, extra={"shard": number})
         elif not self._stored.is_empty(number) or self._watermarks(state, number)[0] > 0:
-            raise damaged(f"Partition {number} of {state}", "its bookmark is missing")
-        return bookmark
+            raise damaged(f"Partition {number} of {state}", "its commit metadata is missing")
+        return commit
 
-    def offset_tracker(self, topic: str, shards: Mapping[int, Shard]) -> OffsetTracker:
-        """Where to read each partition of `topic` that comes with `shards`."""
+    def input_starts(
+        self, topic: str, identity: TopicIdentity, shards: Mapping[int, Shard]
+    ) -> dict[int, int]:
+        """Where to read each source partition of `topic` that comes with `shards`."""
         config = self._config
-        identity = self._cluster.identify(topic)
         owners = {p: config.ingesting_shard(p) for p in range(identity.partitions)}
         owners = {partition: shard for partition, shard in owners.items() if shard in shards}
         committed, starts = self._group.committed(topic, list(owners)), {}
@@ -97,7 +99,7 @@ class Recovery:
                 # A partition added to a topic that is being read is all new, whatever `start` says.
                 added = manifest is not None and topic in manifest.source_topics
                 starts[partition] = end if config.input.start == "latest" and not added else first
-        return OffsetTracker(topic, identity, owners, starts)
+        return {source_partition_of(config, topic, p): offset for p, offset in starts.items()}
 
     def _stored_offsets(self, topic: str, partition: int) -> InputOffsets | None:
         """Adding or removing `labels` moves a partition between these two shards."""

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -12,14 +13,14 @@ from confluent_kafka import KafkaError, KafkaException
 from driftline.broker.acls import explaining_denials
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import BrokerError
-from driftline.consumer.acls import rights_for
-from driftline.consumer.config import ServiceConfig
+from driftline.consumer.acls import acls_for
+from driftline.consumer.config import OWN_TOPICS, ServiceConfig
 from driftline.consumer.ingest.partitioner import shards_of
-from driftline.consumer.ingest.task import Ingest
-from driftline.consumer.membership import Membership
+from driftline.consumer.ingest.task import IngestTask
+from driftline.consumer.membership import GroupMembership
 from driftline.consumer.recovery import require_fit_with_running_model
 from driftline.consumer.shard import Shard
-from driftline.consumer.topics import create_own_topics, require_access, require_own_topics
+from driftline.consumer.topics import create_own_topics, require_access
 from driftline.consumer.worker import IDLE_SECONDS, Worker
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.server import serving
@@ -62,12 +63,12 @@ class Service:
         # Where the HTTP endpoints are, once they are served.
         self.port: int | None = None
         self._cluster = cluster or Cluster(config.kafka)
-        self._rights = rights_for(config, "serve")
+        self._acls = acls_for(config, "serve")
         self._stop = stop or Event()
         # It outlives workers, so that known schemas survive a rebalance during a registry outage.
-        self._ingest = Ingest(config)
+        self._ingest = IngestTask(config)
         self._unready: str | None = "starting"
-        self._turned_at: float | None = None
+        self._polled_at: float | None = None
         self._in_memory: dict[int, Shard] = {}
 
     @property
@@ -81,12 +82,17 @@ class Service:
         where = self.config.metrics
         with serving(where.host, where.port, self.metrics.registry, probes) as self.port:
             log.info("Starting", extra={"host": where.host, "port": self.port})
-            if self._prepare():
-                with closing(Membership(self._cluster, self.config)) as membership:
-                    while not self._stop.is_set():
-                        with self._surviving_failures():
-                            self._serve_assignment(membership)
+            deque(self.iterations(), maxlen=0)
         log.info("Stopped")
+
+    def iterations(self) -> Iterator[None]:
+        """The main loop, without the HTTP server. It yields after each pass."""
+        if self._prepare():
+            with closing(GroupMembership(self._cluster, self.config)) as membership:
+                while not self._stop.is_set():
+                    with self._surviving_failures():
+                        yield from self._serve_assignment(membership)
+                    yield
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -108,7 +114,7 @@ class Service:
                 outcome.result()
 
     def _prepare(self) -> bool:
-        """False if stopped first. Everything slow happens here, before the group depends on us."""
+        """Do all that is slow before the group depends on us. False if stopped first."""
         while not self._stop.is_set():
             with self._surviving_failures():
                 self._set_unready("waiting for Kafka")
@@ -136,43 +142,39 @@ class Service:
         if self.config.shards > 1:
             shards_of(["any id"], self.config.shards)
 
-    def _serve_assignment(self, membership: Membership) -> None:
-        """Returns when this replica's shards or input partitions change, or on `stop`."""
+    def _serve_assignment(self, membership: GroupMembership) -> Iterator[None]:
+        """Run a worker until this replica's shards or input partitions change, or `stop`."""
         membership.poll(0)
         changes, owned = membership.changes, membership.shards
         if owned is not None:
             self._in_memory = {n: shard for n, shard in self._in_memory.items() if n in owned}
         if not owned:
             self._set_unready("joining the consumer group" if owned is None else None)
-            self._attend(membership, 4 * IDLE_SECONDS)
+            self._poll(membership, 4 * IDLE_SECONDS)
             return
         self._set_unready("restoring")
         log.info("Taking over shards", extra={"shards": sorted(owned)})
-        require_own_topics(self._cluster, self.config)
+        for role in OWN_TOPICS:
+            self._cluster.require_topic(self.config.topic(role))
         worker = Worker(
-            self._cluster,
-            membership,
-            self.config,
-            self.metrics,
-            self._ingest,
-            owned,
-            self._in_memory,
+            self._cluster, membership, self.config, self.metrics, self._ingest, self._in_memory
         )
         self._in_memory = worker.shards
         with closing(worker):
-            while self._attend(membership, 0) == changes and not worker.input_has_changed():
+            while self._poll(membership, 0) == changes and not worker.input_has_changed():
                 if self._stop.is_set():
                     self._set_unready("stopping")
                     worker.finish()
                     return
-                worker.turn()
+                worker.run_once()
                 outage = self.metrics.registry_outage
                 waiting = outage and f"waiting for the schema registry: {outage}"
                 self._set_unready("restoring" if worker.replaying else waiting)
+                yield
 
-    def _attend(self, membership: Membership, wait: float) -> int:
+    def _poll(self, membership: GroupMembership, wait: float) -> int:
         """Let the group and librdkafka's logs be heard. Returns the count of changes so far."""
-        self._turned_at = time.monotonic()
+        self._polled_at = time.monotonic()
         self._cluster.admin.poll(0)
         self._cluster.check_credentials()
         membership.poll(wait)
@@ -181,7 +183,7 @@ class Service:
     @contextmanager
     def _surviving_failures(self) -> Iterator[None]:
         try:
-            with explaining_denials(self._cluster, self._rights):
+            with explaining_denials(self._cluster, self._acls):
                 yield
         except KafkaException as failure:
             error: KafkaError = failure.args[0]
@@ -197,8 +199,8 @@ class Service:
             log.warning("Rolling back: %s", error.str(), extra={"code": error.name()})
             self.metrics.count_rollback()
             self._set_unready(f"recovering from {error.name()}")
-            if self._turned_at is not None:
-                self._turned_at = time.monotonic()
+            if self._polled_at is not None:
+                self._polled_at = time.monotonic()
             self._stop.wait(RETRY_SECONDS)
 
     def _set_unready(self, reason: str | None) -> None:
@@ -209,5 +211,5 @@ class Service:
 
     def _stuck(self) -> str | None:
         """Waiting for Kafka is healthy: a restart would not bring it back."""
-        silent = time.monotonic() - self._turned_at if self._turned_at else 0
-        return f"the loop has not turned for {silent:.0f} s" if silent > STUCK_SECONDS else None
+        silent = time.monotonic() - self._polled_at if self._polled_at else 0
+        return f"the loop has not run for {silent:.0f} s" if silent > STUCK_SECONDS else None

@@ -29,14 +29,14 @@ MAX_CHECKPOINT_SECONDS = 300.0
 SNAPSHOT_SECONDS = 1.0
 # A snapshot of association rules makes a search, which must not crowd out the events.
 _PAUSE_TO_SNAPSHOT_RATIO = 10
-# Kafka allows 4 KiB for a bookmark.
+# Kafka allows 4 KiB for commit metadata.
 _MAX_REFUSAL_LENGTH = 500
 
 log = logging.getLogger(__name__)
 
 
 class Shard:
-    """Runs ahead of Kafka until its turn commits, so a failed turn must discard it."""
+    """One pipeline following one log partition. It runs ahead of what Kafka has committed."""
 
     def __init__(self, config: ServiceConfig, number: int, pipeline: Pipeline) -> None:
         self.number = number
@@ -89,21 +89,23 @@ class Shard:
         return self._replay_to is not None
 
     def resume_at(self, committed: CommitMetadata) -> bool:
-        """Whether it can carry on under a new worker, having lost nothing in a failed turn."""
+        """Whether it can carry on under a new worker, having lost nothing in a failed commit."""
         self._snapshot_examples = None
-        saved = isinstance(self._saved, int) or bool(self._saved.offsets)
-        return bool(self.manifest) and saved and (self._replay_to or self.bookmark()) == committed
+        unsent = isinstance(self._saved, OutputBatch) and not self._saved.offsets
+        if self.manifest is None or unsent:
+            return False
+        return (self._replay_to or self.commit_metadata()) == committed
 
     def apply(self, offset: int, content: Events | Control) -> list[OutputBatch]:
         """Take in one log entry. Gives nothing that was published before."""
         self.position = offset + 1
         if isinstance(content, Events):
-            return self._answer(content)
+            return self._process(content)
         self._apply_control(content)
         return []
 
     def _apply_control(self, control: Control) -> None:
-        """The checkpoint that follows in the same turn means that no control is ever replayed."""
+        """A checkpoint follows in the same transaction, so no control is ever replayed."""
         self._must_save, self._refusal = True, None
         self._snapshot_due, self._snapshot_examples = -math.inf, None
         facts = {"action": control.action, "shard": self.number}
@@ -120,7 +122,7 @@ class Shard:
             self.pipeline.frozen = control.action == "freeze"
         log.info("Obeyed a command", extra=facts)
 
-    def _answer(self, events: Events) -> list[OutputBatch]:
+    def _process(self, events: Events) -> list[OutputBatch]:
         started = time.perf_counter()
         predictions = self.pipeline.process(events.batch, events.metadata())
         self._replay_seconds += time.perf_counter() - started + _RECORD_SECONDS
@@ -174,8 +176,8 @@ class Shard:
         self._save_seconds = time.monotonic() - started
         return self._saved
 
-    def bookmark(self) -> CommitMetadata:
-        """Valid once Kafka has acknowledged the output from the latest `save`."""
+    def commit_metadata(self) -> CommitMetadata:
+        """How to rebuild it. Valid once Kafka has acknowledged the latest `save`."""
         assert self.manifest, "a shard is saved in its first transaction"
         return CommitMetadata(
             checkpoint=self.manifest.checkpoint,
@@ -187,7 +189,7 @@ class Shard:
 
     @property
     def status_is_stale(self) -> bool:
-        """Events can wait and labels be scored with nothing learned, and so with no snapshot."""
+        """Whether to report again: labels can be scored with no snapshot to show for it."""
         moved = self.position != self._status_position
         return moved and time.monotonic() - self._status_at > SNAPSHOT_SECONDS
 
@@ -206,12 +208,12 @@ class Shard:
     def _go_live_if_caught_up(self) -> None:
         if self._replay_to is None or self.position < self._replay_to.log_offset:
             return
-        bookmark, self._replay_to = self._replay_to, None
-        offset = bookmark.log_offset
-        if (self.position, self._events_since_save) != (offset, bookmark.events_since):
+        commit, self._replay_to = self._replay_to, None
+        offset = commit.log_offset
+        if (self.position, self._events_since_save) != (offset, commit.events_since):
             raise damaged(
                 f"Partition {self.number} of {self._config.topic('log')}",
-                f"the model had seen {bookmark.events_since} events since its checkpoint, up to "
+                f"the model had seen {commit.events_since} events since its checkpoint, up to "
                 f"offset {offset}, but the log gives {self._events_since_save}, up to offset "
                 f"{self.position}",
             )
@@ -226,4 +228,4 @@ class Shard:
             self._must_save = True
             log.info("Applied new labels settings", extra={"shard": self.number})
         facts = {"examples_learned": self.pipeline.model.examples_learned, "shard": self.number}
-        log.info("Restored the model", extra={**facts, "replayed": bookmark.events_since})
+        log.info("Restored the model", extra={**facts, "replayed": commit.events_since})

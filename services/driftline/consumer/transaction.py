@@ -1,4 +1,4 @@
-"""Writing a turn's outputs and offsets as one transaction."""
+"""Writing the worker's outputs and offsets as one transaction."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -7,14 +7,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import repeat
+from queue import SimpleQueue
 from threading import Thread
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from driftline.broker.cluster import Cluster
-from driftline.broker.connection import REQUEST_SECONDS
+from driftline.broker.connection import REQUEST_SECONDS, timed_out
 from driftline.broker.settings import ClientSettings
-from driftline.consumer.membership import Membership
+from driftline.consumer.membership import GroupMembership
 
 _DEFAULTS: ClientSettings = {
     # Time for a large checkpoint. A dead worker's transaction is fenced long before it runs out.
@@ -24,7 +25,7 @@ _DEFAULTS: ClientSettings = {
     # The broker is often still finishing one transaction when the next begins.
     "retry.backoff.ms": 2,
 }
-# A turn bounds what is queued, so `produce` need never refuse a record.
+# The worker bounds what is queued, so `produce` need never refuse a record.
 _FIXED: ClientSettings = {
     "queue.buffering.max.messages": 0,
     "queue.buffering.max.kbytes": 2**31 - 1,
@@ -35,6 +36,8 @@ _FIXED: ClientSettings = {
 OFFSETS_SECONDS = REQUEST_SECONDS + 1
 # The group went through a rebalance while the transaction was on its way.
 _OVERTAKEN = (KafkaError.ILLEGAL_GENERATION, KafkaError.STALE_MEMBER_EPOCH)
+
+_Call = tuple[Callable[[], object], Future[object]]
 
 
 @dataclass(slots=True)
@@ -65,7 +68,7 @@ class OutputBatch:
 
 @contextmanager
 def unmasking_fatal_errors() -> Iterator[None]:
-    """The client runs callbacks on after a fatal error, which Python reports as a SystemError."""
+    """Raise a client's fatal error as such, where its callbacks have made it a SystemError."""
     try:
         yield
     except SystemError as masked:
@@ -74,36 +77,28 @@ def unmasking_fatal_errors() -> Iterator[None]:
         raise KafkaException(KafkaError(KafkaError._FATAL, str(masked))) from masked
 
 
-def _within(seconds: float, call: Callable[[], object]) -> None:
-    """A call that overruns is left behind on its thread. The next writer fences its producer."""
-    outcome: Future[object] = Future()
-
-    def run() -> None:
+def _call_in_order(calls: SimpleQueue[_Call | None]) -> None:
+    for call, outcome in iter(calls.get, None):
         try:
             outcome.set_result(call())
         except BaseException as error:
             outcome.set_exception(error)
 
-    # A pool's threads would be waited for at exit.
-    Thread(target=run, daemon=True).start()
-    try:
-        outcome.result(seconds)
-    except TimeoutError:
-        late = KafkaError(KafkaError._TIMED_OUT, "Timed out sending offsets")
-        raise KafkaException(late) from None
-
 
 class TransactionWriter:
-    """After any error the outcome is unknown: close it, and learn from Kafka what happened."""
+    """A transactional producer. After an error, close it and learn from Kafka what happened."""
 
     def __init__(
-        self, cluster: Cluster, membership: Membership, id_prefix: str, shards: frozenset[int]
+        self, cluster: Cluster, membership: GroupMembership, id_prefix: str, shards: frozenset[int]
     ) -> None:
         self._cluster, self._membership = cluster, membership
         # A worker writes under the id of its lowest shard. Claiming every shard's id aborts what
         # an earlier owner left open, which would otherwise block readers until it timed out.
         for shard in sorted(shards, reverse=True):
             self._producer = self._claim(f"{id_prefix}{shard}")
+        self._calls = SimpleQueue[_Call | None]()
+        # Not a pool, whose threads would be waited for at exit.
+        Thread(target=_call_in_order, args=[self._calls], daemon=True).start()
 
     def begin(self) -> None:
         self._producer.begin_transaction()
@@ -120,22 +115,27 @@ class TransactionWriter:
 
     @unmasking_fatal_errors()
     def wait_for(self, outputs: Sequence[OutputBatch]) -> None:
-        """Until their `offsets` are known. Gives up only when Kafka stops taking records."""
+        """Flush until their `offsets` are known. Gives up when Kafka stops taking records."""
         queued = len(self._producer)
         while left := self._producer.flush(REQUEST_SECONDS):
             if left == queued:
-                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Timed out writing records"))
+                raise timed_out("writing records")
             queued = left
         if error := next((output.error for output in outputs if output.error), None):
             raise KafkaException(error)
 
     @unmasking_fatal_errors()
     def commit(self, offsets: list[TopicPartition]) -> None:
-        """`offsets` may not be empty: the broker checks group membership only along with them."""
-        credentials = self._membership.credentials()
-        # librdkafka can ignore this call's timeout, for ever, if the coordinator restarts.
-        send = self._producer.send_offsets_to_transaction
-        _within(OFFSETS_SECONDS, partial(send, offsets, credentials, REQUEST_SECONDS))
+        """Commit with at least one offset: the broker checks membership only along with them."""
+        group_metadata = self._membership.group_metadata()
+        # librdkafka can ignore this call's timeout, for ever, if the coordinator restarts. The
+        # thread is then left behind, and the next writer fences its producer.
+        send, sent = self._producer.send_offsets_to_transaction, Future[object]()
+        self._calls.put((partial(send, offsets, group_metadata, REQUEST_SECONDS), sent))
+        try:
+            sent.result(OFFSETS_SECONDS)
+        except TimeoutError:
+            raise timed_out("sending offsets") from None
         self._producer.commit_transaction(REQUEST_SECONDS)
         if not self._cluster.commits_offsets_in_transactions:
             self._membership.commit(offsets)
@@ -150,6 +150,7 @@ class TransactionWriter:
         return True
 
     def close(self) -> None:
+        self._calls.put(None)
         # Fails if nothing is open, or if the broker is away; the next owner's claim then aborts.
         with suppress(KafkaException), unmasking_fatal_errors():
             self._producer.purge()

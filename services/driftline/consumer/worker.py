@@ -1,4 +1,4 @@
-"""The turn: read the input and the log, run the models, and commit it all in one transaction."""
+"""The worker: read the input and the log, run the models, and commit all in one transaction."""
 
 import time
 from collections.abc import Mapping
@@ -14,35 +14,33 @@ from driftline.broker.topic_watch import TopicWatch
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest.back_pressure import BackPressure
 from driftline.consumer.ingest.reader import InputReader
-from driftline.consumer.ingest.source_partitions import by_partition, lane_of
-from driftline.consumer.ingest.task import Ingest, Ingested
+from driftline.consumer.ingest.task import IngestResult, IngestTask
 from driftline.consumer.log.batches import Events
 from driftline.consumer.log.reader import LogReader
-from driftline.consumer.membership import Membership
+from driftline.consumer.membership import GroupMembership
 from driftline.consumer.recovery import Recovery
 from driftline.consumer.shard import Shard
-from driftline.consumer.state.offsets import offsets_output
+from driftline.consumer.state.offsets import OffsetTracker, offsets_output
 from driftline.consumer.transaction import OutputBatch, TransactionWriter
 from driftline.monitoring.metrics import Metrics
 
 IDLE_SECONDS = 0.05
-# A turn starts no further log record after this long.
-TURN_SECONDS = 0.2
+# An iteration starts no further log record after this long.
+PROCESS_SECONDS = 0.2
 # A transaction that a rebalance overtook is sent again after each of these pauses.
 _RESEND_SECONDS = (0.0, 0.1, 0.5)
 
 
 @dataclass(slots=True)
-class _Turn:
-    """All is computed before the transaction begins, so a slow model cannot time it out."""
+class _Iteration:
+    """One transaction's contents, computed before it begins, so a slow model cannot time it out."""
 
     outputs: list[OutputBatch] = field(default_factory=list)
-    ingested: Ingested | None = None
+    ingested: IngestResult | None = None
     predicted: list[tuple[int, Events]] = field(default_factory=list)
-    # The shards whose log offset is to be committed, and those with a new status to report.
-    moved: set[int] = field(default_factory=set)
+    # The shards with a new status to report.
     reporting: set[int] = field(default_factory=set)
-    # For each shard saved in this turn, the log offset of the checkpoint before.
+    # For each shard saved in this iteration, the log offset of the checkpoint before.
     saved: dict[int, int] = field(default_factory=dict)
 
 
@@ -56,15 +54,14 @@ class Worker:
     def __init__(
         self,
         cluster: Cluster,
-        membership: Membership,
+        membership: GroupMembership,
         config: ServiceConfig,
         metrics: Metrics,
-        ingest: Ingest,
-        owned: frozenset[int],
+        ingest: IngestTask,
         in_memory: Mapping[int, Shard],
     ) -> None:
         self._cluster, self._config, self._metrics = cluster, config, metrics
-        self._ingest = ingest
+        self._ingest, owned = ingest, membership.shards or frozenset()
         with ExitStack() as opened:
             opened.callback(metrics.forget_assignment)
             writer = TransactionWriter(cluster, membership, config.shard_transactions, owned)
@@ -73,15 +70,11 @@ class Worker:
             self._pressure = BackPressure(others, config.topic("log"))
             recovery = Recovery(cluster, membership, others, config)
             self.shards = {n: recovery.shard(n, in_memory.get(n)) for n in sorted(owned)}
-            self._ledgers = [recovery.offset_tracker(t, self.shards) for t in config.source_topics]
-            self._watches = [
-                TopicWatch(cluster, each.topic, each.identity) for each in self._ledgers
-            ]
-            starts = {
-                lane_of(config, ledger.topic, partition): offset
-                for ledger in self._ledgers
-                for partition, offset in ledger.starts.items()
-            }
+            topics = {topic: cluster.identify(topic) for topic in config.source_topics}
+            self._offsets, starts = OffsetTracker(config, topics), dict[int, int]()
+            self._watches = [TopicWatch(cluster, *each) for each in topics.items()]
+            for topic, identity in topics.items():
+                starts |= recovery.input_starts(topic, identity, self.shards)
             self._input = opened.enter_context(closing(InputReader(cluster, config, starts)))
             self._log = opened.enter_context(closing(LogReader(cluster, config, self._positions())))
             self.close = opened.pop_all().close
@@ -94,12 +87,12 @@ class Worker:
         """Whether a topic has grown, gone or been replaced, which takes a new worker."""
         return any(watch.has_changed() for watch in self._watches)
 
-    def turn(self) -> None:
-        turn = _Turn()
-        self._read(turn)
-        self._predict(turn)
-        self._publish_models(turn, forced=False)
-        self._commit(turn)
+    def run_once(self) -> None:
+        work = _Iteration()
+        self._read(work)
+        self._predict(work)
+        self._publish_models(work, forced=False)
+        self._commit(work)
         for number, shard in self.shards.items():
             if shard.status_is_stale and not shard.replaying:
                 self._metrics.set_shard(number, shard.status())
@@ -107,12 +100,12 @@ class Worker:
 
     def finish(self) -> None:
         """Save every live model, so that the next owner has nothing to replay."""
-        turn = _Turn()
-        self._publish_models(turn, forced=True)
-        self._commit(turn)
+        work = _Iteration()
+        self._publish_models(work, forced=True)
+        self._commit(work)
 
-    def _read(self, turn: _Turn) -> None:
-        """Only one consumer can be waited on, so wait on the one with a record on its way."""
+    def _read(self, work: _Iteration) -> None:
+        """Fetch the log and ingest input. Waits only on the consumer with a record on its way."""
         ingesting = not self.replaying and not self._pressure.holds(self._positions())
         written, fetched = self._pressure.written, self._log.fetched
         own_writes_unread = any(written.get(shard, 0) > fetched[shard] for shard in fetched)
@@ -120,50 +113,45 @@ class Worker:
         on_log = own_writes_unread or not ingesting or not self._input.positions
         self._log.fetch(wait if on_log else 0)
         if ingesting and (records := self._input.read(0 if on_log or self._log.backlog else wait)):
-            turn.ingested = ingested = self._ingest.prepare(records)
+            work.ingested = ingested = self._ingest.prepare(records)
             self._input.put_back(records[ingested.records :])
             self._metrics.registry_outage = self._ingest.registry_outage
-            turn.outputs += ingested.log
+            work.outputs += ingested.log
             if ingested.rejections:
                 values = [rejection.model_dump_json().encode() for rejection in ingested.rejections]
                 topic = self._config.topic("rejected")
-                turn.outputs.append(OutputBatch(topic, values, ingested.rejected_keys))
+                work.outputs.append(OutputBatch(topic, values, ingested.rejected_keys))
 
-    def _predict(self, turn: _Turn) -> None:
-        deadline = time.monotonic() + TURN_SECONDS
+    def _predict(self, work: _Iteration) -> None:
+        deadline = time.monotonic() + PROCESS_SECONDS
         while self._log.backlog and time.monotonic() < deadline:
             number, offset, content = self._log.backlog.popleft()
             outputs = self.shards[number].apply(offset, content)
             if outputs and isinstance(content, Events):
-                turn.outputs += outputs
-                turn.predicted.append((number, content))
-                turn.moved.add(number)
+                work.outputs += outputs
+                work.predicted.append((number, content))
 
-    def _publish_models(self, turn: _Turn, forced: bool) -> None:
+    def _publish_models(self, work: _Iteration, forced: bool) -> None:
         for number, shard in self.shards.items():
             if shard.replaying:
                 continue
             if snapshot := shard.snapshot(forced):
-                turn.outputs.append(snapshot)
-                turn.reporting.add(number)
+                work.outputs.append(snapshot)
+                work.reporting.add(number)
             if shard.save_due(stopping=forced):
-                turn.saved[number] = shard.manifest.log_offset if shard.manifest else 0
-                turn.outputs.append(shard.save())
-                turn.reporting.add(number)
+                work.saved[number] = shard.manifest.log_offset if shard.manifest else 0
+                work.outputs.append(shard.save())
+                work.reporting.add(number)
 
-    def _commit(self, turn: _Turn) -> None:
-        lanes, input_offsets = self._input.positions, []
-        read = {ledger: by_partition(self._config, ledger.topic, lanes) for ledger in self._ledgers}
-        for ledger, positions in read.items():
-            input_offsets += (due := ledger.due(positions, renewed=turn.saved))
-            for shard, record in ledger.records(positions, due).items():
-                turn.outputs.append(offsets_output(self._config, shard, record))
-        if not turn.outputs:
+    def _commit(self, work: _Iteration) -> None:
+        input_offsets, copies = self._offsets.due(self._input.positions, renewed=work.saved)
+        work.outputs += copies
+        if not work.outputs:
             return
         started = time.monotonic()
         for pause in (*_RESEND_SECONDS, None):
             try:
-                self._transact(turn, input_offsets)
+                self._transact(work, input_offsets)
                 break
             except KafkaException as failure:
                 # Nobody else can have these shards before this worker has polled and let them go.
@@ -171,36 +159,35 @@ class Worker:
                     raise
                 time.sleep(pause)
         self._metrics.count_transaction(time.monotonic() - started)
-        for ledger, positions in read.items():
-            ledger.mark_committed(positions)
-        self._after_commit(turn)
+        self._offsets.committed = dict(self._input.positions)
+        self._after_commit(work)
 
-    def _transact(self, turn: _Turn, input_offsets: list[TopicPartition]) -> None:
+    def _transact(self, work: _Iteration, input_offsets: list[TopicPartition]) -> None:
         self._writer.begin()
-        for output in turn.outputs:
+        for output in work.outputs:
             self._writer.write(output)
-        if turn.saved:
-            self._writer.wait_for(turn.outputs)  # A bookmark says where its checkpoint landed.
+        if work.saved:
+            self._writer.wait_for(work.outputs)  # Commit metadata says where its checkpoint landed.
         offsets, log = list(input_offsets), self._config.topic("log")
-        for number in turn.moved | turn.reporting:
-            bookmark = self.shards[number].bookmark()
-            self._writer.write(offsets_output(self._config, number, bookmark))
-            metadata = msgspec.json.encode(bookmark).decode()
-            offsets.append(TopicPartition(log, number, bookmark.log_offset, metadata))
+        for number in work.reporting.union(number for number, _ in work.predicted):
+            commit = self.shards[number].commit_metadata()
+            self._writer.write(offsets_output(self._config, number, commit))
+            metadata = msgspec.json.encode(commit).decode()
+            offsets.append(TopicPartition(log, number, commit.log_offset, metadata))
         self._writer.commit(offsets)
 
-    def _after_commit(self, turn: _Turn) -> None:
-        """Counting only here keeps a rollback from counting anything twice."""
-        if ingested := turn.ingested:
+    def _after_commit(self, work: _Iteration) -> None:
+        """Count and trim. Counting only here keeps a rollback from counting anything twice."""
+        if ingested := work.ingested:
             self._pressure.written |= {p.partition or 0: p.offsets[-1] + 1 for p in ingested.log}
             self._metrics.count_input(
                 ingested.records, ingested.skipped, ingested.rejections, ingested.batch
             )
-        for number, events in turn.predicted:
+        for number, events in work.predicted:
             self._metrics.count_predictions(number, events.timestamps[events.event_rows])
-        for number in turn.reporting:
+        for number in work.reporting:
             self._metrics.set_shard(number, self.shards[number].status())
-        for number, previous_checkpoint in turn.saved.items():
+        for number, previous_checkpoint in work.saved.items():
             if previous_checkpoint:
                 self._cluster.trim(self._config.topic("log"), number, previous_checkpoint)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from confluent_kafka import Consumer, IsolationLevel, Message, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
-from driftline.broker.acls import require_rights
+from driftline.broker.acls import require_acls
 from driftline.broker.admin_commands import Acl
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import REQUEST_SECONDS, attempting
@@ -62,7 +62,7 @@ def read_records(cluster: Cluster, topic: str, most: int) -> TopicRecords:
 def _spans(cluster: Cluster, topic: str) -> Stretches:
     """The offsets of each partition that holds any."""
     cluster.wait_until_up(timeout=REQUEST_SECONDS)
-    require_rights(cluster, [Acl("topic", topic, "Read")])
+    require_acls(cluster, [Acl("topic", topic, "Read")])
     if not (count := cluster.partition_count(topic)):
         known = cluster.admin.list_topics(timeout=REQUEST_SECONDS).topics
         visible = sorted(name for name in known if not name.startswith("__"))

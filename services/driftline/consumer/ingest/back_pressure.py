@@ -7,12 +7,14 @@ from confluent_kafka import KafkaException
 
 from driftline.broker.group_offsets import GroupOffsets
 
-# Log records and transaction markers: at most 16 MiB, and one more turn's writes.
+# Log records and transaction markers: at most 16 MiB, and one more transaction's writes.
 MAX_OFFSETS_AHEAD = 32
 _ASK_SECONDS = 0.2
 
 
 class BackPressure:
+    """Compares what ingest has written with what each shard has read."""
+
     def __init__(self, group: GroupOffsets, log_topic: str) -> None:
         # For each shard, the offset after the last log record that this worker committed.
         self.written: dict[int, int] = {}
@@ -20,7 +22,7 @@ class BackPressure:
         self._elsewhere: dict[int, int] = {}
 
     def holds(self, own_positions: Mapping[int, int]) -> bool:
-        """Other workers' positions cost a request, made only when the last answer is too old."""
+        """Whether ingest must wait. Asks for other workers' positions only if they seem behind."""
         if remote := [shard for shard in self._behind(own_positions) if shard not in own_positions]:
             # No answer leaves the hold in place.
             with suppress(KafkaException):

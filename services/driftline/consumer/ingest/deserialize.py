@@ -9,18 +9,20 @@ import numpy as np
 from driftline.broker.settings import ClientSettings
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest.merge import InputRecords
-from driftline.consumer.ingest.source_partitions import FIRST_LABEL_LANE, partition_of
+from driftline.consumer.ingest.source_partitions import FIRST_LABEL_PARTITION, topic_partition_of
 from driftline.decoding.bodies import Unreadable
 from driftline.decoding.events import Reject
 from driftline.errors import ConfigError
 from driftline.serdes.deserializer import Deserializer
 from driftline.serdes.framing import NO_REGISTRY, looks_framed
 
-# How long a turn waits for a schema.
+# How long one iteration waits for a schema.
 LOOKUP_SECONDS = 0.05
 
 
 class RecordDeserializer:
+    """Deserializes values and keys with the schema registry."""
+
     def __init__(self, config: ServiceConfig, settings: ClientSettings) -> None:
         names = [*config.features, config.input.id, config.label_id, config.shard_by]
         target = config.target.name if config.target else None
@@ -34,12 +36,12 @@ class RecordDeserializer:
     def outage(self) -> str | None:
         return self._values.outage or (self._keys.outage if self._keys else None)
 
-    def open(self, records: InputRecords) -> InputRecords:
-        """With bodies for payloads. It stops before the first whose schema is not at hand."""
+    def deserialize(self, records: InputRecords) -> InputRecords:
+        """The records with bodies for payloads, up to the first whose schema is not at hand."""
         values = self._values.deserialize(records.payloads.tolist(), LOOKUP_SECONDS)
         keys = records.keys[: len(values)]
         if self._keys and values:
-            is_label = records.partitions[: len(values)] >= FIRST_LABEL_LANE
+            is_label = records.partitions[: len(values)] >= FIRST_LABEL_PARTITION
             framed = self._framed_keys[is_label.astype(np.intp)]
             wrapped = np.where(framed, keys, np.array(None))
             bodies = self._keys.deserialize(wrapped.tolist(), LOOKUP_SECONDS)
@@ -58,6 +60,8 @@ log = logging.getLogger(__name__)
 
 
 class FormatGuard:
+    """Stops the service at a run of framed records that cannot be read."""
+
     def __init__(self, config: ServiceConfig) -> None:
         self._config = config
         # Positions, not counts: a rollback brings the same records again.
@@ -65,7 +69,7 @@ class FormatGuard:
         self._reported: set[str] = set()
 
     def review(
-        self, records: InputRecords, opened: InputRecords, rejects: list[Reject]
+        self, records: InputRecords, deserialized: InputRecords, rejects: list[Reject]
     ) -> list[Reject]:
         """`rejects`, with frames named as such. Raises ConfigError at a run of unreadable ones."""
         if self._config.schema_registry is None:
@@ -80,21 +84,27 @@ class FormatGuard:
             # Every registry counts from 1, so a wrong one may well have another schema of this id.
             if reject.cause not in _OWN_FAULTS and looks_framed(records.payloads[reject.index]):
                 suspects[reject.index] = reject.detail
-            elif reject.cause == "bad_id" and type(key := opened.keys[reject.index]) is Unreadable:
+            elif (
+                reject.cause == "bad_id"
+                and type(key := deserialized.keys[reject.index]) is Unreadable
+            ):
                 suspects[reject.index] = f"in the key, {key.detail}"
         if suspects or self._runs:
             self._follow_runs(records, suspects)
         return rejects
 
     def _follow_runs(self, records: InputRecords, suspects: dict[int, str]) -> None:
-        lanes, offsets = records.partitions.tolist(), records.offsets.tolist()
-        topics = {lane: partition_of(self._config, lane).topic for lane in set(lanes)}
+        source_partitions, offsets = records.partitions.tolist(), records.offsets.tolist()
+        topics = {
+            source_partition: topic_partition_of(self._config, source_partition).topic
+            for source_partition in set(source_partitions)
+        }
         first: dict[str, str] = {}
-        for row, lane in enumerate(lanes):
-            topic = topics[lane]
+        for row, source_partition in enumerate(source_partitions):
+            topic = topics[source_partition]
             if fault := suspects.get(row):
                 first.setdefault(topic, fault)
-                self._extend_run(topic, (lane, offsets[row]), fault)
+                self._extend_run(topic, (source_partition, offsets[row]), fault)
             elif records.payloads[row]:
                 self._runs.pop(topic, None)
         for topic in first.keys() - self._reported:

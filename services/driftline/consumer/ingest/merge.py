@@ -19,7 +19,7 @@ class InputRecords:
     payloads: NDArray[np.object_]
     keys: NDArray[np.object_]
     timestamps: NDArray[np.int64]
-    partitions: NDArray[np.int32]  # after the reader, their lanes
+    partitions: NDArray[np.int32]  # after the reader, source partitions
     offsets: NDArray[np.int64]
 
     @classmethod
@@ -61,7 +61,7 @@ NO_RECORDS = InputRecords.from_messages([])
 
 
 class Merge:
-    """Always takes the oldest of the partitions' first records; on a tie, the lowest partition's.
+    """Merges partitions, taking the oldest first record; on a tie, the lowest partition's.
 
     The order therefore depends on the partitions' contents, and not on how they were fetched.
     """

@@ -17,7 +17,9 @@ from driftline.records.schema import Schema
 _NO_SHARD = -1
 
 
-class Sharding:
+class Partitioner:
+    """Chooses each row's shard by its id or `shard_by`."""
+
     def __init__(self, config: ServiceConfig) -> None:
         self._shards = config.shards
         # A labels topic has keys of its own, and a label's id names its event.
@@ -36,14 +38,14 @@ class Sharding:
         """
         if self._shards == 1:
             return {0: rows}, []
-        owners, strays = self._owners(rows, records)
+        owners, unroutable = self._owners(rows, records)
         shared = np.zeros(len(rows), np.bool_)
         if rows.roles is not None:
             shared = (owners == _NO_SHARD) & (rows.roles != EVENT)
             rows = replace(rows, roles=np.where(shared, np.uint8(SHARED_LABEL), rows.roles))
         present = range(self._shards) if shared.any() else np.unique(owners[owners >= 0]).tolist()
         shares = {shard: rows[np.flatnonzero((owners == shard) | shared)] for shard in present}
-        return shares, [stray for stray in strays if not shared[stray.index]]
+        return shares, [reject for reject in unroutable if not shared[reject.index]]
 
     def _owners(
         self, rows: Events, records: InputRecords
@@ -54,11 +56,11 @@ class Sharding:
         keys = self._key_decoder.decode(*records[asked].contents())
         owners = np.full(len(rows), _NO_SHARD)
         owners[asked[keys.kept]] = shards_of(keys.ids or [], self._shards)
-        strays = [
-            Reject(int(asked[stray.index]), stray.cause, _of_a_shard_key(stray.detail))
-            for stray in keys.rejects
+        unroutable = [
+            Reject(int(asked[reject.index]), reject.cause, _of_a_shard_key(reject.detail))
+            for reject in keys.rejects
         ]
-        return owners, strays
+        return owners, unroutable
 
 
 def _of_a_shard_key(fault_of_an_id: str) -> str:

@@ -1,4 +1,4 @@
-"""Reading a worker's share of the events and labels, in merged order. Partitions go by lane."""
+"""Reading a worker's source partitions, of events and of labels, in merged order."""
 
 import time
 
@@ -11,7 +11,11 @@ from driftline.broker.connection import BrokerError
 from driftline.broker.reading import REPORT_ENDS, OffsetGoneError, is_end, take
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest.merge import NO_RECORDS, InputRecords, Merge
-from driftline.consumer.ingest.source_partitions import FIRST_LABEL_LANE, lane_of, partition_of
+from driftline.consumer.ingest.source_partitions import (
+    FIRST_LABEL_PARTITION,
+    source_partition_of,
+    topic_partition_of,
+)
 from driftline.monitoring.status import Lag
 
 RECORDS_PER_READ = 16_384
@@ -22,9 +26,14 @@ MAX_WAITING_BYTES = 32 * 2**20
 
 
 class InputReader:
+    """Consumes source partitions from given offsets, and merges them by timestamp."""
+
     def __init__(self, cluster: Cluster, config: ServiceConfig, starts: dict[int, int]) -> None:
         self._config = config
-        self._places = {lane: partition_of(config, lane) for lane in starts}
+        self._places = {
+            source_partition: topic_partition_of(config, source_partition)
+            for source_partition in starts
+        }
         # For each partition, the offset of the first record that `read` has not returned.
         self.positions = dict(starts)
         self._fetched = dict(starts)
@@ -57,14 +66,14 @@ class InputReader:
         return ready
 
     def put_back(self, records: InputRecords) -> None:
-        """The last of what `read` gave count as unread, and come again before any others."""
+        """Make the last of what `read` gave unread, so that they come again before any others."""
         self._put_back = records
         self._note_positions()
         if records:
             self._last_timestamp = int(records.timestamps[0])
 
     def lag(self) -> Lag | None:
-        """None until the broker has said where each partition ends."""
+        """How far behind it is, or None until the broker has said where each partition ends."""
         ends = {partition: self._known_end(partition) for partition in self.positions}
         if any(end < 0 for end in ends.values()):
             return None
@@ -91,7 +100,9 @@ class InputReader:
         arrived = InputRecords.from_messages(messages)
         if labels := self._config.labels:
             from_labels = map(labels.topic.__eq__, map(Message.topic, messages))
-            arrived.partitions[np.fromiter(from_labels, bool, len(messages))] += FIRST_LABEL_LANE
+            arrived.partitions[np.fromiter(from_labels, bool, len(messages))] += (
+                FIRST_LABEL_PARTITION
+            )
         for partition, records in arrived.by_partition().items():
             self._merge.add(partition, records)
             self._fetched[partition] = int(records.offsets[-1]) + 1
@@ -112,7 +123,10 @@ class InputReader:
                 f"{gone} Retention or a deletion removed events that were never read. To go on "
                 f"without them, run: {command}"
             ) from None
-        return {lane_of(self._config, n.topic(), n.partition() or 0): n.offset() or 0 for n in ends}
+        return {
+            source_partition_of(self._config, n.topic(), n.partition() or 0): n.offset() or 0
+            for n in ends
+        }
 
     def _backlogged(self, drained: bool) -> list[int]:
         """Partitions known to hold records that have not been fetched.

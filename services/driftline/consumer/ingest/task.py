@@ -9,8 +9,8 @@ from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import MAX_RECORD_BYTES
 from driftline.consumer.ingest.deserialize import FormatGuard, RecordDeserializer
 from driftline.consumer.ingest.merge import InputRecords
-from driftline.consumer.ingest.partitioner import Sharding
-from driftline.consumer.ingest.source_partitions import FIRST_LABEL_LANE, partition_of
+from driftline.consumer.ingest.partitioner import Partitioner
+from driftline.consumer.ingest.source_partitions import FIRST_LABEL_PARTITION, topic_partition_of
 from driftline.consumer.log.batches import Events, to_log_records
 from driftline.consumer.transaction import OutputBatch
 from driftline.decoding.events import Decoded, Decoder
@@ -21,7 +21,9 @@ from driftline.records.rejection import Rejection, RejectionCause
 
 
 @dataclass(frozen=True, slots=True)
-class Ingested:
+class IngestResult:
+    """What became of some input records."""
+
     records: int
     skipped: int
     batch: Batch
@@ -30,19 +32,21 @@ class Ingested:
     rejected_keys: list[bytes | None] = field(default_factory=list)
 
 
-class Ingest:
+class IngestTask:
+    """Decodes input records and partitions them among the shards."""
+
     def __init__(self, config: ServiceConfig) -> None:
         self._config = config
         self._fingerprint = config.fingerprint
         self._decoder = Decoder(
             config.to_schema(), config.input.id, key_format=config.input.key_format
         )
-        self._sharding = Sharding(config)
+        self._partitioner = Partitioner(config)
         self._label_decoder = None
         if (labels := config.labels) and (id_field := config.label_id):
             target, key_format = config.with_target().target, config.label_key_format
             self._label_decoder = LabelDecoder(target, id_field, labels.value, key_format)
-        self._opener = (
+        self._deserializer = (
             RecordDeserializer(config, config.schema_registry) if config.schema_registry else None
         )
         self._guard = FormatGuard(config)
@@ -50,26 +54,26 @@ class Ingest:
     @property
     def registry_outage(self) -> str | None:
         """Why the latest `prepare` got no answer from the schema registry."""
-        return self._opener.outage if self._opener else None
+        return self._deserializer.outage if self._deserializer else None
 
-    def prepare(self, records: InputRecords) -> Ingested:
-        """Covers the first `Ingested.records`: the next one's schema has not come yet."""
-        opened = self._opener.open(records) if self._opener else records
-        records = records[: len(opened)]
-        decoded, roles = self._decode(opened)
+    def prepare(self, records: InputRecords) -> IngestResult:
+        """Ingest the first `IngestResult.records`: the next one's schema has not come yet."""
+        deserialized = self._deserializer.deserialize(records) if self._deserializer else records
+        records = records[: len(deserialized)]
+        decoded, roles = self._decode(deserialized)
         kept = slice(None) if len(decoded.kept) == len(records) else decoded.kept
         good = records[kept]
         ids = decoded.ids or _positional_ids(good)
-        origin = good.timestamps, good.partitions % FIRST_LABEL_LANE, good.offsets
+        origin = good.timestamps, good.partitions % FIRST_LABEL_PARTITION, good.offsets
         # Nothing is published under a label's key.
         keys = good.keys if roles is None else np.where(roles == EVENT, good.keys, np.array(None))
         rows = Events(decoded.batch, ids, keys.tolist(), *origin, roles)
-        ingested = Ingested(len(records), decoded.skipped, rows.batch[rows.event_rows])
-        shares, strays = self._sharding.split(rows, opened[kept])
-        for reject in self._guard.review(records, opened, decoded.rejects):
+        ingested = IngestResult(len(records), decoded.skipped, rows.batch[rows.event_rows])
+        shares, unroutable = self._partitioner.split(rows, deserialized[kept])
+        for reject in self._guard.review(records, deserialized, decoded.rejects):
             self._reject(ingested, records, reject.index, reject.cause, reject.detail)
-        for stray in strays:
-            self._reject(ingested, good, stray.index, "bad_shard_key", stray.detail)
+        for reject in unroutable:
+            self._reject(ingested, good, reject.index, "bad_shard_key", reject.detail)
         for shard, events in shares.items():
             values = []
             for piece, value in to_log_records(events, self._fingerprint):
@@ -85,8 +89,8 @@ class Ingest:
         return ingested
 
     def _decode(self, records: InputRecords) -> tuple[Decoded, NDArray[np.uint8] | None]:
-        """Also each kept row's role, if there are labels among them."""
-        is_label = records.partitions >= FIRST_LABEL_LANE
+        """The decoded rows, and each one's role if there are labels among them."""
+        is_label = records.partitions >= FIRST_LABEL_PARTITION
         if self._label_decoder is None or not is_label.any():
             return self._decoder.decode(*records.contents()), None
         at_events, at_labels = np.flatnonzero(~is_label), np.flatnonzero(is_label)
@@ -96,9 +100,14 @@ class Ingest:
         return both, np.where(is_label[both.kept], LABEL, EVENT).astype(np.uint8)
 
     def _reject(
-        self, into: Ingested, records: InputRecords, row: int, cause: RejectionCause, detail: str
+        self,
+        into: IngestResult,
+        records: InputRecords,
+        row: int,
+        cause: RejectionCause,
+        detail: str,
     ) -> None:
-        source = partition_of(self._config, int(records.partitions[row]))
+        source = topic_partition_of(self._config, int(records.partitions[row]))
         rejection = Rejection.quoting(
             records.payloads[row],
             model=self._config.name,

@@ -22,6 +22,8 @@ MAX_RECORD_EVENTS = 4096
 
 @dataclass(frozen=True, slots=True)
 class Events:
+    """A batch of the log: decoded events and labels, with where each came from."""
+
     batch: Batch
     ids: list[str]
     keys: list[bytes | None]

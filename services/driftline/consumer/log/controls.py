@@ -1,6 +1,7 @@
 """Freeze, thaw and load, and their passage through the log."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
@@ -11,24 +12,14 @@ CONTROL_KEY = b"control"
 
 @dataclass(frozen=True, slots=True)
 class Control:
+    """An operator's command to a shard."""
+
     action: Action
     model: bytes = b""
 
     def to_log_records(self) -> list[bytes]:
-        """Write them in one transaction. The control takes effect where the first one lands."""
+        """Its parts, for one transaction. It takes effect where the first one lands."""
         starts = range(0, max(1, len(self.model)), MAX_RECORD_BYTES)
-        return [
-            msgspec.msgpack.encode(
-                LogControl(
-                    action=self.action,
-                    index=index,
-                    count=len(starts),
-                    data=self.model[start : start + MAX_RECORD_BYTES],
-                )
-            )
-            for index, start in enumerate(starts)
-        ]
-
-    @classmethod
-    def from_parts(cls, parts: list[LogControl]) -> "Control":
-        return cls(parts[0].action, b"".join(part.data for part in parts))
+        pieces = (self.model[start : start + MAX_RECORD_BYTES] for start in starts)
+        part = partial(LogControl, action=self.action, count=len(starts))
+        return [msgspec.msgpack.encode(part(index=n, data=data)) for n, data in enumerate(pieces)]

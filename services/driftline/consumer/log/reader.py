@@ -18,12 +18,14 @@ MAX_BACKLOG_RECORDS = 64
 
 
 class LogEntry(NamedTuple):
+    """A decoded log record."""
+
     shard: int
     offset: int
     content: Events | Control
 
 
-class _Arriving(NamedTuple):
+class _PartialControl(NamedTuple):
     """A control whose last part has not come, and the events that were written in between."""
 
     offset: int
@@ -32,12 +34,14 @@ class _Arriving(NamedTuple):
 
 
 class LogReader:
+    """Fetches and decodes log records into `backlog`."""
+
     def __init__(self, cluster: Cluster, config: ServiceConfig, starts: dict[int, int]) -> None:
         self.backlog: deque[LogEntry] = deque()
         # For each shard, the offset after the last record fetched.
         self.fetched = dict(starts)
         self._config, self._fingerprint = config, config.fingerprint
-        self._arriving: dict[int, _Arriving] = {}
+        self._partial: dict[int, _PartialControl] = {}
         self._topic = config.topic("log")
         self._consumer = cluster.consumer(config.name)
         self._consumer.assign([TopicPartition(self._topic, s, o) for s, o in starts.items()])
@@ -60,11 +64,8 @@ class LogReader:
         self._consumer.close()
 
     def _accept(self, message: Message) -> None:
-        shard, offset, data = (
-            message.partition() or 0,
-            message.offset() or 0,
-            message.value() or b"",
-        )
+        shard, offset = message.partition() or 0, message.offset() or 0
+        data = message.value() or b""
         where = f"Record {offset} in partition {shard} of {self._topic}"
         self.fetched[shard] = offset + 1
         if message.key() == CONTROL_KEY:
@@ -73,15 +74,16 @@ class LogReader:
         entry = LogEntry(
             shard, offset, from_log_record(data, self._fingerprint, self._config, where)
         )
-        arriving = self._arriving.get(shard)
-        (arriving.behind if arriving else self.backlog).append(entry)
+        partial = self._partial.get(shard)
+        (partial.behind if partial else self.backlog).append(entry)
 
     def _add_part(self, shard: int, offset: int, part: LogControl) -> None:
         if part.index == 0:
-            self._arriving[shard] = _Arriving(offset, [], [])
+            self._partial[shard] = _PartialControl(offset, [], [])
         # A reader that starts among the parts is past a control that has been obeyed.
-        if arriving := self._arriving.get(shard):
-            arriving.parts.append(part)
-            if len(arriving.parts) == part.count:
-                control = LogEntry(shard, arriving.offset, Control.from_parts(arriving.parts))
-                self.backlog += [control, *self._arriving.pop(shard).behind]
+        if partial := self._partial.get(shard):
+            partial.parts.append(part)
+            if len(partial.parts) == part.count:
+                model = b"".join(each.data for each in partial.parts)
+                control = LogEntry(shard, partial.offset, Control(part.action, model))
+                self.backlog += [control, *self._partial.pop(shard).behind]

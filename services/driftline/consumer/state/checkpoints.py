@@ -15,7 +15,7 @@ from driftline.broker.reading import UNCOMMITTED, OffsetGoneError, read_to_end
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import (
     MAX_RECORD_BYTES,
-    Chunk,
+    CheckpointChunk,
     CommitMetadata,
     Manifest,
     damaged,
@@ -30,6 +30,8 @@ KeyAndValue = tuple[bytes, bytes | None]
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
+    """A saved pipeline with its manifest."""
+
     manifest: Manifest
     model: bytes
 
@@ -64,7 +66,7 @@ class Checkpoint:
             if value is None:
                 continue
             if b"/chunk/" in key:
-                chunk = from_msgpack(value, Chunk, where)
+                chunk = from_msgpack(value, CheckpointChunk, where)
                 if chunk.checkpoint == checkpoint:
                     chunks[chunk.index] = chunk.data
             elif key.endswith(b"/manifest"):
@@ -77,27 +79,27 @@ class Checkpoint:
         raise damaged(where, "its manifest is missing")
 
     def to_records(self, shard: int, previous_chunks: int) -> list[KeyAndValue]:
-        """Ends with the manifest. Chunks of a larger predecessor get tombstones."""
+        """The chunks, tombstones for those of a larger predecessor, and the manifest."""
         records: list[KeyAndValue] = []
         for index in range(max(self.manifest.chunks, previous_chunks)):
             data = self.model[index * MAX_RECORD_BYTES : (index + 1) * MAX_RECORD_BYTES]
-            chunk = Chunk(checkpoint=self.manifest.checkpoint, index=index, data=data)
+            chunk = CheckpointChunk(checkpoint=self.manifest.checkpoint, index=index, data=data)
             value = msgspec.msgpack.encode(chunk) if data else None
             records.append((f"{shard}/chunk/{index}".encode(), value))
         return [*records, (f"{shard}/manifest".encode(), msgspec.json.encode(self.manifest))]
 
 
 def read_checkpoint(
-    cluster: Cluster, config: ServiceConfig, shard: int, bookmark: CommitMetadata
+    cluster: Cluster, config: ServiceConfig, shard: int, commit: CommitMetadata
 ) -> Checkpoint:
-    start = TopicPartition(config.topic("state"), shard, bookmark.state_offset)
+    start = TopicPartition(config.topic("state"), shard, commit.state_offset)
     where = f"The checkpoint of shard {shard} on {start.topic}"
-    # The bookmark proves that this checkpoint was committed. Reading uncommitted keeps anyone's
+    # The metadata proves that this checkpoint was committed. Reading uncommitted keeps anyone's
     # open transaction from hiding it.
     messages = read_to_end(cluster, config.name, start, UNCOMMITTED)
     try:
         records = ((message.key() or b"", message.value()) for message in messages)
-        return Checkpoint.from_records(records, bookmark.checkpoint, where)
+        return Checkpoint.from_records(records, commit.checkpoint, where)
     except OffsetGoneError:
         raise damaged(where, "its records were deleted") from None
     finally:

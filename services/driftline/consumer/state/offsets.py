@@ -5,6 +5,7 @@ in a topic that it does not subscribe to, such as the input. Every transaction w
 """
 
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import TypeVar
 
 import msgspec
@@ -14,6 +15,7 @@ from driftline.broker.cluster import Cluster, TopicIdentity
 from driftline.broker.reading import read_settled
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import CommitMetadata, InputOffsets, from_json
+from driftline.consumer.ingest.source_partitions import topic_partition_of
 from driftline.consumer.transaction import OutputBatch
 
 Record = TypeVar("Record", CommitMetadata, InputOffsets)
@@ -26,17 +28,17 @@ def offsets_output(
     return OutputBatch(config.topic("state"), [msgspec.json.encode(record)], [key], shard)
 
 
-class StoredProgress:
-    """Scans a shard's whole partition, so ask it only for what the group has lost."""
+class StoredOffsets:
+    """Reads the copy. It scans a whole partition, so ask only for what the group has lost."""
 
     def __init__(self, cluster: Cluster, config: ServiceConfig) -> None:
-        self._cluster, self._config = cluster, config
-        self._newest: dict[int, dict[bytes | None, bytes | None]] = {}
+        self._cluster, self._group, self._topic = cluster, config.name, config.topic("state")
+        self._records = cache(self._scan)
 
     def is_empty(self, shard: int) -> bool:
         return not self._records(shard)
 
-    def bookmark(self, shard: int) -> CommitMetadata | None:
+    def commit_metadata(self, shard: int) -> CommitMetadata | None:
         return self._read(shard, _key(shard, None), CommitMetadata)
 
     def input_offsets(self, shard: int, topic: str) -> InputOffsets | None:
@@ -44,17 +46,14 @@ class StoredProgress:
 
     def _read(self, shard: int, key: bytes, expected: type[Record]) -> Record | None:
         value = self._records(shard).get(key)
-        where = f"The record {key.decode()} on {self._config.topic('state')}"
+        where = f"The record {key.decode()} on {self._topic}"
         return from_json(value, expected, where) if value else None
 
-    def _records(self, shard: int) -> dict[bytes | None, bytes | None]:
-        if shard not in self._newest:
-            topic = self._config.topic("state")
-            self._newest[shard] = {
-                message.key(): None if b"/chunk/" in (message.key() or b"") else message.value()
-                for message in read_settled(self._cluster, self._config.name, topic, shard)
-            }
-        return self._newest[shard]
+    def _scan(self, shard: int) -> dict[bytes | None, bytes | None]:
+        return {
+            message.key(): None if b"/chunk/" in (message.key() or b"") else message.value()
+            for message in read_settled(self._cluster, self._group, self._topic, shard)
+        }
 
 
 def _key(shard: int, input_topic: str | None) -> bytes:
@@ -62,35 +61,25 @@ def _key(shard: int, input_topic: str | None) -> bytes:
 
 
 class OffsetTracker:
-    """`owners` gives the shard that answers for each partition that this worker ingests."""
+    """Knows which input offsets a transaction has to carry. They go by source partition."""
 
-    def __init__(
-        self, topic: str, identity: TopicIdentity, owners: dict[int, int], starts: dict[int, int]
-    ) -> None:
-        self.topic, self.identity, self.starts = topic, identity, starts
-        self._owners = owners
+    def __init__(self, config: ServiceConfig, topics: Mapping[str, TopicIdentity]) -> None:
+        self._config, self._topics = config, topics
         # Empty at first: a start that came from `latest` or from an operator is not yet stored.
-        self._committed: Mapping[int, int] = {}
+        self.committed: Mapping[int, int] = {}
 
-    def due(self, positions: Mapping[int, int], renewed: Collection[int]) -> list[TopicPartition]:
-        """The offsets that have moved, and all of the `renewed` shards'."""
-        return [
-            TopicPartition(self.topic, partition, offset, self.identity.id)
-            for partition, offset in positions.items()
-            if offset != self._committed.get(partition) or self._owners[partition] in renewed
-        ]
-
-    def records(
-        self, positions: Mapping[int, int], due: list[TopicPartition]
-    ) -> dict[int, InputOffsets]:
-        """The lasting copy of `due`, by shard."""
-        offsets: dict[int, dict[int, int]] = {self._owners[each.partition]: {} for each in due}
-        for partition, offset in positions.items():
-            offsets.get(self._owners[partition], {})[partition] = offset
-        return {
-            shard: InputOffsets(topic=self.topic, topic_id=self.identity.id, offsets=own)
-            for shard, own in offsets.items()
-        }
-
-    def mark_committed(self, positions: Mapping[int, int]) -> None:
-        self._committed = dict(positions)
+    def due(
+        self, positions: Mapping[int, int], renewed: Collection[int]
+    ) -> tuple[list[TopicPartition], list[OutputBatch]]:
+        """The offsets that have moved and all of the `renewed` shards', and their lasting copy."""
+        offsets, changed = [], {}
+        copies: dict[tuple[int, str], InputOffsets] = {}
+        for source, offset in positions.items():
+            at = topic_partition_of(self._config, source)
+            shard, topic_id = self._config.ingesting_shard(at.partition), self._topics[at.topic].id
+            empty = InputOffsets(topic=at.topic, topic_id=topic_id, offsets={})
+            (copy := copies.setdefault((shard, at.topic), empty)).offsets[at.partition] = offset
+            if offset != self.committed.get(source) or shard in renewed:
+                offsets.append(TopicPartition(at.topic, at.partition, offset, topic_id))
+                changed[shard, at.topic] = copy
+        return offsets, [offsets_output(self._config, n, copy) for (n, _), copy in changed.items()]
