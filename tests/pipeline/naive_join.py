@@ -1,20 +1,32 @@
-"""The join, a record at a time, in dictionaries. It neither samples nor forgets finished ids."""
+"""The join, a record at a time, in dictionaries.
+
+It neither samples, nor forgets finished ids, nor notices silence.
+"""
 
 import math
 from collections import Counter
+
+from tests.pipeline.naive_clock import DAY, NaiveClock
 
 
 class NaiveJoin:
     def __init__(self, wait=math.inf, default=None, limit=math.inf):
         self.wait, self.default, self.limit = wait, default, limit
         self.events, self.early, self.finished = {}, {}, {}
-        self.counts = Counter()
+        self.counts, self.clock = Counter(), NaiveClock(DAY if wait == math.inf else wait)
         self.rows = []  # (the event's record number, its target or None, whether that is late)
 
     def take(self, record, key, time, is_label, target):
-        for old in [k for k, event in self.events.items() if time - event["time"] > self.wait]:
+        before = self.clock.time
+        self.clock.take(time)
+        now, time = self.clock.time, self.clock.arrival
+        for event in self.events.values():
+            event["untimed"] |= now < before and event["time"] > time
+            event["time"] = min(event["time"], time)
+        self.early = {k: (min(since, time), label) for k, (since, label) in self.early.items()}
+        for old in [k for k, event in self.events.items() if now - event["time"] > self.wait]:
             self._end(old, "expired")
-        for old in [k for k, (since, _) in self.early.items() if time - since > self.wait]:
+        for old in [k for k, (since, _) in self.early.items() if now - since > self.wait]:
             self._give_up(old)
         if is_label:
             self._label(key, time, target)
@@ -26,6 +38,9 @@ class NaiveJoin:
             self._give_up(next(iter(self.early)))
 
     def _event(self, record, key, time, target):
+        held = None
+        if self.default is not None:
+            held, target = None if target == self.default else target, None
         self.rows.append((record, target, False))
         _, early = self.early.pop(key, (None, None))
         self.counts["events_repeated"] += key in self.events
@@ -34,9 +49,11 @@ class NaiveJoin:
             self.events.pop(key, None)
             self.finished[key] = "duplicate"
         elif key not in self.events:
-            self.events[key] = {"record": record, "time": time, "label": None}
+            self.events[key] = {"record": record, "time": time, "label": held, "untimed": False}
             if early is not None:
                 self._label(key, time, early)
+        elif self.events[key]["label"] is None:
+            self.events[key]["label"] = held
 
     def _label(self, key, time, target):
         if key in self.events and self.events[key]["label"] is None:
@@ -54,10 +71,13 @@ class NaiveJoin:
     def _end(self, key, cause):
         event = self.events.pop(key)
         label = self.default if event["label"] is None else event["label"]
-        if label is not None:
+        if event["untimed"] and self.default is not None:
+            self.counts["events_withheld"] += 1
+        elif label is None:
+            self.counts[f"events_{cause}"] += 1
+        else:
             self.rows.append((event["record"], label, True))
-        if event["label"] is None:
-            self.counts[f"events_{cause if label is None else 'defaulted'}"] += 1
+            self.counts["events_defaulted"] += event["label"] is None
         self.finished[key] = "expired" if event["label"] is None else "duplicate"
 
     def _give_up(self, key):

@@ -12,7 +12,7 @@ from driftline.pipeline.join.join import LabelJoin
 from driftline.pipeline.join.keys import id_keys
 from driftline.pipeline.join.options import LabelOptions
 from driftline.records.batch import Batch
-from driftline.records.metadata import SHARED_LABEL, RecordMetadata
+from driftline.records.metadata import EVENT, SHARED_LABEL, RecordMetadata
 from tests.pipeline.naive_join import NaiveJoin
 from tests.streams import arrivals_in, late_stream, mixed_model, mixed_stream
 
@@ -27,16 +27,32 @@ def counted(outcomes):
     return {outcome: count for outcome, count in outcomes.items() if count}
 
 
+def with_accidents(times, seed):
+    """With strays, old and missing times, true pauses, and a spell years ahead."""
+    rng = np.random.default_rng(seed)
+    times = 10**12 + times + np.cumsum(400 * (rng.random(len(times)) < 0.001))
+    for start in rng.integers(0, len(times), 60):
+        times[start : start + rng.choice([1, 2, 12])] += rng.choice([-(10**9), -300, 9, 200, 10**7])
+    times[(start := rng.integers(2000, 4000)) : start + 100] += 10**11
+    return np.where(rng.random(len(times)) < 0.01, -1, times)
+
+
+@pytest.mark.parametrize("seed", [None, 1, 2])
 @pytest.mark.parametrize("limit", [None, 1, 40])
 @pytest.mark.parametrize(("wait", "default"), [(None, None), (250, None), (250, -1.0)])
-def test_the_join_matches_its_naive_twin(wait, default, limit):
-    limit = limit and (200 if wait else limit)  # With a wait, a full store would sample.
+def test_the_join_matches_its_naive_twin(wait, default, limit, seed):
+    limit = limit and (5000 if wait else limit)  # With a wait, a full store would sample.
     model = mixed_model("regression")
-    batch, metadata = late_stream(mixed_stream("regression", rows=9000), model, seed=limit or 0)
+    batch, metadata = late_stream(mixed_stream("regression", rows=5000), model, seed=limit or 0)
+    if seed:
+        metadata.times[:] = with_accidents(metadata.times, seed)
+    batch.targets[(metadata.roles == EVENT) & (np.arange(len(batch)) % 50 == 0)] = -1.0
     naive = NaiveJoin(wait or math.inf, default, limit or math.inf)
     targets = [None if math.isnan(target) else target for target in batch.targets]
     for record, key in enumerate(metadata.keys.tolist()):
-        naive.take(record, key, record, metadata.roles[record], targets[record])
+        naive.take(
+            record, key, int(metadata.times[record]), metadata.roles[record], targets[record]
+        )
     records, targets, late = map(np.array, zip(*naive.rows, strict=True))
     targets = targets.astype(float)
     event_rows = np.flatnonzero(~late)[records[~late].searchsorted(records)]
@@ -48,18 +64,21 @@ def test_the_join_matches_its_naive_twin(wait, default, limit):
         rows = np.arange(done, done := done + len(joined.batch))
         np.testing.assert_array_equal(joined.batch.values, batch.values[:, records[rows]])
         np.testing.assert_array_equal(joined.batch.targets, targets[rows])
-        assert (joined.late == late[rows]).all()
+        assert (joined.event_rows == np.flatnonzero(~late[rows])).all()
         assert (joined.served(np.tile(rows.astype(float), (3, 1))) == event_rows[rows]).all()
         assert (joined.confidences(rows / 2) == event_rows[rows] / 2).all()
         (notes,), sources, _ = joined.notes
         notes[np.flatnonzero(sources < 0)] = rows[sources < 0]
         assert (notes[sources[sources >= 0]] == event_rows[rows[late[rows]]]).all()
         joined.keep_notes()
+        join, saved = LabelJoin(model.schema, options, 1), join.state()
+        join.restore(saved, 0)
     assert done == len(records)
     status = join.status(0)
     counts = {f"labels_{outcome}": count for outcome, count in status.labels.items()}
     counts |= {f"events_{outcome}": count for outcome, count in status.events.items()}
     assert counted(counts) == counted(naive.counts)
+    assert status.stray_times == naive.clock.strays
     assert (status.pending_events, status.early_labels) == (len(naive.events), len(naive.early))
 
 
@@ -133,14 +152,7 @@ def test_a_store_too_small_learns_a_fair_sample_and_recovers_when_traffic_falls(
     assert late.status.problems == ("sampling",)
 
     late.predict(ROW * 20_000, -np.arange(20_000), 300_000 + 100 * np.arange(20_000))
-    assert (late.status.sampled_share, late.status.problems) == (1, ())
-
-
-def test_a_timestamp_from_the_far_future_does_not_stop_the_clock_for_good():
-    late, times = late_labels(default=0, wait="100ms"), np.arange(3000)
-    times[5], times[6:9] = 10**14, -1
-    late.predict(ROW * 3000, np.arange(3000), times)
-    assert late.status.pending_events == 101
+    assert (late.status.sampled_share, late.status.problems) == (1, ("silent",))
 
 
 def test_labels_of_one_class_or_with_other_ids_are_problems():

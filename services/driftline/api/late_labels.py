@@ -68,6 +68,10 @@ class LateLabels:
             batch, self._metadata(ids, times, LABEL, count)
         ).drift_events
 
+    def accept_silence(self) -> None:
+        """Learn events that get no label as `default` again, though labels have stopped."""
+        self.model.pipeline.accept_silence()
+
     def _metadata(self, ids: Ids, times: Times | None, role: int, count: int) -> RecordMetadata:
         if times is None and self._timed:
             raise InputError("A wait is measured in the records' own time. Pass their times.")

@@ -3,6 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Protocol, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from driftline.kernels.types import Floats, State
 from driftline.learners.contract import Notes
 from driftline.learners.registry import LearnerOptions
@@ -27,6 +30,10 @@ class ServedAnswers(Protocol):
     `served` and `confidences` take this batch's figures, and put the recalled ones in the rows of
     late labels.
     """
+
+    @property
+    def unlearned_rows(self) -> NDArray[np.intp]:
+        """The labels that are only scored, since their events were answered while frozen."""
 
     @property
     def notes(self) -> Notes: ...

@@ -23,6 +23,13 @@ class Classes:
         order = [float(name) for name in names] if self._ranked_by_value else range(len(names))
         self.ranking: Integers = np.argsort(order, kind="stable")
 
+    def number_known(self, labels: Floats, lessons: Floats, known: int) -> tuple[Floats, int]:
+        """As `number`, but only `lessons`, which are numbered, add to the `known` classes."""
+        indexes, unknown = self.number(labels, {}, closed=True)
+        met = np.fmax.accumulate(np.fmax(lessons, known - 1))
+        indexes[too_soon := indexes > met] = np.nan
+        return indexes, unknown + int(too_soon.sum())
+
     def number(
         self, labels: Floats, names: dict[float, str], closed: bool = False
     ) -> tuple[Floats, int]:

@@ -65,28 +65,34 @@ class SupervisedModel(OnlineModel):
         return self._learner.rule_count
 
     def predict(self, batch: Batch) -> Predictions:
-        return self.process(batch, learn=False, late=None)
+        return self.process(batch, learn=True, late=None)  # there is nothing to learn
 
     def process(self, batch: Batch, learn: bool, late: ServedAnswers | None) -> Predictions:
-        known, labels = len(self._classes.names), batch.targets
+        known = len(self._classes.names)
+        lessons = batch.targets.copy() if learn else np.full(len(batch), np.nan)
+        labels, all_learned = lessons, learn
+        if late and len(unlearned := late.unlearned_rows):
+            lessons[unlearned], all_learned = np.nan, False
         if self.schema.target.task == "regression":
-            labels = labels.copy()  # as kernels take it: contiguous and writable
+            labels = lessons if all_learned else batch.targets.copy()
         else:
-            labels, dropped = self._classes.number(labels, batch.names, not learn)
+            lessons, dropped = self._classes.number(lessons, batch.names)
+            labels = lessons
+            if not all_learned:
+                labels, dropped = self._classes.number_known(batch.targets, lessons, known)
             self.labels_dropped += dropped
         learned, classes_known = np.empty(len(labels), np.int64), np.empty(len(labels), np.int64)
-        examples, step, met = self.examples_learned, int(learn), len(self._classes.names)
-        labelled = _count_up(labels, examples, step, learned, known, met, classes_known)
-        numbered = Batch(batch.values, labels, batch.names)
-        notes = late.notes if late else NO_NOTES
+        met = len(self._classes.names)
+        count = _count_up(lessons, self.examples_learned, learned, known, met, classes_known)
+        numbered, notes = Batch(batch.values, labels, batch.names), late.notes if late else NO_NOTES
         segments = process_in_segments(
-            self._learner, numbered, self._classes, self.drift.labels, notes, not learn
+            self._learner, numbered, lessons, self._classes, self.drift.labels, notes
         )
         answers, events = all_answers(segments), []
-        if late or labelled:
+        if late or count or not learn:
             served = self._score(labels, answers, classes_known, late)
             events = self.drift.follow(segments, served)
-        self._examples_learned += step * labelled
+        self._examples_learned += count
         return Predictions(
             self._classes.names,
             answers.probabilities,
@@ -159,7 +165,6 @@ class SupervisedModel(OnlineModel):
 def _count_up(
     labels: Floats,
     examples: int,
-    step: int,
     examples_before: Integers,
     classes: int,
     most_classes: int,
@@ -168,7 +173,7 @@ def _count_up(
     """How many examples and classes the model had as it answered each row. Counts the labels."""
     labelled = 0
     for row, label in enumerate(labels):
-        examples_before[row], classes_before[row] = examples + step * labelled, classes
+        examples_before[row], classes_before[row] = examples + labelled, classes
         labelled += not np.isnan(label)
         classes += classes < most_classes and label == classes
     return labelled

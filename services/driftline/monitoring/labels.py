@@ -28,6 +28,11 @@ JOIN_METRICS: dict[
         ["outcome"],
         lambda s: {(outcome,): count for outcome, count in s.events.items()},
     ),
+    "stray_times_total": (
+        "Records whose time later records showed to be in the future.",
+        [],
+        lambda s: {(): s.stray_times},
+    ),
     "label_problem": (
         "1 while labels look misconfigured.",
         ["problem"],

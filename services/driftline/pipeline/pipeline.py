@@ -29,7 +29,7 @@ class Pipeline:
 
     def __init__(self, model: OnlineModel) -> None:
         self.model = model
-        # While set, events are answered and scored but not learned. It is not saved.
+        # While set, events are answered and scored, and never learned. It is not saved.
         self.frozen = False
         self._join: LabelJoin | None = None
 
@@ -57,9 +57,9 @@ class Pipeline:
         Rows without `metadata` have no ids, so they are events that cannot wait for a label.
         """
         if metadata and self._join:
-            joined = self._join.process(batch, metadata)
+            joined = self._join.process(batch, metadata, self.frozen)
             predictions = self.model.process(joined.batch, not self.frozen, joined)
-            return predictions[(~joined.late).nonzero()[0]]
+            return predictions[joined.event_rows]
         if metadata and metadata.roles.any():  # written to the log before `labels` was removed
             batch = batch[np.flatnonzero(metadata.roles == EVENT)]
         return self.model.process(batch, not self.frozen, None)
@@ -72,6 +72,11 @@ class Pipeline:
             self._join.configure(options)
         else:
             self._join = LabelJoin(self.schema.with_target(), options, self.model.note_count)
+
+    def accept_silence(self) -> None:
+        """Learn events that get no label as the default again, though labels have stopped."""
+        if self._join:
+            self._join.accept_silence()
 
     def replace_model(self, model: OnlineModel) -> None:
         """Go on with another model of the same schema. Waiting events stay, and will teach it."""

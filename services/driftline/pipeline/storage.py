@@ -23,10 +23,11 @@ from driftline.kernels.types import State
 from driftline.learners.registry import LearnerOptions, parse_options
 from driftline.model.base import Saved
 from driftline.pipeline.join.options import USUAL_PENDING, LabelOptions
+from driftline.pipeline.migrations import upgrade
 from driftline.records.batch import MAX_BASKET_ITEMS
 from driftline.records.schema import Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 4 << 30
 # Any model may unpack to this. A larger one must have settings that call for it.
 USUAL_UNPACKED_BYTES, USUAL_RATIO = 64 << 20, 32
@@ -66,9 +67,9 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, State]]:
     if len(data) < _HEADER.size or not data.startswith(_SIGNATURE):
         raise InputError("This is not a saved driftline model.")
     _, version = _HEADER.unpack_from(data)
-    if version != FORMAT_VERSION:
+    if not 1 <= version <= FORMAT_VERSION:
         raise InputError(
-            f"The model is saved in format {version}, and this release reads format "
+            f"The model is saved in format {version}, and this release reads up to format "
             f"{FORMAT_VERSION}. Upgrade driftline."
         )
     contents = msgspec.msgpack.decode(_inflated(data[_HEADER.size :]), type=_Contents)
@@ -78,6 +79,7 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, State]]:
         part: {key: _numbers(array) for key, array in arrays.items()}
         for part, arrays in contents.parts.items()
     }
+    upgrade(version, parts)
     return msgspec.msgpack.decode(contents.settings, type=dict[str, Any]), parts
 
 

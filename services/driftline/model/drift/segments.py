@@ -26,12 +26,20 @@ class Segment(NamedTuple):
 
 
 def process_in_segments(
-    learner: Learner, batch: Batch, classes: Classes, labels_before: int, notes: Notes, frozen: bool
+    learner: Learner,
+    batch: Batch,
+    lessons: Floats,
+    classes: Classes,
+    labels_before: int,
+    notes: Notes,
 ) -> list[Segment]:
-    """Run the learner over `batch`, whose targets are numbers or indexes into `classes`."""
+    """Run the learner over `batch`, whose targets are numbers or indexes into `classes`.
+
+    `lessons` are the targets that it may learn. All of them are scored.
+    """
     segments: list[Segment] = []
     for rows, inspect in _cut(batch, INSPECT_EVERY - labels_before % INSPECT_EVERY):
-        targets = np.full(len(rows), np.nan) if frozen else rows.targets
+        targets, lessons = lessons[: len(rows)], lessons[len(rows) :]
         notes = notes.from_row(len(segments[-1].rows)) if segments else notes
         answers = learner.process(rows.values, targets, classes.ranking, rows.names, notes)
         segments.append(

@@ -10,9 +10,11 @@ from driftline.decoding.labels import label_code
 from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, State, restored
 from driftline.learners.contract import Notes
+from driftline.pipeline.clock import StreamClock
 from driftline.pipeline.join import matching, table
 from driftline.pipeline.join.matching import CONFIDENCE, FEATURES, RANKS, SERIAL, SERVED, TARGET
 from driftline.pipeline.join.options import LabelOptions
+from driftline.pipeline.join.silence import SILENCE
 from driftline.pipeline.join.status import JoinStatus, Problem
 from driftline.records.batch import Batch
 from driftline.records.metadata import LABEL, RecordMetadata
@@ -22,6 +24,9 @@ from driftline.records.schema import SupervisedSchema
 # A full store keeps this share of its events, so that thinning is rare.
 KEPT_SHARE = 7 / 8
 LABELS_BEFORE_PROBLEM = 100
+# The clock takes a step forward of up to this share of the wait without further evidence.
+TOLERANCE_SHARE = 0.01
+_HORIZON_WITHOUT_WAIT = 86_400_000.0
 _TABLES = ("events", "early", "finished")
 _SPARE_NAMES = 4096
 _FEW_NAMES = 256  # are copied sooner than picked out
@@ -32,16 +37,24 @@ class Joined:
     """The rows for the model: each event, and each label that is due with its event's features."""
 
     batch: Batch
-    late: NDArray[np.bool_]  # [row]: whether it is such a label
+    kinds: NDArray[np.uint8]  # [row]: EVENT_ROW, LEARNED_ROW or SCORED_ROW
     cells: Floats  # [column, row], with rows to spare
     first_note: int  # the last columns hold the learner's notes
     first_serial: int
     pending: table.KeyedQueue
 
     @property
+    def event_rows(self) -> NDArray[np.intp]:
+        return np.equal(self.kinds, matching.EVENT_ROW).nonzero()[0]
+
+    @property
+    def unlearned_rows(self) -> NDArray[np.intp]:
+        return np.equal(self.kinds, matching.SCORED_ROW).nonzero()[0]
+
+    @property
     def notes(self) -> Notes:
-        notes, sources = self.cells[self.first_note :], np.empty(len(self.late), np.int64)
-        matching.find_notes(self.cells[SERIAL], self.first_serial, self.late, notes, sources)
+        notes, sources = self.cells[self.first_note :], np.empty(len(self.kinds), np.int64)
+        matching.find_notes(self.cells[SERIAL], self.first_serial, self.kinds, notes, sources)
         return Notes(notes, sources, 0)
 
     def keep_notes(self) -> None:
@@ -59,7 +72,7 @@ class Joined:
 
     def _recall(self, column: int, figures: Floats) -> Floats:
         """Swap in the figures of each label's event, and store those of the events that wait."""
-        count = len(self.late)
+        count = len(self.kinds)
         matching.recall(self.pending, self.first_serial, self.cells, count, column, figures)
         return self.cells[column : column + len(figures), :count]
 
@@ -72,10 +85,11 @@ class LabelJoin:
         self._kept, self._serial = NameStore(), 0
         kinds = [schema.features[name] for name in schema.feature_names]
         self._coded = np.append(TARGET, FEATURES + np.flatnonzero(np.array(kinds) == "nominal"))
-        totals = np.zeros(1, matching.TOTALS)
+        totals, silence = np.zeros(1, matching.TOTALS), np.zeros(1, SILENCE)
         totals["sampled_ranks"] = RANKS
         tables = map(table.empty_table, (FEATURES + len(kinds) + note_count, TARGET + 1, 0))
-        self._store = matching.JoinState._make((*tables, totals, 0, np.inf, np.nan))
+        self._store = matching.JoinState._make((*tables, totals, silence, 0, np.inf, np.nan))
+        self._clock = StreamClock()
         self.configure(options)
 
     def configure(self, options: LabelOptions) -> None:
@@ -97,12 +111,17 @@ class LabelJoin:
             served = np.nan_to_num(cells[places, SERVED:CONFIDENCE], nan=-1).astype(np.intp)
             cells[places, SERVED:CONFIDENCE] = np.append(renumbered, np.nan)[served]
 
-    def process(self, batch: Batch, metadata: RecordMetadata) -> Joined:
-        """Join one batch. Call each of the result's methods before the next batch."""
-        clocks = np.empty(len(batch))
-        matching.read_clock(_plain(metadata.times), self._store.wait, self._store.totals, clocks)
+    def accept_silence(self) -> None:
+        """Take silence for the default again, and learn the labels' usual rate afresh."""
+        self._store.silence.fill(0)
+
+    def process(self, batch: Batch, metadata: RecordMetadata, frozen: bool = False) -> Joined:
+        """Join one batch. Call each of the result's methods before the next."""
+        wait = self._store.wait if self.options.wait else _HORIZON_WITHOUT_WAIT
+        times = self._clock.read(_plain(metadata.times), wait, max(1.0, TOLERANCE_SHARE * wait))
         columns = _plain(batch.values), _plain(batch.targets), _plain(metadata.keys)
-        rows = self._match(matching.JoinInput(*columns, clocks, _plain(metadata.roles)))
+        mark = matching.FROZEN if frozen else matching.WAITING
+        rows = self._match(matching.JoinInput(*columns, *times, _plain(metadata.roles), mark))
         count, first_serial = int(rows.cursor[0]["row"]), self._serial
         self._serial += count
         cells = rows.cells[:, :count]
@@ -113,19 +132,22 @@ class LabelJoin:
         self._kept.prune(self._codes_held, _SPARE_NAMES + table.table_size(self._store.events) // 4)
         notes = FEATURES + len(batch.values)
         assembled = Batch(cells[FEATURES:notes], cells[TARGET], names)
-        return Joined(assembled, rows.late[:count], rows.cells, notes, first_serial, self._pending)
+        return Joined(assembled, rows.kinds[:count], rows.cells, notes, first_serial, self._pending)
 
     def _match(self, records: matching.JoinInput) -> matching.JoinOutput:
         room = 2 * len(records.keys) + 2
         cursor = np.array([(0, 0, self._serial)], matching.CURSOR)
         cells = np.zeros((self._store.events.cells.shape[1], room))
-        rows = matching.JoinOutput(cells, np.empty(room, np.bool_), cursor)
+        rows = matching.JoinOutput(cells, np.empty(room, np.uint8), cursor)
         while (need := matching.match(self._pinned, records, rows)) != matching.DONE:
             if need == matching.NEEDS_THINNING:
                 self._thin()
-            elif cursor[0]["row"] + 2 > (room := len(rows.late)):
-                cells, late = np.pad(rows.cells, ((0, 0), (0, room))), np.pad(rows.late, (0, room))
-                rows = matching.JoinOutput(cells, late, cursor)
+            elif cursor[0]["row"] + 2 > (room := len(rows.kinds)):
+                cells, kinds = (
+                    np.pad(rows.cells, ((0, 0), (0, room))),
+                    np.pad(rows.kinds, (0, room)),
+                )
+                rows = matching.JoinOutput(cells, kinds, cursor)
             else:
                 for name, each in self._tables().items():
                     if table.is_cramped(each):
@@ -169,12 +191,14 @@ class LabelJoin:
         problems: dict[Problem, bool] = {
             "one_class": one_class and labels["joined"] >= LABELS_BEFORE_PROBLEM,
             "none_joined": not labels["joined"] and astray >= LABELS_BEFORE_PROBLEM,
+            "silent": self.options.default is not None and bool(self._store.silence[0]["silent"]),
             "sampling": share < 1,
         }
         return JoinStatus(
             pending_events=table.table_size(self._store.events),
             early_labels=waiting,
             sampled_share=share,
+            stray_times=self._clock.strays,
             labels=labels,
             events={name: int(totals[f"events_{name}"]) for name in matching.EVENT_OUTCOMES},
             problems=tuple(problem for problem, found in problems.items() if found),
@@ -184,6 +208,8 @@ class LabelJoin:
         state: State = {
             "totals": self._store.totals.view(np.uint8),
             "names": self._kept.state(self._codes_held),
+            "silence": self._store.silence.view(np.float64),
+            "clock": self._clock.state(),
         }
         for name, each in self._tables().items():
             places = table.places(each)
@@ -195,6 +221,9 @@ class LabelJoin:
     def restore(self, state: State, class_count: int) -> None:
         totals = self._store.totals.view(np.uint8)
         totals[:] = restored(state["totals"], totals)
+        silence = self._store.silence.view(np.float64)
+        silence[:] = restored(state["silence"], silence)
+        self._clock.restore(state["clock"])
         for name, each in self._tables().items():
             size = len(state[f"{name}_keys"])
             keys = restored(state[f"{name}_keys"], np.empty(size, np.int64))

@@ -7,34 +7,54 @@ from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, kernel
 from driftline.kernels.types import Floats, Integers
-from driftline.pipeline.join.table import ABSENT, KeyedQueue, add, find, has_room, oldest, remove
+from driftline.pipeline.join.silence import (
+    COMPLETE_SHARE,
+    MISSED_LABELS,
+    count_astray,
+    count_event,
+    count_joined,
+    usual_rate,
+)
+from driftline.pipeline.join.table import (
+    ABSENT,
+    GONE,
+    KeyedQueue,
+    add,
+    find,
+    has_room,
+    oldest,
+    remove,
+)
 from driftline.records.metadata import EVENT, LABEL
 
 # The cells of a pending event. An early label has the first two. SERVED is three: the answers of
 # the model and its baselines. SERIAL numbers the event's row among all that the learner has been
 # given, which finds those answers; it is not saved. The learner's notes follow the features.
 TIME, TARGET, SERVED, CONFIDENCE, SERIAL, FEATURES = 0, 1, 2, 5, 6, 7
+# The marks of a pending event. One that was answered while frozen is scored, and never learned.
+# One whose wait cannot be measured, since the clock was taken back, is neither.
+WAITING, FROZEN, UNTIMED = 1, 2, 3
 # The marks of an id that no longer waits.
 LABELLED, EXPIRED = 1, 2
+# What an output row is: an event, a label to learn, or a label that is only scored.
+EVENT_ROW, LEARNED_ROW, SCORED_ROW = range(3)
 # Why `match` returned.
 DONE, NEEDS_ROOM, NEEDS_THINNING = range(3)
 
 # Finished ids are remembered to tell a duplicate from an expired or unknown label: this many, or
 # as many as there are pending events.
 MIN_REMEMBERED = 50_000
-# After this many records in a row that are a whole wait behind, the clock was wrong and not they.
-STRAGGLERS = 1000
 # The sample grows again while the store is emptier than this.
 ROOMY_SHARE = 0.75
 # A key's rank is its top 53 bits, and the sample is the lowest ranks.
 RANKS = 2**53
 
 LABEL_OUTCOMES = ("joined", "duplicate", "expired", "unknown", "unsampled")
-EVENT_OUTCOMES = ("defaulted", "expired", "evicted", "unsampled", "repeated")
+EVENT_OUTCOMES = ("defaulted", "expired", "evicted", "unsampled", "repeated", "withheld")
 TOTALS = np.dtype(
     [(f"labels_{outcome}", "<i8") for outcome in LABEL_OUTCOMES]
     + [(f"events_{outcome}", "<i8") for outcome in EVENT_OUTCOMES]
-    + [("clock", "<f8"), ("skew", "<f8"), ("stragglers", "<i8"), ("sampled_ranks", "<i8")]
+    + [("clock", "<f8"), ("sampled_ranks", "<i8")]
 )
 CURSOR = np.dtype([("record", "i8"), ("row", "i8"), ("first_serial", "i8")])
 
@@ -46,6 +66,7 @@ class JoinState(NamedTuple):
     early: KeyedQueue  # marked with their role
     finished: KeyedQueue
     totals: NDArray[Any]  # one TOTALS
+    silence: NDArray[Any]  # one SILENCE
     limit: int
     wait: float  # infinite if there is none
     default: float  # NaN if there is none
@@ -58,29 +79,17 @@ class JoinInput(NamedTuple):
     targets: Floats
     keys: Integers
     clocks: Floats
+    arrivals: Floats
     roles: NDArray[np.uint8]
+    mark: int  # for the events that wait
 
 
 class JoinOutput(NamedTuple):
     """The buffers that `match` fills."""
 
     cells: Floats  # [column, row], with a pending event's columns
-    late: NDArray[np.bool_]  # [row]
+    kinds: NDArray[np.uint8]  # [row]
     cursor: NDArray[Any]  # one CURSOR
-
-
-@kernel
-def read_clock(times: Integers, wait: float, all_totals: NDArray[Any], clocks: Floats) -> None:
-    """The latest time so far, except that one from the far future cannot stop it for good."""
-    totals = all_totals[0]
-    for record in range(len(times)):
-        if times[record] >= 0:  # Kafka's -1 is no timestamp.
-            behind = totals["clock"] - totals["skew"] - times[record]
-            totals["stragglers"] = totals["stragglers"] + 1 if behind > wait else 0
-            if totals["stragglers"] >= STRAGGLERS:
-                totals["skew"] += behind
-            totals["clock"] = max(totals["clock"], times[record] + totals["skew"])
-        clocks[record] = totals["clock"]
 
 
 @kernel
@@ -89,7 +98,7 @@ def match(store: JoinState, records: JoinInput, rows: JoinOutput) -> int:
     cursor, finished = rows.cursor[0], store.finished
     while True:
         roomy = has_room(store.events) and has_room(store.early) and has_room(finished)
-        if not roomy or cursor["row"] + 2 > len(rows.late):
+        if not roomy or cursor["row"] + 2 > len(rows.kinds):
             return NEEDS_ROOM
         record = cursor["record"]
         overfull = store.events.ends[0]["size"] > store.limit
@@ -97,6 +106,8 @@ def match(store: JoinState, records: JoinInput, rows: JoinOutput) -> int:
             return NEEDS_THINNING
         if not overfull and record == len(records.keys):
             return DONE
+        if not overfull:
+            _follow_clock(store, records.clocks[record], records.arrivals[record])
         if overfull or _is_over(store, store.events, records.clocks[record]):
             _end_oldest_event(store, rows, overfull)
         elif _is_over(store, store.early, records.clocks[record]):
@@ -132,14 +143,14 @@ def recall(
 
 @kernel
 def find_notes(
-    serials: Floats, first: int, late: NDArray[np.bool_], notes: Floats, sources: Integers
+    serials: Floats, first: int, kinds: NDArray[np.uint8], notes: Floats, sources: Integers
 ) -> None:
     """Point each late label at its event's notes. After a hand-over there are none."""
     for row in range(len(sources)):
         sources[row] = -1
-        if late[row] and serials[row] >= first:
+        if kinds[row] != EVENT_ROW and serials[row] >= first:
             sources[row] = int(serials[row]) - first
-        elif late[row]:
+        elif kinds[row] != EVENT_ROW:
             for note in range(len(notes)):
                 if not np.isnan(notes[note, row]):
                     sources[row] = row
@@ -151,10 +162,33 @@ def _is_over(store: JoinState, table: KeyedQueue, clock: float) -> bool:
 
 
 @inline_subkernel
+def _follow_clock(store: JoinState, clock: float, arrival: float) -> None:
+    """Nothing arrived later than the newest record did, whatever it claimed."""
+    totals, silence = store.totals[0], store.silence[0]
+    rewound, totals["clock"] = clock < totals["clock"], clock
+    silence["ended_at"] = arrival if silence["silent"] else min(arrival, silence["ended_at"])
+    _backdate(store.events, arrival, rewound)
+    _backdate(store.early, arrival, False)
+
+
+@inline_subkernel
+def _backdate(table: KeyedQueue, time: float, untimed: bool) -> None:
+    place = table.ends[0]["stop"] - 1
+    while place >= table.ends[0]["first"] and table.cells[place, TIME] > time:
+        table.cells[place, TIME] = time
+        if untimed and table.marks[place] != GONE:
+            table.marks[place] = UNTIMED
+        place -= 1
+
+
+@inline_subkernel
 def _end_oldest_event(store: JoinState, rows: JoinOutput, evicted: bool) -> None:
     totals, place = store.totals[0], oldest(store.events)
     reported = store.events.cells[place, TARGET]
-    if not np.isnan(reported):
+    if not np.isnan(store.default) and _may_lack_its_label(store, place):
+        # Reported ones too, or the model would learn from them alone.
+        totals["events_withheld"] += 1
+    elif not np.isnan(reported):
         _release(store, place, reported, rows)
     elif not np.isnan(store.default):
         totals["events_defaulted"] += 1
@@ -167,6 +201,29 @@ def _end_oldest_event(store: JoinState, rows: JoinOutput, evicted: bool) -> None
 
 
 @inline_subkernel
+def _may_lack_its_label(store: JoinState, place: int) -> bool:
+    silence, events = store.silence[0], store.events
+    if silence["silent"] or events.marks[place] == UNTIMED:
+        silence["verdict_left"] = 0
+        return True
+    if not silence["ended_at"] or events.cells[place, TIME] > silence["ended_at"]:
+        return False
+    # It waited through a silence, whose labels may have come since, or be lost.
+    if silence["verdict_left"] <= 0:
+        rate, seen, reported = usual_rate(silence), 0, 0
+        for ahead in range(place, events.ends[0]["stop"]):
+            if rate * seen >= MISSED_LABELS:
+                break
+            if events.marks[ahead] != GONE:
+                seen += 1
+                reported += not np.isnan(events.cells[ahead, TARGET])
+        silence["verdict_left"] = seen
+        silence["verdict"] = reported < COMPLETE_SHARE * MISSED_LABELS
+    silence["verdict_left"] -= 1
+    return bool(silence["verdict"])
+
+
+@inline_subkernel
 def _give_up_oldest_label(store: JoinState) -> None:
     place = oldest(store.early)
     store.totals[0]["labels_unknown"] += store.early.marks[place] == LABEL
@@ -176,7 +233,11 @@ def _give_up_oldest_label(store: JoinState) -> None:
 @inline_subkernel
 def _take_event(store: JoinState, records: JoinInput, record: int, rows: JoinOutput) -> None:
     totals, events, key = store.totals[0], store.events, records.keys[record]
-    row = _next_row(rows, records.targets[record], False)
+    own, held = records.targets[record], np.nan
+    if not np.isnan(store.default):
+        # The default is a placeholder, and any other class is held like a reported one.
+        own, held = np.nan, np.nan if own == store.default else own
+    row = _next_row(rows, own, EVENT_ROW)
     serial = rows.cursor[0]["first_serial"] + row
     rows.cells[SERIAL, row] = serial
     for feature in range(len(records.values)):
@@ -189,7 +250,7 @@ def _take_event(store: JoinState, records: JoinInput, record: int, rows: JoinOut
         label = store.early.cells[early, TARGET]
         remove(store.early, early)
     totals["events_repeated"] += place != ABSENT
-    if not np.isnan(records.targets[record]):
+    if not np.isnan(own):
         totals["labels_duplicate"] += early != ABSENT
         if place != ABSENT:
             remove(events, place)
@@ -198,13 +259,18 @@ def _take_event(store: JoinState, records: JoinInput, record: int, rows: JoinOut
         totals["events_unsampled"] += 1
         totals["labels_unsampled"] += early != ABSENT
     elif place == ABSENT:
-        place = add(events, key, 1)
-        events.cells[place, TIME], events.cells[place, TARGET] = records.clocks[record], np.nan
+        place = add(events, key, records.mark)
+        events.cells[place, TIME], events.cells[place, TARGET] = records.arrivals[record], held
         events.cells[place, SERIAL] = serial
         for feature in range(len(records.values)):
             events.cells[place, FEATURES + feature] = records.values[feature, record]
-        if early != ABSENT:
+        count_event(store.silence[0], events.ends[0]["size"])
+        if not np.isnan(held):
+            totals["labels_duplicate"] += early != ABSENT
+        elif early != ABSENT:
             _join(store, place, label, rows)
+    elif np.isnan(events.cells[place, TARGET]):
+        events.cells[place, TARGET] = held
 
 
 @inline_subkernel
@@ -212,6 +278,8 @@ def _take_label(store: JoinState, records: JoinInput, record: int, rows: JoinOut
     totals, key, role = store.totals[0], records.keys[record], records.roles[record]
     place = find(store.events, key)
     finished = find(store.finished, key) if place == ABSENT else ABSENT
+    if place == ABSENT and role == LABEL:
+        count_astray(store.silence[0], totals["labels_joined"] > 0)
     if place != ABSENT:
         if np.isnan(store.events.cells[place, TARGET]):
             _join(store, place, records.targets[record], rows)
@@ -228,13 +296,14 @@ def _take_label(store: JoinState, records: JoinInput, record: int, rows: JoinOut
         while store.early.ends[0]["size"] >= store.limit:
             _give_up_oldest_label(store)
         place = add(store.early, key, role)
-        store.early.cells[place, TIME] = records.clocks[record]
+        store.early.cells[place, TIME] = records.arrivals[record]
         store.early.cells[place, TARGET] = records.targets[record]
 
 
 @inline_subkernel
 def _join(store: JoinState, place: int, label: float, rows: JoinOutput) -> None:
     store.totals[0]["labels_joined"] += 1
+    count_joined(store.silence[0])
     if np.isnan(store.default):
         _release(store, place, label, rows)
         _finish(store, place, LABELLED)
@@ -244,7 +313,7 @@ def _join(store: JoinState, place: int, label: float, rows: JoinOutput) -> None:
 
 @inline_subkernel
 def _release(store: JoinState, place: int, label: float, rows: JoinOutput) -> None:
-    row = _next_row(rows, label, True)
+    row = _next_row(rows, label, SCORED_ROW if store.events.marks[place] == FROZEN else LEARNED_ROW)
     for column in range(SERVED, len(rows.cells)):
         rows.cells[column, row] = store.events.cells[place, column]
 
@@ -256,10 +325,10 @@ def _finish(store: JoinState, place: int, mark: int) -> None:
 
 
 @inline_subkernel
-def _next_row(rows: JoinOutput, target: float, late: bool) -> int:
+def _next_row(rows: JoinOutput, target: float, kind: int) -> int:
     row: int = rows.cursor[0]["row"]
     rows.cursor[0]["row"] += 1
-    rows.cells[TARGET, row], rows.late[row] = target, late
+    rows.cells[TARGET, row], rows.kinds[row] = target, kind
     return row
 
 
