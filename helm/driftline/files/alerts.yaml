@@ -100,7 +100,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A model gets labels, and cannot learn from them.
+          summary: A model cannot learn from its labels.
           description: "The labels of {{ $labels.model }} have the problem {{ $labels.problem }}."
 
       - alert: DriftlineRejectingRecords
