@@ -13,6 +13,17 @@ def as_records(rows) -> InputRecords:
     )
 
 
+def merged(unread, random):
+    order, merge = [], Merge(lookahead=8)
+    while backlogged := [partition for partition, rows in unread.items() if rows]:
+        partition, count = random.choice(backlogged), random.integers(1, 15)
+        arrived, unread[partition] = unread[partition][:count], unread[partition][count:]
+        merge.add(partition, as_records(arrived))
+        ready = merge.take([p for p in unread if unread[p]])
+        order += zip(ready.partitions.tolist(), ready.offsets.tolist(), strict=True)
+    return order
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_the_order_is_a_heap_merge_however_the_records_arrive(seed):
     random = np.random.default_rng(seed)
@@ -26,11 +37,22 @@ def test_the_order_is_a_heap_merge_however_the_records_arrive(seed):
     }
     expected = [row[1:] for row in heapq.merge(*unread.values())]
 
-    merged, merge = [], Merge()
-    while backlogged := [partition for partition, rows in unread.items() if rows]:
-        partition, count = random.choice(backlogged), random.integers(1, 15)
-        arrived, unread[partition] = unread[partition][:count], unread[partition][count:]
-        merge.add(partition, as_records(arrived))
-        ready = merge.take([p for p in unread if unread[p]])
-        merged += zip(ready.partitions.tolist(), ready.offsets.tolist(), strict=True)
-    assert merged == expected
+    assert merged(unread, random) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_strays_and_old_records_move_no_other_record(seed):
+    random = np.random.default_rng(seed)
+    times = 10**9 + 1000 * np.arange(400)
+    sound = list(zip(times.tolist(), random.integers(4, size=400).tolist(), strict=True))
+    unread, expected = {partition: [] for partition in range(4)}, []
+    for row, (time, partition) in enumerate(sound):
+        rows = unread[partition]
+        if row > 40 and random.random() < 0.05:
+            for wrong in [time + random.choice([-(10**8), 10**6, 10**12])] * random.integers(1, 5):
+                rows.append((wrong, partition, len(rows)))
+        rows.append((time, partition, len(rows)))
+        expected.append(rows[-1][1:])
+    order = merged(dict(unread), random)
+    assert [each for each in order if each in expected] == expected
+    assert merged(unread, random) == order

@@ -1,6 +1,7 @@
 import math
 import tracemalloc
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -254,3 +255,15 @@ def test_saved_arrays_that_make_no_sense_give_an_error_or_a_working_model():
 
 def test_keys_never_change():
     assert id_keys(["17", "päy-1"]).tolist() == [4860902341852055075, -5968223732071000954]
+
+
+def test_events_that_waited_in_format_1_wait_for_the_rest_of_their_time():
+    """The file holds events 1300 to 1400, a millisecond apart from time 2300, and a skew."""
+    model = Model.load(Path(__file__).parent / "released" / "v1-waiting.model")
+    late = LateLabels(model, default="no", wait="100ms")
+    assert (late.status.pending_events, late.status.early_labels) == (101, 1)
+    assert (late.status.labels["joined"], model.examples_learned) == (139, 1300)
+    late.learn([1399], ["yes"], [2400])
+    late.predict([{"x": 0}] * 100, ["early", *range(2000, 2099)], list(range(2401, 2501)))
+    assert (late.status.labels["joined"], model.examples_learned) == (141, 1400)
+    assert model.quality.overall().classes["yes"].labels == 140

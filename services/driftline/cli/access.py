@@ -13,7 +13,9 @@ def access(
     commands: Annotated[
         str,
         typer.Option(
-            "--for", metavar="A,B", help="Any of serve, rules, export, load, freeze, thaw, reset."
+            "--for",
+            metavar="A,B",
+            help="Any of serve, rules, export, load, freeze, thaw, accept-silence, reset.",
         ),
     ] = "serve",
     principal: Annotated[

@@ -63,11 +63,20 @@ def freeze(config: ConfigFile, shard: ShardOption = None) -> None:
 
 @model.command()
 def thaw(config: ConfigFile, shard: ShardOption = None) -> None:
-    """Learn again, from the labels that come from now on."""
+    """Learn again, but not from the events that were answered while frozen."""
     from driftline.consumer.config import load_config
     from driftline.consumer.log.controls import Control
 
     _send(load_config(config), Control("thaw"), shard, "is learning")
+
+
+@model.command()
+def accept_silence(config: ConfigFile, shard: ShardOption = None) -> None:
+    """Learn events that get no label as labels.default again, though labels have stopped."""
+    from driftline.consumer.config import load_config
+    from driftline.consumer.log.controls import Control
+
+    _send(load_config(config), Control("accept-silence"), shard, "takes silence for the default")
 
 
 def _send(settings: "ServiceConfig", control: "Control", shard: int | None, done: str) -> None:

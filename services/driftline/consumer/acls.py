@@ -5,7 +5,7 @@ from typing import Literal
 from driftline.broker.admin_commands import Acl, Operation
 from driftline.consumer.config import OwnTopic, ServiceConfig
 
-Command = Literal["serve", "rules", "export", "load", "freeze", "thaw", "reset"]
+Command = Literal["serve", "rules", "export", "load", "freeze", "thaw", "accept-silence", "reset"]
 
 _CONTROL: dict[OwnTopic, tuple[Operation, ...]] = {
     "log": ("Write", "DescribeConfigs"),
@@ -23,12 +23,13 @@ _ON_TOPICS: dict[Command, dict[OwnTopic, tuple[Operation, ...]]] = {
     "load": _CONTROL,
     "freeze": _CONTROL,
     "thaw": _CONTROL,
+    "accept-silence": _CONTROL,
     "reset": dict.fromkeys(("log", "state", "rules"), ("Delete",)),
 }
 _ON_GROUP: dict[Command, Operation] = {
     "serve": "Read",
     "reset": "Delete",
-    **dict.fromkeys(("export", "load", "freeze", "thaw"), "Describe"),
+    **dict.fromkeys(("export", "load", "freeze", "thaw", "accept-silence"), "Describe"),
 }
 
 

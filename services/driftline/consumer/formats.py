@@ -42,7 +42,7 @@ class LogEvents(Stored, tag_field="kind", tag="events", kw_only=True, frozen=Tru
     items: bytes | msgspec.UnsetType = msgspec.UNSET
 
 
-Action = Literal["freeze", "thaw", "load"]
+Action = Literal["freeze", "thaw", "load", "accept-silence"]
 
 
 class LogControl(Stored, tag_field="kind", tag="control", kw_only=True, frozen=True):

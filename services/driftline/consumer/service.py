@@ -15,6 +15,7 @@ from driftline.broker.cluster import Cluster
 from driftline.broker.connection import BrokerError
 from driftline.consumer.acls import acls_for
 from driftline.consumer.config import OWN_TOPICS, ServiceConfig
+from driftline.consumer.ingest.merge import Merge
 from driftline.consumer.ingest.partitioner import shards_of
 from driftline.consumer.ingest.task import IngestTask
 from driftline.consumer.membership import GroupMembership
@@ -139,6 +140,7 @@ class Service:
         warm_up(self.config.learner.kind, late_labels=labels is not None)
         if labels and labels.value is not None and labels.default is None:
             log.warning(ADVICE["one_class"], extra={"problem": "one_class"})
+        Merge.warm_up()
         if self.config.shards > 1:
             shards_of(["any id"], self.config.shards)
 

@@ -118,6 +118,8 @@ class Shard:
                 log.error("Refused a command: %s", error, extra=facts)
                 return
             self.pipeline.replace_model(loaded)
+        elif control.action == "accept-silence":
+            self.pipeline.accept_silence()
         else:
             self.pipeline.frozen = control.action == "freeze"
         log.info("Obeyed a command", extra=facts)

@@ -10,6 +10,14 @@ from confluent_kafka import Message
 from numpy.typing import NDArray
 
 from driftline.decoding.bodies import Body
+from driftline.kernels.jit import kernel
+from driftline.kernels.types import Integers
+
+LOOKAHEAD = 1000
+# Records this large are not kept waiting for so many others.
+_LOOKAHEAD_BYTES = 4 * 2**20
+# A step forward of up to this many milliseconds is taken as it is.
+_JITTER = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +61,11 @@ class InputRecords:
             return {present[0]: self}
         return {p: self[np.flatnonzero(self.partitions == p)] for p in present}
 
+    def estimated_bytes(self) -> int:
+        stride = len(self) // 64 + 1
+        sample = [*self.payloads[::stride], *self.keys[::stride]]
+        return stride * sum(map(len, filter(None, sample)))
+
     def _columns(self) -> tuple[NDArray[Any], ...]:
         return self.payloads, self.keys, self.timestamps, self.partitions, self.offsets
 
@@ -63,25 +76,43 @@ NO_RECORDS = InputRecords.from_messages([])
 class Merge:
     """Merges partitions, taking the oldest first record; on a tie, the lowest partition's.
 
-    The order therefore depends on the partitions' contents, and not on how they were fetched.
+    A record counts as no later than those that follow it, so one from the future holds nothing up.
+    The order depends on the partitions' contents, and not on how they were fetched.
+
+    Args:
+        lookahead: how many records can show that the one before them is from the future.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, lookahead: int = LOOKAHEAD) -> None:
         # By partition, and never empty.
         self.waiting: dict[int, InputRecords] = {}
-        # Running maxima of their timestamps: no record overtakes one before it in its partition.
-        self._due: dict[int, NDArray[np.int64]] = {}
+        self._lookahead = lookahead
+        # When each of the first waiting records is due, and when the last one that was taken was.
+        self._due: dict[int, Integers] = {}
+        self._last_due: dict[int, int] = {}
+
+    @staticmethod
+    def warm_up() -> None:
+        _due_times(np.zeros(0, np.int64), 0, 0, np.zeros(0, np.int64))
 
     def add(self, partition: int, records: InputRecords) -> None:
         if partition in self.waiting:
             records = InputRecords.joined([self.waiting[partition], records])
         self.waiting[partition] = records
-        self._due[partition] = np.maximum.accumulate(records.timestamps)
+
+    @property
+    def supplied(self) -> set[int]:
+        """The partitions that have records to give, whether or not more are fetched."""
+        return {p for p in self.waiting if len(self._due.get(p, ())) or self._settled(p)}
 
     def take(self, backlogged: Collection[int]) -> InputRecords:
         """The next records, in order, up to where a partition with more to fetch runs out."""
-        if not self.waiting or any(partition not in self.waiting for partition in backlogged):
+        if not self.waiting or not self.supplied.issuperset(backlogged):
             return NO_RECORDS
+        earliest = min(int(records.timestamps[0]) for records in self.waiting.values())
+        for partition, records in self.waiting.items():
+            count = self._settled(partition) if partition in backlogged else len(records)
+            self._schedule(partition, count, earliest)
         never = np.iinfo(np.int64).max, max(self.waiting)
         last_due, runs_out = min(((self._due[p][-1], p) for p in backlogged), default=never)
         taken, dues = [], []
@@ -90,8 +121,39 @@ class Merge:
             count = int(due.searchsorted(last_due, "right" if partition <= runs_out else "left"))
             taken.append(records[:count])
             dues.append(due[:count])
+            if count:
+                self._last_due[partition] = int(due[count - 1])
             if count < len(records):
                 self.waiting[partition], self._due[partition] = records[count:], due[count:]
         if len(taken) == 1:
             return taken[0]
         return InputRecords.joined(taken)[np.concatenate(dues).argsort(kind="stable")]
+
+    def _settled(self, partition: int) -> int:
+        """How many waiting records have enough others behind them."""
+        records = self.waiting[partition]
+        if len(records) > self._lookahead:
+            return len(records) - self._lookahead
+        return len(records) if records.estimated_bytes() > _LOOKAHEAD_BYTES else 0
+
+    def _schedule(self, partition: int, count: int, earliest: int) -> None:
+        """Work out when the first `count` waiting records are due."""
+        known = self._due.get(partition, np.empty(0, np.int64))
+        before = known[-1] if len(known) else self._last_due.get(partition, earliest)
+        times = self.waiting[partition].timestamps[len(known) :]
+        due = np.empty(max(0, count - len(known)), np.int64)
+        _due_times(times, int(before), self._lookahead, due)
+        self._due[partition] = np.append(known, due)
+
+
+@kernel
+def _due_times(times: Integers, before: int, lookahead: int, due: Integers) -> None:
+    """No record overtakes an earlier one of its partition, and old ones say nothing of others."""
+    for row in range(len(due)):
+        time = max(before, times[row])
+        for later in times[row + 1 : row + 1 + lookahead]:
+            if time <= before + _JITTER:
+                break
+            if before <= later < time:
+                time = later
+        due[row] = before = time

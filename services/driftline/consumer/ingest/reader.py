@@ -10,7 +10,7 @@ from driftline.broker.cluster import Cluster
 from driftline.broker.connection import BrokerError
 from driftline.broker.reading import REPORT_ENDS, OffsetGoneError, is_end, take
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.ingest.merge import NO_RECORDS, InputRecords, Merge
+from driftline.consumer.ingest.merge import LOOKAHEAD, NO_RECORDS, InputRecords, Merge
 from driftline.consumer.ingest.source_partitions import (
     FIRST_LABEL_PARTITION,
     source_partition_of,
@@ -39,7 +39,7 @@ class InputReader:
         self._fetched = dict(starts)
         self._at_end: set[int] = set()
         self._paused: set[int] = set()
-        self._merge = Merge()
+        self._merge = Merge(LOOKAHEAD if len(starts) > 1 else 0)
         self._put_back = NO_RECORDS
         self._last_timestamp: int | None = None
         # The merge needs some of every partition, so whole fetches of each would pile up.
@@ -60,7 +60,7 @@ class InputReader:
         self._accept(messages)
         ready = self._merge.take(self._backlogged(drained=len(messages) < RECORDS_PER_READ))
         self._note_positions()
-        self._limit_waiting(set(waiting))
+        self._limit_waiting(self._merge.supplied)
         if ready:
             self._last_timestamp = int(ready.timestamps[-1])
         return ready
@@ -157,10 +157,4 @@ class InputReader:
     def _too_much_waiting(self) -> bool:
         waiting = self._merge.waiting.values()
         too_many = sum(map(len, waiting)) > MAX_WAITING_RECORDS
-        return too_many or sum(map(_estimated_bytes, waiting)) > MAX_WAITING_BYTES
-
-
-def _estimated_bytes(records: InputRecords) -> int:
-    stride = len(records) // 64 + 1
-    sample = [*records.payloads[::stride], *records.keys[::stride]]
-    return stride * sum(map(len, filter(None, sample)))
+        return too_many or sum(map(InputRecords.estimated_bytes, waiting)) > MAX_WAITING_BYTES

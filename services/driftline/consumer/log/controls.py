@@ -1,4 +1,4 @@
-"""Freeze, thaw and load, and their passage through the log."""
+"""The commands of `driftline model`, and their passage through the log."""
 
 from dataclasses import dataclass
 from functools import partial
