@@ -143,3 +143,49 @@ def test_the_command_lists_every_generator_with_its_defaults():
     listed = CliRunner().invoke(app, ["generators"]).stdout
     assert all(f"\n{name}: " in listed for name in [*GENERATORS, "drift"])
     assert "drift_every=20000" in listed
+
+
+@pytest.mark.parametrize("spec", ["payments:per_day=100,fraud=0.2", "shops:shops=7"])
+def test_days_do_not_depend_on_chunking_and_come_in_time_order(spec, monkeypatch):
+    whole = table(spec, 3000)
+    monkeypatch.setattr(generator, "CHUNK_ROWS", 37)
+    assert table(spec, 2222).equals(whole.head(2222))
+    assert whole["time"].is_sorted()
+
+
+def test_each_kind_of_fraud_shows_in_the_past_of_its_card_or_merchant():
+    time = pl.col("time")
+    frame = table("payments", 120_000).with_columns(time.str.to_datetime(time_zone="UTC"))
+    assert frame["is_fraud"].mean() == pytest.approx(0.01, abs=0.002)
+    assert open_source("payments").drifts(120_000) == [Drift(40_000), Drift(80_000)]
+
+    def fraud_within(seconds, *keys):
+        """In each period of an attack, the share of fraud soon after two such payments."""
+        soon = (time - time.shift(2)).over(*keys).dt.total_seconds() < seconds
+        periods = (frame.slice(start, 40_000) for start in (0, 40_000, 80_000))
+        return [period.filter(soon)["is_fraud"].mean() for period in periods]
+
+    assert min(fraud_within(1800, "card_id")) > 5 * frame["is_fraud"].mean()
+    before, testing, after = fraud_within(120, "merchant_id")
+    assert testing > 5 * max(before, after)
+    *before, cash_outs = fraud_within(4 * 3600, "card_id", "merchant_id")
+    assert cash_outs > 3 * max(before)
+    # A merchant's chargebacks of one week tell of its next.
+    first, second = frame[:14_000], frame[14_000:28_000]
+    worst = first.group_by("merchant_id").agg(pl.sum("is_fraud")).top_k(3, by="is_fraud")
+    assert second.join(worst, "merchant_id", "semi")["is_fraud"].mean() > 0.15
+
+
+def test_shops_differ_in_size_keep_a_weekly_rhythm_and_halve_when_asked():
+    def sales(options):
+        return table(f"shops:{options}", 200 * 70)["sales"].to_numpy().reshape(70, 200)
+
+    noisy, exact, halved = sales(""), sales("noise=0"), sales("noise=0,halve_day=30")
+    assert np.ptp(np.log10(exact.mean(axis=0))) > 2
+    assert (noisy / exact).std(axis=0) == pytest.approx(np.full(200, 0.1), abs=0.04)
+    logs = np.log(exact)
+    assert np.abs(logs[7:] - logs[:-7]).mean() < np.abs(logs[3:] - logs[:-3]).mean() / 3
+    ratios = (halved / exact).round(2)
+    assert (ratios[:30] == 1).all()
+    assert (np.sort(ratios[30:]) == [0.5] * 40 + [1] * 160).all()
+    assert open_source("shops:halve_day=30").drifts(10_000) == [Drift(6000)]

@@ -6,8 +6,10 @@ from driftline.sources.generators.friedman import Friedman
 from driftline.sources.generators.generator import StreamGenerator
 from driftline.sources.generators.hyperplane import Hyperplane, RotatingHyperplane
 from driftline.sources.generators.led import Led
+from driftline.sources.generators.payments import Payments
 from driftline.sources.generators.rbf import RandomRbf
 from driftline.sources.generators.sea import Sea
+from driftline.sources.generators.shops import Shops
 from driftline.sources.generators.stagger import Stagger
 
 GENERATORS: dict[str, type[StreamGenerator]] = {
@@ -16,8 +18,10 @@ GENERATORS: dict[str, type[StreamGenerator]] = {
     "friedman": Friedman,
     "hyperplane": Hyperplane,
     "led": Led,
+    "payments": Payments,
     "rbf": RandomRbf,
     "rotating_hyperplane": RotatingHyperplane,
     "sea": Sea,
+    "shops": Shops,
     "stagger": Stagger,
 }

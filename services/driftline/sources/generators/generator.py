@@ -17,6 +17,8 @@ from driftline.sources.source import Drift, SourceChunk, type_of
 
 CHUNK_ROWS = 16_384
 MAX_DIMENSIONS = 1000
+# Of the generators that have times. A Monday.
+FIRST_DAY = np.datetime64("2024-01-01")
 
 _CHUNK_DRAWS = 2**20
 _DECIMALS = 6
@@ -68,6 +70,11 @@ class StreamGenerator(Settings):
 
 def named(names: Sequence[str], positions: Integers | NDArray[np.bool_]) -> pl.Series:
     return pl.Series(names).gather(positions.astype(np.uint32))
+
+
+def serials(kind: str, numbers: Integers) -> pl.Series:
+    """Keys such as `card-17`, from 1."""
+    return f"{kind}-" + pl.Series(numbers + 1).cast(pl.String)
 
 
 def numbered(features: Floats, target: str, labels: pl.Series | Floats) -> pl.DataFrame:
