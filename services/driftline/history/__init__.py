@@ -1,0 +1,1 @@
+"""What each card, shop or device has done so far, as numeric features."""

@@ -1,0 +1,239 @@
+"""The history stage: features from each key's earlier events and labels."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.errors import ConfigError
+from driftline.history import layout, table
+from driftline.history.counting import (
+    STAMPS_PER_ROW,
+    CountingScratch,
+    HistoryRows,
+    count_rows,
+    hash_keys,
+)
+from driftline.history.features import plan_history
+from driftline.history.options import HistoryOptions
+from driftline.history.outcomes import Outcomes
+from driftline.kernels.jit import pinned
+from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.records.categories import OVERLONG
+from driftline.records.metadata import EVENT
+from driftline.records.schema import Target
+
+PIECE_BYTES = 4 << 20
+_NO_NAMES: Mapping[float, str] = MappingProxyType({})
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryStatus:
+    """How full a history is."""
+
+    keys: int
+    max_keys: int
+    evictions: int
+    bytes: int
+
+
+class History:
+    """Derives features for each event. They depend on the order of the rows and nothing else.
+
+    `features` has each input feature's type, and `columns` names the rows of `values`.
+    """
+
+    def __init__(
+        self,
+        features: Mapping[str, str],
+        columns: Sequence[str],
+        target: Target,
+        options: HistoryOptions,
+    ) -> None:
+        self.options = options
+        self._plan = plan = plan_history(features, target, options)
+        self.names = [feature.name for feature in plan.features]
+        # The code of `labels.default`, or NaN. It is a setting, and so is not saved.
+        self.default_label = math.nan
+        self._column_count, self._outcomes = len(columns), Outcomes(target)
+        self._layout = pinned(layout.lay_out(plan, columns))
+        self._grouping_count, self._fingerprint = len(plan.groupings), layout.fingerprint(plan)
+        slots, decays = np.empty(self._grouping_count, np.int64), np.empty((2, len(plan.windows)))
+        self._scratch = pinned(CountingScratch(slots, *decays))
+        self._rows_counted, self._marked_rows, self._first_label = 0, 0, math.nan
+        self._clear()
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no row was ever counted."""
+        return self._rows_counted == 0
+
+    def status(self) -> HistoryStatus:
+        keys, evictions = table.used_slots(self._table) - 1, self._table.counters[0]["evictions"]
+        used = table.used_bytes(self._table)
+        return HistoryStatus(keys, self.options.max_keys, int(evictions), used)
+
+    def process(
+        self,
+        values: Floats,
+        targets: Floats,
+        kinds: NDArray[Any],
+        clocks: NDArray[Any],
+        event_times: NDArray[Any],
+        *,
+        frozen: bool = False,
+        names: Mapping[float, str] = _NO_NAMES,
+    ) -> Floats:
+        """Count events and labels in their order, and return [feature, row] for the events.
+
+        A kind is EVENT or LABEL. A label has its event's values and time, and gets only NaN. Times
+        are in milliseconds. While `frozen`, labels are not counted. `names` is the Batch's: only
+        undeclared ordinal labels need it.
+        """
+        if frozen:
+            targets = np.full(len(targets), np.nan)
+        labels = np.append(math.nan if frozen else self.default_label, targets)
+        if math.isnan(self._first_label) and len(targets):
+            self._first_label = float(labels[np.isnan(labels).argmin()])
+        outcomes = self._outcomes.of(labels, self._first_label, names)
+        derived = self._run(values, outcomes, kinds == EVENT, clocks, event_times, counting=True)
+        self._rows_counted += len(targets)
+        return derived
+
+    def peek(self, values: Floats, clocks: NDArray[Any], event_times: NDArray[Any]) -> Floats:
+        """The [feature, row] that each event would get if it came next. Nothing is counted."""
+        outcomes = np.full((len(self._plan.outcomes), 1 + len(clocks)), np.nan)
+        is_event = np.ones(len(clocks), np.bool_)
+        return self._run(values, outcomes, is_event, clocks, event_times, counting=False)
+
+    def _run(
+        self,
+        values: Floats,
+        outcomes: Floats,  # the default's, and then the rows'
+        is_event: NDArray[np.bool_],
+        clocks: NDArray[Any],
+        event_times: NDArray[Any],
+        counting: bool,
+    ) -> Floats:
+        count = len(is_event)
+        lengths = {count, outcomes.shape[1] - 1, len(clocks), len(event_times)}
+        if values.shape != (self._column_count, count) or len(lengths) > 1:
+            raise ValueError("history's arrays do not fit its columns, or each other")
+        rows = HistoryRows(
+            _plain(values, np.float64),
+            outcomes[:, 1:].copy(),
+            outcomes[:, 0].copy(),
+            is_event,
+            _plain(clocks, np.float64),
+            _plain(event_times, np.float64),
+            np.empty((count, self._grouping_count - 1), np.int64),
+            np.empty((len(self.names), count)),
+            self._rows_counted,
+        )
+        hash_keys(self._layout, rows, OVERLONG)
+        row = 0
+        while True:
+            row = count_rows(self._layout, self._pinned_table, rows, self._scratch, row, counting)
+            if row == count:
+                return rows.derived
+            self._set_table(table.with_room(self._table))
+
+    def state(self) -> State:
+        """Everything, as views that hold until the next batch. It moves no mark."""
+        return self._saved(slice(0, table.used_slots(self._table)))
+
+    def pieces(self, piece_bytes: int = PIECE_BYTES) -> Iterator[State]:
+        """Set the mark, and give everything in pieces that hold until the next batch.
+
+        Batches may be processed between pieces. Then the pieces are only whole with `changes`.
+        """
+        self.mark()
+        size, step = table.used_slots(self._table), -(-piece_bytes // self._table.blank.nbytes)
+        return (self._saved(slice(at, min(at + step, size))) for at in range(0, size, step))
+
+    def changes(self) -> State:
+        """The records written since the mark, which then moves here. They imply the evictions."""
+        stamps = self._table.stamps[: table.used_slots(self._table)]
+        changed = stamps >= (self._marked_rows + 1) * STAMPS_PER_ROW
+        changed[0] = True  # the whole stream's
+        state = self._saved(np.flatnonzero(changed), since=self._marked_rows)
+        self.mark()
+        return state
+
+    def mark(self) -> None:
+        """Make `changes` start from here."""
+        self._marked_rows = self._rows_counted
+
+    def restore(self, state: State) -> None:
+        """Continue from a `state` of the same features, windows and followed numbers."""
+        self._clear()
+        self.apply_changes(state)
+
+    def apply_changes(self, state: State) -> None:
+        """Take the next of `pieces` or `changes`, and set the mark. Damage is a ValueError."""
+        totals = restored(state["totals"], np.empty(4, np.int64)).tolist()
+        fingerprint, since, rows_counted, evictions = totals
+        if fingerprint != self._fingerprint:
+            raise ValueError("history was saved with other settings")
+        if not 0 <= since <= self._rows_counted <= rows_counted < 2**54 or evictions < 0:
+            raise ValueError("a part of history is missing, or out of order")
+        first_label = float(restored(state["first_label"], np.empty(1))[0])
+        slots, words, stamps = (
+            _plain(state[key], np.int64) for key in ("slots", "words", "stamps")
+        )
+        shapes = (slots.size,), (slots.size, len(self._table.blank)), (slots.size,)
+        if (slots.shape, words.shape, stamps.shape) != shapes:
+            raise ValueError("history's arrays do not fit its settings, or each other")
+        if not layout.are_sound(words) or (stamps >= (rows_counted + 1) * STAMPS_PER_ROW).any():
+            raise ValueError("history holds impossible figures")
+        self._set_table(table.overwritten(self._table, slots, words, stamps))
+        self._table.counters["evictions"] = evictions
+        self._rows_counted, self._first_label = rows_counted, first_label
+        self.mark()
+
+    def take_over(self, previous: "History") -> None:
+        """Continue from a history of the same target with other features or options.
+
+        What both keep carries on, and the rest starts from nothing. Slots change, so earlier
+        `pieces` and `changes` cannot be continued.
+        """
+        self._clear()
+        old, size = previous._table, table.used_slots(previous._table)
+        newest = np.argsort(old.stamps[1:size])[-self.options.max_keys :] + 1
+        kept, step = np.append(0, np.sort(newest)), PIECE_BYTES // old.blank.nbytes
+        for at in range(0, len(kept), step):
+            part = kept[at : at + step]
+            words = layout.converted(old.words[part], previous._plan, self._plan)
+            slots = np.arange(at, at + len(part))
+            self._set_table(table.overwritten(self._table, slots, words, old.stamps[part]))
+        self._table.counters["evictions"] = old.counters["evictions"] + size - len(kept)
+        self._rows_counted, self._first_label = previous._rows_counted, previous._first_label
+
+    def _saved(self, slots: slice | Integers, since: int = 0) -> State:
+        evictions = self._table.counters[0]["evictions"]
+        return {
+            "totals": np.array([self._fingerprint, since, self._rows_counted, evictions], np.int64),
+            "first_label": np.array([self._first_label]),
+            "slots": np.arange(slots.start, slots.stop) if isinstance(slots, slice) else slots,
+            "words": self._table.words[slots],
+            "stamps": self._table.stamps[slots],
+        }
+
+    def _clear(self) -> None:
+        self._rows_counted, self._marked_rows, self._first_label = 0, 0, math.nan
+        try:
+            self._set_table(table.new_table(self.options.max_keys, layout.blank_record(self._plan)))
+        except MemoryError:
+            raise ConfigError("history.max_keys needs more memory than this machine has.") from None
+
+    def _set_table(self, new: table.KeyTable) -> None:
+        self._table, self._pinned_table = new, pinned(new)
+
+
+def _plain(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """A kernel would be compiled again for a strided or read-only array."""
+    return np.require(array, dtype, ["C", "A", "W"])
