@@ -24,7 +24,6 @@ class Statistic(IntEnum):
     RATE = 4
     LABEL_MEAN = 5
     LAST_LABEL = 6
-    LABEL_COUNT = 7
 
 
 class Season(NamedTuple):
@@ -152,18 +151,22 @@ class _Catalogue:
         self._windows = list(plan.windows)
         self._all = range(len(self._windows))
         self._longest = self._all[-1]
-        self._middle = self._longest // 2
+        self._shorter = range(self._longest // 2 + 1)
+        self._some = sorted({self._shorter[-1], self._longest})
 
     def of_entity(self, key: Grouping) -> Iterator[DerivedFeature]:
         yield from (self._count(key, window) for window in self._all)
         yield self._gap(key)
         for subject, number in enumerate(self._plan.followed):
-            for window in sorted({self._middle, self._longest}):
+            for window in self._some:
                 mean = f"decayed_mean({number}, {key.name}, {self._windows[window]})"
                 yield DerivedFeature(mean, Statistic.MEAN, key, window, subject)
-                yield DerivedFeature(f"{number} / {mean}", Statistic.RATIO, key, window, subject)
-        yield from self._labels(key)
-        yield DerivedFeature(f"labels({key.name})", Statistic.LABEL_COUNT, key, self._longest)
+            yield DerivedFeature(f"{number} / {mean}", Statistic.RATIO, key, window, subject)
+        single = len(self._plan.outcomes) == 1
+        for window in self._all if single else self._some:
+            yield from self._levels(key, window)
+        if single:
+            yield self._last(key)
 
     def of_pair(self, key: Grouping) -> Iterator[DerivedFeature]:
         yield self._count(key, self._longest)
@@ -180,18 +183,12 @@ class _Catalogue:
         yield self._last(Grouping(features, HOUR_OF_WEEK))
 
     def of_stream(self, key: Grouping) -> Iterator[DerivedFeature]:
-        yield from (self._count(key, window) for window in self._all)
-        yield self._gap(key)
-        yield from self._labels(key)
-
-    def _labels(self, key: Grouping) -> Iterator[DerivedFeature]:
-        if len(self._plan.outcomes) > 1:
-            for window in sorted({self._middle, self._longest}):
-                yield from self._levels(key, window)
-            return
-        for window in self._all:
+        """Its long windows would move so slowly that a learner could tell the date by them."""
+        yield from (self._count(key, window) for window in self._shorter)
+        for window in self._shorter:
             yield from self._levels(key, window)
-        yield self._last(key)
+        if not self._rates:
+            yield self._last(key)
 
     def _count(self, key: Grouping, window: int) -> DerivedFeature:
         name = f"decayed_count({key.name}, {self._windows[window]})"

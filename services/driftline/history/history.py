@@ -11,16 +11,11 @@ from numpy.typing import NDArray
 
 from driftline.errors import ConfigError
 from driftline.history import layout, table
-from driftline.history.counting import (
-    STAMPS_PER_ROW,
-    CountingScratch,
-    HistoryRows,
-    count_rows,
-    hash_keys,
-)
+from driftline.history.counting import STAMPS_PER_ROW, count_rows
 from driftline.history.features import plan_history
 from driftline.history.options import HistoryOptions
 from driftline.history.outcomes import Outcomes
+from driftline.history.rows import CountingScratch, HistoryRows, hash_keys
 from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.records.categories import OVERLONG
@@ -159,7 +154,7 @@ class History:
         """The records written since the mark, which then moves here. They imply the evictions."""
         stamps = self._table.stamps[: table.used_slots(self._table)]
         changed = stamps >= (self._marked_rows + 1) * STAMPS_PER_ROW
-        changed[0] = True  # the whole stream's
+        changed[layout.STREAM_SLOT] = True
         state = self._saved(np.flatnonzero(changed), since=self._marked_rows)
         self.mark()
         return state

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from driftline.history.features import HistoryPlan, Statistic
 from driftline.kernels.types import Floats, Integers
 
+STREAM_SLOT = 0
 # A record starts with its key and three times, as 64-bit words: the clock at its last event and
 # at its last label, and the event time of LAST_LABEL. Its float32 cells follow.
 EVENT_CLOCK, LABEL_CLOCK, LAST_LABEL_TIME = 1, 2, 3
@@ -27,8 +28,11 @@ GROUPING = np.dtype(
         ("stop_feature", "i8"),
     ]
 )
+# A feature's cell is that of its mean, or of its labels' sum. Its column is its mean's number.
 FEATURE = np.dtype([("statistic", "i8"), ("window", "i8"), ("cell", "i8"), ("column", "i8")])
 MEAN = np.dtype([("window", "i8"), ("cell", "i8"), ("column", "i8")])
+
+_OF_NUMBERS = Statistic.MEAN, Statistic.RATIO
 
 
 class RecordLayout(NamedTuple):
@@ -97,17 +101,12 @@ def lay_out(plan: HistoryPlan, columns: Sequence[str]) -> RecordLayout:
         (subject, window): (window, first_mean + 2 * n, columns.index(plan.followed[subject]))
         for n, (subject, window) in enumerate(means)
     }
-    features = [
-        (each.statistic, *mean_rows[each.subject, each.window])
-        if each.statistic in (Statistic.MEAN, Statistic.RATIO)
-        else (
-            each.statistic,
-            each.window,
-            label_weights + windows * (1 + each.subject) + each.window,
-            each.subject,
+    features = []
+    for _, statistic, _, window, subject in plan.features:
+        label_sum = window, label_weights + windows * (1 + subject) + window, -1
+        features.append(
+            (statistic, *(mean_rows[subject, window] if statistic in _OF_NUMBERS else label_sum))
         )
-        for each in plan.features
-    ]
     groupings = []
     for grouping in plan.groupings:
         own = [n for n, each in enumerate(plan.features) if each.grouping == grouping]
@@ -127,9 +126,8 @@ def lay_out(plan: HistoryPlan, columns: Sequence[str]) -> RecordLayout:
 
 
 def _means(plan: HistoryPlan) -> list[tuple[int, int]]:
-    kinds = Statistic.MEAN, Statistic.RATIO
     return sorted(
-        {(each.subject, each.window) for each in plan.features if each.statistic in kinds}
+        {(each.subject, each.window) for each in plan.features if each.statistic in _OF_NUMBERS}
     )
 
 
