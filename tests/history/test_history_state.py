@@ -1,5 +1,7 @@
 """History goes on unchanged after a full save, a save in pieces, and deltas."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,36 @@ def test_a_delta_holds_only_the_keys_seen_since_the_mark():
     assert len(history.changes()["slots"]) == 1
 
 
+def test_a_lost_last_piece_is_noticed():
+    live, standby = new_history(), new_history()
+    live.process(*long_log(2))
+    for piece in list(live.pieces(piece_bytes=4000))[:-1]:
+        standby.apply_changes(piece)
+    with pytest.raises(ValueError, match="missing"):
+        standby.apply_changes(live.changes())
+
+
+def test_a_copy_goes_on_like_its_original():
+    history, log = new_history(default="0"), long_log(2)
+    history.process(*log.part(slice(2000)))
+    copy, rest = deepcopy(history), log.part(slice(2000, None))
+    np.testing.assert_array_equal(copy.process(*rest), history.process(*rest))
+    assert saved_bytes(copy) == saved_bytes(history)
+
+
+def test_a_large_table_evicts_exactly_the_longest_unseen():
+    history, count = new_history(max_keys=5000, pairs=[]), 40_000
+    values, newest_last, known = np.full((4, count), np.nan), {}, []
+    values[1] = np.random.default_rng(0).integers(9000, size=count)
+    for card in values[1].tolist():
+        known.append(newest_last.pop(card, False))
+        newest_last[card] = True
+        if len(newest_last) > 5000:
+            del newest_last[next(iter(newest_last))]
+    derived = history.process(values, values[0], np.full(count, EVENT), *np.zeros((2, count)))
+    assert (derived[history.names.index("decayed_count(card, 1h)")] > 0).tolist() == known
+
+
 def test_a_delta_out_of_turn_is_refused():
     live, standby, deltas = new_history(), new_history(), []
     for batch in random_batches(long_log(2), 2, 2):
@@ -85,7 +117,7 @@ def test_a_delta_out_of_turn_is_refused():
         ("stamps", lambda stamps: stamps + 2**40),
         ("stamps", lambda stamps: stamps[None]),
         ("totals", lambda totals: totals[1:]),
-        ("totals", lambda totals: totals * [1, 1, -1, 1]),
+        ("totals", lambda totals: totals * [1, 1, 1, 1, -1, 1]),
     ],
 )
 def test_a_damaged_state_is_refused(key, damage):

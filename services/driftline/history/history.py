@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from types import MappingProxyType
 from typing import Any
 
@@ -49,7 +50,7 @@ class History:
         target: Target,
         options: HistoryOptions,
     ) -> None:
-        self.options = options
+        self.options, self._arguments = options, (features, columns, target, options)
         self._plan = plan = plan_history(features, target, options)
         self.names = [feature.name for feature in plan.features]
         # The code of `labels.default`, or NaN. It is a setting, and so is not saved.
@@ -138,26 +139,28 @@ class History:
             self._set_table(table.with_room(self._table))
 
     def state(self) -> State:
-        """Everything, as views that hold until the next batch. It moves no mark."""
-        return self._saved(slice(0, table.used_slots(self._table)))
+        """Everything, as views that hold until the next batch. It leaves the mark where it is."""
+        size = table.used_slots(self._table)
+        return self._saved(slice(0, size), size, 0, self._rows_counted)
 
     def pieces(self, piece_bytes: int = PIECE_BYTES) -> Iterator[State]:
         """Set the mark, and give everything in pieces that hold until the next batch.
 
-        Batches may be processed between pieces. Then the pieces are only whole with `changes`.
+        Batches may be processed between pieces. Then the pieces are only whole with the `changes`
+        that are taken after the last one.
         """
         self.mark()
         size, step = table.used_slots(self._table), -(-piece_bytes // self._table.blank.nbytes)
-        return (self._saved(slice(at, min(at + step, size))) for at in range(0, size, step))
+        parts, mark = pairwise([*range(0, size, step), size]), self._marked_rows
+        return (self._saved(slice(start, stop), stop, 0, mark) for start, stop in parts)
 
     def changes(self) -> State:
-        """The records written since the mark, which then moves here. They imply the evictions."""
-        stamps = self._table.stamps[: table.used_slots(self._table)]
-        changed = stamps >= (self._marked_rows + 1) * STAMPS_PER_ROW
+        """The records seen since the mark, which then moves here. They imply the evictions."""
+        size, since = table.used_slots(self._table), self._marked_rows
+        changed = self._table.stamps[:size] >= (since + 1) * STAMPS_PER_ROW
         changed[layout.STREAM_SLOT] = True
-        state = self._saved(np.flatnonzero(changed), since=self._marked_rows)
         self.mark()
-        return state
+        return self._saved(np.flatnonzero(changed), size, since, self._rows_counted)
 
     def mark(self) -> None:
         """Make `changes` start from here."""
@@ -170,11 +173,11 @@ class History:
 
     def apply_changes(self, state: State) -> None:
         """Take the next of `pieces` or `changes`, and set the mark. Damage is a ValueError."""
-        totals = restored(state["totals"], np.empty(4, np.int64)).tolist()
-        fingerprint, since, rows_counted, evictions = totals
+        totals = restored(state["totals"], np.empty(6, np.int64)).tolist()
+        fingerprint, size, since, until, rows_counted, evictions = totals
         if fingerprint != self._fingerprint:
             raise ValueError("history was saved with other settings")
-        if not 0 <= since <= self._rows_counted <= rows_counted < 2**54 or evictions < 0:
+        if not 0 <= since <= self._marked_rows <= until <= rows_counted < 2**54 or evictions < 0:
             raise ValueError("a part of history is missing, or out of order")
         first_label = float(restored(state["first_label"], np.empty(1))[0])
         slots, words, stamps = (
@@ -186,9 +189,10 @@ class History:
         if not layout.are_sound(words) or (stamps >= (rows_counted + 1) * STAMPS_PER_ROW).any():
             raise ValueError("history holds impossible figures")
         self._set_table(table.overwritten(self._table, slots, words, stamps))
+        if table.used_slots(self._table) != size:
+            raise ValueError("a part of history is missing")
         self._table.counters["evictions"] = evictions
-        self._rows_counted, self._first_label = rows_counted, first_label
-        self.mark()
+        self._rows_counted, self._marked_rows, self._first_label = rows_counted, until, first_label
 
     def take_over(self, previous: "History") -> None:
         """Continue from a history of the same target with other features or options.
@@ -208,10 +212,20 @@ class History:
         self._table.counters["evictions"] = old.counters["evictions"] + size - len(kept)
         self._rows_counted, self._first_label = previous._rows_counted, previous._first_label
 
-    def _saved(self, slots: slice | Integers, since: int = 0) -> State:
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copying the table itself would part its views, and fill all that it has reserved."""
+        return History, self._arguments, (self.state(), self.default_label)
+
+    def __setstate__(self, saved: tuple[State, float]) -> None:
+        state, self.default_label = saved
+        self.restore(state)
+
+    def _saved(self, slots: slice | Integers, size: int, since: int, until: int) -> State:
+        """It takes a history that is whole up to row `since` to row `until` and `size` slots."""
         evictions = self._table.counters[0]["evictions"]
+        totals = self._fingerprint, size, since, until, self._rows_counted, evictions
         return {
-            "totals": np.array([self._fingerprint, since, self._rows_counted, evictions], np.int64),
+            "totals": np.array(totals, np.int64),
             "first_label": np.array([self._first_label]),
             "slots": np.arange(slots.start, slots.stop) if isinstance(slots, slice) else slots,
             "words": self._table.words[slots],

@@ -20,9 +20,9 @@ COUNTERS = np.dtype([("size", "i8"), ("evictions", "i8"), ("next_victim", "i8")]
 _LOW = 2**32 - 1
 _MIN_INDEX = 1024
 _WORDS_PER_LINE = 8
-# One search for the longest unseen keys serves until this share of the table is evicted.
+# One search for the longest unseen keys serves until about this share of the table is evicted.
 _VICTIM_SHARE = 1 / 32
-_MIN_VICTIMS = 16
+_SAMPLED_STAMPS = 1024
 
 
 class KeyTable(NamedTuple):
@@ -62,8 +62,9 @@ def with_room(table: KeyTable) -> KeyTable:
     if size < len(table.words):
         return _with_index_for(table, size + 1)
     stamps = table.stamps[1:]
-    count = min(len(stamps), max(_MIN_VICTIMS, int(_VICTIM_SHARE * len(stamps))))
-    slots = np.flatnonzero(stamps <= np.partition(stamps, count - 1)[count - 1])
+    # Any stamp will do as the cut, since all that are older are taken in order.
+    sample = np.sort(stamps[:: 1 + len(stamps) // _SAMPLED_STAMPS])
+    slots = np.flatnonzero(stamps <= sample[int(_VICTIM_SHARE * len(sample))])
     slots = slots[np.argsort(stamps[slots])]
     table.counters["next_victim"] = 0
     return table._replace(victims=np.column_stack([slots + 1, stamps[slots]]))
