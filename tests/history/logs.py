@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftline.config.history import HistoryOptions
 from driftline.history.history import History
-from driftline.history.options import HistoryOptions
 from driftline.pipeline import storage
 from driftline.records.categories import OVERLONG, category_code
 from driftline.records.metadata import EVENT, LABEL

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 import pytest
 
+from driftline.config.history import HistoryOptions
 from driftline.history.history import History
-from driftline.history.options import HistoryOptions
 from driftline.records.metadata import EVENT, LABEL
 from driftline.records.schema import Target
 from tests.history.logs import (

@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from driftline.config.base import validated
+from driftline.config.history import MAX_ENTITIES, MAX_PAIRS, MIN_KEYS, HistoryOptions
 from driftline.errors import ConfigError
 from driftline.history.counting import STAMPS_PER_ROW
 from driftline.history.features import derived_names, plan_history
-from driftline.history.options import MAX_ENTITIES, MAX_PAIRS, MIN_KEYS, HistoryOptions
 from driftline.records.schema import Target
 
 FEATURES = {"card": "entity", "amount": "numeric", "country": "nominal", "at": "timestamp"}

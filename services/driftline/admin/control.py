@@ -18,7 +18,6 @@ from driftline.consumer.state.compatibility import model_to_load
 from driftline.consumer.topics import REQUIRED_SETTINGS, create_own_topics, require_access
 from driftline.consumer.transaction import OutputBatch, unmasking_fatal_errors
 from driftline.errors import ConfigError, DriftlineError, InputError
-from driftline.pipeline.pipeline import Pipeline
 
 OBEY_SECONDS = 120.0
 _POLL_SECONDS = 0.1
@@ -29,7 +28,7 @@ def load_control(config: ServiceConfig, path: Path) -> Control:
         model = model_to_load(config, path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    return Control("load", Pipeline(model).to_bytes())
+    return Control("load", model.to_bytes())
 
 
 def send_control(

@@ -23,8 +23,10 @@ def export_model(
     if shard is None and config.shards > 1:
         raise ConfigError(f"{config.name} is {config.shards} models. Choose one with --shard.")
     (number,) = config.chosen_shards(shard)
+    pipeline = committed_pipeline(cluster, config, number, replay)
     # Events that wait for labels belong to the stream, and not to the model.
-    return Pipeline(committed_pipeline(cluster, config, number, replay).model)
+    pipeline.expect_labels(None)
+    return pipeline
 
 
 def committed_pipeline(

@@ -11,6 +11,7 @@ from driftline.config.base import Settings
 from driftline.config.loader import read_config
 from driftline.decoding.keys import KeyFormat
 from driftline.errors import ConfigError
+from driftline.history.features import learner_schema
 from driftline.learners.options import OgaOptions
 from driftline.learners.registry import LearnerOptions
 from driftline.pipeline.join.options import LabelFeed, LabelOptions
@@ -141,7 +142,7 @@ class ServiceConfig(Schema):
             raise ValueError("kafka needs bootstrap.servers")
         if self.input.topic in map(self.topic, OWN_TOPICS):
             raise ValueError(f"input.topic cannot be {self.input.topic}, which this model writes")
-        self.learner.check_fit(self.expanded())
+        self.learner.check_fit(learner_schema(self).expanded())
         return self
 
     @model_validator(mode="after")
@@ -154,7 +155,7 @@ class ServiceConfig(Schema):
             raise ValueError("labels needs input.id, the field by which a label finds its event")
         if self.labels.topic in (self.input.topic, *map(self.topic, OWN_TOPICS)):
             raise ValueError(f"labels.topic cannot be {self.labels.topic}, which has another use")
-        self.labels.check_fits(self.with_target())
+        self.labels.check_fits(learner_schema(self).with_target())
         return self
 
     @property
@@ -200,7 +201,7 @@ class ServiceConfig(Schema):
         return f"{self.name}.{role}"
 
     def to_schema(self) -> Schema:
-        return Schema(features=self.features, target=self.target)
+        return Schema(features=self.features, target=self.target, history=self.history)
 
 
 def load_config(path: Path | str) -> ServiceConfig:

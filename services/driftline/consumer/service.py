@@ -137,7 +137,9 @@ class Service:
         """After the checks with Kafka, so that their errors do not wait for the compiler."""
         self._set_unready("compiling kernels")
         labels = self.config.labels
-        warm_up(self.config.learner.kind, late_labels=labels is not None)
+        warm_up(
+            self.config.learner.kind, labels is not None, self.config.history_options is not None
+        )
         if labels and labels.value is not None and labels.default is None:
             log.warning(ADVICE["one_class"], extra={"problem": "one_class"})
         Merge.warm_up()

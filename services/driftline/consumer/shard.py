@@ -117,7 +117,7 @@ class Shard:
                 self._refusal = str(error)[:_MAX_REFUSAL_LENGTH]
                 log.error("Refused a command: %s", error, extra=facts)
                 return
-            self.pipeline.replace_model(loaded)
+            self.pipeline.take_from(loaded)
         elif control.action == "accept-silence":
             self.pipeline.accept_silence()
         else:
@@ -201,6 +201,7 @@ class Shard:
         return ShardStatus(
             model=self.pipeline.model.status(),
             join=self.pipeline.join_status(),
+            history=self.pipeline.history_status(),
             frozen=self.pipeline.frozen,
             snapshot=self._published,
             checkpoint_time=self.manifest.written_at,
@@ -224,6 +225,10 @@ class Shard:
             self.pipeline.retune(self._config.learner)
             self._must_save = True
             log.info("Applied new learner options", extra={"shard": self.number})
+        if self.pipeline.schema.history_options != self._config.history_options:
+            self.pipeline.limit_keys(self._config.to_schema())
+            self._must_save = True
+            log.info("Applied a new history.max_keys", extra={"shard": self.number})
         labels = self._config.label_options
         if self.pipeline.label_options != labels:
             self.pipeline.expect_labels(labels)

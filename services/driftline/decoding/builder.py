@@ -10,6 +10,7 @@ from driftline.decoding.baskets import read_baskets
 from driftline.decoding.timestamps import read_instants, split_instants
 from driftline.decoding.values import (
     RowErrors,
+    key_errors,
     label_errors,
     raise_first_error,
     read_booleans,
@@ -50,6 +51,8 @@ def read_cells(
         errors = read_instants(cells, outs[0])
         split_instants(outs[0], outs[1], names)
         return errors, None
+    if kind == "entity":
+        return read_categories(cells, outs[0], names) | key_errors(outs[0]), None
     return (read_categories if kind == "nominal" else read_booleans)(cells, outs[0], names), None
 
 

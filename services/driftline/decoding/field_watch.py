@@ -23,7 +23,7 @@ class FieldWatch:
     """Counts missing and clipped values in this process, and warns of useless fields."""
 
     def __init__(self, schema: Schema, late_labels: bool = False) -> None:
-        schema = schema.expanded()
+        declared, schema = schema.features, schema.expanded()
         self.fields = [*schema.feature_names, *([schema.target.name] if schema.target else [])]
         self.missing = np.zeros(len(self.fields), np.int64)
         self.clipped = np.zeros(len(self.fields), np.int64)
@@ -34,7 +34,7 @@ class FieldWatch:
         self._samples = {
             column: np.empty(0)
             for column, name in enumerate(schema.feature_names)
-            if schema.features[name] == "nominal"
+            if schema.features[name] == "nominal" and declared.get(name) != "entity"
         }
 
     def observe(self, batch: Batch) -> None:

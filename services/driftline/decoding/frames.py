@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 from driftline.decoding.baskets import without_empty_items
 from driftline.decoding.builder import ErrorHandler, build_batch, read_cells
 from driftline.decoding.timestamps import split_instants
-from driftline.decoding.values import RowErrors, raise_first_error, read_categories, read_numbers
+from driftline.decoding.values import (
+    RowErrors,
+    key_errors,
+    raise_first_error,
+    read_categories,
+    read_numbers,
+)
 from driftline.errors import InputError, suggestion
 from driftline.records.batch import MAX_BASKET_ITEMS, Baskets, Batch
 from driftline.records.categories import MAX_PLAIN_CODE
@@ -86,6 +92,8 @@ def _read_series(
         return _numbers(column, outs[0]), None
     if kind == "nominal":
         return _categories(column, outs[0], names), None
+    if kind == "entity":
+        return _categories(column, outs[0], names) | key_errors(outs[0]), None
     if kind == "timestamp" and isinstance(dtype, pl.Datetime | pl.Date):
         outs[0][:] = nameless(column).dt.epoch("s").to_numpy()
         split_instants(outs[0], outs[1], names)

@@ -103,7 +103,7 @@ def _plain(cell: Any, kind: FeatureType, names: Names) -> float | None:
         fits = len(cell) <= MAX_CATEGORY_LENGTH and cell.isprintable()
     else:
         fits = cell is None or its_type is bool or (its_type is int and cell.bit_length() <= 64)
-    if kind != "nominal" or not fits:
+    if kind not in ("nominal", "entity") or not fits:
         return None
     code, named = _coded(cell)
     names.update(named)

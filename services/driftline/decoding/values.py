@@ -103,6 +103,12 @@ def read_categories(
     return errors
 
 
+def key_errors(codes: NDArray[np.float64]) -> RowErrors:
+    """The rows whose entity is too long to be told from others."""
+    error = f"an entity's key may have {MAX_CATEGORY_LENGTH} characters, and this has more"
+    return dict.fromkeys((codes == OVERLONG).nonzero()[0].tolist(), error)
+
+
 def label_errors(codes: NDArray[np.float64], names: dict[float, str], target: Target) -> RowErrors:
     """The rows whose label cannot be a class of `target`."""
     any_label_fits = target.classes is None and target.task == "classification"

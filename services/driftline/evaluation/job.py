@@ -86,7 +86,9 @@ class Evaluation:
         trial.on_progress = on_progress
         trial.keeps_events |= outputs.events is not None
         with output_files(outputs, self.source.paths) as (predictions, snapshot, saved, events):
-            warm_up(self.model.options.kind, protocol.late_labels)
+            warm_up(
+                self.model.options.kind, protocol.late_labels, bool(trial.pipeline.history_status())
+            )
             started = time.perf_counter()
             if predictions:
                 trial.writer = PredictionWriter(predictions, self._name, 0, self._id_column)

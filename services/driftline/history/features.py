@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+from driftline.config.history import MAX_ENTITIES, USUAL_FOLLOWED, HistoryOptions
 from driftline.errors import ConfigError, suggestion
-from driftline.history.options import MAX_ENTITIES, USUAL_FOLLOWED, HistoryOptions
-from driftline.records.schema import Target
+from driftline.records.schema import MAX_FEATURES, FeatureType, Schema, Target
 
 MAX_RATED_NOMINALS, MAX_RATED_CLASSES = 32, 8
 STREAM = "all events"
@@ -81,6 +81,22 @@ def derived_names(
 ) -> list[str]:
     """The names of the rows of `History.process`. Raises ConfigError if the options do not fit."""
     return [feature.name for feature in plan_history(features, target, options).features]
+
+
+def learner_schema(schema: Schema) -> Schema:
+    """What the model sees: history's features in place of the entities."""
+    if not (options := schema.history_options):
+        return schema
+    plain: dict[str, FeatureType] = {
+        name: kind for name, kind in schema.features.items() if kind != "entity"
+    }
+    derived = derived_names(schema.features, schema.with_target().target, options)
+    if (count := len(schema.feature_names) + len(derived)) > MAX_FEATURES:
+        raise ConfigError(
+            f"With history there are {count:,} features; the limit is {MAX_FEATURES:,}."
+        )
+    features: dict[str, FeatureType] = {**plain, **dict.fromkeys(derived, "numeric")}
+    return Schema(features=features, target=schema.target)
 
 
 def plan_history(

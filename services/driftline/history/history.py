@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from types import MappingProxyType
 from typing import Any
@@ -10,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.config.history import HistoryOptions
 from driftline.errors import ConfigError
 from driftline.history import layout, table
 from driftline.history.counting import STAMPS_PER_ROW, count_rows
 from driftline.history.features import plan_history
-from driftline.history.options import HistoryOptions
 from driftline.history.outcomes import Outcomes
 from driftline.history.rows import CountingScratch, HistoryRows, hash_keys
+from driftline.history.status import HistoryStatus
 from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.records.categories import OVERLONG
@@ -25,16 +25,6 @@ from driftline.records.schema import Target
 
 PIECE_BYTES = 4 << 20
 _NO_NAMES: Mapping[float, str] = MappingProxyType({})
-
-
-@dataclass(frozen=True, slots=True)
-class HistoryStatus:
-    """How full a history is."""
-
-    keys: int
-    max_keys: int
-    evictions: int
-    bytes: int
 
 
 class History:

@@ -88,7 +88,7 @@ class OnlineModel(ABC):
 
     @classmethod
     @abstractmethod
-    def from_saved(cls, saved: Saved) -> Self:
+    def from_saved(cls, schema: Schema, saved: Saved) -> Self:
         """Rebuild a model. Damaged data raises ValueError, TypeError or LookupError."""
 
     def snapshot(self, name: str = "model", shard: int = 0) -> Snapshot:

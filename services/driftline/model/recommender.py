@@ -59,9 +59,9 @@ class RecommenderModel(OnlineModel):
         return {}, {"learner": self._learner.state(), "quality": self.quality.state()}
 
     @classmethod
-    def from_saved(cls, saved: Saved) -> Self:
+    def from_saved(cls, schema: Schema, saved: Saved) -> Self:
         assert isinstance(saved.options, ArmgaOptions)
-        model = cls(Schema.model_validate(saved.settings["schema"]), saved.options)
+        model = cls(schema, saved.options)
         model._learner.restore(saved.parts["learner"])
         model.quality.restore(saved.parts["quality"])
         return model

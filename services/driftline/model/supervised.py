@@ -19,7 +19,7 @@ from driftline.model.metrics.tracker import MetricTracker
 from driftline.model.metrics.values import ModelStatus, with_rare_classes
 from driftline.records.batch import Batch
 from driftline.records.predictions import Predictions
-from driftline.records.schema import SupervisedSchema
+from driftline.records.schema import Schema, SupervisedSchema
 from driftline.records.snapshot import Description
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
@@ -145,12 +145,9 @@ class SupervisedModel(OnlineModel):
         return settings, parts
 
     @classmethod
-    def from_saved(cls, saved: Saved) -> Self:
+    def from_saved(cls, schema: Schema, saved: Saved) -> Self:
         options, settings, parts = saved
-        schema, own = (
-            SupervisedSchema.model_validate(settings["schema"]),
-            msgspec.convert(settings, _Counts),
-        )
+        schema, own = schema.with_target(), msgspec.convert(settings, _Counts)
         schema.target.check_known(own.classes)
         model = cls(schema, options, own.classes)
         model._examples_learned, model.labels_dropped = own.examples_learned, own.labels_dropped

@@ -53,6 +53,19 @@ _SHARD_GAUGES: dict[str, tuple[str, Callable[[ShardStatus], float | None]]] = {
     ),
     "drift_episodes_total": ("Falls in quality, ever.", lambda s: s.model.drift_episodes),
     "drift_active": ("1 from a fall until it recovers or settles.", lambda s: s.model.drifting),
+    "history_keys": (
+        "Keys that history remembers.",
+        lambda s: s.history.keys if s.history else None,
+    ),
+    "history_max_keys": ("Its limit.", lambda s: s.history.max_keys if s.history else None),
+    "history_evictions_total": (
+        "Keys forgotten to make room, ever.",
+        lambda s: s.history.evictions if s.history else None,
+    ),
+    "history_size_bytes": (
+        "Memory that history takes.",
+        lambda s: s.history.bytes if s.history else None,
+    ),
     "checkpoint_size_bytes": ("Size of the newest checkpoint.", lambda s: s.checkpoint_bytes),
     "checkpoint_age_seconds": (
         "Time since the newest checkpoint.",

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from driftline.history.status import HistoryStatus
 from driftline.model.metrics.values import ModelStatus
 from driftline.pipeline.join.status import JoinStatus
 from driftline.records.snapshot import Snapshot
@@ -32,3 +33,4 @@ class ShardStatus:
     frozen: bool = False
     snapshot: Snapshot | None = None  # the newest that was published
     join: JoinStatus | None = None
+    history: HistoryStatus | None = None

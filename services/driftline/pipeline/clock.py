@@ -20,16 +20,19 @@ MIN_RUN, MAX_RUN = 2, 10_000
 # A jump of over a day and over the horizon is taken back if the stream resumes where it left off,
 # and stays there for this many times as many records as the jump needed.
 REWIND_FACTOR = 10
+_PAUSE_MARGIN, _PAUSE_FADE = 2.5, 1 / 16
 _DAY = 86_400_000.0
 
 _STATUS = np.dtype(
     [
         ("time", "<f8"),
         ("arrival", "<f8"),  # that of the last record
+        ("likely", "<f8"),
         ("recent", "<f8"),  # records in about the last horizon
         ("run", "<f8"),
         ("run_start", "<f8"),  # its earliest time
         ("run_strays", "<f8"),  # those of its records that are already counted
+        ("pause", "<f8"),  # the longest jump that was followed, fading
         ("jump_from", "<f8"),  # of the last long jump, while it can be taken back
         ("jump_to", "<f8"),
         ("rewind_needs", "<f8"),
@@ -45,6 +48,8 @@ class ClockReadings(NamedTuple):
     clocks: Floats  # falls only where a jump is taken back
     # The same, but during a run the time that the run claims. It falls when that proves wrong.
     arrivals: Floats
+    # The claim, if the stream has paused for about that long before; else the clock.
+    likely: Floats
 
 
 class StreamClock:
@@ -58,6 +63,11 @@ class StreamClock:
         """How many records have had a time that later ones showed to be in the future."""
         return int(self._status[0]["strays"])
 
+    @property
+    def latest(self) -> float:
+        """The likely time at the last record."""
+        return float(self._status[0]["likely"])
+
     def start(self, time: float, recent: int) -> None:
         """Begin at `time`, as if `recent` records had come in the last horizon."""
         self._status["time"] = self._status["arrival"] = time
@@ -68,7 +78,7 @@ class StreamClock:
 
         A jump beyond `horizon` needs no more evidence than one of that length.
         """
-        readings = ClockReadings(np.empty(len(times)), np.empty(len(times)))
+        readings = ClockReadings(*np.empty((3, len(times))))
         _read(times, horizon, tolerance, self._status, *readings)
         return readings
 
@@ -90,6 +100,7 @@ def _read(
     statuses: NDArray[Any],
     clocks: Floats,
     arrivals: Floats,
+    likely: Floats,
 ) -> None:
     status = statuses[0]
     for record in range(len(times)):
@@ -103,6 +114,9 @@ def _read(
                 status["strays"] += status["run"] - status["run_strays"]
                 _move(status, max(time, status["time"]), horizon)
         clocks[record], arrivals[record] = status["time"], status["arrival"]
+        usual = status["arrival"] - status["time"] <= _PAUSE_MARGIN * status["pause"]
+        status["likely"] = status["arrival"] if usual or not status["time"] else status["time"]
+        likely[record] = status["likely"]
 
 
 @inline_subkernel
@@ -120,7 +134,9 @@ def _lengthen_run(status: Any, time: float, horizon: float, tolerance: float) ->
         if status["time"] and jump > max(horizon, _DAY):
             status["jump_from"], status["jump_to"] = status["time"], status["run_start"]
             status["rewind_needs"] = REWIND_FACTOR * needed
+        pause = jump if status["time"] else 0.0
         _move(status, status["run_start"], horizon)
+        status["pause"] = max(status["pause"], pause)
         if time > status["time"] + tolerance:
             status["run"], status["run_start"] = 1, time
         else:
@@ -134,7 +150,7 @@ def _consider_rewinding(status: Any, time: float) -> None:
         status["rewind_run"] += 1
         if status["rewind_run"] >= status["rewind_needs"]:
             status["time"] = status["jump_from"]
-            status["jump_from"] = status["jump_to"] = status["rewind_run"] = 0
+            status["jump_from"] = status["jump_to"] = status["rewind_run"] = status["pause"] = 0
     elif time > status["jump_from"]:
         status["rewind_run"] = 0
 
@@ -144,5 +160,6 @@ def _move(status: Any, time: float, horizon: float) -> None:
     """Set the clock forward, which ends any run."""
     if status["time"]:
         status["recent"] /= 1 + (time - status["time"]) / horizon
+        status["pause"] = max(0.0, status["pause"] - _PAUSE_FADE * (time - status["time"]))
     status["time"] = status["arrival"] = time
     status["run"] = status["run_strays"] = 0

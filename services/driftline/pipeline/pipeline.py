@@ -4,13 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from driftline.kernels.types import State
+from driftline.history.features import learner_schema
+from driftline.history.status import HistoryStatus
+from driftline.kernels.types import Integers, State
 from driftline.learners.options import ArmgaOptions
 from driftline.learners.registry import LearnerOptions
 from driftline.model.base import OnlineModel, Saved
 from driftline.model.recommender import RecommenderModel
 from driftline.model.supervised import SupervisedModel
 from driftline.pipeline import storage
+from driftline.pipeline.features import HistoryStage
 from driftline.pipeline.join.join import LabelJoin
 from driftline.pipeline.join.options import LabelOptions
 from driftline.pipeline.join.status import JoinStatus
@@ -21,47 +24,60 @@ from driftline.records.schema import Schema
 
 
 class Pipeline:
-    """Takes records through the label join, if there is one, and then through the model.
+    """Takes records through the label join and history, where configured, and then the model.
 
     Its answers and state depend on the order of the records and on nothing else: not on how they
     are batched, nor on saving and loading in between. Not thread-safe.
+
+    Args:
+        schema: that of the input. The model's own has history's features in place of entities.
     """
 
-    def __init__(self, model: OnlineModel) -> None:
-        self.model = model
+    def __init__(self, schema: Schema, model: OnlineModel) -> None:
+        self.schema, self.model = schema, model
         # While set, events are answered and scored, and never learned. It is not saved.
         self.frozen = False
         self._join: LabelJoin | None = None
+        self._history = None
+        if schema.history_options:
+            self._history = HistoryStage(schema.with_target(), model.schema)
 
     @classmethod
     def new(cls, schema: Schema, options: LearnerOptions) -> Self:
         if isinstance(options, ArmgaOptions):
-            return cls(RecommenderModel(schema, options))
-        return cls(SupervisedModel(schema.with_target(), options))
-
-    @property
-    def schema(self) -> Schema:
-        return self.model.schema
+            return cls(schema, RecommenderModel(schema, options))
+        supervised = schema.with_target()
+        return cls(supervised, SupervisedModel(learner_schema(schema).with_target(), options))
 
     @property
     def label_options(self) -> LabelOptions | None:
         return self._join.options if self._join else None
 
-    def predict(self, batch: Batch) -> Predictions:
-        """Answer rows that have no labels, and change nothing."""
-        return self.model.predict(batch)
+    def predict(self, batch: Batch, times: Integers | None = None) -> Predictions:
+        """Answer rows that have no labels, and change nothing. Times default to the clock's."""
+        return self.model.predict(self._history.peek(batch, times) if self._history else batch)
 
     def process(self, batch: Batch, metadata: RecordMetadata | None = None) -> Predictions:
         """Answer each event, and learn from the labels that are due.
 
         Rows without `metadata` have no ids, so they are events that cannot wait for a label.
         """
-        if metadata and self._join:
-            joined = self._join.process(batch, metadata, self.frozen)
-            predictions = self.model.process(joined.batch, not self.frozen, joined)
-            return predictions[joined.event_rows]
-        if metadata and metadata.roles.any():  # written to the log before `labels` was removed
-            batch = batch[np.flatnonzero(metadata.roles == EVENT)]
+        if not (metadata and self._join):
+            if metadata and metadata.roles.any():  # written to the log before `labels` was removed
+                events = np.flatnonzero(metadata.roles == EVENT)
+                return self.process_now(batch[events], metadata.times[events])
+            return self.process_now(batch, metadata.times if metadata else None)
+        joined = self._join.process(batch, metadata, self.frozen)
+        batch = joined.batch
+        if self._history:
+            batch = self._history.process_joined(joined, metadata, self._join.default, self.frozen)
+        return self.model.process(batch, not self.frozen, joined)[joined.event_rows]
+
+    def process_now(self, batch: Batch, times: Integers | None) -> Predictions:
+        """Answer events that do not wait, and learn those that hold their labels."""
+        if self._history:
+            times = np.full(len(batch), -1) if times is None else times
+            batch = self._history.process(batch, times, self.frozen)
         return self.model.process(batch, not self.frozen, None)
 
     def expect_labels(self, options: LabelOptions | None) -> None:
@@ -71,7 +87,9 @@ class Pipeline:
         elif self._join:
             self._join.configure(options)
         else:
-            self._join = LabelJoin(self.schema.with_target(), options, self.model.note_count)
+            derived = self._history.width if self._history else 0
+            schema, notes = self.schema.with_target(), self.model.note_count
+            self._join = LabelJoin(schema, options, notes, derived)
 
     def accept_silence(self) -> None:
         """Learn events that get no label as the default again, though labels have stopped."""
@@ -86,12 +104,32 @@ class Pipeline:
             self._join.hand_over(renumbered)
         self.model = model
 
+    def take_from(self, other: "Pipeline") -> None:
+        """Go on with the model of `other`, and with its history if this one's is empty."""
+        self.replace_model(other.model)
+        if self._history and other._history and self._history.history.is_empty:
+            self._history.clock = other._history.clock
+            self._history.history.take_over(other._history.history)
+
+    def limit_keys(self, schema: Schema) -> None:
+        """Go on under a schema that differs in `history.max_keys` alone."""
+        before, self.schema = self._history, schema.with_target()
+        assert before, "only history has keys"
+        self._history = HistoryStage(self.schema, self.model.schema)
+        self._history.clock = before.clock
+        self._history.history.take_over(before.history)
+
     def retune(self, options: LearnerOptions) -> None:
         """Go on under other learner options, with as much of the model as they have room for."""
-        self.model = self.from_bytes(Pipeline(self.model).to_bytes(), options).model
+        self.model = self.from_bytes(
+            Pipeline(self.model.schema, self.model).to_bytes(), options
+        ).model
 
     def join_status(self) -> JoinStatus | None:
         return self._join.status(self.model.quality.classes_seen) if self._join else None
+
+    def history_status(self) -> HistoryStatus | None:
+        return self._history.history.status() if self._history else None
 
     def to_bytes(self) -> bytes:
         return storage.pack(*self._state())
@@ -104,8 +142,10 @@ class Pipeline:
 
     def _state(self) -> tuple[dict[str, Any], dict[str, State]]:
         own, parts = self.model.state()
-        schema, options = (x.model_dump(mode="json") for x in (self.schema, self.model.options))
-        settings = {"schema": schema, "options": options, **own}
+        schema = self.schema.model_dump(mode="json", include={"features", "target", "history"})
+        settings = {"schema": schema, "options": self.model.options.model_dump(mode="json"), **own}
+        if self._history:
+            parts["history"] = self._history.state()
         if self._join:
             settings["labels"] = self._join.options.model_dump(mode="json")
             parts["join"] = self._join.state()
@@ -113,8 +153,13 @@ class Pipeline:
 
     @classmethod
     def _from_saved(cls, saved: Saved) -> Self:
-        kind = RecommenderModel if isinstance(saved.options, ArmgaOptions) else SupervisedModel
-        pipeline = cls(kind.from_saved(saved))
+        schema = Schema.model_validate(saved.settings["schema"])
+        if isinstance(saved.options, ArmgaOptions):
+            return cls(schema, RecommenderModel.from_saved(schema, saved))
+        model = SupervisedModel.from_saved(learner_schema(schema), saved)
+        pipeline = cls(schema.with_target(), model)
+        if pipeline._history:
+            pipeline._history.restore(saved.parts["history"])
         if "labels" in saved.settings:
             pipeline.expect_labels(LabelOptions.model_validate(saved.settings["labels"]))
         if pipeline._join:

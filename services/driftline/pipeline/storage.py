@@ -19,6 +19,7 @@ from isal import isal_zlib as zlib
 from numpy.typing import NDArray
 
 from driftline.errors import ConfigError, DriftlineError, InputError
+from driftline.history.features import learner_schema
 from driftline.kernels.types import State
 from driftline.learners.registry import LearnerOptions, parse_options
 from driftline.model.base import Saved
@@ -143,11 +144,11 @@ _OTHER_ROWS, _OTHER_COLUMNS = 4096, 16
 
 
 def most_bytes(settings: dict[str, Any]) -> int:
-    schema = Schema.model_validate(settings["schema"])
+    schema = learner_schema(given := Schema.model_validate(settings["schema"]))
     options = parse_options(dict(settings["options"]), "The saved model's learner").model_dump()
     learners = [options, *(each for each in options.values() if isinstance(each, dict))]
     rows: int = sum(each.get("window", 0) + each.get("max_cases", 0) for each in learners)
-    columns = len(schema.feature_names) + _OTHER_COLUMNS
+    columns = len(schema.feature_names) + len(given.features) + _OTHER_COLUMNS
     if schema.basket_feature is not None:
         columns += MAX_BASKET_ITEMS
     pending = 0

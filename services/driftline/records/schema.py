@@ -10,13 +10,14 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from driftline.config.base import Settings
+from driftline.config.history import HistoryOptions
 from driftline.errors import ConfigError
 from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text
 
 MAX_FEATURES = 4096
 MAX_CLASSES = 256
 
-FeatureType = Literal["numeric", "nominal", "boolean", "timestamp", "items"]
+FeatureType = Literal["numeric", "nominal", "boolean", "timestamp", "items", "entity"]
 Task = Literal["classification", "ordinal", "regression"]
 
 
@@ -24,7 +25,7 @@ def columns_of(name: str, kind: FeatureType) -> dict[str, FeatureType]:
     """What a learner sees of one feature."""
     if kind == "timestamp":
         return {f"{name}.hour": "numeric", f"{name}.weekday": "nominal"}
-    return {name: "nominal" if kind == "boolean" else kind}
+    return {name: "nominal" if kind in ("boolean", "entity") else kind}
 
 
 def all_columns(features: Mapping[str, FeatureType]) -> dict[str, FeatureType]:
@@ -107,6 +108,11 @@ class Schema(Settings):
         description="Each feature's name and type. Dots reach into nested objects.",
     )
     target: Target | None = Field(default=None, description="Every learner but armga needs one.")
+    history: HistoryOptions | None = Field(
+        default=None,
+        description="What is remembered of the past. An `entity` feature turns it on with the "
+        "defaults, and without one this block does.",
+    )
 
     @model_validator(mode="after")
     def _check_target_is_no_feature(self) -> Self:
@@ -137,6 +143,17 @@ class Schema(Settings):
             raise ValueError(f"one feature may be of type items, not {baskets[1]!r} as well")
         return self
 
+    @model_validator(mode="after")
+    def _check_history_has_a_target(self) -> Self:
+        if self.history_options and not self.target:
+            raise ValueError("entity features and history need a target, and armga has none")
+        return self
+
+    @property
+    def history_options(self) -> HistoryOptions | None:
+        """The options of the history stage, or None if there is to be none."""
+        return self.history or (HistoryOptions() if "entity" in self.features.values() else None)
+
     @property
     def basket_feature(self) -> str | None:
         return next((name for name, kind in self.features.items() if kind == "items"), None)
@@ -148,7 +165,9 @@ class Schema(Settings):
     def with_target(self) -> "SupervisedSchema":
         if self.target is None:
             raise ConfigError("target is missing: every learner but armga needs one.")
-        return SupervisedSchema.model_construct(features=self.features, target=self.target)
+        return SupervisedSchema.model_construct(
+            features=self.features, target=self.target, history=self.history
+        )
 
     def expanded(self) -> Self:
         """The schema as learners see it: a feature for each of a Batch's columns."""
@@ -175,6 +194,12 @@ class Schema(Settings):
         for key, before in stored.target or ():
             if before != (after := getattr(self.target, key, None)):
                 return f"target.{key} was {before!r} and is now {after!r}"
+        was_kept, kept = stored.history_options, self.history_options
+        if bool(was_kept) != bool(kept):
+            return f"history was {'on' if was_kept else 'off'} and is now {'on' if kept else 'off'}"
+        for key, before in was_kept or ():
+            if key != "max_keys" and before != (after := getattr(kept, key)):
+                return f"history.{key} was {before!r} and is now {after!r}"
         return None
 
 

@@ -3,14 +3,13 @@
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.state.checkpoints import Checkpoint
 from driftline.errors import ConfigError
-from driftline.model.base import OnlineModel
 from driftline.pipeline.pipeline import Pipeline
 from driftline.pipeline.storage import change_of_kind
 
 
 def pipeline_of_checkpoint(config: ServiceConfig, checkpoint: Checkpoint) -> Pipeline:
     stored, pipeline = checkpoint.manifest, Pipeline.from_bytes(checkpoint.model)
-    difference = _difference(config, pipeline.model)
+    difference = _difference(config, pipeline)
     if stored.shards != config.shards:
         difference = f"shards was {stored.shards} and is now {config.shards}"
     elif stored.shards > 1 and stored.shard_by != config.shard_by:
@@ -25,18 +24,20 @@ def pipeline_of_checkpoint(config: ServiceConfig, checkpoint: Checkpoint) -> Pip
     return pipeline
 
 
-def model_to_load(config: ServiceConfig, saved: bytes) -> OnlineModel:
+def model_to_load(config: ServiceConfig, saved: bytes) -> Pipeline:
     """A file's model, under the config's learner options and without its waiting events."""
     pipeline = Pipeline.from_bytes(saved)
-    if difference := _difference(config, pipeline.model):
+    if difference := _difference(config, pipeline):
         raise ConfigError(
             f"The file's model does not fit this config: {difference}. `driftline evaluate "
             "--config CONFIG.yaml --save FILE` trains one that does."
         )
     if pipeline.model.options != config.learner:
         pipeline.retune(config.learner)
-    return pipeline.model
+    pipeline.expect_labels(None)
+    return pipeline
 
 
-def _difference(config: ServiceConfig, model: OnlineModel) -> str | None:
-    return change_of_kind(model.options, config.learner) or config.difference_from(model.schema)
+def _difference(config: ServiceConfig, pipeline: Pipeline) -> str | None:
+    other_kind = change_of_kind(pipeline.model.options, config.learner)
+    return other_kind or config.difference_from(pipeline.schema)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from driftline.decoding.labels import label_code
 from driftline.kernels.jit import pinned
-from driftline.kernels.types import Floats, State, restored
+from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.learners.contract import Notes
 from driftline.pipeline.clock import StreamClock
 from driftline.pipeline.join import matching, table
@@ -37,7 +37,8 @@ class Joined:
     """The rows for the model: each event, and each label that is due with its event's features."""
 
     batch: Batch
-    kinds: NDArray[np.uint8]  # [row]: EVENT_ROW, LEARNED_ROW or SCORED_ROW
+    kinds: NDArray[np.uint8]  # [row]: EVENT_ROW, LEARNED_ROW, SCORED_ROW or REPORTED_ROW
+    records: Integers  # [row]: the input record at which it came about
     cells: Floats  # [column, row], with rows to spare
     first_note: int  # the last columns hold the learner's notes
     first_serial: int
@@ -61,6 +62,10 @@ class Joined:
         """Store the learner's notes with the waiting events, once it has written them."""
         self._recall(self.first_note, self.cells[self.first_note :])
 
+    def recall_derived(self, first: int, figures: Floats) -> Floats:
+        """For history's columns from `first` on, the figures that each row's event had."""
+        return self._recall(FEATURES + len(self.batch.values) + first, figures)
+
     def confidences(self, confidences: Floats) -> Floats:
         """For each row, the probability that its event's prediction had."""
         recalled: Floats = self._recall(CONFIDENCE, confidences[None])[0]
@@ -78,24 +83,32 @@ class Joined:
 
 
 class LabelJoin:
-    """Keeps events until their labels come, and labels until their events come."""
+    """Keeps events until their labels come, and labels until their events come.
 
-    def __init__(self, schema: SupervisedSchema, options: LabelOptions, note_count: int) -> None:
+    With each event it keeps `derived` figures for history, and `note_count` for the learner.
+    """
+
+    def __init__(
+        self, schema: SupervisedSchema, options: LabelOptions, note_count: int, derived: int = 0
+    ) -> None:
         self._schema = schema = schema.expanded()
+        self._width = len(schema.features) + derived
         self._kept, self._serial = NameStore(), 0
         kinds = [schema.features[name] for name in schema.feature_names]
         self._coded = np.append(TARGET, FEATURES + np.flatnonzero(np.array(kinds) == "nominal"))
         totals, silence = np.zeros(1, matching.TOTALS), np.zeros(1, SILENCE)
         totals["sampled_ranks"] = RANKS
-        tables = map(table.empty_table, (FEATURES + len(kinds) + note_count, TARGET + 1, 0))
-        self._store = matching.JoinState._make((*tables, totals, silence, 0, np.inf, np.nan))
+        tables = map(table.empty_table, (FEATURES + self._width + note_count, TARGET + 1, 0))
+        self._store = matching.JoinState._make(
+            (*tables, totals, silence, derived > 0, 0, np.inf, np.nan)
+        )
         self._clock = StreamClock()
         self.configure(options)
 
     def configure(self, options: LabelOptions) -> None:
         """Apply `options`, also to whatever is waiting."""
         self._change_store(
-            limit=options.pending_limit(self._schema),
+            limit=options.pending_limit(self._width),
             wait=float(options.wait_milliseconds or np.inf),
             default=label_code("default", options.default, self._schema.target, self._kept.names),
         )
@@ -103,10 +116,15 @@ class LabelJoin:
         if options.wait is None:
             self._store.totals["sampled_ranks"] = RANKS
 
+    @property
+    def default(self) -> float:
+        """The default label as a Batch's target, or NaN."""
+        return self._store.default
+
     def hand_over(self, renumbered: Floats) -> None:
         """Prepare for another model. `renumbered` is its index of each old class, or NaN."""
         cells, places = self._store.events.cells, table.places(self._store.events)
-        cells[places, FEATURES + len(self._schema.features) :] = np.nan
+        cells[places, FEATURES + self._width :] = np.nan
         if self._schema.target.task != "regression":
             served = np.nan_to_num(cells[places, SERVED:CONFIDENCE], nan=-1).astype(np.intp)
             cells[places, SERVED:CONFIDENCE] = np.append(renumbered, np.nan)[served]
@@ -121,7 +139,7 @@ class LabelJoin:
         times = self._clock.read(_plain(metadata.times), wait, max(1.0, TOLERANCE_SHARE * wait))
         columns = _plain(batch.values), _plain(batch.targets), _plain(metadata.keys)
         mark = matching.FROZEN if frozen else matching.WAITING
-        rows = self._match(matching.JoinInput(*columns, *times, _plain(metadata.roles), mark))
+        rows = self._match(matching.JoinInput(*columns, *times[:2], _plain(metadata.roles), mark))
         count, first_serial = int(rows.cursor[0]["row"]), self._serial
         self._serial += count
         cells = rows.cells[:, :count]
@@ -130,24 +148,24 @@ class LabelJoin:
         few = len(self._kept.names) <= max(count, _FEW_NAMES)
         names = dict(self._kept.names) if few else names_of(cells[self._coded], self._kept.names)
         self._kept.prune(self._codes_held, _SPARE_NAMES + table.table_size(self._store.events) // 4)
-        notes = FEATURES + len(batch.values)
-        assembled = Batch(cells[FEATURES:notes], cells[TARGET], names)
-        return Joined(assembled, rows.kinds[:count], rows.cells, notes, first_serial, self._pending)
+        assembled = Batch(cells[FEATURES : FEATURES + len(batch.values)], cells[TARGET], names)
+        origins, notes = (rows.kinds[:count], rows.records[:count]), FEATURES + self._width
+        return Joined(assembled, *origins, rows.cells, notes, first_serial, self._pending)
 
     def _match(self, records: matching.JoinInput) -> matching.JoinOutput:
         room = 2 * len(records.keys) + 2
         cursor = np.array([(0, 0, self._serial)], matching.CURSOR)
         cells = np.zeros((self._store.events.cells.shape[1], room))
-        rows = matching.JoinOutput(cells, np.empty(room, np.uint8), cursor)
+        rows = matching.JoinOutput(
+            cells, np.empty(room, np.uint8), np.empty(room, np.int64), cursor
+        )
         while (need := matching.match(self._pinned, records, rows)) != matching.DONE:
             if need == matching.NEEDS_THINNING:
                 self._thin()
             elif cursor[0]["row"] + 2 > (room := len(rows.kinds)):
-                cells, kinds = (
-                    np.pad(rows.cells, ((0, 0), (0, room))),
-                    np.pad(rows.kinds, (0, room)),
-                )
-                rows = matching.JoinOutput(cells, kinds, cursor)
+                kinds, origins = np.pad(rows.kinds, (0, room)), np.pad(rows.records, (0, room))
+                cells = np.pad(rows.cells, ((0, 0), (0, room)))
+                rows = matching.JoinOutput(cells, kinds, origins, cursor)
             else:
                 for name, each in self._tables().items():
                     if table.is_cramped(each):

@@ -29,15 +29,17 @@ from driftline.records.metadata import EVENT, LABEL
 
 # The cells of a pending event. An early label has the first two. SERVED is three: the answers of
 # the model and its baselines. SERIAL numbers the event's row among all that the learner has been
-# given, which finds those answers; it is not saved. The learner's notes follow the features.
+# given, which finds those answers; it is not saved. After the features come the columns
+# that history derived, and then the learner's notes.
 TIME, TARGET, SERVED, CONFIDENCE, SERIAL, FEATURES = 0, 1, 2, 5, 6, 7
 # The marks of a pending event. One that was answered while frozen is scored, and never learned.
 # One whose wait cannot be measured, since the clock was taken back, is neither.
 WAITING, FROZEN, UNTIMED = 1, 2, 3
 # The marks of an id that no longer waits.
 LABELLED, EXPIRED = 1, 2
-# What an output row is: an event, a label to learn, or a label that is only scored.
-EVENT_ROW, LEARNED_ROW, SCORED_ROW = range(3)
+# What an output row is: an event, a label to learn, a label that is only scored, or notice of a
+# label that has come and is held until its wait ends.
+EVENT_ROW, LEARNED_ROW, SCORED_ROW, REPORTED_ROW = range(4)
 # Why `match` returned.
 DONE, NEEDS_ROOM, NEEDS_THINNING = range(3)
 
@@ -67,6 +69,7 @@ class JoinState(NamedTuple):
     finished: KeyedQueue
     totals: NDArray[Any]  # one TOTALS
     silence: NDArray[Any]  # one SILENCE
+    gives_notice: bool  # of REPORTED_ROWs
     limit: int
     wait: float  # infinite if there is none
     default: float  # NaN if there is none
@@ -89,6 +92,7 @@ class JoinOutput(NamedTuple):
 
     cells: Floats  # [column, row], with a pending event's columns
     kinds: NDArray[np.uint8]  # [row]
+    records: Integers  # [row]: the record at which it came about
     cursor: NDArray[Any]  # one CURSOR
 
 
@@ -260,17 +264,18 @@ def _take_event(store: JoinState, records: JoinInput, record: int, rows: JoinOut
         totals["labels_unsampled"] += early != ABSENT
     elif place == ABSENT:
         place = add(events, key, records.mark)
-        events.cells[place, TIME], events.cells[place, TARGET] = records.arrivals[record], held
+        events.cells[place, TIME], events.cells[place, TARGET] = records.arrivals[record], np.nan
         events.cells[place, SERIAL] = serial
         for feature in range(len(records.values)):
             events.cells[place, FEATURES + feature] = records.values[feature, record]
         count_event(store.silence[0], events.ends[0]["size"])
         if not np.isnan(held):
             totals["labels_duplicate"] += early != ABSENT
+            _hold(store, place, held, rows)
         elif early != ABSENT:
             _join(store, place, label, rows)
-    elif np.isnan(events.cells[place, TARGET]):
-        events.cells[place, TARGET] = held
+    elif not np.isnan(held) and np.isnan(events.cells[place, TARGET]):
+        _hold(store, place, held, rows)
 
 
 @inline_subkernel
@@ -308,7 +313,15 @@ def _join(store: JoinState, place: int, label: float, rows: JoinOutput) -> None:
         _release(store, place, label, rows)
         _finish(store, place, LABELLED)
     else:
-        store.events.cells[place, TARGET] = label
+        _hold(store, place, label, rows)
+
+
+@inline_subkernel
+def _hold(store: JoinState, place: int, label: float, rows: JoinOutput) -> None:
+    store.events.cells[place, TARGET] = label
+    if store.gives_notice and store.events.marks[place] != FROZEN:
+        _release(store, place, label, rows)
+        rows.kinds[rows.cursor[0]["row"] - 1] = REPORTED_ROW
 
 
 @inline_subkernel
@@ -329,6 +342,7 @@ def _next_row(rows: JoinOutput, target: float, kind: int) -> int:
     row: int = rows.cursor[0]["row"]
     rows.cursor[0]["row"] += 1
     rows.cells[TARGET, row], rows.kinds[row] = target, kind
+    rows.records[row] = rows.cursor[0]["record"]
     return row
 
 

@@ -47,8 +47,8 @@ class LabelOptions(Settings):
     def wait_milliseconds(self) -> int | None:
         return None if self.wait is None else milliseconds(self.wait)
 
-    def pending_limit(self, schema: SupervisedSchema) -> int:
-        event_bytes = 8 * len(schema.feature_names)
+    def pending_limit(self, features: int) -> int:
+        event_bytes = 8 * features
         most = MAX_PENDING_BYTES // (event_bytes + 64)
         if self.max_pending is not None and self.max_pending > most:
             raise ConfigError(
@@ -71,7 +71,7 @@ class LabelFeed(LabelOptions):
         return LabelOptions(**self.model_dump(include=set(LabelOptions.model_fields)))
 
     def check_fits(self, schema: SupervisedSchema) -> None:
-        self.pending_limit(schema)
+        self.pending_limit(len(schema.feature_names))
         value = label_code("value", self.value, schema.target, {})
         if value == label_code("default", self.default, schema.target, {}):
             raise ConfigError("labels.value and labels.default must differ")
