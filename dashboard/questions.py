@@ -233,13 +233,38 @@ def late_labels() -> list[Panel]:
         ),
         graph(
             "Events that got no label",
-            "Each second. `defaulted` ones are learned as the default. `evicted` and `unsampled` "
-            "mean that labels.max_pending is too small.",
+            "Each second. `defaulted` ones are learned as the default. `withheld` ones may have "
+            "lost their label. `evicted` and `unsampled` mean that "
+            "labels.max_pending is too small.",
             "ops",
             {"{{model}} {{outcome}}": growth("unlabelled_events_total", "outcome")},
         ),
     ]
     return [panel.no_value("For a labels topic") for panel in panels]
+
+
+def history() -> list[Panel]:
+    panels = [
+        graph(
+            "Keys remembered",
+            "As a share of history.max_keys. At 100%, each new key evicts the longest unseen.",
+            "percentunit",
+            {EACH_SHARD: f"{by_shard('history_keys')} / {by_shard('history_max_keys')}"},
+        ).min(0),
+        graph(
+            "Keys evicted",
+            "Each second. A key that returns after its eviction looks new to the model.",
+            "ops",
+            {"{{model}}": growth("history_evictions_total")},
+        ),
+        graph(
+            "History's memory",
+            "It grows with the keys, up to their limit.",
+            "bytes",
+            {EACH_SHARD: by_shard("history_size_bytes")},
+        ),
+    ]
+    return [panel.no_value("For entity features") for panel in panels]
 
 
 def cost() -> list[Panel]:
@@ -288,5 +313,6 @@ QUESTIONS = {
     "What are the rules now?": rules,
     "Is the input clean?": clean,
     "Do labels find their events?": late_labels,
+    "Does it remember every entity?": history,
     "What does it cost?": cost,
 }

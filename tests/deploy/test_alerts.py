@@ -15,6 +15,7 @@ SCORED, LEARNED = 'scored_labels{shard="0"}', 'examples_learned{shard="0"}'
 REJECTED = 'rejected_records_total{cause="bad_label"}'
 JOINED = 'labels_total{shard="0",outcome="joined"}'
 CHECKPOINT = 'checkpoint_age_seconds{shard="0"}'
+EVICTED, MAX_KEYS = 'history_evictions_total{shard="0"}', 'history_max_keys{shard="0"}'
 
 HEALTHY = {
     "up{}": "1x150",
@@ -75,7 +76,7 @@ SITUATIONS = {
     "frozen on purpose": ({LEARNED: "9x150", 'frozen{shard="0"}': "1x150"}, {}),
     "labels paused": ({LEARNED: "0+600x120 72000x29"}, {}),
     "labels for one shard of two": ({'examples_learned{shard="1"}': "4x150"}, {}),
-    "labels stopped, and the default is learned": ({JOINED: "9x150"}, {"LabelsDriedUp": {}}),
+    "labels stopped, and silence is accepted": ({JOINED: "9x150"}, {"LabelsDriedUp": {}}),
     "labels wait to be learned": ({JOINED: "0+1x150", LEARNED: "0x150"}, {}),
     "labels find no event": (
         {'label_problem{shard="0",problem="none_joined"}': "1x150"},
@@ -88,6 +89,15 @@ SITUATIONS = {
         {'field_problem{field="amont",problem="never_present"}': "1x150"},
         {"FieldSuspect": {"field": "amont", "problem": "never_present"}},
     ),
+    "labels are silent": (
+        {'label_problem{shard="0",problem="silent"}': "1x150"},
+        {"LabelsSuspect": {"problem": "silent"}},
+    ),
+    "recent keys are evicted": (
+        {EVICTED: "0+60x150", MAX_KEYS: "1000000x150"},
+        {"HistoryEvicting": SHARD},
+    ),
+    "stale keys are evicted": ({EVICTED: "0+10x150", MAX_KEYS: "1000000x150"}, {}),
     "not saved": ({CHECKPOINT: "0+60x150"}, {"CheckpointStale": SHARD}),
 }
 

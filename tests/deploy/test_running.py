@@ -34,6 +34,7 @@ UNTIDY = {
     "labels": {"topic": "untidy-labels", "wait": "1h"},
     "features": {"x1": "numeric", "x4": "numeric", "misspelled": "numeric"},
     "target": {"name": "y", "task": "regression"},
+    "history": {"windows": ["1m"]},
     "learner": {"kind": "ensemble"},
     "shards": 2,
 }
@@ -53,7 +54,7 @@ MINED = {
 @pytest.fixture(scope="module")
 def stack(kafka, tmp_path_factory):
     for kind in OPTIONS_BY_KIND:
-        warm_up(kind, late_labels=True)  # Or several processes would compile the same kernels.
+        warm_up(kind, True, True)  # Or several processes would compile the same kernels.
     folder = tmp_path_factory.mktemp("stack")
     connection = {"kafka": {"bootstrapServers": kafka}}
     example = render(connection)

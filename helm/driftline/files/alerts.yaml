@@ -125,6 +125,17 @@ groups:
           summary: A declared field is of no use to a model.
           description: "{{ $labels.field }} of {{ $labels.model }} has the problem {{ $labels.problem }}."
 
+      # Stale keys always go once the table is full. At this rate it turns over within 30 days.
+      - alert: DriftlineHistoryEvicting
+        expr: |
+          max by (namespace, job, model, shard) (deriv(driftline_history_evictions_total{job="driftline"}[1h])) * 30 * 86400
+            > max by (namespace, job, model, shard) (driftline_history_max_keys{job="driftline"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A model forgets entities that are still recent.
+          description: "Shard {{ $labels.shard }} of {{ $labels.model }} needs a larger history.max_keys."
+
       # A healthy shard is saved every five minutes, idle or not.
       - alert: DriftlineCheckpointStale
         expr: |
