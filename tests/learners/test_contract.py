@@ -10,6 +10,8 @@ import pytest
 
 from driftline import Model
 from driftline.decoding.frames import batch_from_frame
+from driftline.learners.contract import NO_NOTES
+from driftline.learners.registry import new_learner
 from driftline.pipeline.join.options import LabelOptions
 from tests.streams import arrivals_in, hit_rate, late_stream, messages, mixed_model, mixed_stream
 
@@ -239,3 +241,26 @@ def test_a_very_rare_but_clean_class_is_learned(learner):
     scores = model.quality.overall().classes["true"]
     assert scores.recall >= 0.5
     assert scores.precision >= 0.5
+
+
+@pytest.mark.parametrize("kept", [[1, 3], [0, 1, 3], [3], [0]])
+def test_a_learner_goes_on_with_only_some_of_its_classes(learner, kept):
+    model = Model(["x"], "y", learner=learner, **SMALL_LEARNERS[learner]).pipeline.model
+    x = np.random.default_rng(0).random((1, 4000))
+    labels = np.where(x[0] < 0.5, 1.0, 3.0)
+    labels[:4] = range(4)  # 0 and 2 come once
+    old = new_learner(model.schema, model.options, 0)
+    old.process(x, labels, np.arange(4), {}, NO_NOTES)
+
+    new, ranking = new_learner(model.schema, model.options, len(kept)), np.arange(len(kept))
+    new.restore(old.state_with_classes(np.array(kept)))
+    answers = new.process(x, np.full(4000, np.nan), ranking, {}, NO_NOTES)
+    assert answers.probabilities.sum(axis=1) == pytest.approx(1)
+    known = np.isin(labels, kept) & (labels % 2 == 1)
+    right = np.array(kept)[answers.predictions.astype(int)] == labels
+    assert right[known].sum() >= 0.9 * known.sum()
+
+    # A new class takes the next number.
+    labels = np.where(x[0] < 0.2, len(kept), 0.0)
+    answers = new.process(x, labels, np.arange(len(kept) + 1), {}, NO_NOTES)
+    assert (answers.predictions == labels)[-1000:].mean() > 0.9

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -86,3 +86,25 @@ class Learner(Protocol):
 
     def restore(self, state: State) -> None:
         """Make a new learner continue from `state`, which other options may have produced."""
+
+
+@runtime_checkable
+class DropsClasses(Protocol):
+    """A Learner that can let go of classes. With any other, every class stays for good."""
+
+    def state_with_classes(self, kept: Integers) -> State:
+        """The state for a new learner that knows only the classes `kept`, numbered from 0.
+
+        They ascend, and there is at least one. That learner must be able to answer at once.
+        """
+
+
+def examples_of(kept: Integers, labels: Floats) -> tuple[Integers, Floats]:
+    """The places of the examples whose classes are `kept`, and their new labels.
+
+    If there are none, the last example stands in for class 0, so that a learner is never empty.
+    """
+    places = np.flatnonzero(np.isin(labels, kept))
+    if len(labels) and not len(places):
+        return np.array([len(labels) - 1]), np.zeros(1)
+    return places, np.searchsorted(kept, labels[places]).astype(np.float64)

@@ -10,7 +10,7 @@ import numpy as np
 from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.kernels.voting import REGRESSION, TASK_CODES
-from driftline.learners.contract import Answers, Notes, Outlines
+from driftline.learners.contract import Answers, DropsClasses, Notes, Outlines
 from driftline.learners.ensemble.blending import NOTE_COUNT, blend_rows, new_blend, new_scratch
 from driftline.learners.options import EnsembleOptions
 from driftline.learners.registry import new_learner
@@ -101,6 +101,14 @@ class Ensemble:
         state: State = {f"blend/{key}": array for key, array in self._blend._asdict().items()}
         for kind, member in self._members.items():
             state |= {f"{kind}/{key}": array for key, array in member.state().items()}
+        return state
+
+    def state_with_classes(self, kept: Integers) -> State:
+        state = self.state() | {"blend/counts": np.array([len(kept), self._blend.counts[1]])}
+        for kind, member in self._members.items():
+            assert isinstance(member, DropsClasses)
+            own = member.state_with_classes(kept)
+            state |= {f"{kind}/{key}": array for key, array in own.items()}
         return state
 
     def restore(self, state: State) -> None:

@@ -26,6 +26,7 @@ from driftline.learners.evolution.saving import (
     restore_window,
     rule_state,
     window_state,
+    with_classes,
 )
 from driftline.learners.evolution.schedule import new_schedule
 from driftline.learners.evolution.scratch import GenerationScratch, new_generation_scratch
@@ -170,6 +171,9 @@ class RuleLearner:
             "generator": self._engine.generator,
             "names": self._kept.state(self._codes_held),
         }
+
+    def state_with_classes(self, kept: Integers) -> State:
+        return with_classes(self.state(), kept)
 
     def restore(self, state: State) -> None:
         engine = self._engine

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.types import Integers, State, fields_of, restored
+from driftline.learners.contract import examples_of
 from driftline.learners.evolution.fitting.window import RESERVED_SHARE, Window
 from driftline.learners.evolution.genetic.genomes import genes_in_use
 from driftline.learners.evolution.rule_set import RuleSet
@@ -104,3 +105,18 @@ def restore_rules(rules: RuleSet, state: State) -> None:
     sgd[:count] = restored(state["rules.quick"][:count], sgd[:count])
     status["rules"] = count
     status["unit"], status["sgd_lead"] = state["rules.unit"], state["rules.quick_lead"]
+
+
+def with_classes(state: State, kept: Integers) -> State:
+    """A saved window and its rules, less the examples and weights of classes that are not kept."""
+    places, targets = examples_of(kept, state["window.targets"])
+    state = state | {"window.targets": targets, "window.queue_of": targets.astype(np.int64)}
+    for key in ("window.rows", "window.arrivals", "window.stands_for"):
+        state[key] = state[key][places]
+    for key in ("window.thinned", "window.left_out"):  # the next generation plans them anew
+        state[key] = np.zeros_like(state[key])
+    for key in ("rules.steady", "rules.quick"):
+        weights = state[key][:, kept]
+        # Of two classes, only the second has a score.
+        state[key] = weights - weights[:, :1] if len(kept) <= 2 else weights
+    return state

@@ -8,7 +8,8 @@ import numpy as np
 
 from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, Integers, State
-from driftline.learners.contract import Answers, Notes, Outlines
+from driftline.learners.contract import Answers, Notes, Outlines, examples_of
+from driftline.learners.iblstreams.case_base.cases import USEFUL
 from driftline.learners.iblstreams.concepts import ConceptStore
 from driftline.learners.iblstreams.engine import new_buffers, new_engine
 from driftline.learners.iblstreams.reasons import reasons
@@ -93,6 +94,15 @@ class IblStreams:
             **self._concepts.state(),
             "texts": np.frombuffer(msgspec.json.encode(texts), np.uint8),
         }
+
+    def state_with_classes(self, kept: Integers) -> State:
+        state = self.state()
+        for prefix in [key.removesuffix("labels") for key in state if key.endswith("labels")]:
+            places, state[f"{prefix}labels"] = examples_of(kept, state[f"{prefix}labels"])
+            for key in {f"{prefix}rows", f"{prefix}marks"} & state.keys():
+                state[key] = state[key][places]
+        state["marks"][-1:] = USEFUL  # or the next revision might leave no case
+        return state
 
     def restore(self, state: State) -> None:
         texts = state["texts"].tobytes()
