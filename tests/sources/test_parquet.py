@@ -1,4 +1,6 @@
 import gzip
+import subprocess
+import sys
 from datetime import date
 from decimal import Decimal
 
@@ -37,3 +39,53 @@ def test_other_bytes_are_refused(tmp_path):
     (tmp_path / "data.parquet").write_text("x,y\n1,2\n3,4\n5,6\n")
     with pytest.raises(InputError, match=r"Cannot read .*data\.parquet"):
         open_source(str(tmp_path / "data.parquet"))
+
+
+# A child's peak counts from its own start, where the test runner's would not.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)
+"""
+ENCODE = """
+from driftline.producer.encoding import encoded_rows
+from driftline.sources.open import open_source
+assert sum(map(len, encoded_rows(open_source("long.parquet")))) == 6000
+"""
+NOTE = pl.lit("lorem ipsum " * 9000)
+
+
+@pytest.mark.parametrize(
+    ("note", "program"),
+    [
+        (NOTE.cast(pl.Categorical), "-m|driftline|init|long.parquet|--ignore|note"),
+        (NOTE.cast(pl.Binary), "-m|driftline|init|long.parquet|--ignore|note"),
+        (pl.when(pl.col("x") > 99).then(NOTE), f"-c|{ENCODE}"),
+    ],
+    ids=["category", "binary", "produce"],
+)
+def test_a_long_repeated_text_takes_bounded_memory(tmp_path, note, program):
+    """Written out, the column takes 650 MB."""
+    frame = pl.DataFrame({"x": range(6000)}).with_columns(note=note, y=pl.col("x") % 2)
+    frame.write_parquet(tmp_path / "long.parquet", statistics=False)
+    command = [sys.executable, "-c", PEAK, *program.split("|")]
+    assert int(subprocess.check_output(command, cwd=tmp_path, stderr=subprocess.DEVNULL)) < 500
+
+
+@pytest.mark.parametrize(
+    "cell", ["x" * 2000, b"x" * 2000, [1] * 200, ["x" * 600] * 2, {"a": {"b": ["x" * 2000]}}]
+)
+def test_a_row_past_the_limit_is_refused(tmp_path, monkeypatch, cell):
+    monkeypatch.setattr(parquet, "MAX_LINE_BYTES", 1000)
+    pl.DataFrame({"*": [None, cell]}).write_parquet(tmp_path / "a.parquet")
+    with pytest.raises(InputError, match=r"row 1 \(counting from 0\) holds more than"):
+        open_source(str(tmp_path / "a.parquet"))
+
+
+def test_a_damaged_size_that_aborts_polars_is_an_error(tmp_path):
+    path = tmp_path / "a.parquet"
+    pl.DataFrame({"s": ["a", "b"] * 4}).write_parquet(path, compression="uncompressed")
+    # The dictionary page says that it has 2 ** 31 - 1 values, and not 2.
+    path.write_bytes(path.read_bytes().replace(b"\x4c\x15\x04", b"\x4c\x15\xfe\xff\xff\xff\x07", 1))
+    with pytest.raises(InputError, match=r"a\.parquet: it is damaged"):
+        open_source(str(path))

@@ -1,7 +1,10 @@
 """Parquet, with structs flattened to dotted columns."""
 
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack
+import os
+import sys
+from collections.abc import Collection, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -9,11 +12,13 @@ import msgspec
 import polars as pl
 
 from driftline.decoding.frames import flat_columns, nameless
-from driftline.errors import InputError
+from driftline.errors import InputError, printable
 from driftline.records.schema import FeatureType
-from driftline.sources.io.lines import BLOCK_BYTES, BLOCK_CELLS, opened
+from driftline.sources.formats import parquet_decoder
+from driftline.sources.formats.parquet_decoder import FAILED, HEADER, Limits
+from driftline.sources.io.lines import BLOCK_BYTES, BLOCK_CELLS, MAX_LINE_BYTES, opened
 from driftline.sources.io.origins import File, Origin
-from driftline.sources.source import SourceChunk, check_width, same_names, type_of
+from driftline.sources.source import MAX_COLUMNS, SourceChunk, same_names, type_of
 
 
 def read_parquet(
@@ -26,22 +31,50 @@ def read_parquet(
             plain = stack.enter_context(TemporaryFile())
             plain.writelines(iter(lambda: stream.read(BLOCK_BYTES), b""))
             plain.seek(0)
+        frames = stack.enter_context(closing(_decoded(str(origin), plain, rows)))
         try:
-            yield from _chunks(str(origin), pl.scan_parquet(plain), rows, text_columns)
+            yield from _chunks(frames, text_columns)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise InputError(f"Cannot read {origin}: {str(error).splitlines()[0]}") from None
 
 
+def _decoded(
+    name: str, file: IO[bytes], rows: int | None
+) -> Generator[tuple[pl.DataFrame, int], None, None]:
+    """Each frame with the file's number of rows, from a process that a bad file may abort."""
+    limits = Limits(rows or 0, MAX_COLUMNS, BLOCK_CELLS, MAX_LINE_BYTES)
+    with Popen(
+        [sys.executable, "-P", parquet_decoder.__file__, *map(str, limits)],
+        stdin=file,
+        stdout=PIPE,
+        stderr=DEVNULL,
+        # Each thread's stack counts against its memory limit.
+        env=os.environ | {"POLARS_MAX_THREADS": "1"},
+        start_new_session=True,  # Ctrl-C is for this process to act on.
+    ) as decoder:
+        assert decoder.stdout
+        try:
+            while len(header := decoder.stdout.read(HEADER.size)) == HEADER.size:
+                size, total = HEADER.unpack(header)
+                if len(data := decoder.stdout.read(size)) < size:
+                    break
+                if total == FAILED:
+                    raise InputError(f"Cannot read {name}: {printable(data.decode())}")
+                yield pl.read_ipc_stream(data), total
+            if decoder.wait():
+                raise InputError(
+                    f"Cannot read {name}: it is damaged, or a row group takes over 1 GiB to unpack."
+                )
+        finally:
+            decoder.kill()
+
+
 def _chunks(
-    name: str, table: pl.LazyFrame, rows: int | None, text_columns: Collection[str]
+    frames: Iterable[tuple[pl.DataFrame, int]], text_columns: Collection[str]
 ) -> Iterator[SourceChunk]:
-    width = len(table.collect_schema())
-    check_width(name, width)
-    total = table.select(pl.len()).collect().item()
-    end = min(total, rows or total)
-    step = BLOCK_CELLS // max(width, 16)
-    for start in range(0, end, step):
-        stored = table.slice(start, min(step, end - start)).collect()
+    done = 0
+    for stored, total in frames:
+        done += stored.height
         flat = list(flat_columns(stored))
         as_text = same_names([column.name for column in flat], text_columns)
         frame = pl.DataFrame({c.name: _plain(nameless(c), c.name in as_text) for c in flat})
@@ -49,7 +82,7 @@ def _chunks(
             name: "nominal" if name in as_text else type_of(dtype)
             for name, dtype in frame.schema.items()
         }
-        yield SourceChunk(frame, columns, (start + frame.height) / total)
+        yield SourceChunk(frame, columns, done / total)
 
 
 def _plain(column: pl.Series, nominal: bool) -> pl.Series:
