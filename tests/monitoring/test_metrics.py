@@ -8,10 +8,12 @@ import pytest
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
+from driftline import Model
 from driftline.decoding.events import Decoder
 from driftline.model.metrics.values import ClassScores, MetricValues, ModelStatus
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.status import Lag, ShardStatus
+from driftline.pipeline.pipeline import Pipeline
 from driftline.records.schema import SupervisedSchema
 
 SCHEMA = SupervisedSchema.model_validate(
@@ -39,7 +41,7 @@ def ingest(metrics, events: list[dict]) -> None:
 
 
 def test_undefined_scores_are_absent_and_class_names_stay_text(metrics):
-    odd = 'say "hi"\n{x}\\'
+    odd = 'say "hi" {x}\\'
     classes = {odd: ClassScores(3, 0.0, 0.25, 0.1), "rare": ClassScores(1, None, 0.0, None)}
     scores = MetricValues(4, accuracy=0.5, majority_accuracy=0.75, classes=classes)
     metrics.set_shard(2, ShardStatus(ModelStatus(4, 7, scores), time.time() - 100, 10))
@@ -88,3 +90,19 @@ def test_the_manual_lists_exactly_the_metrics_that_exist(metrics):
     manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
     names = {f.name + ("_total" if f.type == "counter" else "") for f in metrics.collect()}
     assert set(re.findall(r"^\| `(driftline_\w+)`", manual, re.MULTILINE)) == names
+
+
+def test_control_characters_are_escaped_wherever_users_text_is_a_label():
+    odd = "a\x1b[2J\r\n\x00\x9b\u202eé"
+    model = Model({odd: "nominal"}, odd + "y")
+    model.learn([{odd: f"{odd}{row % 2}", odd + "y": f"{odd}{row % 2}"} for row in range(3000)])
+    pipeline = Pipeline.from_bytes(model.to_bytes())
+    metrics = Metrics("m", pipeline.schema)
+    status = ShardStatus(pipeline.model.status(), 0, 0, snapshot=pipeline.model.snapshot())
+    metrics.set_shard(0, status)
+
+    assert all(map(str.isprintable, generate_latest(metrics.registry).decode().split("\n")))
+    spelled = r"a\u001b[2J\u000d\u000a\u0000\u009b\u202eé"
+    assert scraped(metrics, "recall_ratio", "class").keys() == {f"{spelled}0", f"{spelled}1"}
+    assert spelled in scraped(metrics, "missing_values_total", "field")
+    assert any(spelled in words for words in scraped(metrics, "rule_phrase", "words"))

@@ -31,7 +31,7 @@ def compare(
         for job in jobs.values():
             job.trial.keeps_events = True
     taken = [*next(iter(jobs.values())).source.paths, *outputs]
-    with output_files([curve, plot], taken) as (curve_file, plot_file):
+    with output_files([curve, plot], taken, private=False) as (curve_file, plot_file):
         summaries = [
             job.run(outputs, partial(on_progress, job), protocol) | {"learner": name}
             for name, job in jobs.items()

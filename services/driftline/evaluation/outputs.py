@@ -12,7 +12,7 @@ from driftline.pipeline.storage import replacing
 
 @contextmanager
 def output_files(
-    paths: Iterable[Path | None], inputs: Iterable[Path | str | None]
+    paths: Iterable[Path | None], inputs: Iterable[Path | str | None], private: bool = True
 ) -> Iterator[list[BinaryIO | None]]:
     """Open the outputs first, so that a bad path costs no time. A failed run writes none."""
     taken = {os.path.realpath(path) for path in inputs if path}
@@ -26,7 +26,7 @@ def output_files(
                 raise ConfigError(f"{path} is already an input or output of this run.")
             taken.add(os.path.realpath(path))
             try:
-                files.append(stack.enter_context(replacing(path)))
+                files.append(stack.enter_context(replacing(path, private)))
             except OSError as error:
                 raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
         yield files

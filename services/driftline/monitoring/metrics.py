@@ -1,5 +1,6 @@
 """The service's Prometheus metrics. The worker reports to them; a scrape reads them."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -23,6 +24,8 @@ from driftline.records.schema import Schema
 from driftline.records.snapshot import Snapshot
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1, 2.5, 10, 60, 600, 3600)
+# Also those that end a line or turn the direction of text.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 # A series' label values, or its only one, and its value. None is undefined, and left out.
 Series = Mapping[Any, float | None]
@@ -262,8 +265,17 @@ class Metrics(Collector):
     def _family(self, name: str, meaning: str, series: Series, *labels: str) -> Metric:
         kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
         family = kind(f"driftline_{name}", meaning, labels=["model", *labels])
-        for key, value in series.items():
-            if value is not None:
-                values = (key,) if len(labels) == 1 else key
-                family.add_metric([self._model, *map(str, values)], value)
+        # Two names can be escaped alike, and a scrape must not hold a series twice.
+        samples = {
+            tuple(map(_escaped, (key,) if len(labels) == 1 else key)): value
+            for key, value in series.items()
+            if value is not None
+        }
+        for values, value in samples.items():
+            family.add_metric([self._model, *values], value)
         return family
+
+
+def _escaped(label: object) -> str:
+    """A label's text, with its control characters spelled as in JSON."""
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", str(label))

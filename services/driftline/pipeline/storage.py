@@ -9,6 +9,7 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
@@ -120,8 +121,11 @@ def _numbers(array: _Array) -> NDArray[Any]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole. A pipe or device is written to."""
+def replacing(path: Path, private: bool = True) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole. A pipe or device is written to.
+
+    A private file is its owner's alone from the start, as anything that quotes events must be.
+    """
     if path.exists() and not path.is_file():
         with path.open("wb") as file:
             yield file
@@ -129,7 +133,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     final = path.resolve()
     unfinished = final.with_name(f".{final.name}.{os.getpid()}.tmp")
     try:
-        with unfinished.open("wb") as file:
+        unfinished.unlink(missing_ok=True)
+        create = partial(os.open, mode=0o600 if private else 0o666)
+        with open(unfinished, "xb", opener=create) as file:
             yield file
         unfinished.replace(final)
     finally:
