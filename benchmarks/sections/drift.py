@@ -8,7 +8,7 @@ from benchmarks.run import Figures, Run
 from driftline import Model
 from driftline.autoconfig.sample import ColumnChoices
 from driftline.evaluation.job import Evaluation
-from driftline.evaluation.running import pieces
+from driftline.evaluation.records import pieces
 from driftline.learners.options import OgaOptions
 
 DRIFT_AT, DEADLINE, PATIENCE = 10_000, 500, 3000

@@ -15,8 +15,8 @@ def compile_for(folder: Path, target: str) -> None:
     """numba reads these variables as it is imported, so each target needs a new process."""
     cache = str(folder / target)
     os.environ.update(NUMBA_CPU_NAME=target, NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=cache)
-    from driftline.consumer.ingest.partitioner import shards_of
     from driftline.learners.registry import OPTIONS_BY_KIND
+    from driftline.pipeline.sharding import shards_of
     from driftline.pipeline.warm_up import warm_up
 
     shards_of(["any id"], 2)

@@ -5,14 +5,14 @@ from typer.testing import CliRunner
 
 from driftline import LateLabels
 from driftline.cli import app
-from driftline.evaluation import running
+from driftline.evaluation import records
 from tests.cli.test_evaluate import lines, run, summary
 from tests.streams import mixed_model, mixed_stream
 
 
 @pytest.mark.parametrize("delay", [0, 70, 5000])
 def test_each_label_is_learned_that_many_rows_after_its_event(tmp_path, monkeypatch, delay):
-    monkeypatch.setattr(running, "ROWS_AT_ONCE", 50)
+    monkeypatch.setattr(records, "ROWS_AT_ONCE", 50)
     frame = mixed_stream("classification", rows=600)
     frame.write_csv(table := tmp_path / "table.csv")
     out, curve = tmp_path / "p.jsonl", tmp_path / "curve.csv"

@@ -23,11 +23,11 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from driftline.broker.cluster import Cluster, Topic
 from driftline.broker.reading import read_to_end, take
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.ingest.partitioner import shards_of
 from driftline.consumer.service import Service
 from driftline.decoding.events import Decoder
 from driftline.errors import DriftlineError
 from driftline.pipeline.pipeline import Pipeline
+from driftline.pipeline.sharding import shards_of
 
 # Only a failing test waits this long. The first run also compiles kernels.
 PATIENCE_SECONDS = 240

@@ -9,10 +9,10 @@ from confluent_kafka import TopicPartition
 
 from driftline.consumer import worker
 from driftline.consumer.ingest import reader
-from driftline.consumer.ingest.partitioner import shards_of
 from driftline.consumer.ingest.reader import InputReader
 from driftline.consumer.service import Service
 from driftline.consumer.topics import create_own_topics
+from driftline.pipeline.sharding import shards_of
 from tests.consumer.deployment import answers, metric, payments, wait_until
 
 

@@ -3,7 +3,7 @@ from confluent_kafka import TopicPartition
 from driftline.broker.cluster import Topic
 from driftline.broker.embedded import EmbeddedCluster
 from driftline.broker.reading import read_to_end
-from driftline.consumer.ingest.partitioner import shards_of
+from driftline.pipeline.sharding import shards_of
 
 
 def test_an_id_goes_to_the_shard_that_kafka_would_choose_for_that_key():

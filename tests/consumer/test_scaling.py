@@ -9,10 +9,10 @@ from confluent_kafka.admin import NewPartitions
 
 from driftline.consumer.ingest import reader
 from driftline.consumer.ingest.back_pressure import MAX_OFFSETS_AHEAD
-from driftline.consumer.ingest.partitioner import shards_of
 from driftline.consumer.service import Service
 from driftline.consumer.transaction import TransactionWriter
 from driftline.consumer.worker import Worker
+from driftline.pipeline.sharding import shards_of
 from tests.consumer.deployment import answers, metric, payments, wait_until
 
 

@@ -114,7 +114,8 @@ def test_each_command_runs_on_just_its_rights_and_names_a_missing_one(
     deployment.serve(300)
     deployment.settings["kafka"] = account
     config, file = deployment.config_file(), tmp_path / "model"
-    file.write_bytes(deployment.new_model().to_bytes())
+    deployment.offline(payments(10), trained := deployment.new_model())
+    file.write_bytes(trained.to_bytes())
     arguments = {
         "rules": ["rules", config],
         "export": ["model", "export", config, file],

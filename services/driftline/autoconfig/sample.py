@@ -20,6 +20,7 @@ class ColumnChoices:
     ignore: Collection[str] = ()
     classes: Sequence[str] = ()
     numeric: Collection[str] = ()
+    time: str | None = None
 
     @property
     def text_columns(self) -> list[str]:

@@ -70,6 +70,7 @@ def read_columns(sample: TableSample, choices: ColumnChoices) -> dict[str, Colum
     if both := sorted({*choices.nominal} & {*choices.numeric}):
         raise ConfigError(f"{both[0]!r} cannot be both --nominal and --numeric.")
     chosen: dict[str, ColumnRole] = {
+        **({sample.spelling(choices.time): InferredFeature("timestamp")} if choices.time else {}),
         **{sample.spelling(name): InferredFeature("nominal") for name in choices.nominal},
         **{sample.spelling(name): InferredFeature("numeric") for name in choices.numeric},
         **{sample.spelling(name): Unusable.IGNORED for name in choices.ignore},

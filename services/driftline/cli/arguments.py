@@ -1,9 +1,12 @@
 """Options that commands share, and reading what people type as their values."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
+
+from driftline.errors import ConfigError
 
 if TYPE_CHECKING:
     from driftline.autoconfig.sample import ColumnChoices
@@ -31,6 +34,7 @@ NumericOption = Annotated[str, Option(metavar="A,B", help="Numbers that are quan
 IgnoreOption = Annotated[str, Option(metavar="A,B", help="Columns to leave out.")]
 ClassesOption = Annotated[str, Option(metavar="A,B", help="The valid labels, lowest first.")]
 RowsOption = Annotated[int | None, Option(min=1, help="Default: all, or 100,000 from a generator.")]
+LABEL_DELAY_HELP = "From an event to its label: rows or, with a unit as in 7d, event time."
 PredictionsOption = Annotated[Path | None, Option(help="Write them here as JSON Lines.")]
 
 # For commands without a config. `broker.settings.command_line_settings` combines the three.
@@ -54,6 +58,21 @@ KafkaOption = Annotated[
 
 def comma_separated(names: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in names.split(",") if name.strip())
+
+
+def rows_or_duration(label_delay: str, time: str | None) -> int | str:
+    """Read `--label-delay`, whose unit needs a time column."""
+    from driftline.config.durations import milliseconds
+
+    if re.fullmatch("[0-9]{1,18}", label_delay):
+        return int(label_delay)
+    try:
+        milliseconds(label_delay)
+    except ValueError as error:
+        raise ConfigError(f"--label-delay takes a number of rows. For a time, {error}.") from None
+    if not time:
+        raise ConfigError(f"--label-delay {label_delay} needs --time, the column of event times.")
+    return label_delay
 
 
 def column_choices(

@@ -1,12 +1,14 @@
 """driftline evaluate"""
 
 import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from driftline.cli.arguments import (
+    LABEL_DELAY_HELP,
     LEARNER_KINDS,
     SOURCE_HELP,
     ClassesOption,
@@ -19,8 +21,13 @@ from driftline.cli.arguments import (
     TargetOption,
     TaskOption,
     column_choices,
+    rows_or_duration,
 )
 from driftline.errors import ConfigError
+
+if TYPE_CHECKING:
+    from driftline.consumer.config import ServiceConfig
+    from driftline.evaluation.records import InputLayout
 
 
 def evaluate(
@@ -44,9 +51,10 @@ def evaluate(
     classes: ClassesOption = "",
     assignments: SetOption = None,
     rows: RowsOption = None,
-    label_delay: Annotated[
-        int | None, Option(min=0, help="Learn each label only this many rows after its event.")
+    time: Annotated[
+        str | None, Option(metavar="COL", help="When each row happened. Default: input.time.")
     ] = None,
+    label_delay: Annotated[str | None, Option(metavar="N|7d", help=LABEL_DELAY_HELP)] = None,
     holdout: Annotated[
         str | None, Option(metavar="TRAIN,TEST", help="Learn and test blocks of rows in turn.")
     ] = None,
@@ -63,6 +71,9 @@ def evaluate(
     predictions: PredictionsOption = None,
     snapshot: Annotated[Path | None, Option(help="Write the final rules here.")] = None,
     save: Annotated[Path | None, Option(help="Write the final model here.")] = None,
+    shard: Annotated[
+        int | None, Option(min=0, help="Of a config's shards, the one to show and save.")
+    ] = None,
     events: Annotated[Path | None, Option(help="Write drift events here as JSON Lines.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
@@ -70,8 +81,8 @@ def evaluate(
     from driftline.autoconfig.sample import ColumnChoices
     from driftline.cli.terminal import (
         explain_inference,
-        warn_of_label_problems,
         warn_of_lookalikes,
+        warn_of_unlearned_rows,
         warn_of_unreadable_cells,
         warn_of_useless_columns,
     )
@@ -82,10 +93,11 @@ def evaluate(
     from driftline.evaluation.job import Evaluation, Outputs
     from driftline.evaluation.setup import default_options
     from driftline.sources.open import allow_rereading
-    from driftline.sources.source import ID_COLUMN
 
     if folds and events:
         raise ConfigError("--folds shuffles the rows, so there is no drift for --events.")
+    if folds and time:
+        raise ConfigError("--folds shuffles the rows, so there is no use for --time.")
     choices = column_choices(target, task, nominal, numeric, ignore, classes)
     service = load_config(config) if config else None
     if service and choices != ColumnChoices():
@@ -93,15 +105,22 @@ def evaluate(
             "--config already gives the features and the target. Leave out --target, --task, "
             "--nominal, --numeric, --ignore and --classes."
         )
-    columns = service.to_schema() if service else choices
-    naming = (service.name, service.input.id) if service else ("model", ID_COLUMN)
+    columns = service.to_schema() if service else replace(choices, time=time)
+    layout = _layout(service, time, shuffled=bool(folds))
+    if shard is not None and shard >= layout.shards:
+        raise ConfigError(f"There is no shard {shard}: this run has {layout.shards}, from 0.")
+    shown = shard if save or snapshot else shard or 0
+    serving = service.name if service else "model", layout, shown
+    delay = None if label_delay is None else rows_or_duration(label_delay, layout.time_column)
     base = service.learner if service else default_options(source)
     chosen = choose_learners(base, learners, assignments or [])
     if len(chosen) > 1:
         allow_rereading(source)
-    jobs = {name: Evaluation(source, columns, each, rows, *naming) for name, each in chosen.items()}
+    jobs = {
+        name: Evaluation(source, columns, each, rows, *serving) for name, each in chosen.items()
+    }
     first = next(iter(jobs.values()))
-    late = label_delay, service.labels if service else None
+    late = delay, service.labels if service else None
     curves = bool(curve or plot), curve_rows
     asked = ProtocolChoices(holdout, folds, passes, fold_seed, *curves, *late)
     explain_inference(first.inference)
@@ -117,10 +136,24 @@ def evaluate(
         )
     warn_of_unreadable_cells(first.source)
     warn_of_lookalikes(first.source)
-    warn_of_label_problems(first.trial.pipeline)
+    warn_of_unlearned_rows(first.trial)
     if as_json:
         print(json.dumps({"learners": summaries} if len(jobs) > 1 else summaries[0]))
     else:
         from driftline.cli.views.evaluate_report import print_report
 
         print_report(first, summaries, inferred=not (task or config))
+
+
+def _layout(service: "ServiceConfig | None", time: str | None, shuffled: bool) -> "InputLayout":
+    """Shuffled rows are a table and no stream, so they have neither times nor shards."""
+    from driftline.evaluation.records import InputLayout
+
+    if service is None:
+        return InputLayout(time_column=time)
+    if shuffled:
+        return InputLayout(service.input.id)
+    own = service.input.time
+    if own and time and own.casefold() != time.casefold():
+        raise ConfigError(f"--config already gives the time, as {own!r}. Leave out --time.")
+    return InputLayout(service.input.id, own or time, not own, service.shards, service.shard_by)

@@ -5,11 +5,13 @@ from typing import Annotated
 import typer
 
 from driftline.cli.arguments import (
+    LABEL_DELAY_HELP,
     SOURCE_HELP,
     BrokersOption,
     KafkaConfigOption,
     KafkaOption,
     comma_separated,
+    rows_or_duration,
 )
 from driftline.errors import ConfigError
 
@@ -32,11 +34,14 @@ def produce(
     nominal: Annotated[
         str, typer.Option(metavar="A,B", help="Columns to send as spelled: 1.50, not 1.5.")
     ] = "",
+    time: Annotated[
+        str | None, typer.Option(metavar="COL", help="Stamp each record with its row's own time.")
+    ] = None,
     labels_topic: Annotated[
         str | None, typer.Option(help="Send each row's id and target here, and not with its event.")
     ] = None,
     label_delay: Annotated[
-        int | None, typer.Option(min=0, help="Rows between an event and its label. Default: 0.")
+        str | None, typer.Option(metavar="N|7d", help=f"{LABEL_DELAY_HELP} Default: 0.")
     ] = None,
     target: Annotated[str | None, typer.Option(help="Default: the last column.")] = None,
     label_value: Annotated[
@@ -56,7 +61,14 @@ def produce(
 
     if not labels_topic and (label_delay, target, label_value) != (None, None, None):
         raise ConfigError("--label-delay, --target and --label-value need --labels-topic.")
-    plan = LabelPlan(labels_topic, label_delay or 0, target, label_value) if labels_topic else None
+    delay = rows_or_duration(label_delay or "0", time)
+    if time and isinstance(delay, int) and delay:
+        raise ConfigError(
+            "With --time, --label-delay needs a unit, as in 7d: rows may share a timestamp."
+        )
+    if time and loop:
+        raise ConfigError("--loop would turn time back: leave out it or --time.")
+    plan = LabelPlan(labels_topic, delay, target, label_value) if labels_topic else None
     text_columns = comma_separated(nominal)
     if loop:
         allow_rereading(source)
@@ -77,6 +89,7 @@ def produce(
             rows=rows,
             loop=loop,
             labels=plan,
+            time_column=time,
             stop=stop,
             report=lambda sent: show(sent.rows, rows if loop else opened.expected_rows),
         )

@@ -10,7 +10,7 @@ from driftline.pipeline.join.status import ADVICE
 
 if TYPE_CHECKING:
     from driftline.autoconfig.schema import InferredSchema
-    from driftline.pipeline.pipeline import Pipeline
+    from driftline.evaluation.running import Trial
     from driftline.records.schema import Schema
     from driftline.sources.source import Source
 
@@ -49,18 +49,22 @@ def warn_of_lookalikes(source: "Source") -> None:
 def warn_of_useless_columns(source: "Source", schema: "Schema") -> None:
     """Warn of absent and never repeated fields, from the source's first piece alone."""
     from driftline.decoding.field_watch import FieldWatch
-    from driftline.evaluation.running import pieces
+    from driftline.evaluation.records import pieces
 
     FieldWatch(schema).observe(next(pieces(source, schema)).batch)
 
 
-def warn_of_label_problems(pipeline: "Pipeline") -> None:
-    if (status := pipeline.join_status()) is None:
-        return
-    notices = [ADVICE[problem] for problem in status.problems]
-    if repeated := status.events["repeated"]:
+def warn_of_unlearned_rows(trial: "Trial") -> None:
+    joins = [status for shard in trial.shards if (status := shard.join_status())]
+    notices = [ADVICE[problem] for status in joins for problem in status.problems]
+    if repeated := sum(status.events["repeated"] for status in joins):
         notices.append(f"{repeated:,} row(s) had the id of an earlier row that was still waiting.")
-    if status.pending_events and not pipeline.model.examples_learned:
-        notices.append("Nothing was learned. For labels.wait, each row takes one millisecond.")
-    for notice in notices:
+    if any(status.pending_events for status in joins) and not trial.model.examples_learned:
+        untimed = "Without --time, each row takes one millisecond of labels.wait."
+        cause = "The rows end before labels.wait does." if trial.layout.time_column else untimed
+        notices.append(f"Nothing was learned. {cause}")
+    if trial.unroutable_rows:
+        column = trial.layout.shard_by
+        notices.append(f"Left out {trial.unroutable_rows:,} row(s) with no usable {column!r}.")
+    for notice in dict.fromkeys(notices):
         print(f"Warning: {notice}", file=sys.stderr)

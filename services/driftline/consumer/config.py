@@ -37,6 +37,12 @@ class InputConfig(Settings):
         description="The field that identifies an event, or `$key` for the record's key. Without "
         "it, ids are `partition-offset`; with it, a record that has none is rejected.",
     )
+    time: str | None = Field(
+        default=None,
+        min_length=1,
+        description="The field that says when an event happened, read like a `timestamp` feature. "
+        "By default, the record's Kafka timestamp.",
+    )
     key_format: KeyFormat = Field(
         default="auto",
         description="How `$key` is read: as UTF-8 `text`, as a big-endian `integer` of 4 or 8 "

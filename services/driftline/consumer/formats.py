@@ -40,6 +40,8 @@ class LogEvents(Stored, tag_field="kind", tag="events", kw_only=True, frozen=Tru
     roles: bytes | msgspec.UnsetType = msgspec.UNSET
     # float64, if a feature is of type `items`: their codes, row by row. `values` has how many.
     items: bytes | msgspec.UnsetType = msgspec.UNSET
+    # int64, with `input.time`: its milliseconds, or -1 for a label or an event that has none.
+    times: bytes | msgspec.UnsetType = msgspec.UNSET
 
 
 Action = Literal["freeze", "thaw", "load", "accept-silence"]

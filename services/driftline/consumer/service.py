@@ -16,7 +16,6 @@ from driftline.broker.connection import BrokerError
 from driftline.consumer.acls import acls_for
 from driftline.consumer.config import OWN_TOPICS, ServiceConfig
 from driftline.consumer.ingest.merge import Merge
-from driftline.consumer.ingest.partitioner import shards_of
 from driftline.consumer.ingest.task import IngestTask
 from driftline.consumer.membership import GroupMembership
 from driftline.consumer.recovery import require_fit_with_running_model
@@ -26,6 +25,7 @@ from driftline.consumer.worker import IDLE_SECONDS, Worker
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.server import serving
 from driftline.pipeline.join.status import ADVICE
+from driftline.pipeline.sharding import shards_of
 from driftline.pipeline.warm_up import warm_up
 
 RETRY_SECONDS = 0.5

@@ -13,6 +13,7 @@ from driftline.decoding.bodies import Body, FieldParser
 from driftline.decoding.builder import build_batch
 from driftline.decoding.keys import EXPECTED_KEYS, RECORD_KEY, KeyFormat, key_values
 from driftline.decoding.nesting import dotted_column, dotted_splits
+from driftline.decoding.timestamps import read_event_times
 from driftline.decoding.values import RowErrors, short_repr
 from driftline.records.batch import Batch
 from driftline.records.categories import category_text
@@ -43,6 +44,7 @@ class Decoded:
     ids: list[str] | None  # each row's id; None without an id field
     rejects: list[Reject]  # in order, one for each bad record
     skipped: int  # tombstones and empty values
+    times: NDArray[np.int64] | None = None  # each row's event time; None without a time field
 
     def without(self, errors: dict[int, tuple[RejectionCause, str]]) -> "Decoded":
         """The same records, with these rows rejected."""
@@ -51,9 +53,9 @@ class Decoded:
         rejects = [Reject(int(self.kept[row]), *error) for row, error in errors.items()]
         good = np.delete(np.arange(len(self.kept)), list(errors))
         ids = self.ids and [self.ids[row] for row in good.tolist()]
-        return Decoded(
-            self.batch[good], self.kept[good], ids, sorted(self.rejects + rejects), self.skipped
-        )
+        rejects = sorted(self.rejects + rejects)
+        times = None if self.times is None else self.times[good]
+        return Decoded(self.batch[good], self.kept[good], ids, rejects, self.skipped, times)
 
 
 class Decoder:
@@ -65,12 +67,15 @@ class Decoder:
         id_field: str | None,
         labelled: bool = True,
         key_format: KeyFormat = "auto",
+        time_field: str | None = None,
     ) -> None:
-        self._schema, self._labelled = schema, labelled
+        self._schema, self._labelled, self._time_field = schema, labelled, time_field
         self._id_field, self._key_format = id_field, key_format
         wanted = [*sorted(schema.features), *([schema.target.name] if schema.target else [])]
         if id_field and id_field != RECORD_KEY:
             wanted.append(id_field)
+        if time_field:
+            wanted.append(time_field)
         parents = [parent for name in wanted for parent, _ in dotted_splits(name)]
         self._keys = list(dict.fromkeys(wanted + parents))
         self._parser = FieldParser(self._keys)
@@ -99,7 +104,11 @@ class Decoder:
             note("bad_id", self._id_field, found)
         labels = column(target.name) if target and self._labelled else None
         batch = build_batch(self._schema, len(kept), column, labels, note_column)
-        return Decoded(batch, kept, ids, rejects, len(empty)).without(errors)
+        times = None
+        if self._time_field:
+            times, found = read_event_times(column(self._time_field))
+            note("bad_time", self._time_field, found)
+        return Decoded(batch, kept, ids, rejects, len(empty), times).without(errors)
 
     def _key_ids(self, keys: Sequence[Body], kept: NDArray[np.intp]) -> tuple[list[str], RowErrors]:
         values = key_values([keys[index] for index in kept.tolist()], self._key_format)

@@ -14,6 +14,7 @@ from driftline.decoding.values import short_repr
 from driftline.errors import ConfigError
 from driftline.records.batch import Batch
 from driftline.records.categories import Label, category_text
+from driftline.records.metadata import NO_TIME
 from driftline.records.schema import SupervisedSchema, Target
 
 
@@ -43,13 +44,16 @@ class LabelDecoder:
 def interleaved(
     events: Decoded, at_events: NDArray[np.intp], labels: Decoded, at_labels: NDArray[np.intp]
 ) -> Decoded:
-    """Merge events and labels, given each payload's place. A label's features are missing."""
+    """Merge events and labels, given each payload's place. A label has no features or time."""
     kept = np.append(at_events[events.kept], at_labels[labels.kept])
     order = kept.argsort(kind="stable")
     values = np.full((len(events.batch.values), len(kept)), np.nan)
     values[:, order < len(events.kept)] = events.batch.values
     targets = np.append(events.batch.targets, labels.batch.targets)[order]
     ids = [*(events.ids or ()), *(labels.ids or ())]
+    times = None
+    if events.times is not None:
+        times = np.append(events.times, np.full(len(labels.kept), NO_TIME))[order]
     rejects = [
         replace(reject, index=int(places[reject.index]))
         for part, places in ((events, at_events), (labels, at_labels))
@@ -61,6 +65,7 @@ def interleaved(
         list(map(ids.__getitem__, order.tolist())),
         sorted(rejects),
         events.skipped + labels.skipped,
+        times,
     )
 
 

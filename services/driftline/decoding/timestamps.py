@@ -1,6 +1,6 @@
-"""Timestamps as an hour and a weekday.
+"""Timestamps as an event's time, or as an hour and a weekday.
 
-Both are in UTC, so that one instant gives one answer however it is spelled. A time without an
+All are in UTC, so that one instant gives one answer however it is spelled. A time without an
 offset is taken as it stands.
 """
 
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from driftline.decoding.values import RowErrors, is_blank, short_repr
 from driftline.records.categories import category_code
+from driftline.records.metadata import NO_TIME
 
 # Seconds, milliseconds, microseconds and nanoseconds: each unit ends in the year 5138.
 _UNIT_ENDS = (10**11, 10**14, 10**17, 10**20)
@@ -48,8 +49,17 @@ def looks_like_timestamp(value: object) -> bool:
     return not is_number or _LIKELY_SECONDS[0] <= seconds < _LIKELY_SECONDS[1]
 
 
+def read_event_times(values: Sequence[Any]) -> tuple[NDArray[np.int64], RowErrors]:
+    """Milliseconds since 1970, and NO_TIME for a value that is missing or an error."""
+    seconds = np.empty(len(values))
+    errors = read_instants(values, seconds)
+    for row in np.flatnonzero(seconds < 0).tolist():
+        errors[row] = f"{short_repr(values[row])} is before 1970"
+    return np.where(seconds >= 0, np.round(1000 * seconds), NO_TIME).astype(np.int64), errors
+
+
 def read_instants(values: Sequence[Any], out: NDArray[np.float64]) -> RowErrors:
-    """Fill `out` with seconds since 1970."""
+    """Fill `out` with seconds since 1970, and their fractions."""
     if set(map(type, values)) <= {int, float, type(None)}:
         with suppress(OverflowError):
             out[:] = np.fromiter(values, np.float64, len(values))
@@ -67,7 +77,8 @@ def scale_to_seconds(numbers: NDArray[np.float64]) -> bool:
     compact = (numbers >= _COMPACT_DATES[0]) & (numbers <= _COMPACT_DATES[1])
     if (compact | (sizes >= 2**53)).any():
         return False
-    numbers //= np.where(sizes < _UNIT_ENDS[0], 1, np.where(sizes < _UNIT_ENDS[1], 1e3, 1e6))
+    finer = sizes >= _UNIT_ENDS[0]
+    numbers[finer] = numbers[finer] // np.where(sizes[finer] < _UNIT_ENDS[1], 1, 1000) / 1000
     return True
 
 
@@ -93,7 +104,7 @@ def _seconds(value: Any) -> float | None:
                 pass
         return _from_unusual_text(value)
     if isinstance(value, np.datetime64):
-        return math.nan if np.isnat(value) else float(value.astype("M8[s]").astype(np.int64))
+        return math.nan if np.isnat(value) else int(value.astype("M8[ms]").astype(np.int64)) / 1000
     if isinstance(value, np.generic):
         value = value.item()
     if type(value) in (int, float):
@@ -107,7 +118,7 @@ def _seconds(value: Any) -> float | None:
 
 def _since_epoch(moment: datetime) -> float:
     elapsed = moment - (_EPOCH_UTC if moment.tzinfo else _EPOCH)
-    return elapsed.days * 86_400 + elapsed.seconds
+    return elapsed.days * 86_400 + elapsed.seconds + elapsed.microseconds // 1000 / 1000
 
 
 def _from_unusual_text(text: str) -> float | None:
@@ -134,5 +145,5 @@ def _from_number(number: float) -> float | None:
             return _since_epoch(datetime.fromisoformat(str(int(number))))
     for power, end in enumerate(_UNIT_ENDS):
         if abs(number) < end:
-            return float(math.floor(number) // 1000**power)
+            return float(math.floor(number) // 1000 ** (power - 1) / 1000 if power else number)
     return None

@@ -47,7 +47,7 @@ class ProtocolChoices:
     fold_seed: int | None
     curve: bool
     curve_rows: int | None
-    label_delay: int | None = None
+    label_delay: int | str | None = None  # rows, or a length of time
     labels: LabelFeed | None = None  # from a config
 
     def protocol(self, source: Source) -> Protocol:

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from driftline.errors import InputError
 from driftline.evaluation.protocols import Protocol
-from driftline.evaluation.running import ROWS_AT_ONCE, CurvePoint, Trial, too_many_classes
+from driftline.evaluation.records import ROWS_AT_ONCE
+from driftline.evaluation.running import CurvePoint, Trial, too_many_classes
 from driftline.evaluation.scorekeeper import Scorekeeper
 from driftline.evaluation.summary import spread
 from driftline.kernels.types import Floats, Integers

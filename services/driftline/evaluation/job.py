@@ -5,12 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
+
 from driftline.autoconfig.sample import ColumnChoices
 from driftline.autoconfig.schema import InferredSchema
 from driftline.errors import InputError
 from driftline.evaluation.outputs import output_files
 from driftline.evaluation.protocols import Prequential, Protocol
-from driftline.evaluation.running import PredictionWriter, Trial, pieces
+from driftline.evaluation.records import InputLayout, pieces
+from driftline.evaluation.running import PredictionWriter, ShardAnswers, Trial
 from driftline.evaluation.setup import infer_schema
 from driftline.evaluation.summary import summarise
 from driftline.learners.registry import LearnerOptions
@@ -40,7 +43,12 @@ class Outputs(NamedTuple):
 
 
 class Evaluation:
-    """One learner on one source. `columns` is given, or inferred by these choices."""
+    """One learner on one source.
+
+    Args:
+        columns: the schema, or the choices by which to infer it.
+        shard: whose model is shown and saved. None: one that learns every row.
+    """
 
     def __init__(
         self,
@@ -49,13 +57,17 @@ class Evaluation:
         options: LearnerOptions,
         rows: int | None = None,
         name: str = "model",
-        id_column: str | None = ID_COLUMN,
+        layout: InputLayout | None = None,
+        shard: int | None = 0,
     ) -> None:
-        started = time.perf_counter()
+        started, layout = time.perf_counter(), layout or InputLayout()
         self.inference: InferredSchema | None = None
         if isinstance(columns, Schema):
-            self.source, schema = _open_for(columns, spec, rows, id_column), columns
-            self.source.require_columns([schema.target.name] if schema.target else [])
+            keys = layout.id_column, layout.shard_column
+            self.source, schema = _open_for(columns, spec, rows, *keys), columns
+            target = schema.target.name if schema.target else None
+            needed = target, layout.shard_column, layout.time_column
+            self.source.require_columns(filter(None, needed))
         else:
             text = columns.text_columns
             self.source = _open(spec, rows, text)
@@ -66,9 +78,11 @@ class Evaluation:
                 self.source.require_columns([*schema.features, schema.target.name])
         if schema.target and schema.task == "classification":
             self.source.class_column = schema.target.name
-        pipeline = Pipeline.new(schema, options)
-        self.trial, self.scores = Trial(self.source, pipeline, id_column), MetricValues()
-        self._name, self._id_column = name, id_column
+        shards = [Pipeline.new(schema, options) for _ in range(layout.shards)]
+        whole = shard is None and layout.shards > 1
+        shown = Pipeline.new(schema, options) if whole else shards[shard or 0]
+        self.trial, self.scores = Trial(self.source, shards, shown, layout), MetricValues()
+        self._name, self.shard = name, shard
         self._opening_seconds = time.perf_counter() - started
 
     @property
@@ -91,15 +105,17 @@ class Evaluation:
             )
             started = time.perf_counter()
             if predictions:
-                trial.writer = PredictionWriter(predictions, self._name, 0, self._id_column)
+                trial.writer = PredictionWriter(predictions, self._name, trial.layout.id_column)
             self.scores = protocol.run(trial)
             seconds = time.perf_counter() - started + self._opening_seconds
             if snapshot:
-                snapshot.write(self.model.snapshot(self._name).to_json() + b"\n")
+                snapshot.write(self.model.snapshot(self._name, self.shard or 0).to_json() + b"\n")
             if saved:
+                _require_learning(trial)
                 saved.write(trial.pipeline.to_bytes())
             if events:
-                events.writelines(event.to_json(self._name, 0) + b"\n" for _, event in trial.events)
+                for _, shard, event in trial.events:
+                    events.write(event.to_json(self._name, shard) + b"\n")
         return summarise(trial, self.scores, protocol.describe(trial), seconds)
 
 
@@ -111,16 +127,31 @@ def score(snapshot_path: Path, spec: str, rows: int | None, out: BinaryIO) -> So
         raise InputError(f"Cannot read {snapshot_path}: {error.strerror}.") from None
     scorer, schema = scorer_for(snapshot), snapshot.to_fields()
     source = _open_for(schema, spec, rows, ID_COLUMN)
-    writer = PredictionWriter(out, snapshot.model, snapshot.shard, ID_COLUMN)
+    writer = PredictionWriter(out, snapshot.model, ID_COLUMN)
     for piece in pieces(source, schema, labelled=False):
-        writer.write(scorer.predict(piece.batch), piece)
+        every = np.arange(len(piece.rows))
+        writer.write([ShardAnswers(snapshot.shard, every, scorer.predict(piece.batch))], piece)
     return source
 
 
-def _open_for(schema: Schema, spec: str, rows: int | None, id_column: str | None) -> Source:
+def _require_learning(trial: Trial) -> None:
+    if trial.model.examples_learned:
+        return
+    cause, waiting = "no row gave it a label", trial.pipeline.label_options
+    if waiting and waiting.default is not None:
+        cause = f"no event came to the end of labels.wait, which is {waiting.wait}"
+        if not trial.layout.time_column:
+            cause += ". Without --time, each row takes one millisecond"
+    elif waiting and waiting.wait:
+        cause += f" within labels.wait, which is {waiting.wait}"
+    raise InputError(f"The model is not saved, since it has learned nothing: {cause}.")
+
+
+def _open_for(schema: Schema, spec: str, rows: int | None, *keys: str | None) -> Source:
+    """Open a source for a schema. The columns in `keys` identify rows, so they are text too."""
     text = [name for name, kind in schema.features.items() if kind != "numeric"]
-    if id_column and id_column not in {*schema.features, schema.target and schema.target.name}:
-        text.append(id_column)
+    taken = {*schema.features, schema.target and schema.target.name}
+    text += [key for key in keys if key and key not in taken]
     if schema.target and _has_text_classes(schema.target):
         text.append(schema.target.name)
     source = _open(spec, rows, text)

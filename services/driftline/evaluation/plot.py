@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -71,7 +72,7 @@ def write_plot(
             label = _label(name, summaries[0], baseline)
             axes.plot(*_line(first.points, baseline), dashes, color=_PALE, lw=0.9, label=label)
         _mark_drifts(axes, first.source.drifts(first.rows))
-        kinds = {event.kind for trial in trials.values() for _, event in trial.events}
+        kinds = {mark.event.kind for trial in trials.values() for mark in trial.events}
         for name, (label, marker) in _EVENTS.items():
             if name in kinds:
                 axes.plot([], color=_GREY, label=label, **marker)
@@ -100,10 +101,13 @@ def _mark_events(axes: Axes, trial: Trial, colour: str, lane: int) -> None:
     height = 1.03 + _LANE * lane
     learned = [0, *(point.examples_learned for point in trial.points)]
     rows = [0, *(point.rows.stop for point in trial.points)]
-    for _, episode in groupby(trial.events, lambda pair: pair[1].episode):
+    # A shard counts only its own examples.
+    learned_each = np.array(learned) / len(trial.shards)
+    episode_of = attrgetter("shard", "event.episode")
+    for _, episode in groupby(sorted(trial.events, key=episode_of), episode_of):
         marks = [
-            (float(np.interp(event.ended, learned, rows)) if event.ended else row, event.kind)
-            for row, event in episode
+            (float(np.interp(event.ended, learned_each, rows)) if event.ended else row, event.kind)
+            for row, _, event in episode
         ]
         end = trial.rows if marks[-1][1] == "fell" else marks[-1][0]
         axes.plot([marks[0][0], end], [height] * 2, lw=1, clip_on=False, **style)

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from driftline.config.base import Settings
 from driftline.errors import InputError
+from driftline.evaluation.pooling import PooledQuality, pooled_calibration
 from driftline.evaluation.running import Trial
 from driftline.evaluation.scorekeeper import Scorekeeper
 from driftline.evaluation.summary import defined, spread
 from driftline.model.metrics.values import MetricValues
-from driftline.model.supervised import SupervisedModel
 from driftline.sources.source import MAX_ROW
 
 
@@ -39,7 +39,7 @@ class Prequential(Protocol):
     curve_rows: int | None = Field(default=None, ge=1)  # None: no curve
 
     def run(self, trial: Trial) -> MetricValues:
-        quality = trial.model.quality
+        quality = trial.quality
         every = trial.pieces([self.curve_rows or MAX_ROW])
         for _, stretch in groupby(every, attrgetter("stretch")):
             first_row, before = trial.rows, quality.tally()
@@ -47,19 +47,16 @@ class Prequential(Protocol):
                 trial.answer(piece, learn=True)
             if self.curve_rows:
                 trial.add_point(first_row, quality.since(before))
-        overall: MetricValues = quality.overall()
-        return overall
+        return quality.overall()
 
     def describe(self, trial: Trial) -> dict[str, Any]:
-        if not isinstance(model := trial.model, SupervisedModel):
+        if not (models := trial.labelled_shards):
             return {"protocol": "test-then-train"}
-        calibration = {
-            "log_loss": model.calibration.log_loss,
-            "calibration_error": model.calibration.error,
-        }
+        pooled = pooled_calibration([model.calibration for model in models])
+        calibration = {"log_loss": pooled.log_loss, "calibration_error": pooled.error}
         return {
             "protocol": "test-then-train",
-            "drift_episodes": model.drift.episodes,
+            "drift_episodes": sum(model.drift.episodes for model in models),
             **defined(calibration),
         }
 
@@ -71,24 +68,26 @@ class Holdout(Protocol):
     test_rows: int = Field(ge=1)
 
     def run(self, trial: Trial) -> MetricValues:
-        keeper = Scorekeeper(trial.labelled_model.schema)
+        schema = trial.labelled_model.schema
+        keepers = [Scorekeeper(schema) for _ in trial.shards]
+        quality = PooledQuality(schema.target, keepers)
         every = trial.pieces([self.train_rows, self.test_rows])
         for number, stretch in groupby(every, attrgetter("stretch")):
-            first_row, before, testing = trial.rows, keeper.quality.tally(), number % 2 == 1
+            first_row, before, testing = trial.rows, quality.tally(), number % 2 == 1
             for piece in stretch:
-                predictions = trial.answer(piece, learn=not testing)
-                if testing:
-                    keeper.record(piece.batch, predictions)
+                for shard, rows, predictions in trial.answer(piece, learn=not testing):
+                    if testing:
+                        keepers[shard].record(piece.batch[rows], predictions)
             if testing:
-                trial.add_point(first_row, keeper.quality.since(before))
+                trial.add_point(first_row, quality.since(before))
         if not trial.points:
             raise InputError(
                 f"{trial.source.name} ends after {trial.rows:,} rows, before the first test block. "
                 "Give --holdout fewer rows to train on."
             )
-        return keeper.quality.overall()
+        return quality.overall()
 
     def describe(self, trial: Trial) -> dict[str, Any]:
         blocks = {"blocks": len(trial.points), "spread": spread(trial.points)}
-        blocks["drift_episodes"] = trial.labelled_model.drift.episodes
+        blocks["drift_episodes"] = sum(model.drift.episodes for model in trial.labelled_shards)
         return {"protocol": "holdout", **self.model_dump(), **blocks}

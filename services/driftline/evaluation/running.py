@@ -2,58 +2,36 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import cycle, repeat
-from typing import BinaryIO
+from itertools import repeat
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from driftline.decoding.field_watch import FieldWatch
 from driftline.errors import ConfigError, InputError
-from driftline.evaluation.reading import batches
+from driftline.evaluation.pooling import PooledQuality
+from driftline.evaluation.records import NO_SHARD, InputLayout, Piece, Records, pieces, row_ids
+from driftline.kernels.types import Integers
 from driftline.model.base import OnlineModel
 from driftline.model.metrics.values import MetricValues
 from driftline.model.supervised import SupervisedModel
 from driftline.pipeline.pipeline import Pipeline
-from driftline.records.batch import Batch
-from driftline.records.categories import category_text
 from driftline.records.drift import DriftEvent
-from driftline.records.metadata import RecordMetadata
+from driftline.records.metadata import EVENT
 from driftline.records.predictions import Predictions
-from driftline.records.schema import MAX_CLASSES, Schema, SupervisedSchema
+from driftline.records.schema import MAX_CLASSES, SupervisedSchema
 from driftline.sources.source import MAX_ROW, Source
 
-# Bounds the memory that probabilities and messages take when classes are many.
-ROWS_AT_ONCE = 16_384
 # Joining more would take fresh memory from the system each time.
 _LINES_AT_ONCE = 256
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
-    """Consecutive rows of a source, as a Batch and as they were read."""
+class ShardAnswers(NamedTuple):
+    """What one shard predicted for its rows of a piece."""
 
-    rows: range
-    stretch: int  # from 0
-    batch: Batch
-    chunk: pl.DataFrame  # holds these rows, from `offset` on
-    offset: int
-
-
-def pieces(
-    source: Source, schema: Schema, stretches: Sequence[int] = (MAX_ROW,), labelled: bool = True
-) -> Iterator[Piece]:
-    """The source, cut into stretches of these lengths in turn, and each stretch into pieces."""
-    lengths = cycle(stretches)
-    done, stretch, left = 0, 0, next(lengths)
-    for chunk, batch in batches(source, schema, labelled):
-        offset = 0
-        while size := min(len(batch) - offset, left, ROWS_AT_ONCE):
-            part = batch[offset : offset + size]
-            yield Piece(range(done, done + size), stretch, part, chunk, offset)
-            done, offset, left = done + size, offset + size, left - size
-            if not left:
-                stretch, left = stretch + 1, next(lengths)
+    shard: int
+    rows: Integers  # counted from the piece's first
+    predictions: Predictions
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,35 +40,27 @@ class PredictionWriter:
 
     file: BinaryIO
     model: str
-    shard: int
     id_column: str | None  # absent from the source: the row number; None: partition-offset
 
-    def write(self, predictions: Predictions, piece: Piece) -> None:
-        self.write_lines(self.messages(predictions, self.ids(piece), piece.rows))
+    def write(self, answers: Sequence[ShardAnswers], piece: Piece) -> None:
+        """Write the shards' answers in the order of the rows."""
+        ids, lines = np.array(self.ids(piece), object), np.full(len(piece.rows), None)
+        for shard, rows, predictions in answers:
+            numbers = piece.numbers[rows].tolist()
+            lines[rows] = self.messages(predictions, ids[rows].tolist(), numbers, shard)
+        self.write_lines(list(filter(None, lines.tolist())))
 
     def ids(self, piece: Piece) -> list[str]:
         return row_ids(piece, self.id_column)
 
-    def messages(self, answers: Predictions, ids: list[str], rows: Sequence[int]) -> list[bytes]:
-        return answers.to_messages(ids, self.model, self.shard, repeat(0), rows)
+    def messages(
+        self, answers: Predictions, ids: list[str], rows: Sequence[int], shard: int = 0
+    ) -> list[bytes]:
+        return answers.to_messages(ids, self.model, shard, repeat(0), rows)
 
     def write_lines(self, messages: list[bytes]) -> None:
         for start in range(0, len(messages), _LINES_AT_ONCE):
             self.file.write(b"\n".join([*messages[start : start + _LINES_AT_ONCE], b""]))
-
-
-def row_ids(piece: Piece, id_column: str | None) -> list[str]:
-    if id_column is None:
-        return [f"0-{row}" for row in piece.rows]
-    if id_column not in piece.chunk.columns:
-        return list(map(str, piece.rows))
-    values = piece.chunk[id_column].slice(piece.offset, len(piece.rows))
-    return list(map(_id_text, values.to_list(), piece.rows))
-
-
-def _id_text(value: object, row: int) -> str:
-    text = category_text(value) if value is None or isinstance(value, float) else str(value)
-    return text or str(row)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,28 +74,40 @@ class CurvePoint:
     passes: int = 1
 
 
+class DriftMark(NamedTuple):
+    """A drift event, and where it happened."""
+
+    row: int
+    shard: int
+    event: DriftEvent
+
+
 @dataclass(slots=True)
 class Trial:
-    """One model's way through one source, and what it leaves behind."""
+    """The way of a model's shards through one source, and what they leave behind."""
 
     source: Source
+    shards: list[Pipeline]
+    # The one that is shown and saved. If it is no shard, it is given every row and not scored.
     pipeline: Pipeline
-    id_column: str | None = None
-    # Takes the place of predicting each row and learning it at once.
-    teach: Callable[[Piece], Predictions] | None = None
+    layout: InputLayout
+    # Takes the place of learning each row as soon as it is predicted.
+    to_records: Callable[[Piece], Records] | None = None
     writer: PredictionWriter | None = None
     on_progress: Callable[[int], object] = lambda rows: None
     keeps_events: bool = False
     rows: int = 0
+    unroutable_rows: int = 0
     points: list[CurvePoint] = field(default_factory=list)
-    events: list[tuple[int, DriftEvent]] = field(default_factory=list)  # with the rows done by then
+    events: list[DriftMark] = field(default_factory=list)
     fields: FieldWatch = field(init=False)
 
     def __post_init__(self) -> None:
         self.fields = FieldWatch(self.model.schema)
 
     def pieces(self, stretches: Sequence[int] = (MAX_ROW,)) -> Iterator[Piece]:
-        for piece in pieces(self.source, self.model.schema, stretches):
+        time = self.layout.time_column
+        for piece in pieces(self.source, self.model.schema, stretches, time=time):
             self.fields.count(piece.batch)
             yield piece
 
@@ -139,34 +121,61 @@ class Trial:
             raise ConfigError("--holdout, --folds and --label-delay need labels; armga has none.")
         return self.model
 
-    def answer(self, piece: Piece, *, learn: bool) -> Predictions:
-        if not learn:
-            predictions = self.pipeline.predict(piece.batch.unlabelled())
-        elif self.teach:
-            predictions = self.teach(piece)
-        else:
-            # With no label to come, a row's number serves as its id and as its time.
-            numbers = np.arange(piece.rows.start, piece.rows.stop)
-            metadata = RecordMetadata.of_events(numbers, numbers)
-            predictions = self.pipeline.process(piece.batch, metadata)
-        self.take_note(predictions)
+    @property
+    def labelled_shards(self) -> list[SupervisedModel]:
+        return [each.model for each in self.shards if isinstance(each.model, SupervisedModel)]
+
+    @property
+    def quality(self) -> PooledQuality:
+        return PooledQuality(self.model.schema.target, [shard.model for shard in self.shards])
+
+    @property
+    def rule_count(self) -> int:
+        return sum(shard.model.rule_count for shard in self.shards)
+
+    def answer(self, piece: Piece, *, learn: bool) -> list[ShardAnswers]:
+        records = (self.to_records or self.layout.events)(piece)
+        answers = self.process(records, learn)
         if self.writer:
-            self.writer.write(predictions, piece)
+            self.writer.write(answers, piece)
+        self.unroutable_rows += int(np.count_nonzero(records.shards == NO_SHARD))
         self.rows = piece.rows.stop
         self.on_progress(self.rows)
-        return predictions
+        return answers
 
-    def take_note(self, predictions: Predictions) -> None:
-        """Keep the drift events of these answers, and refuse a target with too many classes."""
-        if isinstance(self.model, SupervisedModel) and self.model.labels_dropped:
-            raise too_many_classes(self.model.schema)
-        for event in predictions.drift_events if self.keeps_events else ():
-            rows = predictions.examples_learned.searchsorted(event.examples_learned)
-            self.events.append((self.rows + int(rows), event))
+    def process(self, records: Records, learn: bool = True) -> list[ShardAnswers]:
+        """Give each shard its records. The events among them are the next rows."""
+        if learn and self.pipeline not in self.shards:
+            self.pipeline.process(records.batch, records.metadata)
+        answers, owners = [], records.shards[records.metadata.roles == EVENT]
+        for shard, pipeline in enumerate(self.shards):
+            own = records.of_shard(shard) if len(self.shards) > 1 else records
+            if not len(own.batch):
+                continue
+            if learn:
+                predictions = pipeline.process(own.batch, own.metadata)
+            else:
+                predictions = pipeline.predict(own.batch.unlabelled())
+            if isinstance(model := pipeline.model, SupervisedModel) and model.labels_dropped:
+                raise too_many_classes(model.schema)
+            answers.append(ShardAnswers(shard, np.flatnonzero(owners == shard), predictions))
+        if self.keeps_events:
+            marks = [mark for each in answers for mark in self._drift_marks(each, len(owners))]
+            self.events += sorted(marks, key=lambda mark: mark.row)
+        return answers
+
+    def _drift_marks(self, answers: ShardAnswers, size: int) -> Iterator[DriftMark]:
+        """Each event, at the shard's first row that was answered after it."""
+        for event in answers.predictions.drift_events:
+            after = answers.predictions.examples_learned.searchsorted(event.examples_learned)
+            row = answers.rows[after] if after < len(answers.rows) else size
+            yield DriftMark(self.rows + int(row), answers.shard, event)
 
     def add_point(self, first_row: int, scores: MetricValues) -> None:
-        rows, model = range(first_row, self.rows), self.model
-        self.points.append(CurvePoint(rows, model.examples_learned, model.rule_count, scores))
+        learned = sum(shard.model.examples_learned for shard in self.shards)
+        self.points.append(
+            CurvePoint(range(first_row, self.rows), learned, self.rule_count, scores)
+        )
 
 
 def too_many_classes(schema: SupervisedSchema) -> InputError:

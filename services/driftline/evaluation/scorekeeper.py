@@ -20,6 +20,10 @@ class Scorekeeper:
         self._classes = Classes(schema.target, list(schema.target.classes or ()))
         self.quality = MetricTracker(schema.target.task, self._classes)
 
+    @property
+    def classes(self) -> list[str]:
+        return self._classes.names
+
     def record(self, batch: Batch, predictions: Predictions) -> Floats:
         """Score a batch. Returns each row's loss: 0 or 1, or for regression the absolute error."""
         labels, answers = batch.targets, predictions.raw

@@ -19,8 +19,8 @@ from driftline.sources.source import Source
 
 
 def infer_schema(source: Source, choices: ColumnChoices, labelled: bool = True) -> InferredSchema:
-    named = [*choices.nominal, *choices.numeric, *choices.ignore, *filter(None, [choices.target])]
-    source.require_columns(named)
+    single = filter(None, [choices.target, choices.time])
+    source.require_columns([*choices.nominal, *choices.numeric, *choices.ignore, *single])
     return infer(TableSample.of(source), choices, labelled)
 
 

@@ -16,6 +16,7 @@ def summarise(
     """A run's summary, without the scores that are undefined or belong to another task."""
     model, scores = trial.model, asdict(overall)
     scores["classes"] = {name: defined(each) for name, each in scores["classes"].items()} or None
+    sharding = {"shards": len(trial.shards), "unroutable_rows": trial.unroutable_rows}
     return {
         "source": trial.source.name,
         "learner": model.options.kind,
@@ -23,9 +24,11 @@ def summarise(
         "task": model.schema.task,
         "features": len(model.schema.features),
         "rows": trial.rows,
+        **defined({"time": trial.layout.time_column}),
+        **(sharding if len(trial.shards) > 1 else {}),
         **protocol,
         **defined(scores),
-        "rules": model.rule_count,
+        "rules": trial.rule_count,
         "unreadable_cells": dict(+trial.source.unreadable),
         "skipped_lines": trial.source.skipped,
         "missing_values": dict(+Counter(trial.fields.by_field(trial.fields.missing))),

@@ -12,7 +12,7 @@ def encoded_rows(
     source: Source,
     *,
     loop: bool = False,
-    withhold: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
+    prepare: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame,
 ) -> Iterator[list[bytes]]:
     """One flat JSON object a row. Rows without an id get their number, which a loop keeps on."""
     done = 0
@@ -22,7 +22,7 @@ def encoded_rows(
                 numbers = pl.int_range(done, done + frame.height, eager=True).alias(ID_COLUMN)
                 frame = pl.DataFrame([numbers, *frame.get_columns()])
             done += frame.height
-            yield json_lines(withhold(frame) if withhold else frame)
+            yield json_lines(prepare(frame))
         if not loop:
             return
 

@@ -3,8 +3,10 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from threading import Event
 
+import polars as pl
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from driftline.broker.acls import prepare_for_writing
@@ -13,6 +15,7 @@ from driftline.broker.connection import BrokerError
 from driftline.errors import ConfigError
 from driftline.producer.encoding import encoded_rows
 from driftline.producer.late_labels import HeldLabels, LabelPlan
+from driftline.producer.timestamps import ReplayTimes, SourceTimes
 from driftline.sources.source import Source
 
 BURST_BYTES = 2**16
@@ -45,6 +48,7 @@ def replay(
     rows: int | None = None,
     loop: bool = False,
     labels: LabelPlan | None = None,
+    time_column: str | None = None,
     stop: Event | None = None,
     hold: Callable[[Sent], bool] = lambda sent: False,
     report: Callable[[Sent], None] = lambda sent: None,
@@ -58,6 +62,7 @@ def replay(
         rate: rows a second. Time lost to `hold` or a slow broker is not made up.
         loop: start again when the source ends.
         labels: sends the target apart from its row. Those still held at the end go then.
+        time_column: gives the records' timestamps.
     """
     if rate is not None and not 0 < rate < float("inf"):
         raise ConfigError(f"rate must be a positive number of rows a second, not {rate:g}.")
@@ -65,12 +70,14 @@ def replay(
     sent = Sent()
     if labels and labels.topic == topic:
         raise ConfigError("Labels need a topic of their own.")
-    expected = rows if loop else source.expected_rows
-    held = labels and HeldLabels(labels, source, expected, paced=rate is not None)
+    held = HeldLabels(labels, source) if labels else None
+    own_times = SourceTimes(source, time_column) if time_column else None
     if not cluster.wait_until_up(stop):
         return sent
-    prepare_for_writing(cluster, [Topic(topic), *([Topic(labels.topic)] if labels else [])])
-    chunks = encoded_rows(source, loop=loop, withhold=held.withhold if held else None)
+    _prepare_topics(cluster, [topic, *([labels.topic] if labels else [])], own_times)
+    expected = rows if loop else source.expected_rows
+    times = own_times or (ReplayTimes(expected, paced=rate is not None) if held else None)
+    chunks = encoded_rows(source, loop=loop, prepare=partial(_as_events, own_times, held))
     sender = _Sender(cluster, stop)
     due = time.monotonic()
     try:
@@ -81,7 +88,7 @@ def replay(
                 sender.check()
             if stop.is_set():
                 break
-            stamps = held.stamps(len(burst)) if held else []
+            stamps = times.take(len(burst)) if times else []
             queued = sender.send(topic, burst, stamps)
             if labels and held:
                 sender.send(labels.topic, *held.following(stamps[: len(queued)]))
@@ -94,6 +101,22 @@ def replay(
     finally:
         sender.close()
     return sent
+
+
+def _prepare_topics(cluster: Cluster, names: list[str], times: SourceTimes | None) -> None:
+    prepare_for_writing(cluster, list(map(times.topic if times else Topic, names)))
+    if times:
+        for name in names:
+            times.require_kept(cluster, name)
+
+
+def _as_events(
+    times: SourceTimes | None, held: HeldLabels | None, frame: pl.DataFrame
+) -> pl.DataFrame:
+    """Take note of a frame's times, and take out its labels."""
+    if times:
+        times.read(frame)
+    return held.withhold(frame) if held else frame
 
 
 def _bursts(

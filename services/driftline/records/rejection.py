@@ -19,6 +19,7 @@ RejectionCause = Literal[
     "bad_id",
     "bad_feature",
     "bad_label",
+    "bad_time",
     "bad_shard_key",
 ]
 

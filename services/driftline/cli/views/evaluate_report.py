@@ -19,7 +19,7 @@ _RULES_SHOWN = 8
 _LONGEST_NAME = 20
 _PROTOCOLS = {
     "test-then-train": "each predicted and then learned",
-    "late-labels": "each learned {label_delay:,} rows after it was predicted",
+    "late-labels": "each learned {delay} after it was predicted",
     "holdout": "{train_rows:,} learned and {test_rows:,} tested in turn",
     "cross-validation": "in {folds} stratified folds",
 }
@@ -47,10 +47,12 @@ def print_report(job: Evaluation, summaries: Sequence[Summary], inferred: bool) 
     """Print the summaries for people. `job` is that of the first summary."""
     console, summary = plain_console(), summaries[0]
     task = "{task} of {target!r}" if summary["target"] else "association rules"
+    delay = summary.get("label_delay")
+    words = summary | {"delay": f"{delay:,} rows" if isinstance(delay, int) else delay}
     console.print(
         f"{task} from {{features}} features".format_map(summary)
         + (" (inferred; --task changes it)" if inferred and summary["target"] else ""),
-        f"{summary['rows']:,} rows, {_PROTOCOLS[summary['protocol']].format_map(summary)}",
+        f"{summary['rows']:,} rows, {_PROTOCOLS[summary['protocol']].format_map(words)}",
         sep="\n",
     )
     if len(summaries) > 1:
@@ -72,6 +74,9 @@ def print_report(job: Evaluation, summaries: Sequence[Summary], inferred: bool) 
         console.print("", _spread_table(summary))
     if job.scores.classes:
         console.print("", class_table(job.scores))
+    if "shards" in summary:
+        whose = "a model of all rows" if job.shard is None else f"shard {job.shard}"
+        console.print(f"\nThe scores are of all {summary['shards']} shards, the rules of {whose}.")
     console.print("", rule_table(job.model.snapshot(), _RULES_SHOWN))
 
 

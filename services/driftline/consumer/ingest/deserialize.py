@@ -26,7 +26,7 @@ class RecordDeserializer:
     def __init__(self, config: ServiceConfig, settings: ClientSettings) -> None:
         names = [*config.features, config.input.id, config.label_id, config.shard_by]
         target = config.target.name if config.target else None
-        self._values = Deserializer(settings, filter(None, [*names, target]))
+        self._values = Deserializer(settings, filter(None, [*names, config.input.time, target]))
         formats = config.input.key_format, config.label_key_format
         # By whether a record is a label.
         self._framed_keys = np.array(formats) == "registry"

@@ -1,4 +1,4 @@
-"""Dealing events and labels out to the shards, as Kafka's Java client partitions keys."""
+"""Dealing events and labels out to the shards."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from driftline.consumer.ingest.merge import InputRecords
 from driftline.consumer.log.batches import Events
 from driftline.decoding.events import Decoder, Reject
 from driftline.decoding.keys import RECORD_KEY
-from driftline.kernels.jit import kernel
+from driftline.pipeline.sharding import shards_of
 from driftline.records.metadata import EVENT, SHARED_LABEL
 from driftline.records.schema import Schema
 
@@ -65,34 +65,3 @@ class Partitioner:
 
 def _of_a_shard_key(fault_of_an_id: str) -> str:
     return fault_of_an_id.replace("the id", "it").replace("an id", "a key")
-
-
-_SEED, _MIX, _LOW_32 = 0x9747B28C, 0x5BD1E995, 0xFFFFFFFF
-
-
-def shards_of(ids: list[str], shards: int) -> NDArray[np.int64]:
-    encoded = list(map(str.encode, ids))
-    lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
-    hashes = np.empty_like(lengths)
-    _murmur2(np.frombuffer(b"".join(encoded), np.uint8), lengths, hashes)
-    return (hashes & 0x7FFFFFFF) % shards
-
-
-@kernel
-def _murmur2(
-    joined: NDArray[np.uint8], lengths: NDArray[np.int64], hashes: NDArray[np.int64]
-) -> None:
-    start = 0
-    for row in range(len(lengths)):
-        state, word = _SEED ^ lengths[row], 0
-        for index in range(lengths[row]):
-            word |= int(joined[start + index]) << 8 * (index % 4)
-            if index % 4 == 3:
-                word = word * _MIX & _LOW_32
-                word = (word ^ word >> 24) * _MIX & _LOW_32
-                state, word = (state * _MIX & _LOW_32) ^ word, 0
-        if lengths[row] % 4:
-            state = (state ^ word) * _MIX & _LOW_32
-        state = (state ^ state >> 13) * _MIX & _LOW_32
-        hashes[row] = state ^ state >> 15
-        start += lengths[row]

@@ -1,5 +1,6 @@
 """Turning input records into log records and rejections. What it remembers changes no row."""
 
+import logging
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,8 +17,12 @@ from driftline.consumer.transaction import OutputBatch
 from driftline.decoding.events import Decoded, Decoder
 from driftline.decoding.labels import LabelDecoder, interleaved
 from driftline.records.batch import Batch
-from driftline.records.metadata import EVENT, LABEL
+from driftline.records.metadata import EVENT, LABEL, NO_TIME
 from driftline.records.rejection import Rejection, RejectionCause
+
+_UNTIMED_BEFORE_WARNING = 100
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +44,10 @@ class IngestTask:
         self._config = config
         self._fingerprint = config.fingerprint
         self._decoder = Decoder(
-            config.to_schema(), config.input.id, key_format=config.input.key_format
+            config.to_schema(),
+            config.input.id,
+            key_format=config.input.key_format,
+            time_field=config.input.time,
         )
         self._partitioner = Partitioner(config)
         self._label_decoder = None
@@ -50,6 +58,7 @@ class IngestTask:
             RecordDeserializer(config, config.schema_registry) if config.schema_registry else None
         )
         self._guard = FormatGuard(config)
+        self._untimed_events = 0
 
     @property
     def registry_outage(self) -> str | None:
@@ -67,7 +76,8 @@ class IngestTask:
         origin = good.timestamps, good.partitions % FIRST_LABEL_PARTITION, good.offsets
         # Nothing is published under a label's key.
         keys = good.keys if roles is None else np.where(roles == EVENT, good.keys, np.array(None))
-        rows = Events(decoded.batch, ids, keys.tolist(), *origin, roles)
+        rows = Events(decoded.batch, ids, keys.tolist(), *origin, roles, decoded.times)
+        self._watch_times(rows)
         ingested = IngestResult(len(records), decoded.skipped, rows.batch[rows.event_rows])
         shares, unroutable = self._partitioner.split(rows, deserialized[kept])
         for reject in self._guard.review(records, deserialized, decoded.rejects):
@@ -98,6 +108,16 @@ class IngestTask:
         labels = self._label_decoder.decode(*records[at_labels].contents())
         both = interleaved(events, at_events, labels, at_labels)
         return both, np.where(is_label[both.kept], LABEL, EVENT).astype(np.uint8)
+
+    def _watch_times(self, rows: Events) -> None:
+        """Warn of a run of events without `input.time`, as when the field is misspelled."""
+        if rows.times is None:
+            return
+        times, before = rows.times[rows.event_rows], self._untimed_events
+        self._untimed_events = 0 if (times != NO_TIME).any() else before + len(times)
+        if before < _UNTIMED_BEFORE_WARNING <= self._untimed_events:
+            field = self._config.input.time
+            log.warning("Events lack %r, which input.time names, so time stands still", field)
 
     def _reject(
         self,

@@ -31,6 +31,7 @@ class Events:
     partitions: NDArray[np.int32]
     offsets: NDArray[np.int64]
     roles: NDArray[np.uint8] | None = None  # None if every row is an event
+    times: NDArray[np.int64] | None = None  # from `input.time`; None without it
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -43,7 +44,8 @@ class Events:
             ids, keys = [self.ids[i] for i in chosen], [self.keys[i] for i in chosen]
         origin = self.timestamps[rows], self.partitions[rows], self.offsets[rows]
         roles = None if self.roles is None else self.roles[rows]
-        return Events(self.batch[rows], ids, keys, *origin, roles)
+        times = None if self.times is None else self.times[rows]
+        return Events(self.batch[rows], ids, keys, *origin, roles, times)
 
     @property
     def event_rows(self) -> slice | NDArray[np.intp]:
@@ -54,7 +56,8 @@ class Events:
 
     def metadata(self) -> RecordMetadata:
         roles = np.full(len(self), EVENT, np.uint8) if self.roles is None else self.roles
-        return RecordMetadata(id_keys(self.ids), self.timestamps, roles)
+        times = self.timestamps if self.times is None else self.times
+        return RecordMetadata(id_keys(self.ids), times, roles)
 
 
 def to_log_records(events: Events, fingerprint: str) -> Iterator[tuple[Events, bytes]]:
@@ -84,6 +87,7 @@ def from_log_record(data: bytes, fingerprint: str, schema: Schema, where: str) -
         timestamps = np.frombuffer(record.timestamps, "<i8").reshape(rows)
         partitions = np.frombuffer(record.partitions, "<i4").reshape(rows)
         offsets = np.frombuffer(record.offsets, "<i8").reshape(rows)
+        times = np.frombuffer(record.times, "<i8").reshape(rows) if record.times else None
         baskets = None
         if schema.basket_feature is not None:
             sizes = values[schema.feature_names.index(schema.basket_feature)]
@@ -94,7 +98,7 @@ def from_log_record(data: bytes, fingerprint: str, schema: Schema, where: str) -
     batch = Batch(values, targets.copy(), record.names, baskets)
     if not _is_sound(batch, schema) or (roles is not None and roles.max() > SHARED_LABEL):
         raise damaged(where, "it holds a value that ingest never writes")
-    return Events(batch, record.ids, record.keys, timestamps, partitions, offsets, roles)
+    return Events(batch, record.ids, record.keys, timestamps, partitions, offsets, roles, times)
 
 
 def _is_sound(batch: Batch, schema: Schema) -> bool:
@@ -147,5 +151,6 @@ def _encode(events: Events, fingerprint: str) -> bytes:
         offsets=np.asarray(events.offsets, "<i8").tobytes(),
         roles=msgspec.UNSET if events.roles is None else events.roles.tobytes(),
         items=np.asarray(baskets.codes, "<f8").tobytes() if baskets else msgspec.UNSET,
+        times=msgspec.UNSET if events.times is None else np.asarray(events.times, "<i8").tobytes(),
     )
     return msgspec.msgpack.encode(record)

@@ -32,6 +32,8 @@ def model_to_load(config: ServiceConfig, saved: bytes) -> Pipeline:
             f"The file's model does not fit this config: {difference}. `driftline evaluate "
             "--config CONFIG.yaml --save FILE` trains one that does."
         )
+    if not pipeline.model.examples_learned:
+        raise ConfigError("The file's model has learned nothing, so it would answer only null.")
     if pipeline.model.options != config.learner:
         pipeline.retune(config.learner)
     pipeline.expect_labels(None)

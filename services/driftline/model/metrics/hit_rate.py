@@ -24,17 +24,17 @@ class HitRate:
         self._recent[np.arange(self.events - len(newest), self.events) % RECENT_EVENTS] = newest
 
     def overall(self) -> MetricValues:
-        return _scores(self._totals)
+        return hit_scores(self._totals)
 
     def recent(self) -> MetricValues:
         """The measures over the last `RECENT_EVENTS` events."""
-        return _scores(self._recent.sum(axis=0))
+        return hit_scores(self._recent.sum(axis=0))
 
     def tally(self) -> Integers:
         return self._totals.copy()
 
     def since(self, earlier: Integers) -> MetricValues:
-        return _scores(self._totals - earlier)
+        return hit_scores(self._totals - earlier)
 
     def state(self) -> State:
         return {"events": np.array(self.events), "totals": self._totals, "recent": self._recent}
@@ -45,7 +45,7 @@ class HitRate:
         self._recent = restored(state["recent"], self._recent)
 
 
-def _scores(sums: Integers) -> MetricValues:
+def hit_scores(sums: Integers) -> MetricValues:
     if not (tried := int(sums[TRIED])):
         return MetricValues()
     _, hits, popular, full_popular, offered = (sums / tried).tolist()

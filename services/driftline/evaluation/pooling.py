@@ -1,0 +1,59 @@
+"""The scores of several shards as one."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from driftline.model.classes import Classes
+from driftline.model.metrics.calibration import Calibration
+from driftline.model.metrics.hit_rate import hit_scores
+from driftline.model.metrics.values import MetricValues, class_scores, regression_scores
+from driftline.records.schema import Target
+
+
+class Scored(Protocol):
+    """A model, or whatever else keeps score of one."""
+
+    quality: Any
+
+    @property
+    def classes(self) -> list[str]: ...
+
+
+class PooledQuality:
+    """Adds up the shards' tallies, each of which numbers the classes in its own way."""
+
+    def __init__(self, target: Target | None, shards: Sequence[Scored]) -> None:
+        self._target, self._shards = target, shards
+
+    def tally(self) -> list[Any]:
+        return [shard.quality.tally() for shard in self._shards]
+
+    def overall(self) -> MetricValues:
+        return self.since([])
+
+    def since(self, earlier: list[Any]) -> MetricValues:
+        """The measures over the labels that came after the tally `earlier`."""
+        now, target = self.tally(), self._target
+        if target is None:
+            return hit_scores(np.sum(now, axis=0) - sum(earlier))
+        sums = np.sum([tally.sums for tally in now], axis=0) - sum(tally.sums for tally in earlier)
+        if target.task == "regression":
+            labels = sum(tally.labels for tally in now) - sum(tally.labels for tally in earlier)
+            return regression_scores(labels, sums)
+        names = list(dict.fromkeys(name for shard in self._shards for name in shard.classes))
+        index = {name: number for number, name in enumerate(names)}
+        confusion = np.zeros((len(names), len(names) + 1), np.int64)
+        for sign, tallies in ((1, now), (-1, earlier)):
+            for shard, tally in zip(self._shards, tallies, strict=False):
+                at = np.array([index[name] for name in shard.classes[: len(tally.confusion)]], int)
+                confusion[np.ix_(at, np.append(0, at + 1))] += sign * tally.confusion
+        ranking = Classes(target, names).ranking if target.task == "ordinal" else None
+        return class_scores(confusion, sums, names, ranking)
+
+
+def pooled_calibration(shards: Sequence[Calibration]) -> Calibration:
+    pooled = Calibration()
+    pooled.restore({"sums": np.sum([shard.state()["sums"] for shard in shards], axis=0)})
+    return pooled
