@@ -26,6 +26,7 @@ def export_model(
     pipeline = committed_pipeline(cluster, config, number, replay)
     # Events that wait for labels belong to the stream, and not to the model.
     pipeline.expect_labels(None)
+    pipeline.time_field = config.input.time
     return pipeline
 
 

@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 from typing import ClassVar, Self
 
-from driftline.api.inputs import AbsenceWatch, Rows, unlabelled_batch
+from driftline.api.inputs import AbsenceWatch, Rows, read_times, unlabelled_batch
 from driftline.errors import InputError
+from driftline.kernels.types import Integers
 from driftline.learners.registry import LearnerOptions
 from driftline.pipeline import storage
 from driftline.pipeline.pipeline import Pipeline
@@ -48,7 +49,12 @@ class PipelineWrapper:
         `rows` is a list of dicts, a polars frame, a 2-D array whose columns are in the order of
         `features` or, where the one feature is a basket, a list of baskets.
         """
-        return self.pipeline.predict(self.read(rows))
+        return self.pipeline.predict(self.read(rows), self.times_of(rows))
+
+    def times_of(self, rows: Rows) -> Integers | None:
+        """Each row's time in milliseconds, if the model has a time field and the rows hold it."""
+        field = self.pipeline.time_field
+        return read_times(rows, field) if field else None
 
     def snapshot(self, name: str = "model", shard: int = 0) -> Snapshot:
         """What is learned so far. A rule set is complete enough for `driftline score`."""

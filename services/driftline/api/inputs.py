@@ -15,6 +15,8 @@ from driftline.decoding.rows import (
     read_targets,
     values_in,
 )
+from driftline.decoding.timestamps import read_event_times
+from driftline.decoding.values import raise_first_error
 from driftline.errors import InputError
 from driftline.records.batch import Batch
 from driftline.records.schema import Schema, SupervisedSchema, Target
@@ -66,6 +68,22 @@ def labelled_batch(rows: Rows, labels: "Labels | None", schema: SupervisedSchema
     elif len(batch):
         raise InputError("An array holds features only. Pass its labels too.")
     return batch
+
+
+def read_times(rows: Rows, field: str) -> NDArray[np.int64] | None:
+    """Each row's time in milliseconds, or None if the rows have no such field."""
+    if _are_dicts(rows):
+        times, errors = read_event_times(values_in(rows, field))
+    elif _is_frame(rows):
+        from driftline.decoding.frames import event_times, has_column
+
+        if not has_column(rows, field):
+            return None
+        times, errors = event_times(rows, field)
+    else:
+        return None
+    raise_first_error(field, errors)
+    return times
 
 
 def read_labels(labels: Labels, target: Target, batch: Batch) -> None:

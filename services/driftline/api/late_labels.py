@@ -53,8 +53,12 @@ class LateLabels:
         return status
 
     def predict(self, rows: Rows, ids: Ids, times: Times | None = None) -> Predictions:
-        """Answer each row and keep it. `times` are datetimes or milliseconds, needed for a wait."""
+        """Answer each row and keep it. `times` are datetimes or milliseconds.
+
+        A wait and history need them, unless the model reads them from the rows' `time` field.
+        """
         batch = self.model.read(rows)
+        times = self.model.times_of(rows) if times is None else times
         return self.model.pipeline.process(batch, self._metadata(ids, times, EVENT, len(batch)))
 
     def learn(self, ids: Ids, labels: Labels, times: Times | None = None) -> list[DriftEvent]:
@@ -73,8 +77,13 @@ class LateLabels:
         self.model.pipeline.accept_silence()
 
     def _metadata(self, ids: Ids, times: Times | None, role: int, count: int) -> RecordMetadata:
-        if times is None and self._timed:
-            raise InputError("A wait is measured in the records' own time. Pass their times.")
+        pipeline = self.model.pipeline
+        # With a time field, there is one clock: the events'.
+        needed = self._timed and not pipeline.time_field
+        if role == EVENT:
+            needed = self._timed or pipeline.has_history
+        if times is None and needed:
+            raise InputError("Waits and history go by the records' own time. Pass their times.")
         if isinstance(ids, str) or len(ids) != count or (times is not None and len(times) != count):
             raise InputError(f"There are {count} rows, so ids and times must be lists of {count}.")
         listed = ids.to_list() if isinstance(ids, pl.Series) else list(ids)

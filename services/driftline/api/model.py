@@ -6,7 +6,7 @@ from typing import Any, cast
 from driftline.api.base import PipelineWrapper
 from driftline.api.inputs import Labels, Rows, labelled_batch
 from driftline.config.base import validated
-from driftline.errors import ConfigError
+from driftline.errors import ConfigError, InputError
 from driftline.learners.options import ArmgaOptions
 from driftline.learners.registry import DEFAULT_KIND, parse_options
 from driftline.model.drift.detector import DriftDetector
@@ -31,6 +31,8 @@ class Model(PipelineWrapper):
         target: the name of the label.
         task: `classification`, `ordinal` or `regression`.
         classes: the only valid labels, lowest first if ordinal. Default: whichever come.
+        time: the field that says when each row happened, which `entity` features need.
+        history: the keys of a config's `history`, such as `windows` and `max_keys`.
         learner: which learner.
         **options: that learner's options, such as `window` and `max_rules`.
     """
@@ -44,6 +46,8 @@ class Model(PipelineWrapper):
         *,
         task: Task = "classification",
         classes: Iterable[str | int | bool] | None = None,
+        time: str | None = None,
+        history: Mapping[str, Any] | None = None,
         learner: str = DEFAULT_KIND,
         **options: Any,
     ) -> None:
@@ -57,8 +61,11 @@ class Model(PipelineWrapper):
             "task": task,
             "classes": None if classes is None else list(classes),
         }
-        schema = validated(SupervisedSchema, {"features": types, "target": labels}, "Model")
+        schema = validated(
+            SupervisedSchema, {"features": types, "target": labels, "history": history}, "Model"
+        )
         super().__init__(Pipeline.new(schema, parse_options({"kind": learner, **options}, "Model")))
+        self.pipeline.time_field = time
 
     @property
     def _model(self) -> SupervisedModel:
@@ -66,7 +73,7 @@ class Model(PipelineWrapper):
 
     @property
     def schema(self) -> SupervisedSchema:
-        return self._model.schema
+        return cast("SupervisedSchema", self.pipeline.schema)
 
     @property
     def classes(self) -> list[str]:
@@ -90,10 +97,15 @@ class Model(PipelineWrapper):
         Without `labels`, the rows' target field gives them. A missing label is not learned.
         """
         batch = labelled_batch(rows, labels, self.schema)
+        times = self.times_of(rows)
+        if self.pipeline.has_history and len(batch) and (times is None or times.max() < 0):
+            field = self.pipeline.time_field
+            cure = f"Give the rows their {field!r}." if field else "Name its field with time=."
+            raise InputError(f"History needs each row's time. {cure}")
         self._absent_features.observe(rows)
         if labels is None:
             self._absent_target.observe(rows)
-        return self.pipeline.process(batch)
+        return self.pipeline.process_now(batch, times)
 
 
 class AssociationModel(PipelineWrapper):

@@ -21,11 +21,12 @@ class ColumnChoices:
     classes: Sequence[str] = ()
     numeric: Collection[str] = ()
     time: str | None = None
+    entities: Collection[str] = ()
 
     @property
     def text_columns(self) -> list[str]:
         """The columns that a source must leave as they are spelled."""
-        return [*self.nominal, *{ID_COLUMN} - {self.target, *self.numeric}]
+        return [*self.nominal, *self.entities, *{ID_COLUMN} - {self.target, *self.numeric}]
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,10 +69,13 @@ def _without_target(
 def read_columns(sample: TableSample, choices: ColumnChoices) -> dict[str, ColumnRole]:
     if both := sorted({*choices.nominal} & {*choices.numeric}):
         raise ConfigError(f"{both[0]!r} cannot be both --nominal and --numeric.")
+    if both := sorted({*choices.entities} & {*choices.nominal, *choices.numeric, *choices.ignore}):
+        raise ConfigError(f"{both[0]!r} cannot be an --entity and also be retyped or ignored.")
     chosen: dict[str, ColumnRole] = {
         **({sample.spelling(choices.time): InferredFeature("timestamp")} if choices.time else {}),
         **{sample.spelling(name): InferredFeature("nominal") for name in choices.nominal},
         **{sample.spelling(name): InferredFeature("numeric") for name in choices.numeric},
+        **{sample.spelling(name): InferredFeature("entity") for name in choices.entities},
         **{sample.spelling(name): Unusable.IGNORED for name in choices.ignore},
     }
     return {name: chosen.get(name) or read_column(sample, name) for name in sample.columns}
@@ -112,6 +115,7 @@ def conclude(
     settings = {
         "features": {name: feature.type for name, feature in features.items()},
         "target": {"name": target.name, "task": kind, "classes": choices.classes or None},
+        "history": {} if choices.time and not choices.entities else None,
     }
     return InferredSchema(
         sample, validated(SupervisedSchema, settings, sample.name), readings, target, why

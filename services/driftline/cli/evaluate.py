@@ -21,6 +21,7 @@ from driftline.cli.arguments import (
     TargetOption,
     TaskOption,
     column_choices,
+    comma_separated,
     rows_or_duration,
 )
 from driftline.errors import ConfigError
@@ -54,6 +55,9 @@ def evaluate(
     time: Annotated[
         str | None, Option(metavar="COL", help="When each row happened. Default: input.time.")
     ] = None,
+    entity: Annotated[
+        str, Option(metavar="A,B", help="Columns whose past matters, such as a card. Needs --time.")
+    ] = "",
     label_delay: Annotated[str | None, Option(metavar="N|7d", help=LABEL_DELAY_HELP)] = None,
     holdout: Annotated[
         str | None, Option(metavar="TRAIN,TEST", help="Learn and test blocks of rows in turn.")
@@ -99,11 +103,21 @@ def evaluate(
     if folds and time:
         raise ConfigError("--folds shuffles the rows, so there is no use for --time.")
     choices = column_choices(target, task, nominal, numeric, ignore, classes)
+    choices = replace(choices, entities=comma_separated(entity))
     service = load_config(config) if config else None
+    if folds and (entity or (service and service.history_options)):
+        raise ConfigError("--folds shuffles the rows, so entities can have no history.")
+    if entity and not time and not service:
+        raise ConfigError("--entity needs --time, the column that says when each row happened.")
+    if service and service.history_options and not (time or service.input.time):
+        raise ConfigError(
+            "History needs each row's time, and the config takes it from Kafka. Name the column "
+            "with --time."
+        )
     if service and choices != ColumnChoices():
         raise ConfigError(
             "--config already gives the features and the target. Leave out --target, --task, "
-            "--nominal, --numeric, --ignore and --classes."
+            "--nominal, --numeric, --entity, --ignore and --classes."
         )
     columns = service.to_schema() if service else replace(choices, time=time)
     layout = _layout(service, time, shuffled=bool(folds))
@@ -124,7 +138,7 @@ def evaluate(
     curves = bool(curve or plot), curve_rows
     asked = ProtocolChoices(holdout, folds, passes, fold_seed, *curves, *late)
     explain_inference(first.inference)
-    warn_of_useless_columns(first.source, first.model.schema)
+    warn_of_useless_columns(first.source, first.trial.pipeline.schema)
     with row_progress() as show:
         summaries = compare(
             jobs,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from driftline.decoding.baskets import without_empty_items
 from driftline.decoding.builder import ErrorHandler, build_batch, read_cells
-from driftline.decoding.timestamps import split_instants
+from driftline.decoding.timestamps import read_event_times, split_instants
 from driftline.decoding.values import (
     RowErrors,
     key_errors,
@@ -17,6 +17,7 @@ from driftline.decoding.values import (
     read_numbers,
 )
 from driftline.errors import InputError, suggestion
+from driftline.kernels.types import Integers
 from driftline.records.batch import MAX_BASKET_ITEMS, Baskets, Batch
 from driftline.records.categories import MAX_PLAIN_CODE
 from driftline.records.schema import FeatureType, Schema
@@ -59,6 +60,20 @@ def has_column(frame: pl.DataFrame, name: str) -> bool:
     if "." not in name:
         return name in frame.columns
     return any(column.name == name for column in flat_columns(frame.get_columns()))
+
+
+def event_times(frame: pl.DataFrame, name: str) -> tuple[Integers, RowErrors]:
+    """A column that the frame has, as `read_event_times` reads it."""
+    column = (
+        frame[name]
+        if name in frame.columns
+        else next(c for c in flat_columns(frame) if c.name == name)
+    )
+    if isinstance(column.dtype, pl.Datetime | pl.Date) and not column.has_nulls():
+        times = nameless(column).dt.epoch("ms").to_numpy(writable=True)
+        if times.min(initial=0) >= 0:
+            return times, {}
+    return read_event_times(column.to_list())
 
 
 def flat_columns(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:

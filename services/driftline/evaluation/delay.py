@@ -63,13 +63,15 @@ class _HeldLabels:
     """Takes the labels out of the rows, and puts them among later ones."""
 
     def __init__(self, trial: Trial, delay: int | str, labels: LabelFeed) -> None:
-        self._layout, schema = trial.layout, trial.labelled_model.schema
+        self._layout, schema = trial.layout, trial.pipeline.schema
         self._in_rows = isinstance(delay, int)
         self._delay = delay if isinstance(delay, int) else milliseconds(delay)
         self._held, self._last_place = np.empty(0, _HELD), 0
         # The classes' names outlive the chunk of the source that they came with.
         self._names: dict[float, str] = {}
-        self._only = label_code("value", labels.value, schema.target, self._names)
+        self._only = label_code(
+            "value", labels.value, trial.labelled_model.schema.target, self._names
+        )
         none = np.empty(0, np.int64)
         nothing = Batch(np.empty((len(schema.feature_names), 0)), np.empty(0), {})
         self._no_events = Records(nothing, RecordMetadata.of_events(none, none), none)

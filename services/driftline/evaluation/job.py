@@ -100,9 +100,7 @@ class Evaluation:
         trial.on_progress = on_progress
         trial.keeps_events |= outputs.events is not None
         with output_files(outputs, self.source.paths) as (predictions, snapshot, saved, events):
-            warm_up(
-                self.model.options.kind, protocol.late_labels, bool(trial.pipeline.history_status())
-            )
+            warm_up(self.model.options.kind, protocol.late_labels, trial.pipeline.has_history)
             started = time.perf_counter()
             if predictions:
                 trial.writer = PredictionWriter(predictions, self._name, trial.layout.id_column)
@@ -112,6 +110,7 @@ class Evaluation:
                 snapshot.write(self.model.snapshot(self._name, self.shard or 0).to_json() + b"\n")
             if saved:
                 _require_learning(trial)
+                trial.pipeline.time_field = trial.layout.time_column
                 saved.write(trial.pipeline.to_bytes())
             if events:
                 for _, shard, event in trial.events:

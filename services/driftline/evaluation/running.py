@@ -103,11 +103,11 @@ class Trial:
     fields: FieldWatch = field(init=False)
 
     def __post_init__(self) -> None:
-        self.fields = FieldWatch(self.model.schema)
+        self.fields = FieldWatch(self.pipeline.schema)
 
     def pieces(self, stretches: Sequence[int] = (MAX_ROW,)) -> Iterator[Piece]:
         time = self.layout.time_column
-        for piece in pieces(self.source, self.model.schema, stretches, time=time):
+        for piece in pieces(self.source, self.pipeline.schema, stretches, time=time):
             self.fields.count(piece.batch)
             yield piece
 
@@ -152,10 +152,9 @@ class Trial:
             own = records.of_shard(shard) if len(self.shards) > 1 else records
             if not len(own.batch):
                 continue
-            if learn:
-                predictions = pipeline.process(own.batch, own.metadata)
-            else:
-                predictions = pipeline.predict(own.batch.unlabelled())
+            # History counts a test row's event, but is never shown its label.
+            batch = own.batch if learn else own.batch.unlabelled()
+            predictions = pipeline.process(batch, own.metadata)
             if isinstance(model := pipeline.model, SupervisedModel) and model.labels_dropped:
                 raise too_many_classes(model.schema)
             answers.append(ShardAnswers(shard, np.flatnonzero(owners == shard), predictions))

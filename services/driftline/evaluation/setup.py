@@ -20,7 +20,9 @@ from driftline.sources.source import Source
 
 def infer_schema(source: Source, choices: ColumnChoices, labelled: bool = True) -> InferredSchema:
     single = filter(None, [choices.target, choices.time])
-    source.require_columns([*choices.nominal, *choices.numeric, *choices.ignore, *single])
+    source.require_columns(
+        [*choices.nominal, *choices.numeric, *choices.ignore, *choices.entities, *single]
+    )
     return infer(TableSample.of(source), choices, labelled)
 
 

@@ -22,7 +22,7 @@ def summarise(
         "learner": model.options.kind,
         "target": model.schema.target and model.schema.target.name,
         "task": model.schema.task,
-        "features": len(model.schema.features),
+        "features": len(trial.pipeline.schema.features),
         "rows": trial.rows,
         **defined({"time": trial.layout.time_column}),
         **(sharding if len(trial.shards) > 1 else {}),

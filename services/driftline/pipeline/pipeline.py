@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from driftline.history.features import learner_schema
@@ -37,6 +38,8 @@ class Pipeline:
         self.schema, self.model = schema, model
         # While set, events are answered and scored, and never learned. It is not saved.
         self.frozen = False
+        # For Python programs, the field of a row that holds its time.
+        self.time_field: str | None = None
         self._join: LabelJoin | None = None
         self._history = None
         if schema.history_options:
@@ -48,6 +51,10 @@ class Pipeline:
             return cls(schema, RecommenderModel(schema, options))
         supervised = schema.with_target()
         return cls(supervised, SupervisedModel(learner_schema(schema).with_target(), options))
+
+    @property
+    def has_history(self) -> bool:
+        return self._history is not None
 
     @property
     def label_options(self) -> LabelOptions | None:
@@ -144,6 +151,8 @@ class Pipeline:
         own, parts = self.model.state()
         schema = self.schema.model_dump(mode="json", include={"features", "target", "history"})
         settings = {"schema": schema, "options": self.model.options.model_dump(mode="json"), **own}
+        if self.time_field:
+            settings["time"] = self.time_field
         if self._history:
             parts["history"] = self._history.state()
         if self._join:
@@ -158,6 +167,7 @@ class Pipeline:
             return cls(schema, RecommenderModel.from_saved(schema, saved))
         model = SupervisedModel.from_saved(learner_schema(schema), saved)
         pipeline = cls(schema.with_target(), model)
+        pipeline.time_field = msgspec.convert(saved.settings.get("time"), str | None)
         if pipeline._history:
             pipeline._history.restore(saved.parts["history"])
         if "labels" in saved.settings:

@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from driftline.decoding.timestamps import read_event_times
+from driftline.decoding.frames import event_times
 from driftline.decoding.values import first_error
 from driftline.errors import InputError
 from driftline.kernels.types import Integers
@@ -41,7 +41,7 @@ class TimeReader:
         self._rows, self._latest, self._warned = 0, NO_TIME, False
 
     def read(self, frame: pl.DataFrame) -> RowTimes:
-        times, errors = read_event_times(frame.get_column(self._column).to_list())
+        times, errors = event_times(frame, self._column)
         if errors:
             raise InputError(f"{self._name}: {first_error(self._column, errors, self._rows)}")
         if not self._rows:
