@@ -13,6 +13,7 @@ USUAL = [
     "associations",
     "pending",
     "payments",
+    "history",
     "avro",
     "file_length",
     "formats",
@@ -20,3 +21,5 @@ USUAL = [
 ]
 # These take long, and measure the peers alone, or time by the wall clock, or seldom change.
 BY_NAME = ["peers", "drift", "endurance", "latency", "takeover", "handover", "chaos"]
+# This one takes the folder of event tables.
+BY_NAME += ["history_features"]
