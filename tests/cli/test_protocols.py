@@ -24,11 +24,11 @@ def shown(monkeypatch):
     """For each model, the first feature of the rows it learned and of those it only answered."""
     seen, process = defaultdict(lambda: ([], [])), SupervisedModel.process
 
-    def spying(model, batch, learn, late):
+    def spying(model, batch, learn, late, *others):
         for row, label in zip(batch.values[0], batch.targets, strict=True):
             if model.schema.feature_names == ["row"]:
                 seen[model][int(np.isnan(label))].append(int(row))
-        return process(model, batch, learn, late)
+        return process(model, batch, learn, late, *others)
 
     monkeypatch.setattr(SupervisedModel, "process", spying)
     pl.DataFrame({"row": range(200), "y": ["a", "a", "a", "b"] * 50}).write_csv("rows.csv")

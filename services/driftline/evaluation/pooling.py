@@ -38,6 +38,8 @@ class PooledQuality:
         now, target = self.tally(), self._target
         if target is None:
             return hit_scores(np.sum(now, axis=0) - sum(earlier))
+        pairs = zip(self._shards, earlier, strict=False)
+        earlier = [shard.quality.in_present_classes(tally) for shard, tally in pairs]
         sums = np.sum([tally.sums for tally in now], axis=0) - sum(tally.sums for tally in earlier)
         if target.task == "regression":
             labels = sum(tally.labels for tally in now) - sum(tally.labels for tally in earlier)
@@ -45,12 +47,14 @@ class PooledQuality:
         names = list(dict.fromkeys(name for shard in self._shards for name in shard.classes))
         index = {name: number for number, name in enumerate(names)}
         confusion = np.zeros((len(names), len(names) + 1), np.int64)
+        departed = np.zeros(len(names) + 1, np.int64)
         for sign, tallies in ((1, now), (-1, earlier)):
             for shard, tally in zip(self._shards, tallies, strict=False):
                 at = np.array([index[name] for name in shard.classes[: len(tally.confusion)]], int)
                 confusion[np.ix_(at, np.append(0, at + 1))] += sign * tally.confusion
+                departed[np.append(0, at + 1)] += sign * tally.departed
         ranking = Classes(target, names).ranking if target.task == "ordinal" else None
-        return class_scores(confusion, sums, names, ranking)
+        return class_scores(confusion, departed, sums, names, ranking)
 
 
 def pooled_calibration(shards: Sequence[Calibration]) -> Calibration:

@@ -8,7 +8,7 @@ from driftline.model.classes import Classes
 from driftline.model.metrics.tracker import MetricTracker
 from driftline.records.batch import Batch
 from driftline.records.categories import category_code
-from driftline.records.predictions import Predictions
+from driftline.records.predictions import Predictions, renumber
 from driftline.records.schema import SupervisedSchema
 
 
@@ -31,7 +31,7 @@ class Scorekeeper:
         if not regression:
             names = dict(batch.names)
             codes = [category_code(name, names) for name in predictions.classes]
-            answers = np.array([*codes, np.nan])[np.nan_to_num(answers, nan=-1).astype(np.intp)]
+            answers = renumber(answers, np.array(codes))
             indexes, dropped = self._classes.number(np.append(labels, answers), names)
             if dropped:
                 raise too_many_classes(self._schema)

@@ -1,6 +1,7 @@
 """What a Pipeline asks of a model, whether or not that has a target."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -14,6 +15,9 @@ from driftline.records.batch import Batch
 from driftline.records.predictions import Predictions
 from driftline.records.schema import Schema
 from driftline.records.snapshot import Description, Snapshot
+
+# Hears, when classes leave a model, each old class's new index or NaN.
+OnRenumbering = Callable[[Floats], None]
 
 
 class Saved(NamedTuple):
@@ -44,6 +48,12 @@ class ServedAnswers(Protocol):
 
     def confidences(self, confidences: Floats) -> Floats: ...
 
+    def head(self, rows: int) -> Self:
+        """The first rows."""
+
+    def tail(self, rows: int, renumbered: Floats | None) -> Self:
+        """The rest, once the head is answered. `renumbered` is given if classes have left since."""
+
 
 class OnlineModel(ABC):
     """A learner, with the measures of its answers. It knows nothing of ids, times or waiting."""
@@ -72,7 +82,13 @@ class OnlineModel(ABC):
         """Answer rows that have no labels, and change nothing."""
 
     @abstractmethod
-    def process(self, batch: Batch, learn: bool, late: ServedAnswers | None) -> Predictions:
+    def process(
+        self,
+        batch: Batch,
+        learn: bool,
+        late: ServedAnswers | None,
+        on_renumbering: OnRenumbering | None = None,
+    ) -> Predictions:
         """Answer and score each row and then, with `learn`, learn it."""
 
     @abstractmethod

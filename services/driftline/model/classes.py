@@ -23,6 +23,13 @@ class Classes:
         order = [float(name) for name in names] if self._ranked_by_value else range(len(names))
         self.ranking: Integers = np.argsort(order, kind="stable")
 
+    def keep(self, kept: Integers) -> Floats:
+        """Drop all other classes. Returns each old class's new index, or NaN."""
+        indexes = np.full(len(self.names), np.nan)
+        indexes[kept] = np.arange(len(kept))
+        self._rename([self.names[index] for index in kept])
+        return indexes
+
     def number_known(self, labels: Floats, lessons: Floats, known: int) -> tuple[Floats, int]:
         """As `number`, but only `lessons`, which are numbered, add to the `known` classes."""
         indexes, unknown = self.number(labels, {}, closed=True)

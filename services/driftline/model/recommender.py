@@ -8,7 +8,7 @@ from driftline.kernels.types import State
 from driftline.learners.armga.answers import recommendations
 from driftline.learners.armga.learner import Armga
 from driftline.learners.options import ArmgaOptions
-from driftline.model.base import OnlineModel, Saved, ServedAnswers
+from driftline.model.base import OnlineModel, OnRenumbering, Saved, ServedAnswers
 from driftline.model.metrics.hit_rate import HitRate
 from driftline.model.metrics.values import ModelStatus
 from driftline.records.batch import Batch
@@ -43,7 +43,13 @@ class RecommenderModel(OnlineModel):
         learned = np.full(len(batch), self.examples_learned)
         return recommendations([self._learner.predict(batch)], learned)
 
-    def process(self, batch: Batch, learn: bool, late: ServedAnswers | None) -> Recommendations:
+    def process(
+        self,
+        batch: Batch,
+        learn: bool,
+        late: ServedAnswers | None,
+        on_renumbering: OnRenumbering | None = None,
+    ) -> Recommendations:
         learned = self.examples_learned + learn * np.arange(len(batch))
         stretches, outcomes = self._learner.process(batch, self.quality.events, learn)
         self.quality.record(outcomes)

@@ -8,17 +8,18 @@ import numpy as np
 
 from driftline.kernels.jit import kernel
 from driftline.kernels.types import Floats, Integers, State
-from driftline.learners.contract import NO_NOTES, Answers
+from driftline.learners.contract import NO_NOTES, Answers, DropsClasses
 from driftline.learners.registry import LearnerOptions, new_learner
-from driftline.model.base import OnlineModel, Saved, ServedAnswers
+from driftline.model.base import OnlineModel, OnRenumbering, Saved, ServedAnswers
 from driftline.model.classes import Classes
 from driftline.model.drift.detector import DriftDetector
 from driftline.model.drift.segments import all_answers, process_in_segments
 from driftline.model.metrics.calibration import Calibration, confidences_of
 from driftline.model.metrics.tracker import MetricTracker
 from driftline.model.metrics.values import ModelStatus, with_rare_classes
+from driftline.model.sightings import Sightings
 from driftline.records.batch import Batch
-from driftline.records.predictions import Predictions
+from driftline.records.predictions import Predictions, SplicedPredictions
 from driftline.records.schema import Schema, SupervisedSchema
 from driftline.records.snapshot import Description
 
@@ -48,6 +49,9 @@ class SupervisedModel(OnlineModel):
         self._classes = Classes(schema.target, list(schema.target.classes or classes))
         self._learner = new_learner(schema.expanded(), options, len(self._classes.names))
         self.note_count = self._learner.note_count
+        open_ended = schema.target.task != "regression" and schema.target.classes is None
+        self._sightings = Sightings() if open_ended else None
+        self._drops_classes = isinstance(self._learner, DropsClasses)
         self.quality = MetricTracker(schema.target.task, self._classes)
         self.calibration = Calibration()
         self.drift = DriftDetector(schema.expanded())
@@ -67,17 +71,53 @@ class SupervisedModel(OnlineModel):
     def predict(self, batch: Batch) -> Predictions:
         return self.process(batch, learn=True, late=None)  # there is nothing to learn
 
-    def process(self, batch: Batch, learn: bool, late: ServedAnswers | None) -> Predictions:
-        known = len(self._classes.names)
+    def process(
+        self,
+        batch: Batch,
+        learn: bool,
+        late: ServedAnswers | None,
+        on_renumbering: OnRenumbering | None = None,
+    ) -> Predictions:
         lessons = batch.targets.copy() if learn else np.full(len(batch), np.nan)
-        labels, all_learned = lessons, learn
+        all_learned = learn
         if late and len(unlearned := late.unlearned_rows):
             lessons[unlearned], all_learned = np.nan, False
+        parts, sightings = [], self._sightings if self._drops_classes else None
+        while sightings and (rows := sightings.rows_until_review(lessons)):
+            head = late.head(rows) if late else None
+            parts.append(self._process(batch[:rows], lessons[:rows], all_learned, head))
+            renumbered = self._keep_classes(sightings.review(len(self._classes.names)))
+            if on_renumbering and renumbered is not None:
+                on_renumbering(renumbered)
+            batch, lessons = batch[rows:], lessons[rows:]
+            late = late.tail(rows, renumbered) if late else None
+        last = self._process(batch, lessons, all_learned, late)
+        return SplicedPredictions.of([*parts, last]) if parts else last
+
+    def _keep_classes(self, kept: Integers) -> Floats | None:
+        """Drop any other classes, and then return each old class's new index, or NaN."""
+        if len(kept) == len(self._classes.names):
+            return None
+        assert isinstance(self._learner, DropsClasses)
+        state = self._learner.state_with_classes(kept)
+        self._learner = new_learner(self.schema.expanded(), self.options, len(kept))
+        self._learner.restore(state)
+        renumbered = self._classes.keep(kept)
+        self.quality.renumber(renumbered)
+        return renumbered
+
+    def _process(
+        self, batch: Batch, lessons: Floats, all_learned: bool, late: ServedAnswers | None
+    ) -> Predictions:
+        """Process rows among which no class leaves. `lessons` are the targets to learn."""
+        known = len(self._classes.names)
         if self.schema.target.task == "regression":
             labels = lessons if all_learned else batch.targets.copy()
         else:
-            lessons, dropped = self._classes.number(lessons, batch.names)
-            labels = lessons
+            labels, dropped = self._classes.number(lessons, batch.names)
+            if self._sightings:
+                self._sightings.record(lessons, labels)
+            lessons = labels
             if not all_learned:
                 labels, dropped = self._classes.number_known(batch.targets, lessons, known)
             self.labels_dropped += dropped
@@ -89,7 +129,7 @@ class SupervisedModel(OnlineModel):
             self._learner, numbered, lessons, self._classes, self.drift.labels, notes
         )
         answers, events = all_answers(segments), []
-        if late or count or not learn:
+        if late or count or not all_learned:
             served = self._score(labels, answers, classes_known, late)
             events = self.drift.follow(segments, served)
         self._examples_learned += count
@@ -142,6 +182,8 @@ class SupervisedModel(OnlineModel):
             "calibration": self.calibration.state(),
             "drift": self.drift.state(),
         }
+        if self._sightings:
+            parts["sightings"] = self._sightings.state(len(self._classes.names))
         return settings, parts
 
     @classmethod
@@ -155,6 +197,8 @@ class SupervisedModel(OnlineModel):
         model.quality.restore(parts["quality"])
         model.calibration.restore(parts["calibration"])
         model.drift.restore(parts["drift"])
+        if model._sightings:
+            model._sightings.restore(parts["sightings"], len(own.classes))
         return model
 
 

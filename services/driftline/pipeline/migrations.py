@@ -16,6 +16,15 @@ def upgrade(version: int, parts: dict[str, State]) -> None:
     """Change `parts` in place. Damaged ones raise ValueError or LookupError."""
     if version < 2 and "join" in parts:
         _add_clock_and_silence(parts["join"])
+    if version < 2 and "confusion" in parts["quality"]:
+        _add_sightings(parts)
+
+
+def _add_sightings(parts: dict[str, State]) -> None:
+    """Format 1 did not say when a class was last seen, so each counts as seen just now."""
+    counts = parts["quality"]["confusion"].sum(axis=1)
+    parts["quality"]["departed"] = np.zeros(len(counts) + 1, np.int64)
+    parts["sightings"] = {"labels": np.array(0), "counts": counts, "last_seen": 0 * counts}
 
 
 def _add_clock_and_silence(join: State) -> None:

@@ -78,14 +78,16 @@ class Pipeline:
         batch = joined.batch
         if self._history:
             batch = self._history.process_joined(joined, metadata, self._join.default, self.frozen)
-        return self.model.process(batch, not self.frozen, joined)[joined.event_rows]
+        predictions = self.model.process(batch, not self.frozen, joined, self._join.hand_over)
+        return predictions[joined.event_rows]
 
     def process_now(self, batch: Batch, times: Integers | None) -> Predictions:
         """Answer events that do not wait, and learn those that hold their labels."""
         if self._history:
             times = np.full(len(batch), -1) if times is None else times
             batch = self._history.process(batch, times, self.frozen)
-        return self.model.process(batch, not self.frozen, None)
+        hand_over = self._join.hand_over if self._join else None
+        return self.model.process(batch, not self.frozen, None, hand_over)
 
     def expect_labels(self, options: LabelOptions | None) -> None:
         """Let events wait for labels under these options. None forgets those that are waiting."""

@@ -62,6 +62,12 @@ def _probabilities_type(classes: tuple[str, ...]) -> Callable[..., object]:
     return msgspec.defstruct("_Probabilities", list(fields), rename=fields, gc=False)
 
 
+def renumber(answers: NDArray[np.float64], indexes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Replace each class index by the one that `indexes` lists for it. NaN stays NaN."""
+    old = np.nan_to_num(answers, nan=-1).astype(np.intp)
+    return np.append(indexes, np.nan).take(old, mode="wrap")
+
+
 @dataclass(frozen=True)
 class Predictions:
     """One answer per row, each given before that row's label was learned."""
@@ -69,7 +75,7 @@ class Predictions:
     classes: Sequence[str]  # the columns of `probabilities`; empty for regression
     probabilities: NDArray[np.float64]  # [row, class]
     raw: NDArray[np.float64]  # [row]: an index into `classes`, or a number; NaN for no answer
-    classes_known: NDArray[np.int64]  # [row]: how many of `classes` the model had met
+    classes_known: NDArray[np.int64]  # [row]: how many classes the model had
     examples_learned: NDArray[np.int64]  # [row]
     explain: Callable[[], list[str | None]]
     raised: Sequence[LazyEvent] = ()
@@ -165,6 +171,43 @@ class Predictions:
             known = self.classes_known[first]
             columns = self.probabilities[first:stop, :known].T.tolist()
             yield map(_probabilities_type(tuple(self.classes[:known])), *columns)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplicedPredictions(Predictions):
+    """The answers to a batch in which classes may have left the model.
+
+    `classes` has all that any row knew. A message lists only those of its own part.
+    """
+
+    parts: Sequence[Predictions]
+
+    @classmethod
+    def of(cls, parts: Sequence[Predictions]) -> "SplicedPredictions":
+        classes = list(dict.fromkeys(name for part in parts for name in part.classes))
+        probabilities, raw, start = np.zeros((sum(map(len, parts)), len(classes))), [], 0
+        for part in parts:
+            columns = [classes.index(name) for name in part.classes]
+            probabilities[start : (start := start + len(part)), columns] = part.probabilities
+            raw.append(renumber(part.raw, np.array(columns, float)))
+        return cls(
+            classes,
+            probabilities,
+            np.concatenate(raw),
+            np.concatenate([part.classes_known for part in parts]),
+            np.concatenate([part.examples_learned for part in parts]),
+            lambda: [reason for part in parts for reason in part.reasons],
+            [event for part in parts for event in part.raised],
+            parts=parts,
+        )
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> Predictions:
+        starts = np.cumsum([0, *map(len, self.parts[:-1])])
+        each = zip(self.parts, np.split(rows, rows.searchsorted(starts[1:])), starts, strict=True)
+        return self.of([part[own - start] for part, own, start in each])
+
+    def _probability_objects(self) -> Iterator[object]:
+        return chain.from_iterable(part._probability_objects() for part in self.parts)
 
 
 @dataclass(frozen=True, kw_only=True)

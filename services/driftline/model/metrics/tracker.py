@@ -8,7 +8,13 @@ import numpy as np
 from driftline.kernels.jit import kernel, subkernel
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.model.classes import Classes
-from driftline.model.metrics.values import MetricValues, class_scores, regression_scores
+from driftline.model.metrics.values import (
+    DEPARTED_HITS,
+    MetricValues,
+    class_scores,
+    regression_scores,
+)
+from driftline.records.predictions import renumber
 from driftline.records.schema import Task
 
 RECENT_LABELS = 5000
@@ -23,6 +29,21 @@ class Tally(NamedTuple):
     labels: int
     confusion: Integers
     sums: Floats
+    departed: Integers
+    renumberings: int  # how many came before
+
+    def renumbered(self, indexes: Floats) -> "Tally":
+        """The same sums once classes have left. `indexes` has each one's new index, or NaN.
+
+        To have predicted a class that has left counts as a miss, unless it was a hit.
+        """
+        stays = ~np.isnan(indexes[: len(self.confusion)])
+        table, columns = np.vstack([self.confusion, self.departed]), np.append(True, stays)
+        table[:, 0] += table[:, ~columns].sum(axis=1)
+        table, rows, sums = table[:, columns], np.append(stays, False), self.sums.copy()
+        sums[DEPARTED_HITS] += self.confusion[:, 1:].diagonal()[~stays].sum()
+        confusion, departed = np.ascontiguousarray(table[rows]), table[~rows].sum(axis=0)
+        return Tally(self.labels, confusion, sums, departed, self.renumberings + 1)
 
 
 class MetricTracker:
@@ -34,6 +55,10 @@ class MetricTracker:
         self._baselines = np.full(2, np.nan)  # what each will answer next
         self._class_counts = np.zeros(len(classes.names), np.int64)
         self._confusion = np.zeros((len(classes.names), len(classes.names) + 1), np.int64)
+        # One more row of the confusion matrix, for the labels of all classes that have left.
+        self._departed = np.zeros(len(classes.names) + 1, np.int64)
+        self._renumberings: list[Floats] = []  # for `since`, from the first `tally` on
+        self._tallied = False
         self._sums = np.zeros(5)
         self._labels = 0
 
@@ -48,6 +73,7 @@ class MetricTracker:
         if new := len(self._classes.names) - len(self._class_counts):
             self._class_counts = np.pad(self._class_counts, (0, new))
             self._confusion = np.pad(self._confusion, (0, new))
+            self._departed = np.pad(self._departed, (0, new))
         answers = np.empty((3, len(labels)))
         answers[0] = predictions
         _guess(labels, self._labels, self._baselines, self._class_counts, answers[1:])
@@ -57,35 +83,65 @@ class MetricTracker:
         scored: Floats = answers[0]
         return scored
 
+    def renumber(self, indexes: Floats) -> None:
+        """Follow classes that have left. Their labels still count overall, but not as recent."""
+        _, self._confusion, self._sums, self._departed, _ = self._totals().renumbered(indexes)
+        self._class_counts = self._confusion.sum(axis=1)
+        self._outcomes[: self._labels] = renumber(self._outcomes[: self._labels], indexes)
+        self._baselines = renumber(self._baselines, indexes)
+        if np.isnan(self._baselines[0]):
+            self._baselines[0] = self._class_counts.argmax()
+        if self._tallied:
+            self._renumberings.append(indexes)
+
     @property
     def classes_seen(self) -> int:
         return int(np.count_nonzero(self._class_counts))
 
     def overall(self) -> MetricValues:
         """The measures over every label so far."""
-        return self._scores(self._labels, self._confusion, self._sums)
+        return self._scores(self._labels, self._confusion, self._sums, self._departed)
 
     def recent(self) -> MetricValues:
         """The measures over the last `RECENT_LABELS` labels."""
         outcomes = self._outcomes[: self._labels]
+        outcomes = outcomes[~np.isnan(outcomes[:, _LABEL])]
         confusion, sums = np.zeros_like(self._confusion), np.zeros_like(self._sums)
         _tally_all(outcomes, confusion, sums)
-        return self._scores(len(outcomes), confusion, sums)
+        return self._scores(len(outcomes), confusion, sums, np.zeros_like(self._departed))
 
     def tally(self) -> Tally:
-        return Tally(self._labels, self._confusion.copy(), self._sums.copy())
+        self._tallied = True
+        return self._totals()
+
+    def _totals(self) -> Tally:
+        arrays = self._confusion.copy(), self._sums.copy(), self._departed.copy()
+        return Tally(self._labels, *arrays, len(self._renumberings))
+
+    def in_present_classes(self, earlier: Tally) -> Tally:
+        """An earlier tally, renumbered for the classes that have left since."""
+        for indexes in self._renumberings[earlier.renumberings :]:
+            earlier = earlier.renumbered(indexes)
+        return earlier
 
     def since(self, earlier: Tally) -> MetricValues:
         """The measures over the labels that came after `earlier` was taken."""
-        confusion, classes = self._confusion.copy(), len(earlier.confusion)
+        earlier = self.in_present_classes(earlier)
+        labels, confusion, sums, departed, _ = self._totals()
+        classes = len(earlier.confusion)
         confusion[:classes, : classes + 1] -= earlier.confusion
-        return self._scores(self._labels - earlier.labels, confusion, self._sums - earlier.sums)
+        departed[: classes + 1] -= earlier.departed
+        return self._scores(labels - earlier.labels, confusion, sums - earlier.sums, departed)
 
-    def _scores(self, labels: int, confusion: Integers, sums: Floats) -> MetricValues:
+    def _scores(
+        self, labels: int, confusion: Integers, sums: Floats, departed: Integers
+    ) -> MetricValues:
         if self._task == "regression":
             return regression_scores(labels, sums)
         ranking = self._classes.ranking if self._task == "ordinal" else None
-        return class_scores(confusion, sums, self._classes.names[: len(confusion)], ranking)
+        return class_scores(
+            confusion, departed, sums, self._classes.names[: len(confusion)], ranking
+        )
 
     def state(self) -> State:
         return {
@@ -93,6 +149,7 @@ class MetricTracker:
             "outcomes": self._outcomes[: self._labels],
             "baselines": self._baselines,
             "confusion": self._confusion,
+            "departed": self._departed,
             "sums": self._sums,
         }
 
@@ -104,6 +161,7 @@ class MetricTracker:
         self._baselines = restored(state["baselines"], self._baselines)
         self._confusion = restored(state["confusion"], self._confusion)
         self._class_counts = self._confusion.sum(axis=1)
+        self._departed = restored(state["departed"], self._departed)
         self._sums = restored(state["sums"], self._sums)
         indexes = np.append(outcomes, self._baselines)
         if classes and ((indexes < 0) | (indexes >= classes)).any():

@@ -6,6 +6,9 @@ import numpy as np
 
 from driftline.kernels.types import Floats, Integers
 
+# For classes, the sums are the hits of each baseline, and the model's on classes that have left.
+_MAJORITY_HITS, _LAST_HITS, DEPARTED_HITS = range(3)
+
 
 @dataclass(frozen=True, slots=True)
 class ClassScores:
@@ -52,22 +55,29 @@ def regression_scores(labels: int, sums: Floats) -> MetricValues:
 
 
 def class_scores(
-    confusion: Integers, baseline_hits: Floats, classes: list[str], ranking: Integers | None
+    confusion: Integers,
+    departed: Integers,
+    sums: Floats,
+    classes: list[str],
+    ranking: Integers | None,
 ) -> MetricValues:
-    """The measures of a confusion matrix [label, 1 + prediction], with nulls in column 0."""
+    """The measures of a confusion matrix [label, 1 + prediction], with nulls in column 0.
+
+    `departed` is one more row, for the labels of classes that have left.
+    """
     actual, answers = confusion.sum(axis=1), confusion[:, 1:]
-    predicted, hits, labels = answers.sum(axis=0), answers.diagonal(), int(actual.sum())
-    if not labels:
+    predicted, hits = answers.sum(axis=0) + departed[1:], answers.diagonal()
+    if not (labels := int(actual.sum() + departed.sum())):
         return MetricValues()
-    accuracy = int(hits.sum()) / labels
+    accuracy = float(hits.sum() + sums[DEPARTED_HITS]) / labels
     by_chance = float((actual / labels) @ (predicted / labels))
     counts = zip(classes, hits.tolist(), actual.tolist(), predicted.tolist(), strict=True)
     scores = MetricValues(
         labels,
         accuracy=accuracy,
         kappa=_ratio(accuracy - by_chance, 1 - by_chance) if np.count_nonzero(actual) > 1 else None,
-        majority_accuracy=float(baseline_hits[0]) / labels,
-        last_label_accuracy=float(baseline_hits[1]) / labels,
+        majority_accuracy=float(sums[_MAJORITY_HITS]) / labels,
+        last_label_accuracy=float(sums[_LAST_HITS]) / labels,
         classes={
             name: ClassScores(due, _ratio(hit, said), _ratio(hit, due), _ratio(2 * hit, due + said))
             for name, hit, due, said in counts
@@ -77,7 +87,7 @@ def class_scores(
         return scores
     ranks = np.argsort(ranking)
     steps = np.abs(ranks[:, None] - ranks)
-    return replace(scores, mae=_ratio(int((steps * answers).sum()), int(predicted.sum())))
+    return replace(scores, mae=_ratio(int((steps * answers).sum()), int(answers.sum())))
 
 
 def with_rare_classes(recent: MetricValues, overall: MetricValues) -> MetricValues:

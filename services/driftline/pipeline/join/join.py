@@ -1,7 +1,7 @@
 """Events waiting for their labels, and labels waiting for their events."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from driftline.pipeline.join.status import JoinStatus, Problem
 from driftline.records.batch import Batch
 from driftline.records.metadata import LABEL, RecordMetadata
 from driftline.records.names import NameStore, names_of
+from driftline.records.predictions import renumber
 from driftline.records.schema import SupervisedSchema
 
 # A full store keeps this share of its events, so that thinning is rare.
@@ -75,10 +76,23 @@ class Joined:
         """[model or baseline, row]: the answers that each row's event was given."""
         return self._recall(SERVED, answers).copy()
 
+    def head(self, rows: int) -> Self:
+        """The first rows. `batch` stays whole, so that their figures reach the later labels."""
+        return replace(self, kinds=self.kinds[:rows])
+
+    def tail(self, rows: int, renumbered: Floats | None) -> Self:
+        """The rest, once the head is answered. `renumbered` is as for `LabelJoin.hand_over`."""
+        cells, serial = self.cells[:, rows:].copy(), self.first_serial + rows
+        if renumbered is not None:
+            cells[SERVED:CONFIDENCE] = renumber(cells[SERVED:CONFIDENCE], renumbered)
+            cells[self.first_note :] = np.nan
+        batch, kinds = self.batch[rows:], self.kinds[rows:]
+        return replace(self, batch=batch, kinds=kinds, cells=cells, first_serial=serial)
+
     def _recall(self, column: int, figures: Floats) -> Floats:
         """Swap in the figures of each label's event, and store those of the events that wait."""
-        count = len(self.kinds)
-        matching.recall(self.pending, self.first_serial, self.cells, count, column, figures)
+        count, first = len(self.kinds), self.first_serial
+        matching.recall(self.pending, first, count, self.cells, len(self.batch), column, figures)
         return self.cells[column : column + len(figures), :count]
 
 
@@ -122,12 +136,12 @@ class LabelJoin:
         return self._store.default
 
     def hand_over(self, renumbered: Floats) -> None:
-        """Prepare for another model. `renumbered` is its index of each old class, or NaN."""
+        """Prepare for another model, or fewer classes. `renumbered` has new indexes, or NaN."""
         cells, places = self._store.events.cells, table.places(self._store.events)
         cells[places, FEATURES + self._width :] = np.nan
         if self._schema.target.task != "regression":
-            served = np.nan_to_num(cells[places, SERVED:CONFIDENCE], nan=-1).astype(np.intp)
-            cells[places, SERVED:CONFIDENCE] = np.append(renumbered, np.nan)[served]
+            served = cells[places, SERVED:CONFIDENCE]
+            cells[places, SERVED:CONFIDENCE] = renumber(served, renumbered)
 
     def accept_silence(self) -> None:
         """Take silence for the default again, and learn the labels' usual rate afresh."""

@@ -128,19 +128,25 @@ def match(store: JoinState, records: JoinInput, rows: JoinOutput) -> int:
 
 @kernel
 def recall(
-    events: KeyedQueue, first: int, cells: Floats, count: int, first_column: int, figures: Floats
+    events: KeyedQueue,
+    first: int,
+    answered: int,
+    cells: Floats,
+    count: int,
+    first_column: int,
+    figures: Floats,
 ) -> None:
-    """Hand the figures of this batch's events to their labels' rows, and to those that wait."""
+    """Hand the figures of the `answered` rows to their labels' rows, and to events that wait."""
     serials = cells[SERIAL]
     for index in range(len(figures)):
         own, recalled = figures[index], cells[first_column + index]
         for row in range(count):
-            if serials[row] >= first:
+            if first <= serials[row] < first + answered:
                 recalled[row] = own[int(serials[row]) - first]
     place = events.ends[0]["stop"] - 1
     while place >= 0 and events.cells[place, SERIAL] >= first:
         row = int(events.cells[place, SERIAL]) - first
-        for index in range(len(figures)):
+        for index in range(len(figures) if row < answered else 0):
             events.cells[place, first_column + index] = figures[index, row]
         place -= 1
 
