@@ -5,8 +5,11 @@ import sys
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
+from driftline.cli import app
 from driftline.errors import DriftlineError
+from driftline.sources.open import open_source
 from tests.cli.test_evaluate import summary
 from tests.streams import mixed_stream
 
@@ -28,13 +31,46 @@ def table(tmp_path):
 
 
 def test_evaluate_gives_the_same_result_with_the_config_as_without(init, table):
-    printed = init(table)
+    printed = init(table, "--learner", "oga")
     assert (printed.config.name, printed.config.input.topic) == ("shop-y", "shop")
     assert printed.config.features["seen"] == "timestamp"
     assert "# Left out (an identifier): user\n" in printed.text
     assert "The target is 'y', because it is the last column that can" in printed.notes
-    with_config, without = summary(table, "--config", printed.path), summary(table)
+    with_config, without = (
+        summary(table, "--config", printed.path),
+        summary(table, "--time", "seen"),
+    )
     assert with_config["log_loss"] == without["log_loss"]
+
+
+def test_the_time_the_entities_and_their_numbers_are_found(init):
+    printed = init("payments")
+    config = printed.config
+    assert (config.input.time, config.history.of, config.learner.kind) == (
+        "time",
+        ("amount",),
+        "ensemble",
+    )
+    entities = [name for name, kind in config.features.items() if kind == "entity"]
+    assert entities == ["card_id", "merchant_id"]
+    assert "Entities: 'card_id', 'merchant_id', following 'amount'" in printed.notes
+
+    chosen = init("payments", "--entity", "CATEGORY").config.features
+    assert [name for name, kind in chosen.items() if kind == "entity"] == ["category"]
+    assert init("payments", "--nominal", "merchant_id").config.features["merchant_id"] == "nominal"
+
+
+def test_a_time_that_does_not_follow_the_rows_is_only_a_feature(init, tmp_path):
+    frame = next(open_source("payments", rows=2000).frames())
+    frame.sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "shuffled.csv")
+    config = init(tmp_path / "shuffled.csv").config
+    assert (config.input.time, config.history_options) == (None, None)
+
+
+def test_evaluate_only_suggests_the_time_and_the_entities():
+    result = CliRunner().invoke(app, ["evaluate", "payments", "--rows", "2000"])
+    assert "add: --time time --entity card_id,merchant_id" in result.stderr
+    assert "decayed" not in result.stdout
 
 
 def test_options_reach_the_config_in_the_files_spelling(init, table):

@@ -189,7 +189,7 @@ def test_a_topic_of_positives_gets_a_default_and_a_wait(
         *send_with_labels(deployment, events, labels, "chargebacks", keys), *options
     ).config
     assert (config.target.name, config.labels.value, config.labels.default) == expected
-    assert (config.input.id, config.labels.id, config.labels.wait) == ("$key", "$key", "1m")
+    assert (config.input.id, config.labels.id, config.labels.wait) == ("$key", "$key", "32s")
 
 
 @pytest.mark.parametrize(("distinct_keys", "expected"), [(50, "$key"), (5, None)])

@@ -12,6 +12,12 @@ _CODES = {
 }
 _AMOUNTS = {"per", "by", "of", "in", "n", "num", "count", "total", "sum", "mean", "avg", "same"}
 _TIMES = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
+_ENTITIES = {
+    *("card", "customer", "user", "account", "client", "member", "patient", "driver", "agent"),
+    *("merchant", "shop", "store", "seller", "buyer", "vendor", "company", "terminal"),
+    *("device", "sensor", "machine", "vehicle", "host", "ip", "email", "item", "product", "sku"),
+}
+_QUANTITIES = {"amount", "price", "value", "total", "cost", "quantity", "qty", "size", "duration"}
 _LABELS = {"label", "target", "class", "y"}
 _OCCURRENCES = {
     *("fraud", "chargeback", "dispute", "refund", "complaint", "spam", "anomaly", "failure"),
@@ -41,6 +47,18 @@ def names_a_code(name: str) -> bool:
     """Whether a name suggests a code, as `status` does and `orders_per_country` does not."""
     *others, last = words(name)
     return last in _IDS or (last in _CODES and _AMOUNTS.isdisjoint(others))
+
+
+def names_an_entity(name: str) -> bool:
+    """Whether a name is that of something that recurs, as `card`, `shop_no` or `user.id` are."""
+    *others, last = words(name)
+    if others and last in _IDS | _SERIALS | {"name", "code", "address"}:
+        *others, last = others
+    return last in _ENTITIES and _AMOUNTS.isdisjoint(others)
+
+
+def names_a_quantity(name: str) -> bool:
+    return not _QUANTITIES.isdisjoint(words(name))
 
 
 def names_a_time(name: str) -> bool:

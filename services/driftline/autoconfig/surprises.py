@@ -1,10 +1,13 @@
 """What `evaluate` and `demo` say of an inference: only that which a user might not expect."""
 
+import shlex
 from collections.abc import Iterator
 
 from driftline.autoconfig.columns import InferredFeature, Unusable
+from driftline.autoconfig.entities import find_entities, find_time
 from driftline.autoconfig.leaks import find_leaks
 from driftline.autoconfig.schema import InferredSchema, listed
+from driftline.errors import printable
 from driftline.sources.source import ID_COLUMN
 
 
@@ -30,6 +33,10 @@ def surprises(inference: InferredSchema) -> Iterator[str]:
     }
     if retyped:
         yield f"Inferred: {listed(retyped)}. --nominal or --numeric changes a type."
+    if target and not inference.schema.history_options and (time := find_time(inference)):
+        entities = ",".join(find_entities(inference, ()))
+        options = ["--time", time, *["--entity", entities] * bool(entities)]
+        yield f"To learn from each row's past too, add: {printable(shlex.join(options))}"
     if target:
         for leak in find_leaks(inference.sample, inference.schema.with_target()):
             yield f"Warning: {leak.warning(target.name)}"

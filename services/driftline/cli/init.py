@@ -1,6 +1,7 @@
 """driftline init"""
 
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Option
@@ -19,6 +20,7 @@ from driftline.cli.arguments import (
     TargetOption,
     TaskOption,
     column_choices,
+    comma_separated,
 )
 from driftline.errors import ConfigError
 
@@ -47,6 +49,12 @@ def init(
     numeric: NumericOption = "",
     ignore: IgnoreOption = "",
     classes: ClassesOption = "",
+    time: Annotated[
+        str | None, Option(metavar="COL", help="When each event happened. Default: inferred.")
+    ] = None,
+    entity: Annotated[
+        str, Option(metavar="A,B", help="Fields whose past matters. Default: inferred.")
+    ] = "",
     id_field: Annotated[
         str | None, Option("--id", metavar="COL", help="An event's id, or $key. Default: inferred.")
     ] = None,
@@ -79,10 +87,14 @@ def init(
     from driftline.init.rendering import render
     from driftline.serdes.settings import command_line_registry
 
-    wishes = InitOptions(
+    options = InitOptions(
         kafka=command_line_settings(brokers, kafka_config, kafka),
         registry=command_line_registry(registry, registry_settings or []),
-        columns=column_choices(target, task, nominal, numeric, ignore, classes),
+        columns=replace(
+            column_choices(target, task, nominal, numeric, ignore, classes),
+            time=time,
+            entities=comma_separated(entity),
+        ),
         learner_kind=learner,
         assignments=assignments or [],
         rows=rows,
@@ -93,16 +105,16 @@ def init(
         labels_id=labels_id,
         label_value=label_value,
     )
-    if labels_topic and not wishes.learner.takes_target:
+    if labels_topic and not options.learner.takes_target:
         raise ConfigError("armga has no target, so it takes no --labels-topic.")
     if source:
         from driftline.init.from_source import draft_from_source
 
-        draft = draft_from_source(source, wishes)
+        draft = draft_from_source(source, options)
     elif topic:
         from driftline.init.from_topic import draft_from_topic
 
-        draft = draft_from_topic(topic, wishes)
+        draft = draft_from_topic(topic, options)
     # A config is UTF-8, whatever the terminal's encoding.
     sys.stdout.buffer.write(render(draft).encode())
     sys.stdout.flush()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from driftline.autoconfig.columns import InferredFeature, Unusable
+from driftline.autoconfig.entities import find_entities, find_time, numbers_to_follow
 from driftline.autoconfig.leaks import find_leaks
 from driftline.autoconfig.sample import ColumnChoices, TableSample
 from driftline.autoconfig.schema import InferredSchema, holds_only_baskets, listed
@@ -20,6 +21,7 @@ from driftline.records.schema import Target
 
 OPPOSITES = {"1": "0", "true": "false", "yes": "no"}
 
+_BEST_LEARNER = "ensemble"
 _USUAL_WAIT = "7d"
 _LONGEST_NAME = 100
 
@@ -43,7 +45,9 @@ class InitOptions:
 
     @property
     def learner(self) -> LearnerOptions:
-        return learner_options(None, self.learner_kind, self.assignments)
+        # A bare --set is for the default learner's options.
+        best = None if self.assignments else _BEST_LEARNER
+        return learner_options(None, self.learner_kind or best, self.assignments)
 
     def fitted_to(self, sample: TableSample) -> "InitOptions":
         """These options, with armga as the learner if the sample is baskets with no target."""
@@ -75,7 +79,7 @@ class Draft:
         default = OPPOSITES.get(category_text(value) or "", f"not {value}")
         self.put("labels", "value", value, "what each record means")
         self.put("labels", "default", default, "what silence means")
-        basis = "the sampled labels came within this" if wait else "a guess"
+        basis = "99% of the sampled labels came within this" if wait else "a guess"
         self.put("labels", "wait", wait or _USUAL_WAIT, basis)
         self.warn(
             f"Each record of {self.settings['labels']['topic']} is taken to mean {value!r}, and "
@@ -83,16 +87,16 @@ class Draft:
             "check labels.wait. If each record holds its label, name the field with --target."
         )
 
-    def complete(self, inference: InferredSchema, wishes: InitOptions) -> ServiceConfig:
+    def complete(self, inference: InferredSchema, options: InitOptions) -> ServiceConfig:
         """Add all but `input` and `labels`, and check the whole as `serve` will."""
         target = inference.schema.target
         topic = self.settings["input"]["topic"]
         # Never the topic's own name, which one of the user's consumer groups may well have.
         subject = safe_name(target.name) if target else "associations"
-        self.settings["name"] = wishes.name or f"{topic[:_LONGEST_NAME]}-{subject}"
+        self.settings["name"] = options.name or f"{topic[:_LONGEST_NAME]}-{subject}"
         self.comments["name",] = "the consumer group, and the prefix of the model's topics"
-        self._add_client("kafka", wishes.kafka, "")
-        self._add_client("schema_registry", wishes.registry, "REGISTRY_")
+        self._add_client("kafka", options.kafka, "")
+        self._add_client("schema_registry", options.registry, "REGISTRY_")
         if target and inference.target:
             self._add_target(target, inference.target, inference.task_why)
         for name, reading in inference.readings.items():
@@ -100,10 +104,12 @@ class Draft:
                 self.put("features", name, reading.type, reading.remark)
         own_id = self.settings["input"].get("id")
         self.left_out |= {name: why for name, why in inference.left_out.items() if name != own_id}
+        if target:
+            self._add_history(inference, options.columns)
         if self.left_out:
             self.notes.append(f"Left out: {listed(self.left_out)}.")
-        changed = wishes.learner.model_dump(mode="json", exclude_defaults=True)
-        self.settings["learner"] = {"kind": wishes.learner.kind, **changed}
+        changed = options.learner.model_dump(mode="json", exclude_defaults=True)
+        self.settings["learner"] = {"kind": options.learner.kind, **changed}
         return validated(ServiceConfig, self.settings, "The config would not be valid")
 
     def mark_leaks(self, inference: InferredSchema) -> None:
@@ -113,6 +119,30 @@ class Draft:
             self.warn(leak.warning(inference.target.name))
             for name in leak.features:
                 self.comments["features", name] = "WARNING: gives the target away. Known in time?"
+
+    def _add_history(self, inference: InferredSchema, choices: ColumnChoices) -> None:
+        sample = inference.sample
+        time = sample.spelling(choices.time) if choices.time else find_time(inference)
+        entities = list(map(sample.spelling, choices.entities))
+        # A topic's records have Kafka's timestamps, if no others.
+        if not entities and (time or sample.from_topic):
+            decided = map(sample.spelling, [*choices.nominal, *choices.numeric])
+            entities = find_entities(inference, [self.settings["input"].get("id"), *decided])
+        if time:
+            self.put("input", "time", time, "when each event happened")
+            self.settings["history"] = {}
+            self.notes.append(f"Event time is {time!r}. --time names another field.")
+        if entities:
+            followed = numbers_to_follow(inference, entities)
+            for name in entities:
+                self.put("features", name, "entity", "its counts, means and label rates are kept")
+                self.left_out.pop(name, None)
+            self.put("history", "of", followed, "the numbers whose mean each entity follows")
+            following = f", following {', '.join(map(repr, followed))}" * bool(followed)
+            self.notes.append(
+                f"Entities: {', '.join(map(repr, entities))}{following}. --entity names others, "
+                "and --nominal keeps a field as a plain category."
+            )
 
     def _add_client(self, section: str, settings: ClientSettings, prefix: str) -> None:
         for key, value in without_secrets(settings, prefix).items():

@@ -11,24 +11,24 @@ from driftline.sources.open import open_source
 from driftline.sources.source import ID_COLUMN
 
 
-def draft_from_source(spec: str, wishes: InitOptions) -> Draft:
-    source = open_source(spec, rows=wishes.rows, text_columns=wishes.columns.text_columns)
-    wishes = wishes.fitted_to(sample := TableSample.of(source))
-    inference = infer(sample, wishes.columns, wishes.learner.takes_target)
+def draft_from_source(spec: str, options: InitOptions) -> Draft:
+    source = open_source(spec, rows=options.rows, text_columns=options.columns.text_columns)
+    options = options.fitted_to(sample := TableSample.of(source))
+    inference = infer(sample, options.columns, options.learner.takes_target)
     draft = Draft(f"the first {inference.sample.frame.height:,} rows of {source.name}")
     draft.notes.append(f"Read {draft.heading}.")
     stem = PurePath(source.name).name.partition(":")[0].partition(".")[0]
-    topic = wishes.topic or safe_name(stem.strip("-") or "events")
+    topic = options.topic or safe_name(stem.strip("-") or "events")
     draft.put("input", "topic", topic)
-    if wishes.id:
-        draft.put("input", "id", id_spelling(inference.sample, wishes.id))
-    elif wishes.labels_topic:  # `produce` joins labels by `id` alone.
+    if options.id:
+        draft.put("input", "id", id_spelling(inference.sample, options.id))
+    elif options.labels_topic:  # `produce` joins labels by `id` alone.
         draft.put("input", "id", ID_COLUMN)
     else:
         _add_id(draft, inference, topic)
-    if wishes.labels_topic:
-        _add_labels(draft, wishes)
-    draft.complete(inference, wishes)
+    if options.labels_topic:
+        _add_labels(draft, options)
+    draft.complete(inference, options)
     draft.mark_leaks(inference)
     return draft
 
@@ -41,9 +41,9 @@ def _add_id(draft: Draft, inference: InferredSchema, topic: str) -> None:
         draft.put("input", "id", ID_COLUMN, "the row's number, which `driftline produce` adds")
 
 
-def _add_labels(draft: Draft, wishes: InitOptions) -> None:
-    draft.put("labels", "topic", wishes.labels_topic)
-    if wishes.labels_id:
-        draft.put("labels", "id", wishes.labels_id)
-    if wishes.label_value:
-        draft.add_reported_class(wishes.label_value, None)
+def _add_labels(draft: Draft, options: InitOptions) -> None:
+    draft.put("labels", "topic", options.labels_topic)
+    if options.labels_id:
+        draft.put("labels", "id", options.labels_id)
+    if options.label_value:
+        draft.add_reported_class(options.label_value, None)

@@ -29,20 +29,20 @@ from driftline.init.topic_sample import TopicSample, tabulate
 USUAL_RECORDS = 10_000
 
 
-def draft_from_topic(topic: str, wishes: InitOptions) -> Draft:
-    cluster = Cluster(wishes.kafka)
+def draft_from_topic(topic: str, options: InitOptions) -> Draft:
+    cluster = Cluster(options.kafka)
 
     def sampled(name: str, choices: ColumnChoices) -> TopicSample:
-        records = read_records(cluster, name, wishes.rows or USUAL_RECORDS)
-        return tabulate(records, choices, wishes.registry)
+        records = read_records(cluster, name, options.rows or USUAL_RECORDS)
+        return tabulate(records, choices, options.registry)
 
-    events = sampled(topic, wishes.columns)
-    labels = sampled(wishes.labels_topic, ColumnChoices()) if wishes.labels_topic else None
-    draft, config = _draft(events, labels, wishes)
+    events = sampled(topic, options.columns)
+    labels = sampled(options.labels_topic, ColumnChoices()) if options.labels_topic else None
+    draft, config = _draft(events, labels, options)
     rejects = rehearse(config, events)
     if mixed := costly_features(config, events, rejects):
         events = replace(events, sample=replace(events.sample, mixed=mixed))
-        draft, config = _draft(events, labels, wishes)
+        draft, config = _draft(events, labels, options)
         rejects = rehearse(config, events)
     if rejects:
         draft.warn(rejection_warning(config, events, rejects))
@@ -50,7 +50,7 @@ def draft_from_topic(topic: str, wishes: InitOptions) -> Draft:
 
 
 def _draft(
-    events: TopicSample, labels: TopicSample | None, wishes: InitOptions
+    events: TopicSample, labels: TopicSample | None, options: InitOptions
 ) -> tuple[Draft, ServiceConfig]:
     topic = events.records.topic
     draft = Draft(f"{len(events.bodies):,} records of {topic}", notes=[events.account()])
@@ -58,17 +58,17 @@ def _draft(
     draft.put("input", "topic", topic)
     if labels:
         draft.notes.append(labels.account())
-        inference = _with_labels(draft, events, labels, wishes)
+        inference = _with_labels(draft, events, labels, options)
     else:
-        wishes = wishes.fitted_to(events.sample)
-        inference = infer(events.sample, wishes.columns, wishes.learner.takes_target)
-        found = _event_ids(events, inference.readings, wishes.id)
-        if named := [name for name in found if wishes.id or id_likeness(name, topic)]:
+        options = options.fitted_to(events.sample)
+        inference = infer(events.sample, options.columns, options.learner.takes_target)
+        found = _event_ids(events, inference.readings, options.id)
+        if named := [name for name in found if options.id or id_likeness(name, topic)]:
             _put_id(draft, "input", named[0], events)
         else:
             draft.notes.append("No field or key is an id, so ids are partition-offset.")
-    config = draft.complete(inference, wishes)
-    if not wishes.labels_topic and (target := inference.target):
+    config = draft.complete(inference, options)
+    if not options.labels_topic and (target := inference.target):
         draft.mark_leaks(inference)
         if unlabelled := events.sample.values(target.name).is_empty():
             draft.warn(f"No sampled record has a value for {target.name!r}.")
@@ -101,13 +101,13 @@ def _put_id(draft: Draft, section: str, name: str, records: TopicSample) -> None
 
 
 def _with_labels(
-    draft: Draft, events: TopicSample, labels: TopicSample, wishes: InitOptions
+    draft: Draft, events: TopicSample, labels: TopicSample, options: InitOptions
 ) -> InferredSchema:
-    topic, choices = events.records.topic, wishes.columns
+    topic, choices = events.records.topic, options.columns
     readings = read_columns(events.sample, choices)
     label_readings = read_columns(labels.sample, ColumnChoices())
-    event_ids = _event_ids(events, readings, wishes.id)
-    label_ids = _candidates(labels, label_readings, topic, wishes.labels_id)
+    event_ids = _event_ids(events, readings, options.id)
+    label_ids = _candidates(labels, label_readings, topic, options.labels_id)
     if not (pair := joining_pair(event_ids, label_ids)):
         lacking, option = (labels, "--labels-id") if event_ids else (events, "--id")
         raise InputError(
@@ -125,7 +125,7 @@ def _with_labels(
         draft.warn(f"{link}, but the samples share no id. --id and --labels-id name others.")
     label_readings.pop(theirs, None)
 
-    value, task = wishes.label_value, chosen_task(choices)
+    value, task = options.label_value, chosen_task(choices)
     if choices.target:
         target = ChosenTarget(
             choices.target if value else labels.sample.spelling(choices.target), ""
@@ -140,7 +140,7 @@ def _with_labels(
         wait = wait_for(events, event_ids[own], labels, label_ids[theirs])
         draft.add_reported_class(value, wait)
         task = task or ("classification", "a label either comes or does not")
-    if target.name in readings and (held := len(events.sample.values(target.name))):
+    if not value and target.name in readings and (held := len(events.sample.values(target.name))):
         draft.warn(
             f"{held:,} sampled events hold {target.name!r} themselves. `serve` learns that value "
             "at once, and waits for no label."

@@ -1,5 +1,6 @@
 """What the records of a labels topic mean: each holds the target, or each reports one class."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from driftline.autoconfig.columns import ColumnRole, InferredFeature
@@ -11,11 +12,9 @@ from driftline.records.categories import category_text
 
 # Fewer labels than this for each event suggest that some outcomes go unreported.
 _SPARSE = 0.7
-_WAITS = {
-    **{"1s": 1, "10s": 10, "1m": 60, "10m": 600, "1h": 3600, "6h": 6 * 3600},
-    **{f"{days}d": days * 86_400 for days in (1, 3, 7, 14, 30, 60, 90, 180, 365)},
-}
-_WAIT_MARGIN = 1.5
+_UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+# Nothing is learned before a wait is over, so it is rounded up by little: to this many of a unit.
+_FEWEST_UNITS, _WAIT_MARGIN = 3, 1.05
 
 
 def label_field(
@@ -54,14 +53,17 @@ def only_class(labels: TopicSample, events: TopicSample, target: str) -> str | N
 def wait_for(
     events: TopicSample, event_ids: Sequence[str], labels: TopicSample, label_ids: Sequence[str]
 ) -> str | None:
-    """A round time within which the sampled labels came. None if none of their events is here."""
+    """A time within which 99% of the sampled labels came. None if no event of theirs is here."""
     sent = dict(zip(event_ids, events.times, strict=True))
     pairs = zip(label_ids, labels.times, strict=True)
     delays = sorted(at - sent[name] for name, at in pairs if name and name in sent)
     if not delays:
         return None
     seconds = _WAIT_MARGIN * delays[len(delays) * 99 // 100] / 1000
-    return next((wait for wait, length in _WAITS.items() if length >= seconds), "365d")
+    unit = next(
+        (u for u, length in _UNIT_SECONDS.items() if seconds >= _FEWEST_UNITS * length), "s"
+    )
+    return f"{max(1, math.ceil(seconds / _UNIT_SECONDS[unit]))}{unit}"
 
 
 def _is_sparse(labels: TopicSample, events: TopicSample) -> bool:

@@ -12,7 +12,12 @@ _MOST_REJECTED = 0.05
 
 
 def rehearse(config: ServiceConfig, events: TopicSample) -> list[Reject]:
-    decoder = Decoder(config.to_schema(), config.input.id, key_format=config.input.key_format)
+    decoder = Decoder(
+        config.to_schema(),
+        config.input.id,
+        key_format=config.input.key_format,
+        time_field=config.input.time,
+    )
     return decoder.decode(events.bodies, events.keys).rejects
 
 

@@ -11,7 +11,17 @@ from driftline.config.base import KeyPath
 from driftline.errors import printable
 from driftline.init.draft import Draft
 
-_ORDER = ("name", "kafka", "schema_registry", "input", "labels", "target", "features", "learner")
+_ORDER = (
+    "name",
+    "kafka",
+    "schema_registry",
+    "input",
+    "labels",
+    "target",
+    "features",
+    "history",
+    "learner",
+)
 _PLAIN = re.compile(r"[^\W\d_](?:[\w./-]|[: ](?=\w))*|\d+(ms|s|m|h|d)|\d+(\.\d+){3}:\d+")
 _OTHER_MEANINGS = {"null", "true", "false", "yes", "no", "on", "off"}
 # YAML looks only 1,024 characters ahead for a key's colon.
