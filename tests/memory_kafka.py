@@ -201,6 +201,11 @@ class MemoryConsumer:
             raise failure(KafkaError._TIMED_OUT)
         return [self._kafka.offsets.get(key, TopicPartition(*key[1:])) for key in keys]
 
+    def commit(self, offsets, asynchronous) -> None:
+        if self._kafka.members[self.group] and not self.subscription:
+            raise failure(KafkaError.UNKNOWN_MEMBER_ID)
+        self._kafka.offsets |= {(self.group, o.topic, o.partition): o for o in offsets}
+
     def subscribe(self, topics, on_assign, on_revoke, on_lost) -> None:
         self.subscription = *topics, on_assign, on_revoke, on_lost
         self._kafka.members[self.group].append(self)
@@ -266,6 +271,12 @@ class MemoryCluster(Cluster):
 
     def has_members(self, group) -> bool:
         return bool(self.kafka.members[group])
+
+    def assigned_topics(self, group) -> set[str]:
+        return {member.subscription[0] for member in self.kafka.members[group] if member.owned}
+
+    def group_offsets(self, group) -> list[TopicPartition]:
+        return [offset for key, offset in self.kafka.offsets.items() if key[0] == group]
 
     def allowed_operations(self, resources) -> dict:
         return {}

@@ -97,4 +97,4 @@ def test_the_log_of_the_clients_hides_a_password_in_a_url(caplog):
 
 def test_the_group_protocol_may_come_from_the_environment(monkeypatch):
     monkeypatch.setenv("PROTOCOL", "Classic")
-    assert Cluster({"group.protocol": "${PROTOCOL}"}).group_protocol == "classic"
+    assert Cluster({"group.protocol": "${PROTOCOL}"}).setting("group.protocol", "") == "classic"

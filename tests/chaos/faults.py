@@ -4,10 +4,13 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy, deepcopy
 from random import Random
 
 from confluent_kafka import KafkaException
 
+from driftline.broker.cluster import Topic
+from driftline.consumer.transaction import unmasking_fatal_errors
 from tests.consumer.deployment import Deployment, Replica, wait_until
 from tests.kafka.launcher import Node
 
@@ -30,6 +33,8 @@ class Faults:
             "rebalance": self._rebalance,
             "broker restart": self._restart_broker,
             "aborted transaction": self._abort,
+            "replica with a wrong config": self._intrude,
+            "hanging transaction": self._hang,
         }
 
     def wait_until_mended(self) -> None:
@@ -76,13 +81,33 @@ class Faults:
         shard = self._random.randrange(config.shards)
         identity = {"transactional.id": f"{config.name}.shard-{shard}"}
         usurper = self._deployment.cluster.producer({"transaction.timeout.ms": 10_000}, identity)
-        with suppress(KafkaException):  # The owner may take its id back at any point.
+        # The owner may take its id back at any point.
+        with suppress(KafkaException), unmasking_fatal_errors():
             usurper.init_transactions(60)
             usurper.begin_transaction()
             for role, partition in (("log", shard), ("state", shard), ("predictions", 0)):
                 usurper.produce(config.topic(role), b"rubbish", b"rubbish", partition)
             usurper.flush(10)
             usurper.abort_transaction(10)
+
+    def _intrude(self) -> None:
+        """Staging under production's name, or a rollout of settings that cannot commit."""
+        intruder = copy(self._deployment)
+        settings = intruder.settings = deepcopy(intruder.settings)
+        if self._random.random() < 0.5:
+            settings["input"]["topic"] += "-staging"
+            intruder.cluster.create_topics([Topic(settings["input"]["topic"])])
+        else:
+            settings["kafka"]["acks"] = 1
+        assert intruder.command("serve").returncode == 2
+
+    def _hang(self) -> None:
+        """Offsets stay pending while a shard changes hands."""
+        hanging = self._deployment.hang_offsets()
+        self._kill()
+        shards = self._deployment.config.shards
+        wait_until(lambda: len(set().union(*map(Replica.shards, self.replicas))) == shards)
+        hanging.abort_transaction(60)
 
     def _at_work(self) -> list[Replica]:
         return [replica for replica in self.replicas if replica.shards()]

@@ -174,6 +174,15 @@ class Deployment:
         producer.begin_transaction()
         return producer
 
+    def hang_offsets(self) -> Producer:
+        """Leave offsets pending, as a transaction does that Kafka has lost track of."""
+        config, hanging = self.config, self.open_transaction("lost")
+        offsets = [TopicPartition(config.topic("log"), n, 1) for n in range(config.shards)]
+        offsets.append(TopicPartition(config.input.topic, 0, 1))
+        with closing(self.cluster.consumer(self.name)) as member:
+            hanging.send_offsets_to_transaction(offsets, member.consumer_group_metadata(), 60)
+        return hanging
+
     def start_replica(self, program: list = DRIFTLINE) -> Replica:
         config = self.config_file()
         self.replicas.append(Replica([*program, "serve", config], config.with_suffix(".log")))

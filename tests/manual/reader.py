@@ -90,7 +90,7 @@ class Reader:
         assert arguments, f"Nothing runs `{command}`. Teach Reader to, or list it in not_run.py."
         if rows := ROWS.get(arguments[0]):
             arguments += ["--rows", str(rows)]
-        if arguments[0] in ("serve", "reset"):
+        if arguments[0] in ("serve", "reset") or arguments[:2] == ["model", "adopt"]:
             self.stop_serving()
         if arguments[0] == "serve":
             self._serve(arguments)

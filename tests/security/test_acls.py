@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from confluent_kafka import TopicPartition
 
+from driftline.admin.reset import forget_model
 from driftline.broker.cluster import Cluster, Topic
 from driftline.broker.connection import BrokerError
 from driftline.consumer import shard
@@ -30,6 +31,11 @@ def labelled(deployment):
     return deployment
 
 
+def access(driftline, *arguments) -> str:
+    """The script, less what only a new model on used topics needs."""
+    return driftline("access", *arguments)[1].partition("# Only for a new model")[0]
+
+
 def first_offset(deployment):
     with closing(deployment.cluster.consumer("tests")) as reader:
         return reader.get_watermark_offsets(TopicPartition(f"{deployment.name}.log", 0), 60)[0]
@@ -39,7 +45,7 @@ def test_a_model_lives_on_just_what_the_first_error_asks_for(
     secured, labelled, driftline, monkeypatch, caplog
 ):
     asked = str(labelled.refusal())
-    assert set(acls_in(asked)) == set(acls_in(driftline("access", labelled.config_file())[1]))
+    assert set(acls_in(asked)) == set(acls_in(access(driftline, labelled.config_file())))
     secured.run(asked)
 
     monkeypatch.setattr(shard, "MAX_REPLAY_SECONDS", 0)
@@ -54,11 +60,12 @@ def test_a_model_lives_on_just_what_the_first_error_asks_for(
     assert [p["id"] for p in labelled.read("predictions")] == list(map(str, range(500, 2000)))
     assert len(labelled.read("rejected")) == 3
     assert labelled.read("rules")
-    assert [r.message for r in caplog.records if r.levelno > 20 and "ompil" not in r.message] == []
+    warnings = [record.message for record in caplog.records if record.levelno > 20]
+    assert [each for each in warnings if not re.search("ompil|Waiting for Kafka", each)] == []
 
 
 def test_any_one_missing_right_is_named_with_its_command(secured, labelled, driftline, caplog):
-    secured.run(script := driftline("access", labelled.config_file())[1])
+    secured.run(script := access(driftline, labelled.config_file()))
     for acl in acls_in(script):
         secured.revoke(acl)
         fault, _, commands = str(labelled.refusal()).partition("# Also needed")[0].partition("\n")
@@ -73,7 +80,7 @@ def test_kafka_itself_refuses_the_work_without_any_one_right(
 ):
     """The service is kept from asking first, so this shows that no right is listed for nothing."""
     monkeypatch.setattr(Cluster, "allowed_operations", lambda cluster, resources: {})
-    secured.run(script := driftline("access", labelled.config_file())[1])
+    secured.run(script := access(driftline, labelled.config_file()))
     labelled.send([*unlabelled(payments(10))[0], b"broken"])
     labelled.serve(10)
     # So that no refusal is only for the Describe that a right includes.
@@ -102,7 +109,7 @@ def test_kafka_itself_refuses_the_work_without_any_one_right(
         secured.allow([acl])
 
 
-@pytest.mark.parametrize("command", ["rules", "export", "load", "freeze", "thaw", "reset"])
+@pytest.mark.parametrize("command", ["rules", "export", "load", "freeze", "thaw", "adopt", "reset"])
 def test_each_command_runs_on_just_its_rights_and_names_a_missing_one(
     secured, deployment, driftline, tmp_path, command
 ):
@@ -123,7 +130,7 @@ def test_each_command_runs_on_just_its_rights_and_names_a_missing_one(
         "reset": ["reset", config, "--yes"],
     }.get(command, ["model", command, config])
 
-    secured.run(script := driftline("access", config, "--for", command)[1])
+    secured.run(script := access(driftline, config, "--for", command))
     for acl in acls_in(script):
         secured.revoke(acl)
         code, printed = driftline(*arguments)
@@ -138,7 +145,7 @@ def test_an_account_that_may_not_create_topics_is_told_which_are_missing(
 ):
     deployment.settings["shards"] = 2
     deployment.create_input(3)
-    secured.allow(acls_in(driftline("access", deployment.config_file())[1]))
+    secured.allow(acls_in(access(driftline, deployment.config_file())))
     deployment.cluster.create_topics([Topic(f"{deployment.name}.drift")])
     asked = str(deployment.refusal())
     assert asked.startswith("This Kafka account may not create topics, and needs")
@@ -149,8 +156,30 @@ def test_an_account_that_may_not_create_topics_is_told_which_are_missing(
     deployment.serve(10)
 
 
+def test_a_new_model_on_used_topics_asks_to_read_them(secured, deployment, driftline):
+    config = deployment.config_file()
+    secured.run(script := access(driftline, config))
+    deployment.send(payments(10))
+    deployment.serve(10)
+    forget_model(deployment.cluster, deployment.config)
+    wait_until(lambda: not deployment.cluster.partition_count(f"{deployment.name}.rules"))
+    secured.run(script)
+    assert f"lacks Read on topic {deployment.name}.predictions" in str(deployment.refusal())
+    secured.run(driftline("access", config)[1])
+    deployment.serve(20)
+
+
+def test_a_standby_without_its_transactional_ids_is_refused(secured, deployment, driftline):
+    secured.run(script := access(driftline, deployment.config_file()))
+    secured.revoke(*(acl for acl in acls_in(script) if acl.name.endswith(".shard-")))
+    deployment.create_input()
+    owner = deployment.config.model_copy(update={"kafka": deployment.cluster.settings})
+    with Service(owner).running():
+        assert "lacks Write on transactional-id" in str(deployment.refusal())
+
+
 def test_a_right_that_is_withdrawn_stops_a_running_service(secured, deployment, driftline):
-    secured.run(script := driftline("access", deployment.config_file())[1])
+    secured.run(script := access(driftline, deployment.config_file()))
     (acl,) = (acl for acl in acls_in(script) if acl.name.endswith("predictions"))
     deployment.create_input()
     service = Service(deployment.config)
@@ -186,7 +215,7 @@ def test_a_log_with_the_brokers_retention_is_refused_on_the_listed_rights(
     secured, deployment, driftline
 ):
     deployment.cluster.create_topics([Topic(deployment.input), Topic(f"{deployment.name}.log")])
-    secured.run(driftline("access", deployment.config_file())[1])
+    secured.run(access(driftline, deployment.config_file()))
     refusal = deployment.refusal()
     assert isinstance(refusal, ConfigError)
     assert f"{deployment.name}.log has retention.ms=604800000" in str(refusal)

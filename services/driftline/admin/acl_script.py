@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from driftline.broker.admin_commands import PRINCIPAL_NOTE, UNKNOWN_PRINCIPAL, AdminCommands
-from driftline.consumer.acls import Command, acls_for
+from driftline.consumer.acls import Command, acls_for, acls_for_new_model
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.topics import own_topics
 from driftline.errors import ConfigError
@@ -30,5 +30,9 @@ def access_script(
         lines += tools.create(own_topics(config, partitions).values(), replicas)
     if tools.principal == UNKNOWN_PRINCIPAL:
         lines.append(PRINCIPAL_NOTE)
-    lines += tools.allow(acl for each in commands for acl in acls_for(config, each))
+    needed = {acl for each in commands for acl in acls_for(config, each)}
+    lines += tools.allow(needed)
+    if further := {acl for each in commands for acl in acls_for_new_model(config, each)} - needed:
+        lines.append("# Only for a new model whose topics hold records already, as after a reset:")
+        lines += tools.allow(further)
     return "\n".join(lines)

@@ -14,6 +14,7 @@ from driftline.consumer.acls import acls_for
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import CommitMetadata, from_json
 from driftline.consumer.log.controls import CONTROL_KEY, Control
+from driftline.consumer.ownership import require_ownership
 from driftline.consumer.state.compatibility import model_to_load
 from driftline.consumer.topics import REQUIRED_SETTINGS, create_own_topics, require_access
 from driftline.consumer.transaction import OutputBatch, unmasking_fatal_errors
@@ -41,6 +42,7 @@ def send_control(
     with attempting(f"{control.action} {config.name}"), explaining_denials(cluster, acls):
         if control.action != "load" and not cluster.partition_count(config.topic("log")):
             raise DriftlineError(f"There is no model named {config.name} yet.")
+        require_ownership(cluster, config, ["log"])
         create_own_topics(cluster, config, REQUIRED_SETTINGS)
         offsets = _write(cluster, config, control, shards)
     with attempting(f"see whether the {control.action}, which is in the log, has taken effect"):

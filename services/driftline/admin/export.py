@@ -5,15 +5,15 @@ from contextlib import closing
 
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import REQUEST_SECONDS, BrokerError, attempting
-from driftline.broker.group_offsets import group_offset_reader
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import CommitMetadata
 from driftline.consumer.log.reader import LogReader
-from driftline.consumer.recovery import Recovery
+from driftline.consumer.ownership import Group, holds_own_records
+from driftline.consumer.recovery import read_latest
 from driftline.consumer.shard import Shard
-from driftline.consumer.state.checkpoints import read_checkpoint
+from driftline.consumer.state.checkpoints import Checkpoint
 from driftline.consumer.topics import require_access
-from driftline.errors import ConfigError, DriftlineError, InputError
+from driftline.errors import ConfigError, DriftlineError
 from driftline.pipeline.pipeline import Pipeline
 
 
@@ -35,28 +35,19 @@ def committed_pipeline(
 ) -> Pipeline:
     """A shard's pipeline at its last commit, or without `replay` at its last checkpoint."""
     require_access(cluster, config, "export")
-    group = group_offset_reader(cluster, config.name)
 
-    def place() -> CommitMetadata:
+    def rebuilt(checkpoint: Checkpoint, commit: CommitMetadata) -> Pipeline:
+        if not replay:
+            return Pipeline.from_bytes(checkpoint.model)
+        return _replayed(cluster, config, Shard.restored(config, shard, checkpoint, commit))
+
+    with attempting(f"read the model {config.name}"):
         exists = cluster.partition_count(config.topic("state")) > shard
-        if not (
-            commit := exists and Recovery(cluster, group, group, config).commit_metadata(shard)
-        ):
-            raise DriftlineError(f"There is no model named {config.name} yet.")
-        return commit
-
-    with closing(group), attempting(f"read the model {config.name}"):
-        while True:
-            commit = place()
-            try:
-                checkpoint = read_checkpoint(cluster, config, shard, commit)
-                if not replay:
-                    return Pipeline.from_bytes(checkpoint.model)
-                return _replayed(cluster, config, Shard.restored(config, shard, checkpoint, commit))
-            except InputError:
-                # A running service deletes what its newer checkpoints have made needless.
-                if place().checkpoint == commit.checkpoint:
-                    raise
+        if exists and not Group(cluster, config).commits:
+            holds_own_records(cluster, config, "state")
+        if exists and (pipeline := read_latest(cluster, config, shard, rebuilt)):
+            return pipeline
+    raise DriftlineError(f"There is no model named {config.name} yet.")
 
 
 def _replayed(cluster: Cluster, config: ServiceConfig, shard: Shard) -> Pipeline:

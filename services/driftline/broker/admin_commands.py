@@ -69,6 +69,16 @@ class AdminCommands:
         words = ["--alter", "--topic", topic, "--add-config", changes]
         return self._command("kafka-configs.sh", words)
 
+    def end_hanging_transaction(self, topic: str) -> str:
+        """Advice on a transaction that Kafka has left open."""
+        words = ["find-hanging", "--topic", topic, "--max-transaction-timeout", "1"]
+        find = self._command("kafka-transactions.sh", words)
+        abort = self._command("kafka-transactions.sh", ["abort", "--topic", topic])
+        return (
+            f"If it lasts, find it with `{find}`, and end it with "
+            f"`{abort} --partition PARTITION --start-offset OFFSET`."
+        )
+
     def _command(self, tool: str, words: list[str]) -> str:
         login = ["--command-config", "admin.properties"] * self._secured
         return shlex.join([tool, "--bootstrap-server", self._brokers, *login, *words])

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Any
@@ -20,7 +21,7 @@ from confluent_kafka.admin import ConfigResource, ResourceType, TopicDescription
 from confluent_kafka.cimpl import NewTopic
 
 from driftline.broker.connection import REQUEST_SECONDS, BrokerError, Connection, attempting
-from driftline.broker.settings import MAX_TOPIC_LENGTH, TOPIC_NAME
+from driftline.broker.settings import MAX_TOPIC_LENGTH, TOPIC_NAME, UNCOMMITTED
 from driftline.errors import ConfigError
 
 _SPREAD_SECONDS = 5.0
@@ -29,6 +30,7 @@ _DENIALS = (
     KafkaError.GROUP_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
 )
+_OFFSETS_PER_REQUEST = 2000
 _TOPIC_REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION)
 
 Resource = tuple[str, str]  # its kind and its name
@@ -109,6 +111,27 @@ class Cluster(Connection):
         groups = self.admin.list_consumer_groups(request_timeout=REQUEST_SECONDS).result().valid
         idle = (ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD)
         return any(each.group_id == group and each.state not in idle for each in groups)
+
+    def assigned_topics(self, group: str) -> set[str]:
+        """The topics that a group's members are reading."""
+        if not self.has_members(group):
+            return set()
+        described = self.admin.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)
+        members = described[group].result().members
+        return {each.topic for member in members for each in member.assignment.topic_partitions}
+
+    def group_offsets(self, group: str) -> list[TopicPartition]:
+        """A group's committed offsets, in all the topics that this account may describe."""
+        # The admin client can list them in one call, but librdkafka crashes in it if the group's
+        # coordinator has moved or is still starting.
+        topics = self.admin.list_topics(timeout=REQUEST_SECONDS).topics
+        wanted = [TopicPartition(name, n) for name in topics for n in topics[name].partitions]
+        found: list[TopicPartition] = []
+        with closing(self.consumer(group, fixed=UNCOMMITTED)) as reader:
+            for start in range(0, len(wanted), _OFFSETS_PER_REQUEST):
+                asked = wanted[start : start + _OFFSETS_PER_REQUEST]
+                found += reader.committed(asked, REQUEST_SECONDS)
+        return [each for each in found if each.offset >= 0]
 
     def allowed_operations(self, resources: Collection[Resource]) -> dict[Resource, set[str]]:
         """What this account may do to each topic and group, as kafka-acls spells it."""

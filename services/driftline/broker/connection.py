@@ -22,6 +22,7 @@ from driftline.broker.settings import (
     PRODUCER_DEFAULTS,
     PRODUCER_FIXED,
     ClientSettings,
+    Setting,
     resolved,
 )
 from driftline.errors import ConfigError, DriftlineError
@@ -65,9 +66,9 @@ class Connection:
         fixed = {**CONSUMER_FIXED, "group.id": group, **fixed}
         return self._client(Consumer, {**CONSUMER_DEFAULTS, **defaults}, fixed)
 
-    @property
-    def group_protocol(self) -> str:
-        return str(self._expanded.get("group.protocol", "classic"))
+    def setting(self, key: str, default: Setting) -> Setting:
+        """The user's value, with its references resolved."""
+        return self._expanded.get(key, default)
 
     @cached_property
     def admin(self) -> AdminClient:
@@ -158,5 +159,6 @@ def attempting(action: str, harmless: int | None = None) -> Iterator[None]:
     except KafkaException as failure:
         error: KafkaError = failure.args[0]
         if error.code() != harmless:
-            cause = _IN_USE if error.code() == KafkaError.NON_EMPTY_GROUP else error.str()
+            in_use = error.code() in (KafkaError.NON_EMPTY_GROUP, KafkaError.UNKNOWN_MEMBER_ID)
+            cause = _IN_USE if in_use else error.str()
             raise BrokerError(f"Cannot {action}: {cause}") from None

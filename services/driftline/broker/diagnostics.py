@@ -24,6 +24,8 @@ _SETUP_FAULTS = {
     r"(ssl\.key\.\w+) failed": r"kafka.\1 must be a readable private key in PEM, which "
     "ssl.key.password opens if it is encrypted.",
     r"(ssl\.(?:ca|certificate)\.\w+) failed": r"kafka.\1 must be a readable certificate in PEM.",
+    r"`message.timeout.ms` must be set <=": "kafka.delivery.timeout.ms, also called "
+    "message.timeout.ms, cannot exceed transaction.timeout.ms, which is 30000 unless you set it.",
     r"No provider for SASL mechanism GSSAPI": "kafka.sasl.mechanism must be PLAIN, SCRAM-SHA-256, "
     "SCRAM-SHA-512 or OAUTHBEARER. Its default, GSSAPI, is not in this build of librdkafka.",
 }
@@ -32,7 +34,7 @@ _HUNG_UP_AT_ONCE = re.compile(r" in state (APIVERSION_QUERY|SSL_HANDSHAKE)")
 
 
 def setup_advice(error: str) -> str | None:
-    """Explain why a client cannot be made, where librdkafka gives only OpenSSL's codes."""
+    """Explain why a client cannot be made, where librdkafka's own words do not help."""
     return _advice(_SETUP_FAULTS, [error])
 
 

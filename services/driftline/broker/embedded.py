@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from typing import Self
 
-from confluent_kafka import cimpl
+from confluent_kafka import TopicPartition, cimpl
 from confluent_kafka.admin import TopicDescription
 
 from driftline.broker.cluster import Cluster, Resource, Topic
@@ -83,6 +83,9 @@ class EmbeddedCluster(Cluster):
     def has_members(self, group: str) -> bool:
         """False, since it serves one replica."""
         return False
+
+    def group_offsets(self, group: str) -> list[TopicPartition]:
+        return []
 
     def allowed_operations(self, resources: Collection[Resource]) -> dict[Resource, set[str]]:
         return {}

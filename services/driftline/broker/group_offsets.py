@@ -4,7 +4,7 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import REQUEST_SECONDS
-from driftline.broker.reading import UNCOMMITTED
+from driftline.broker.settings import UNCOMMITTED
 
 
 class GroupOffsets:
@@ -25,6 +25,10 @@ class GroupOffsets:
             if offset.error:
                 raise KafkaException(offset.error)
         return {offset.partition: offset for offset in found if offset.offset >= 0}
+
+    def commit(self, offsets: list[TopicPartition]) -> None:
+        """Commit outside any transaction. Kafka lets a non-member do so only in an empty group."""
+        self._consumer.commit(offsets=offsets, asynchronous=False)
 
     def watermarks(self, topic: str, partition: int) -> tuple[int, int]:
         """The offsets of the first record and of the end."""

@@ -5,12 +5,12 @@ from contextlib import closing
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from driftline.broker.admin_commands import AdminCommands
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import REQUEST_SECONDS, BrokerError, timed_out
-from driftline.broker.settings import ClientSettings
+from driftline.broker.settings import UNCOMMITTED, ClientSettings
 
 REPORT_ENDS: ClientSettings = {"enable.partition.eof": True}
-UNCOMMITTED: ClientSettings = {"isolation.level": "read_uncommitted"}
 
 
 class OffsetGoneError(BrokerError):
@@ -22,6 +22,16 @@ class OffsetGoneError(BrokerError):
             f"{notice.offset()}."
         )
         self.topic, self.partition = notice.topic(), notice.partition()
+
+
+class OpenTransactionError(KafkaException):
+    """A transaction that stays open hides records that are needed."""
+
+    def __init__(self, cluster: Cluster, topic: str, partition: int) -> None:
+        self.waiting_for = f"waiting for an open transaction on {topic}"
+        advice = AdminCommands(cluster.settings).end_hanging_transaction(topic)
+        cause = f"A transaction is still open on partition {partition} of {topic}. {advice}"
+        super().__init__(KafkaError(KafkaError._TIMED_OUT, cause))
 
 
 def take(consumer: Consumer, limit: int, wait: float) -> list[Message]:
@@ -61,6 +71,7 @@ def read_to_end(
     with closing(cluster.consumer(group, fixed={**REPORT_ENDS, **fixed})) as consumer:
         _, end = consumer.get_watermark_offsets(start, REQUEST_SECONDS)
         consumer.assign([start])
+        ended = False
         while (message := consumer.poll(REQUEST_SECONDS)) is not None:
             if concerns_group(message):
                 continue
@@ -71,6 +82,8 @@ def read_to_end(
                 yield message
                 if offset >= end:
                     _, end = consumer.get_watermark_offsets(start, REQUEST_SECONDS)
+        if ended:
+            raise OpenTransactionError(cluster, start.topic, start.partition)
         raise timed_out(f"reading {start.topic}")
 
 

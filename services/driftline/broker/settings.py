@@ -42,6 +42,7 @@ CONSUMER_FIXED: ClientSettings = {
     # A reader that has not asked for end notices would take one for a record.
     "enable.partition.eof": False,
 }
+UNCOMMITTED: ClientSettings = {"isolation.level": "read_uncommitted"}
 # Receipts say at which offsets records landed.
 PRODUCER_FIXED: ClientSettings = {"delivery.report.only.error": False}
 

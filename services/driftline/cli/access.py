@@ -15,7 +15,7 @@ def access(
         typer.Option(
             "--for",
             metavar="A,B",
-            help="Any of serve, rules, export, load, freeze, thaw, accept-silence, reset.",
+            help="Any of serve, rules, export, load, freeze, thaw, accept-silence, adopt, reset.",
         ),
     ] = "serve",
     principal: Annotated[

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from driftline.consumer.log.controls import Control
 
 model = typer.Typer(
-    help="Export, load, freeze or thaw a served model.", no_args_is_help=True, rich_markup_mode=None
+    help="Export, load, freeze, thaw or adopt a served model.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 ModelFile = Annotated[Path, typer.Argument(metavar="FILE", help="A saved model.")]
@@ -77,6 +79,19 @@ def accept_silence(config: ConfigFile, shard: ShardOption = None) -> None:
     from driftline.consumer.log.controls import Control
 
     _send(load_config(config), Control("accept-silence"), shard, "takes silence for the default")
+
+
+@model.command()
+def adopt(config: ConfigFile) -> None:
+    """Accept offsets that you set, or move a stopped model to the config's topics."""
+    from driftline.admin.adopt import adopt_model
+    from driftline.broker.cluster import Cluster
+    from driftline.consumer.config import load_config
+
+    settings = load_config(config)
+    adopt_model(Cluster(settings.kafka), settings)
+    topics = " and ".join(settings.source_topics)
+    typer.echo(f"{settings.name} will read {topics}, from its group's offsets where it has any.")
 
 
 def _send(settings: "ServiceConfig", control: "Control", shard: int | None, done: str) -> None:

@@ -24,5 +24,7 @@ def reset(
             f"{settings.input.start} record. Published predictions and rejections stay."
         )
         typer.confirm("Forget the model?", abort=True)
-    forget_model(Cluster(settings.kafka), settings)
-    typer.echo(f"Forgot {settings.name}.")
+    if forget_model(Cluster(settings.kafka), settings):
+        typer.echo(f"Forgot {settings.name}.")
+    else:
+        typer.echo(f"There is no model named {settings.name}, so nothing was deleted.")

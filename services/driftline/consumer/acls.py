@@ -5,7 +5,9 @@ from typing import Literal
 from driftline.broker.admin_commands import Acl, Operation
 from driftline.consumer.config import OwnTopic, ServiceConfig
 
-Command = Literal["serve", "rules", "export", "load", "freeze", "thaw", "accept-silence", "reset"]
+Command = Literal[
+    "serve", "rules", "export", "load", "freeze", "thaw", "accept-silence", "adopt", "reset"
+]
 
 _CONTROL: dict[OwnTopic, tuple[Operation, ...]] = {
     "log": ("Write", "DescribeConfigs"),
@@ -24,10 +26,12 @@ _ON_TOPICS: dict[Command, dict[OwnTopic, tuple[Operation, ...]]] = {
     "freeze": _CONTROL,
     "thaw": _CONTROL,
     "accept-silence": _CONTROL,
-    "reset": dict.fromkeys(("log", "state", "rules"), ("Delete",)),
+    "adopt": dict.fromkeys(("log", "state"), ("Read", "DescribeConfigs")),
+    "reset": dict.fromkeys(("log", "state", "rules"), ("Read", "Delete")),
 }
 _ON_GROUP: dict[Command, Operation] = {
     "serve": "Read",
+    "adopt": "Read",
     "reset": "Delete",
     **dict.fromkeys(("export", "load", "freeze", "thaw", "accept-silence"), "Describe"),
 }
@@ -41,9 +45,16 @@ def acls_for(config: ServiceConfig, command: Command) -> list[Acl]:
     ]
     if command in _ON_GROUP:
         acls.append(Acl("group", config.name, _ON_GROUP[command]))
-    if command == "serve":
+    if command in ("serve", "adopt"):
         acls += [Acl("topic", topic, "Read") for topic in config.source_topics]
+    if command == "serve":
         acls.append(Acl("transactional-id", config.shard_transactions, "Write", prefixed=True))
     elif _ON_TOPICS[command] is _CONTROL:
         acls.append(Acl("transactional-id", config.control_transactions, "Write"))
     return acls
+
+
+def acls_for_new_model(config: ServiceConfig, command: Command) -> list[Acl]:
+    """What else it takes, before a model's first commit, to see whose records a topic holds."""
+    operations = _ON_TOPICS[command].items()
+    return [Acl("topic", config.topic(role), "Read") for role, on in operations if "Read" not in on]

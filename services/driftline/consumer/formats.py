@@ -97,6 +97,7 @@ class CommitMetadata(Stored, kw_only=True, frozen=True):
     log_offset: int  # where a replay from the checkpoint ends
     events_since: int  # how many events it must find
     refusal: str | None = None  # why the latest control was not obeyed
+    source_topics: list[str] = []  # what the model may read; if empty, what its manifest says
 
 
 class InputOffsets(Stored, kw_only=True, frozen=True):

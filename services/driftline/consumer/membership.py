@@ -26,7 +26,7 @@ class GroupMembership(GroupOffsets):
         self.shards: frozenset[int] | None = None
         # Grows whenever a shard comes or goes, even if it comes straight back.
         self.changes = 0
-        classic = cluster.group_protocol == "classic"
+        classic = cluster.setting("group.protocol", "classic") == "classic"
         settings = (_CLASSIC_DEFAULTS, _CLASSIC_FIXED) if classic else ()
         super().__init__(cluster.consumer(config.name, *settings))
         self._consumer.subscribe(
@@ -47,9 +47,6 @@ class GroupMembership(GroupOffsets):
         if not self._consumer.memberid():
             raise KafkaException(KafkaError(KafkaError._ASSIGNMENT_LOST, "Expelled from the group"))
         return group_metadata
-
-    def commit(self, offsets: list[TopicPartition]) -> None:
-        self._consumer.commit(offsets=offsets, asynchronous=False)
 
     def _on_assign(self, consumer: Consumer, gained: list[TopicPartition]) -> None:
         consumer.incremental_assign(

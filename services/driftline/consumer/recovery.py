@@ -4,46 +4,73 @@ Nothing here starts afresh or skips ahead on a doubt.
 """
 
 import logging
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from typing import TypeVar
 
-from driftline.broker.admin_commands import rewind_command
+import msgspec
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from driftline.broker.admin_commands import AdminCommands, rewind_command
 from driftline.broker.cluster import Cluster, TopicIdentity
 from driftline.broker.connection import BrokerError
 from driftline.broker.group_offsets import GroupOffsets, group_offset_reader
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import CommitMetadata, InputOffsets, damaged, from_json
 from driftline.consumer.ingest.source_partitions import source_partition_of
+from driftline.consumer.ownership import ADOPT, require_same_sources
 from driftline.consumer.shard import Shard
-from driftline.consumer.state.checkpoints import read_checkpoint
+from driftline.consumer.state.checkpoints import Checkpoint, read_checkpoint
 from driftline.consumer.state.compatibility import pipeline_of_checkpoint
 from driftline.consumer.state.offsets import StoredOffsets
-from driftline.errors import InputError
+from driftline.errors import ConfigError, InputError
+
+_PENDING = KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT
+
+Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
 
-def require_fit_with_running_model(cluster: Cluster, config: ServiceConfig) -> None:
-    """Refuse a standby whose config does not fit, before a rollout takes it for ready."""
-    if not cluster.has_members(config.name):
-        return
-    # Damage is for the owner to report. Here it may be only a checkpoint that is being replaced.
-    with closing(group_offset_reader(cluster, config.name)) as group, suppress(InputError):
-        if commit := Recovery(cluster, group, group, config).commit_metadata(0):
-            pipeline_of_checkpoint(config, read_checkpoint(cluster, config, 0, commit))
+def read_latest(
+    cluster: Cluster,
+    config: ServiceConfig,
+    shard: int,
+    use: Callable[[Checkpoint, CommitMetadata], Result],
+) -> Result | None:
+    """`use` a shard's newest checkpoint, even as its owner replaces it. None if it has none."""
+    with closing(group_offset_reader(cluster, config.name)) as group:
+        failure, tried = None, None
+        while commit := Recovery(cluster, group, group, config).commit_metadata(shard):
+            if failure and commit.checkpoint == tried:
+                raise failure
+            try:
+                return use(read_checkpoint(cluster, config, shard, commit), commit)
+            except InputError as error:
+                # A running service deletes what its newer checkpoints have made needless.
+                failure, tried = error, commit.checkpoint
+    return None
+
+
+def require_fit(config: ServiceConfig, checkpoint: Checkpoint, commit: CommitMetadata) -> None:
+    """Refuse a config under which this checkpoint could not be taken over."""
+    require_same_sources(config, commit.source_topics or checkpoint.manifest.source_topics)
+    pipeline_of_checkpoint(config, checkpoint)
 
 
 class Recovery:
     """Restores shards and input offsets. An owner must fence the previous one first.
 
     Args:
-        fresh: for watermarks. An older client may not know of partitions added since.
+        fresh: waits for no pending offsets, and knows of partitions that were added lately.
     """
 
     def __init__(
         self, cluster: Cluster, group: GroupOffsets, fresh: GroupOffsets, config: ServiceConfig
     ) -> None:
-        self._watermarks = fresh.watermarks
+        self._fresh, self._watermarks = fresh, fresh.watermarks
+        # Whether a transaction hangs on the group's offsets, which may then be behind their copy.
+        self._hanging = False
         self._cluster, self._group, self._config = cluster, group, config
         self._stored = StoredOffsets(cluster, config)
 
@@ -57,15 +84,22 @@ class Recovery:
         if in_memory and in_memory.resume_at(commit):
             return in_memory
         checkpoint = read_checkpoint(self._cluster, self._config, number, commit)
+        require_same_sources(
+            self._config, commit.source_topics or checkpoint.manifest.source_topics
+        )
         return Shard.restored(self._config, number, checkpoint, commit)
 
     def commit_metadata(self, number: int) -> CommitMetadata | None:
         """That of a shard's last commit, or None if it has never committed."""
         topic, state = self._config.topic("log"), self._config.topic("state")
-        committed = self._group.committed(topic, [number]).get(number)
+        committed = self._committed(topic, [number]).get(number)
         if committed and committed.metadata:
             where = f"The commit metadata of partition {number} of {topic}"
-            return from_json(committed.metadata, CommitMetadata, where)
+            in_group = from_json(committed.metadata, CommitMetadata, where)
+            if self._hanging and (copy := self._stored.commit_metadata(number)):
+                # `model adopt` writes only to the group.
+                return msgspec.structs.replace(copy, source_topics=in_group.source_topics)
+            return in_group
         if commit := self._stored.commit_metadata(number):
             log.info("The group has lost its place; %s has it", state, extra={"shard": number})
         elif not self._stored.is_empty(number) or self._watermarks(state, number)[0] > 0:
@@ -79,7 +113,7 @@ class Recovery:
         config = self._config
         owners = {p: config.ingesting_shard(p) for p in range(identity.partitions)}
         owners = {partition: shard for partition, shard in owners.items() if shard in shards}
-        committed, starts = self._group.committed(topic, list(owners)), {}
+        committed, starts = self._committed(topic, list(owners)), {}
         for partition, shard in owners.items():
             manifest = shards[shard].manifest
             if found := committed.get(partition):
@@ -91,6 +125,10 @@ class Recovery:
                     )
                 self._require_same_topic(topic, found.metadata or identity.id, identity.id)
                 starts[partition] = found.offset
+                if manifest and not found.metadata:
+                    self._require_no_skip(found, identity)
+                elif manifest and self._hanging:
+                    starts[partition] = max(found.offset, self._read_up_to(found, identity))
             elif manifest and (stored := self._stored_offsets(topic, partition)):
                 self._require_same_topic(topic, stored.topic_id, identity.id)
                 starts[partition] = stored.offsets[partition]
@@ -100,6 +138,44 @@ class Recovery:
                 added = manifest is not None and topic in manifest.source_topics
                 starts[partition] = end if config.input.start == "latest" and not added else first
         return {source_partition_of(config, topic, p): offset for p, offset in starts.items()}
+
+    def _committed(self, topic: str, partitions: list[int]) -> dict[int, TopicPartition]:
+        """The group's offsets. If a transaction on them never ends, those from before it.
+
+        That is safe because a transaction that can still commit, or that did, shows on the state
+        topic too. From then on the copy there, which is read past any open one, has the last word.
+        """
+        if not self._hanging:
+            try:
+                return self._group.committed(topic, partitions)
+            except KafkaException as failure:
+                if failure.args[0].code() not in _PENDING:
+                    raise
+        found = self._fresh.committed(topic, partitions)
+        if not self._hanging:
+            log.warning(
+                "A transaction is still open on __consumer_offsets, so the copy of the offsets on "
+                "%s is used. %s",
+                self._config.topic("state"),
+                AdminCommands(self._cluster.settings).end_hanging_transaction("__consumer_offsets"),
+            )
+        self._hanging = True
+        return found
+
+    def _read_up_to(self, at: TopicPartition, identity: TopicIdentity) -> int:
+        stored = self._stored_offsets(at.topic, at.partition)
+        return stored.offsets[at.partition] if stored and stored.topic_id == identity.id else 0
+
+    def _require_no_skip(self, moved: TopicPartition, identity: TopicIdentity) -> None:
+        """An offset set from outside may be a rewind, or another program's progress."""
+        first, _ = self._watermarks(moved.topic, moved.partition)
+        if (unread := max(first, self._read_up_to(moved, identity))) < moved.offset:
+            raise ConfigError(
+                f"The group {self._config.name} was moved to offset {moved.offset} in partition "
+                f"{moved.partition} of {moved.topic}, past unread records from offset {unread}. If "
+                "another program uses this group, give it its own, and set the offset back. To "
+                f"skip those records, run {ADOPT}."
+            )
 
     def _stored_offsets(self, topic: str, partition: int) -> InputOffsets | None:
         """Adding or removing `labels` moves a partition between these two shards."""

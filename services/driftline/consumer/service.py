@@ -6,22 +6,27 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException
 
 from driftline.broker.acls import explaining_denials
 from driftline.broker.cluster import Cluster
-from driftline.broker.connection import BrokerError
+from driftline.broker.connection import REQUEST_SECONDS, BrokerError
+from driftline.broker.reading import OpenTransactionError
 from driftline.consumer.acls import acls_for
 from driftline.consumer.config import OWN_TOPICS, ServiceConfig
 from driftline.consumer.ingest.merge import Merge
 from driftline.consumer.ingest.task import IngestTask
 from driftline.consumer.membership import GroupMembership
-from driftline.consumer.recovery import require_fit_with_running_model
+from driftline.consumer.ownership import require_ownership
+from driftline.consumer.recovery import read_latest, require_fit
 from driftline.consumer.shard import Shard
 from driftline.consumer.topics import create_own_topics, require_access
+from driftline.consumer.transaction import transactional_producer
 from driftline.consumer.worker import IDLE_SECONDS, Worker
+from driftline.errors import ConfigError
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.server import serving
 from driftline.pipeline.join.status import ADVICE
@@ -37,12 +42,15 @@ _PERMANENT = {
     KafkaError.GROUP_AUTHORIZATION_FAILED,
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
     KafkaError.INVALID_RECORD,
-    KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INVALID_TIMESTAMP,
-    KafkaError.INVALID_TRANSACTION_TIMEOUT,
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.RECORD_LIST_TOO_LARGE,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
+}
+# Those that mean a setting is outside the brokers' limits.
+_REFUSED_SETTINGS = {
+    KafkaError.INVALID_SESSION_TIMEOUT: "session.timeout.ms",
+    KafkaError.INVALID_TRANSACTION_TIMEOUT: "transaction.timeout.ms",
 }
 
 log = logging.getLogger(__name__)
@@ -69,6 +77,8 @@ class Service:
         # It outlives workers, so that known schemas survive a rebalance during a registry outage.
         self._ingest = IngestTask(config)
         self._unready: str | None = "starting"
+        # The open transaction that it waits for, as /readyz puts it.
+        self._blocked: str | None = None
         self._polled_at: float | None = None
         self._in_memory: dict[int, Shard] = {}
 
@@ -125,13 +135,23 @@ class Service:
                 self._set_unready("waiting for the input topic")
                 topics = self.config.source_topics
                 if all(self._cluster.wait_for_topic(topic, self._stop) for topic in topics):
+                    require_ownership(self._cluster, self.config, OWN_TOPICS)
                     create_own_topics(self._cluster, self.config)
                     # Kafka tells of the rights to a topic only once it exists.
                     require_access(self._cluster, self.config, "serve")
                     self._warm_up()
-                    require_fit_with_running_model(self._cluster, self.config)
+                    self._rehearse_takeover()
                     return True
         return False
+
+    def _rehearse_takeover(self) -> None:
+        """Or a standby that cannot take over would look ready, and a rollout would go on."""
+        cluster, config = self._cluster, self.config
+        producer = transactional_producer(cluster, f"{config.shard_transactions}check")
+        # Without other members this replica takes every shard, and finds out before it is ready.
+        if cluster.has_members(config.name):
+            producer.init_transactions(REQUEST_SECONDS)
+            read_latest(cluster, config, 0, partial(require_fit, config))
 
     def _warm_up(self) -> None:
         """After the checks with Kafka, so that their errors do not wait for the compiler."""
@@ -156,14 +176,14 @@ class Service:
             self._set_unready("joining the consumer group" if owned is None else None)
             self._poll(membership, 4 * IDLE_SECONDS)
             return
-        self._set_unready("restoring")
+        self._set_unready(self._blocked or "restoring")
         log.info("Taking over shards", extra={"shards": sorted(owned)})
         for role in OWN_TOPICS:
             self._cluster.require_topic(self.config.topic(role))
         worker = Worker(
             self._cluster, membership, self.config, self.metrics, self._ingest, self._in_memory
         )
-        self._in_memory = worker.shards
+        self._in_memory, self._blocked = worker.shards, None
         with closing(worker):
             while self._poll(membership, 0) == changes and not worker.input_has_changed():
                 if self._stop.is_set():
@@ -171,9 +191,12 @@ class Service:
                     worker.finish()
                     return
                 worker.run_once()
+                if (hanging := worker.hanging_transaction()) and not self._blocked:
+                    log.error("%s", hanging.args[0].str())
+                self._blocked = hanging.waiting_for if hanging else None
                 outage = self.metrics.registry_outage
                 waiting = outage and f"waiting for the schema registry: {outage}"
-                self._set_unready("restoring" if worker.replaying else waiting)
+                self._set_unready("restoring" if worker.replaying else self._blocked or waiting)
                 yield
 
     def _poll(self, membership: GroupMembership, wait: float) -> int:
@@ -191,8 +214,10 @@ class Service:
                 yield
         except KafkaException as failure:
             error: KafkaError = failure.args[0]
+            if key := _REFUSED_SETTINGS.get(error.code()):
+                raise ConfigError(f"The brokers refuse kafka.{key}: {error.str()}") from None
             # Records for a topic that the account may no longer see fail without a cause.
-            if error.code() in (*_PERMANENT, KafkaError._INCONSISTENT):
+            if error.code() in (*_PERMANENT, KafkaError._INCONSISTENT, KafkaError._STATE):
                 require_access(self._cluster, self.config, "serve")
             if error.code() in _PERMANENT:
                 raise BrokerError(
@@ -202,7 +227,10 @@ class Service:
             self._cluster.check_credentials(suspect=error.code() == KafkaError._TIMED_OUT)
             log.warning("Rolling back: %s", error.str(), extra={"code": error.name()})
             self.metrics.count_rollback()
-            self._set_unready(f"recovering from {error.name()}")
+            self._blocked = (
+                failure.waiting_for if isinstance(failure, OpenTransactionError) else None
+            )
+            self._set_unready(self._blocked or f"recovering from {error.name()}")
             if self._polled_at is not None:
                 self._polled_at = time.monotonic()
             self._stop.wait(RETRY_SECONDS)

@@ -187,6 +187,7 @@ class Shard:
             log_offset=self.position,
             events_since=self._events_since_save,
             refusal=self._refusal,
+            source_topics=self._config.source_topics,
         )
 
     @property

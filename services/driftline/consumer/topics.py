@@ -64,7 +64,8 @@ def create_own_topics(
             if role in REQUIRED_SETTINGS and found != config.shards:
                 raise ConfigError(
                     f"shards was {found}, the partition count of {topic.name}, and is now "
-                    f"{config.shards}. Set it back, or start afresh with `driftline reset`."
+                    f"{config.shards}. Set it back, or start afresh with `driftline reset`. If no "
+                    "model has used the topic, delete it."
                 )
             check_settings(cluster, role, topic.name)
     cluster.create_topics(topics.values())

@@ -15,7 +15,9 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer, Topic
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import REQUEST_SECONDS, timed_out
 from driftline.broker.settings import ClientSettings
+from driftline.consumer.formats import MAX_RECORD_BYTES
 from driftline.consumer.membership import GroupMembership
+from driftline.errors import ConfigError
 
 _DEFAULTS: ClientSettings = {
     # Time for a large checkpoint. A dead worker's transaction is fenced long before it runs out.
@@ -33,6 +35,7 @@ _FIXED: ClientSettings = {
     # A deleted topic would come back with the broker's retention.
     "allow.auto.create.topics": False,
 }
+_MIN_MESSAGE_BYTES = MAX_RECORD_BYTES + 1024
 OFFSETS_SECONDS = REQUEST_SECONDS + 1
 # The group went through a rebalance while the transaction was on its way.
 _OVERTAKEN = (KafkaError.ILLEGAL_GENERATION, KafkaError.STALE_MEMBER_EPOCH)
@@ -85,6 +88,16 @@ def _call_in_order(calls: SimpleQueue[_Call | None]) -> None:
             outcome.set_exception(error)
 
 
+def transactional_producer(cluster: Cluster, transactional_id: str) -> Producer:
+    """Refuses settings that transactions rule out. Until it is initialised, it fences nobody."""
+    if int(cluster.setting("message.max.bytes", _MIN_MESSAGE_BYTES)) < _MIN_MESSAGE_BYTES:
+        raise ConfigError(
+            f"kafka.message.max.bytes must be at least {_MIN_MESSAGE_BYTES}, to hold a record of "
+            "the log or a checkpoint."
+        )
+    return cluster.producer(_DEFAULTS, {**_FIXED, "transactional.id": transactional_id})
+
+
 class TransactionWriter:
     """A transactional producer. After an error, close it and learn from Kafka what happened."""
 
@@ -95,7 +108,9 @@ class TransactionWriter:
         # A worker writes under the id of its lowest shard. Claiming every shard's id aborts what
         # an earlier owner left open, which would otherwise block readers until it timed out.
         for shard in sorted(shards, reverse=True):
-            self._producer = self._claim(f"{id_prefix}{shard}")
+            self._producer = transactional_producer(cluster, f"{id_prefix}{shard}")
+            self._producer.init_transactions(REQUEST_SECONDS)
+        self._several_shards = len(shards) > 1
         self._calls = SimpleQueue[_Call | None]()
         # Not a pool, whose threads would be waited for at exit.
         Thread(target=_call_in_order, args=[self._calls], daemon=True).start()
@@ -127,6 +142,10 @@ class TransactionWriter:
     @unmasking_fatal_errors()
     def commit(self, offsets: list[TopicPartition]) -> None:
         """Commit with at least one offset: the broker checks membership only along with them."""
+        if self._several_shards:
+            # A shard's next owner may not fence this id, so it must find the open transaction on
+            # the state topic whenever offsets are pending.
+            self.wait_for([])
         group_metadata = self._membership.group_metadata()
         # librdkafka can ignore this call's timeout, for ever, if the coordinator restarts. The
         # thread is then left behind, and the next writer fences its producer.
@@ -155,9 +174,3 @@ class TransactionWriter:
         with suppress(KafkaException), unmasking_fatal_errors():
             self._producer.purge()
             self._producer.abort_transaction(2)
-
-    def _claim(self, transactional_id: str) -> Producer:
-        fixed = {**_FIXED, "transactional.id": transactional_id}
-        producer = self._cluster.producer(_DEFAULTS, fixed)
-        producer.init_transactions(REQUEST_SECONDS)
-        return producer

@@ -77,6 +77,7 @@ class Worker:
                 starts |= recovery.input_starts(topic, identity, self.shards)
             self._input = opened.enter_context(closing(InputReader(cluster, config, starts)))
             self._log = opened.enter_context(closing(LogReader(cluster, config, self._positions())))
+            self.hanging_transaction = self._log.hanging_transaction
             self.close = opened.pop_all().close
 
     @property

@@ -1,12 +1,14 @@
 """Reading the log partitions of a worker's shards."""
 
+import time
 from collections import deque
+from contextlib import suppress
 from typing import NamedTuple
 
-from confluent_kafka import Message, TopicPartition
+from confluent_kafka import KafkaException, Message, TopicPartition
 
 from driftline.broker.cluster import Cluster
-from driftline.broker.reading import OffsetGoneError, is_end, take
+from driftline.broker.reading import OffsetGoneError, OpenTransactionError, is_end, take
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import LogControl, damaged, from_msgpack
 from driftline.consumer.log.batches import Events, from_log_record
@@ -15,6 +17,8 @@ from driftline.monitoring.status import Lag
 
 # More than back-pressure lets ingest write, so that the backlog is the whole of this hop's lag.
 MAX_BACKLOG_RECORDS = 64
+# Four checks in a row outlast a transaction's timeout and the broker's sweep for such ones.
+HANGING_CHECK_SECONDS = 14.0
 
 
 class LogEntry(NamedTuple):
@@ -42,7 +46,10 @@ class LogReader:
         self.fetched = dict(starts)
         self._config, self._fingerprint = config, config.fingerprint
         self._partial: dict[int, _PartialControl] = {}
-        self._topic = config.topic("log")
+        self._cluster, self._topic = cluster, config.topic("log")
+        # Each shard's last stable offset at the latest checks, if a transaction was open there.
+        self._open_at = deque[set[tuple[int, int]]]([set()], maxlen=4)
+        self._checked_at = time.monotonic()
         self._consumer = cluster.consumer(config.name)
         self._consumer.assign([TopicPartition(self._topic, s, o) for s, o in starts.items()])
 
@@ -59,6 +66,23 @@ class LogReader:
     def lag(self) -> Lag:
         waiting = [entry.content for entry in self.backlog if isinstance(entry.content, Events)]
         return Lag(sum(map(len, waiting)), int(waiting[0].timestamps[0]) if waiting else None)
+
+    def hanging_transaction(self) -> OpenTransactionError | None:
+        """One that has hidden the rest of a partition for four checks in a row."""
+        if time.monotonic() - self._checked_at > HANGING_CHECK_SECONDS:
+            self._checked_at, open_at = time.monotonic(), set()
+            with suppress(KafkaException):
+                for shard in self.fetched:
+                    where = TopicPartition(self._topic, shard)
+                    end = self._consumer.get_watermark_offsets(where, cached=True)[1]
+                    # The last record is followed by its marker.
+                    if end > self.fetched[shard] + 1:
+                        stable = self._consumer.get_watermark_offsets(where, 1)[1]
+                        open_at |= {(shard, stable)} if stable < end else set()
+            self._open_at.append(open_at)
+        for shard, _ in set.intersection(*self._open_at):
+            return OpenTransactionError(self._cluster, self._topic, shard)
+        return None
 
     def close(self) -> None:
         self._consumer.close()

@@ -11,7 +11,8 @@ import msgspec
 from confluent_kafka import TopicPartition
 
 from driftline.broker.cluster import Cluster
-from driftline.broker.reading import UNCOMMITTED, OffsetGoneError, read_to_end
+from driftline.broker.reading import OffsetGoneError, read_to_end
+from driftline.broker.settings import UNCOMMITTED
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import (
     MAX_RECORD_BYTES,
