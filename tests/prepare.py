@@ -9,7 +9,7 @@ from tests.kafka.launcher import kafka_jars
 
 def fetch() -> None:
     kafka_jars()
-    for name in ("helm", "docker-compose", "prometheus", "promtool"):
+    for name in ("helm", "docker-compose", "prometheus", "promtool", "initdb"):
         program(name)
 
 

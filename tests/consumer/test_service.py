@@ -16,6 +16,8 @@ from driftline.consumer import shard
 from driftline.consumer.ingest import reader
 from driftline.consumer.ingest.back_pressure import MAX_OFFSETS_AHEAD
 from driftline.consumer.service import Service
+from driftline.records.snapshot import parse_snapshot
+from driftline.sql.query import rules_as_sql
 from schemas.generate import FOLDER
 from tests.consumer.deployment import Deployment, answers, get, metric, payments, wait_until
 from tests.kafka.launcher import free_port
@@ -130,6 +132,8 @@ def test_each_shard_learns_only_the_ids_that_hash_to_it(deployment):
     assert deployment.answers_by_shard() == deployment.offline_by_shard(events)
     snapshots = deployment.command("rules", "--json").stdout.splitlines()
     assert [json.loads(line)["shard"] for line in snapshots] == [0, 1, 2]
+    query = deployment.command("rules", "--sql", "duckdb", "--shard", "1").stdout
+    assert query.strip() == rules_as_sql(parse_snapshot(snapshots[1].encode()), "duckdb")
 
 
 def test_ingest_waits_for_a_slow_shard(deployment, monkeypatch):

@@ -1,12 +1,13 @@
 """The programs that these tests run. One that is not on PATH is fetched into the user's cache."""
 
+import os
 import shutil
 import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
 
-from platformdirs import user_cache_path
+from platformdirs import site_cache_path, user_cache_path
 
 ROOT = Path(__file__).parents[2]
 CACHE = user_cache_path("driftline") / "tools"
@@ -15,6 +16,7 @@ CONDA_PACKAGES = {
     "helm": "kubernetes-helm=4.2.0",
     "docker-compose": "docker-compose=5.5.1",
     "etcd": "etcd=3.4.16",
+    "initdb": "postgresql=18.6",
     "kube-apiserver": "kubernetes-server=1.34.3",
     "kubectl": "kubernetes-client=1.34.3",
 }
@@ -35,7 +37,9 @@ def program(name: str) -> str:
 
 def _from_conda_forge(name: str) -> Path:
     package = CONDA_PACKAGES[name]
-    prefix = CACHE / package.replace("=", "-")
+    # PostgreSQL refuses to run as root, and no other account can read root's cache.
+    shared = name == "initdb" and os.geteuid() == 0
+    prefix = (site_cache_path("driftline") if shared else CACHE) / package.replace("=", "-")
     if not (prefix / "bin" / name).exists():
         assert shutil.which("micromamba"), f"Put {name} on PATH, or micromamba to fetch it."
         channel = ["--override-channels", "--channel=conda-forge"]

@@ -19,9 +19,9 @@ from driftline.records.categories import category_code
 from driftline.records.metadata import NO_TIME
 
 # Seconds, milliseconds, microseconds and nanoseconds: each unit ends in the year 5138.
-_UNIT_ENDS = (10**11, 10**14, 10**17, 10**20)
+UNIT_ENDS = (10**11, 10**14, 10**17, 10**20)
 # As seconds these are a few weeks of 1970; far more often they are a date such as 20240302.
-_COMPACT_DATES = (19000101, 20991231)
+COMPACT_DATES = (19000101, 20991231)
 _LIKELY_SECONDS = (946_684_800, 4_102_444_800)  # the years 2000 to 2099
 
 _EPOCH, _EPOCH_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
@@ -32,12 +32,8 @@ _LONGEST_TEXT = 80
 
 _WEEKDAY_NAMES: dict[float, str] = {}
 # 1 January 1970 was a Thursday.
-_WEEKDAY_CODES = np.array(
-    [
-        category_code(day, _WEEKDAY_NAMES)
-        for day in ("Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed")
-    ]
-)
+WEEKDAYS = ("Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed")
+_WEEKDAY_CODES = np.array([category_code(day, _WEEKDAY_NAMES) for day in WEEKDAYS])
 
 
 def looks_like_timestamp(value: object) -> bool:
@@ -74,11 +70,11 @@ def read_instants(values: Sequence[Any], out: NDArray[np.float64]) -> RowErrors:
 def scale_to_seconds(numbers: NDArray[np.float64]) -> bool:
     """Turn epoch numbers into seconds in place. False, with no change, if some are unusual."""
     sizes = np.abs(numbers)
-    compact = (numbers >= _COMPACT_DATES[0]) & (numbers <= _COMPACT_DATES[1])
+    compact = (numbers >= COMPACT_DATES[0]) & (numbers <= COMPACT_DATES[1])
     if (compact | (sizes >= 2**53)).any():
         return False
-    finer = sizes >= _UNIT_ENDS[0]
-    numbers[finer] = numbers[finer] // np.where(sizes[finer] < _UNIT_ENDS[1], 1, 1000) / 1000
+    finer = sizes >= UNIT_ENDS[0]
+    numbers[finer] = numbers[finer] // np.where(sizes[finer] < UNIT_ENDS[1], 1, 1000) / 1000
     return True
 
 
@@ -140,10 +136,10 @@ def _from_unusual_text(text: str) -> float | None:
 def _from_number(number: float) -> float | None:
     if isinstance(number, float) and not math.isfinite(number):
         return math.nan
-    if _COMPACT_DATES[0] <= number <= _COMPACT_DATES[1] and number == int(number):
+    if COMPACT_DATES[0] <= number <= COMPACT_DATES[1] and number == int(number):
         with suppress(ValueError):
             return _since_epoch(datetime.fromisoformat(str(int(number))))
-    for power, end in enumerate(_UNIT_ENDS):
+    for power, end in enumerate(UNIT_ENDS):
         if abs(number) < end:
             return float(math.floor(number) // 1000 ** (power - 1) / 1000 if power else number)
     return None

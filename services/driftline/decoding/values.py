@@ -125,10 +125,8 @@ def label_errors(codes: NDArray[np.float64], names: dict[float, str], target: Ta
 
 _NAMES: dict[float, str] = {}
 _TRUE, _FALSE = category_code(True, _NAMES), category_code(False, _NAMES)
-_CODES = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1"), _TRUE),
-    **dict.fromkeys(("false", "f", "no", "n", "0"), _FALSE),
-}
+TRUE_WORDS, FALSE_WORDS = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
+_CODES = {**dict.fromkeys(TRUE_WORDS, _TRUE), **dict.fromkeys(FALSE_WORDS, _FALSE)}
 
 
 def read_booleans(

@@ -1,0 +1,1 @@
+"""A snapshot's rules as one SELECT."""
