@@ -2,10 +2,10 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from itertools import count
+from itertools import count, cycle
 from threading import Event
 
 import msgspec
@@ -25,7 +25,8 @@ class _Prediction(msgspec.Struct):
 class LiveStream:
     """Event n is due at `started + n / RATE`, and is timed from then, however late it is sent."""
 
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, deployment: Deployment, event: Callable[[], dict] | None = None) -> None:
+        self._event = event or cycle(list(map(json.loads, payments(50_000)))).__next__
         self._deployment, self._stop = deployment, Event()
         # For each event, when its prediction was read.
         self.answered: list[float] = []
@@ -37,9 +38,8 @@ class LiveStream:
         with closing(reader), ThreadPoolExecutor(2) as threads:
             end = reader.get_watermark_offsets(TopicPartition(topic, 0), 60)[1]
             reader.assign([TopicPartition(topic, 0, end)])
-            events = list(map(json.loads, payments(50_000)))
             self.started = time.monotonic()
-            running = [threads.submit(self._send, events), threads.submit(self._read, reader)]
+            running = [threads.submit(self._send), threads.submit(self._read, reader)]
             try:
                 yield
             finally:
@@ -54,11 +54,11 @@ class LiveStream:
         answered = np.array(self.answered)
         return answered - self.started - np.arange(len(answered)) / RATE
 
-    def _send(self, events: list[dict]) -> None:
+    def _send(self) -> None:
         producer, sent = self._deployment.cluster.producer(), 0
         while not self._stop.wait(TICK_SECONDS):
             for number in range(sent, sent := self.first_due_after(time.monotonic())):
-                event = {**events[number % len(events)], "id": f"live-{number}"}
+                event = {**self._event(), "id": f"live-{number}"}
                 producer.produce(self._deployment.input, msgspec.json.encode(event))
             producer.poll(0)
 

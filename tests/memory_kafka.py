@@ -51,6 +51,13 @@ class Partition:
             if message is not None and not (committed and aborted):
                 yield message
 
+    def compact(self) -> None:
+        """Below any open transaction, keep each key's newest committed record, if not null."""
+        newest = {message.key(): message for message in self.read(self.first, True)}
+        kept = {message.offset() for message in newest.values() if message.value() is not None}
+        for offset in set(range(self.end(True))) - kept:
+            self.entries[offset] = None, None
+
 
 class MemoryKafka:
     def __init__(self, clock) -> None:

@@ -122,8 +122,9 @@ BLOCKS = {
     "niaarm": grid_block("associations", "evaluation", "Rules evaluated per CPU-second", ",.0f"),
     "payments": grid_block("payments", "stores", "The pending store", ".2f"),
     "pending": grid_block(
-        "pending", "events", "Pending events", ".1f", {"MiB": ".0f", "MiB while saving": ".0f"}
+        "pending", "shapes", "Events of", ".1f", {"Waiting": ",.0f", "Peak MiB": ",.0f"}
     ),
+    "joining": grid_block("pending", "joins", "Pending events", ".1f"),
     "delays": grid_block("drift", "delays", "A fall", ".0%", {"Median delay, labels": ".0f"}),
     "alarms": grid_block("drift", "alarms", "Stationary stream", ".1f"),
     "file length": grid_block(

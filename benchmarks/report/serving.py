@@ -96,5 +96,6 @@ BLOCKS = {
     "latency": grid_block("latency", "rates", WALL_RATE, ".0f"),
     "takeover": grid_block("takeover", "signals", "Seconds after", ".1f"),
     "handover": grid_block("handover", "signals", "Seconds after", ".1f"),
+    "many keys": grid_block("many_keys", "keys", "Keys", ",.0f", {"Takeover, s": ".1f"}),
     "chaos": grid_block("chaos", "events", "Events", ","),
 }

@@ -20,6 +20,6 @@ USUAL = [
     "matrix",
 ]
 # These take long, and measure the peers alone, or time by the wall clock, or seldom change.
-BY_NAME = ["peers", "drift", "endurance", "latency", "takeover", "handover", "chaos"]
+BY_NAME = ["peers", "drift", "endurance", "latency", "takeover", "handover", "many_keys", "chaos"]
 # This one takes the folder of event tables.
 BY_NAME += ["history_features"]

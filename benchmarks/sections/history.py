@@ -105,7 +105,9 @@ def at_scale(keys: int, path: Path) -> dict[str, float]:
     with path.open("wb") as file:
         pauses = [timed(partial(write_piece, piece, file))[1] for piece in large.pieces()]
     large.process(*many.rows(EVENTS_A_DELTA))
-    delta, delta_seconds = timed(lambda: storage.pack({}, {"history": large.changes()}))
+    delta, delta_seconds = timed(
+        lambda: b"".join(storage.pack({}, {"history": each}) for each in large.changes())
+    )
     return {
         f"µs an event at {FEW_KEYS:,} keys": with_few,
         "µs an event": with_many,

@@ -46,7 +46,8 @@ def test_pieces_taken_while_rows_come_and_then_deltas_give_the_same_history(seed
         live.process(*next(batches))
     for batch in batches:
         live.process(*batch)
-        standby.apply_changes(stored(live.changes()))
+        for piece in live.changes(piece_bytes=2000):
+            standby.apply_changes(stored(piece))
         assert saved_bytes(standby) == saved_bytes(live)
     rest = log.part(slice(2200, None))
     np.testing.assert_array_equal(standby.process(*rest), live.process(*rest))
@@ -58,8 +59,8 @@ def test_a_delta_holds_only_the_keys_seen_since_the_mark():
     history.process(*log)
     history.mark()
     history.process(np.ones((4, 1)), np.array([np.nan]), np.array([EVENT]), *[log.clocks[-1:]] * 2)
-    assert len(history.changes()["slots"]) == len(["stream", "card", "shop", "country"])
-    assert len(history.changes()["slots"]) == 1
+    assert len(next(history.changes())["slots"]) == len(["stream", "card", "shop", "country"])
+    assert len(next(history.changes())["slots"]) == 1
 
 
 def test_a_lost_last_piece_is_noticed():
@@ -68,7 +69,7 @@ def test_a_lost_last_piece_is_noticed():
     for piece in list(live.pieces(piece_bytes=4000))[:-1]:
         standby.apply_changes(piece)
     with pytest.raises(ValueError, match="missing"):
-        standby.apply_changes(live.changes())
+        standby.apply_changes(*live.changes())
 
 
 def test_a_copy_goes_on_like_its_original():
@@ -96,7 +97,7 @@ def test_a_delta_out_of_turn_is_refused():
     live, standby, deltas = new_history(), new_history(), []
     for batch in random_batches(long_log(2), 2, 2):
         live.process(*batch)
-        deltas.append(stored(live.changes()))
+        deltas.append(stored(*live.changes()))
     standby.apply_changes(deltas[0])
     with pytest.raises(ValueError, match="missing, or out of order"):
         standby.apply_changes(deltas[2])

@@ -61,7 +61,7 @@ def test_the_join_matches_its_naive_twin(wait, default, limit, seed):
     options = LabelOptions(wait=wait and f"{wait}ms", default=default, max_pending=limit)
     join, done = LabelJoin(model.schema, options, 1), 0
     for piece in np.array_split(np.arange(len(batch)), 7):
-        joined = join.process(batch[piece], arrivals_in(metadata, piece))
+        (joined,) = join.process(batch[piece], arrivals_in(metadata, piece))
         rows = np.arange(done, done := done + len(joined.batch))
         np.testing.assert_array_equal(joined.batch.values, batch.values[:, records[rows]])
         np.testing.assert_array_equal(joined.batch.targets, targets[rows])

@@ -38,7 +38,9 @@ def committed_pipeline(
 
     def rebuilt(checkpoint: Checkpoint, commit: CommitMetadata) -> Pipeline:
         if not replay:
-            return Pipeline.from_bytes(checkpoint.model)
+            pipeline = Pipeline.from_bytes(checkpoint.model)
+            pipeline.restore_tables(checkpoint.pieces)
+            return pipeline
         return _replayed(cluster, config, Shard.restored(config, shard, checkpoint, commit))
 
     with attempting(f"read the model {config.name}"):

@@ -6,7 +6,7 @@ or for the log a new `kind`; the older reader then stops instead of guessing.
 """
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import msgspec
 
@@ -16,10 +16,13 @@ VERSION = 1
 # Half of Kafka's default limit on a record.
 MAX_RECORD_BYTES = 512 * 1024
 
+KeyAndValue = tuple[bytes, bytes | None]
+
 
 class Stored(msgspec.Struct, kw_only=True, frozen=True):
     """A versioned record in Kafka."""
 
+    readable_versions: ClassVar[tuple[int, ...]] = (VERSION,)
     version: int = VERSION
 
 
@@ -64,9 +67,39 @@ class CheckpointChunk(Stored, kw_only=True, frozen=True):
     data: bytes
 
 
-class Manifest(Stored, kw_only=True, frozen=True):
-    """JSON, on NAME.state under the key `SHARD/manifest`, written after its chunks."""
+class TableChunk(Stored, kw_only=True, frozen=True):
+    """MessagePack, on NAME.state under the key `SHARD/chunk/table/NUMBER`: some rows of a table."""
 
+    readable_versions = (2,)
+    version: int = 2
+    number: int
+    writer: str
+    of_base: bool  # or else of the changes
+    last: bool  # of the chunks whose data make one piece, which is packed as a saved model is
+    data: bytes
+
+
+class TableChain(msgspec.Struct, kw_only=True):
+    """The part of a manifest that says which TableChunks make the checkpoint's tables."""
+
+    offset: int  # none of them lies below it
+    first: int
+    base_stop: int  # pieces from this number on are of a base that is not whole
+    stop: int
+    writers: dict[int, str]  # by the number from which each wrote
+    base_bytes: int = 0
+    later_bytes: int = 0  # of the other TableChunks
+    model_bytes: int = 0  # of all the saved models that lie between them
+
+
+class Manifest(Stored, kw_only=True, frozen=True):
+    """JSON, on NAME.state under the key `SHARD/manifest`, written after its chunks.
+
+    In version 1 the saved model holds its tables itself.
+    """
+
+    readable_versions = (1, 2)
+    version: int = 2
     checkpoint: str
     chunks: int
     size: int
@@ -80,6 +113,11 @@ class Manifest(Stored, kw_only=True, frozen=True):
     labels_topic: str | msgspec.UnsetType = msgspec.UNSET
     shard_by: str | None = None
     frozen: bool = False
+    tables: TableChain | None = None
+
+    @property
+    def stored_bytes(self) -> int:
+        return self.size + (self.tables.base_bytes + self.tables.later_bytes if self.tables else 0)
 
     @property
     def source_topics(self) -> list[str]:
@@ -96,6 +134,7 @@ class CommitMetadata(Stored, kw_only=True, frozen=True):
     state_offset: int  # where the checkpoint's first chunk is
     log_offset: int  # where a replay from the checkpoint ends
     events_since: int  # how many events it must find
+    table_chunks: int = 0  # how many were ever committed
     refusal: str | None = None  # why the latest control was not obeyed
     source_topics: list[str] = []  # what the model may read; if empty, what its manifest says
 
@@ -137,7 +176,8 @@ def _read(
 ) -> AnyStored:
     try:
         found = decode(data, type=_Envelope)
-        if found.version != VERSION or found.kind != expected.__struct_config__.tag:
+        known = found.version in expected.readable_versions
+        if not known or found.kind != expected.__struct_config__.tag:
             kind = f", kind {found.kind!r}" if found.kind else ""
             raise InputError(
                 f"{where} has a format that this release does not know "

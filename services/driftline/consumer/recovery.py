@@ -83,6 +83,8 @@ class Recovery:
             raise damaged(topic, f"partition {number} ends before offset {commit.log_offset}")
         if in_memory and in_memory.resume_at(commit):
             return in_memory
+        if in_memory:
+            in_memory.discard()
         checkpoint = read_checkpoint(self._cluster, self._config, number, commit)
         require_same_sources(
             self._config, commit.source_topics or checkpoint.manifest.source_topics

@@ -3,6 +3,9 @@
 import logging
 import math
 import time
+from collections.abc import Iterator
+
+import msgspec
 
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import MAX_RECORD_BYTES, CommitMetadata, Manifest, damaged
@@ -10,6 +13,7 @@ from driftline.consumer.log.batches import Events
 from driftline.consumer.log.controls import Control
 from driftline.consumer.state.checkpoints import RELEASE, Checkpoint
 from driftline.consumer.state.compatibility import model_to_load, pipeline_of_checkpoint
+from driftline.consumer.state.tables import Records, TableWriter
 from driftline.consumer.topics import snapshot_key
 from driftline.consumer.transaction import OutputBatch
 from driftline.errors import DriftlineError
@@ -49,6 +53,7 @@ class Shard:
         self._replay_to: CommitMetadata | None = None
         # Where the newest checkpoint starts, or the output that is taking it there.
         self._saved: int | OutputBatch = 0
+        self._tables = TableWriter(number, {})
         self._events_since_save = 0
         self._replay_seconds = self._save_seconds = 0.0
         # Whether a replay from the newest checkpoint would fail to rebuild this shard.
@@ -71,8 +76,12 @@ class Shard:
     ) -> "Shard":
         manifest = checkpoint.manifest
         shard = cls(config, number, pipeline_of_checkpoint(config, checkpoint))
+        shard.pipeline.restore_tables(checkpoint.pieces)
         shard.position, shard.manifest = manifest.log_offset, manifest
         shard._replay_to, shard._saved, shard._refusal = at, at.state_offset, at.refusal
+        shard._tables = TableWriter(
+            number, shard.pipeline.tables(), manifest.tables, at.table_chunks
+        )
         shard._must_save = (
             manifest.release != RELEASE or manifest.source_topics != config.source_topics
         )
@@ -95,6 +104,11 @@ class Shard:
         if self.manifest is None or unsent:
             return False
         return (self._replay_to or self.commit_metadata()) == committed
+
+    def discard(self) -> None:
+        """Free its memory for the shard that is restored in its place. It never resumes."""
+        self.manifest, self._tables = None, TableWriter(self.number, {})
+        self.pipeline = Pipeline(self.pipeline.schema, self.pipeline.model)
 
     def apply(self, offset: int, content: Events | Control) -> list[OutputBatch]:
         """Take in one log entry. Gives nothing that was published before."""
@@ -161,31 +175,55 @@ class Shard:
             return True
         if stopping:
             return self.position > self.manifest.log_offset
-        worthwhile = max(MIN_REPLAY_SECONDS, REPLAY_TO_SAVE_RATIO * self._save_seconds)
-        slow = self._replay_seconds > min(worthwhile, MAX_REPLAY_SECONDS)
-        return slow or time.time() - self.manifest.written_at > MAX_CHECKPOINT_SECONDS
+        worthwhile = REPLAY_TO_SAVE_RATIO * self._save_seconds
+        slow = self._replay_seconds > min(max(MIN_REPLAY_SECONDS, worthwhile), MAX_REPLAY_SECONDS)
+        # Changes cost the same whenever they are written, and a few at a time delay no event.
+        changed = self._replay_seconds >= worthwhile and self._tables.has_a_piece_of_changes
+        old = time.time() - self.manifest.written_at > MAX_CHECKPOINT_SECONDS
+        return slow or changed or old or self._tables.base_is_ready
 
-    def save(self) -> OutputBatch:
-        started = time.monotonic()
-        checkpoint = Checkpoint.of(
-            self.pipeline.to_bytes(), self._config, self.position, self.pipeline.frozen
-        )
-        records = checkpoint.to_records(self.number, self.manifest.chunks if self.manifest else 0)
-        keys, values = zip(*records, strict=True)
-        self.manifest = checkpoint.manifest
-        self._saved = OutputBatch(self._config.topic("state"), values, keys, self.number)
-        self._events_since_save, self._replay_seconds, self._must_save = 0, 0.0, False
+    def save(self) -> Iterator[OutputBatch]:
+        """A checkpoint's records, made as they are taken. One transaction must take them all."""
+        previous, unsaved = self.manifest, self._must_save or self._tables.base_is_ready
+        if previous and previous.log_offset == self.position and not unsaved:
+            self.manifest = msgspec.structs.replace(previous, written_at=time.time())
+            return
+        # Until the last record is out, no commit describes this shard.
+        self.manifest, started = None, time.monotonic()
+        model = self.pipeline.to_bytes(with_tables=False)
         self._save_seconds = time.monotonic() - started
-        return self._saved
+        pieces = self._tables.save(self.pipeline.tables(), self._state_offset, len(model))
+        yield from map(self._state_output, filter(None, pieces))
+        checkpoint = Checkpoint.of(
+            model, self._config, self.position, self.pipeline.frozen, self._tables.chain
+        )
+        records = checkpoint.to_records(self.number, previous.chunks if previous else 0)
+        self.manifest, self._saved = checkpoint.manifest, self._state_output(records)
+        self._events_since_save, self._replay_seconds, self._must_save = 0, 0.0, False
+        yield self._saved
+
+    def continue_base(self) -> OutputBatch | None:
+        """The next pieces of its tables, while those are being written anew."""
+        records = self._tables.continue_base()
+        return self._state_output(records) if records else None
+
+    def _state_output(self, records: Records) -> OutputBatch:
+        keys, values = zip(*records, strict=True)
+        return OutputBatch(self._config.topic("state"), values, keys, self.number)
+
+    @property
+    def _state_offset(self) -> int:
+        return self._saved if isinstance(self._saved, int) else self._saved.offsets[0]
 
     def commit_metadata(self) -> CommitMetadata:
         """How to rebuild it. Valid once Kafka has acknowledged the latest `save`."""
         assert self.manifest, "a shard is saved in its first transaction"
         return CommitMetadata(
             checkpoint=self.manifest.checkpoint,
-            state_offset=self._saved if isinstance(self._saved, int) else self._saved.offsets[0],
+            state_offset=self._state_offset,
             log_offset=self.position,
             events_since=self._events_since_save,
+            table_chunks=self._tables.written,
             refusal=self._refusal,
             source_topics=self._config.source_topics,
         )
@@ -206,7 +244,7 @@ class Shard:
             frozen=self.pipeline.frozen,
             snapshot=self._published,
             checkpoint_time=self.manifest.written_at,
-            checkpoint_bytes=self.manifest.size,
+            checkpoint_bytes=self.manifest.stored_bytes,
         )
 
     def _go_live_if_caught_up(self) -> None:

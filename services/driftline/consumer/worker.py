@@ -1,9 +1,10 @@
 """The worker: read the input and the log, run the models, and commit all in one transaction."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from itertools import chain
 
 import msgspec
 from confluent_kafka import KafkaException, TopicPartition
@@ -29,6 +30,8 @@ IDLE_SECONDS = 0.05
 PROCESS_SECONDS = 0.2
 # A transaction that a rebalance overtook is sent again after each of these pauses.
 _RESEND_SECONDS = (0.0, 0.1, 0.5)
+# The part of a checkpoint that is held in memory. Any more is made as it is sent.
+HELD_CHECKPOINT_BYTES = 16 << 20
 
 
 @dataclass(slots=True)
@@ -36,12 +39,23 @@ class _Iteration:
     """One transaction's contents, computed before it begins, so a slow model cannot time it out."""
 
     outputs: list[OutputBatch] = field(default_factory=list)
+    # The rest of large checkpoints, which can be sent only once.
+    streams: list[Iterator[OutputBatch]] = field(default_factory=list)
     ingested: IngestResult | None = None
     predicted: list[tuple[int, Events]] = field(default_factory=list)
     # The shards with a new status to report.
     reporting: set[int] = field(default_factory=set)
     # For each shard saved in this iteration, the log offset of the checkpoint before.
     saved: dict[int, int] = field(default_factory=dict)
+
+    def add_checkpoint(self, outputs: Iterator[OutputBatch]) -> None:
+        held = 0
+        for output in outputs:
+            self.outputs.append(output)
+            held += sum(map(len, filter(None, output.values)))
+            if held > HELD_CHECKPOINT_BYTES:
+                self.streams.append(outputs)
+                return
 
 
 class Worker:
@@ -139,15 +153,18 @@ class Worker:
             if snapshot := shard.snapshot(forced):
                 work.outputs.append(snapshot)
                 work.reporting.add(number)
+            if not forced and (pieces := shard.continue_base()):
+                work.outputs.append(pieces)
+                work.reporting.add(number)
             if shard.save_due(stopping=forced):
                 work.saved[number] = shard.manifest.log_offset if shard.manifest else 0
-                work.outputs.append(shard.save())
+                work.add_checkpoint(shard.save())
                 work.reporting.add(number)
 
     def _commit(self, work: _Iteration) -> None:
         input_offsets, copies = self._offsets.due(self._input.positions, renewed=work.saved)
         work.outputs += copies
-        if not work.outputs:
+        if not work.outputs and not work.saved:
             return
         started = time.monotonic()
         for pause in (*_RESEND_SECONDS, None):
@@ -156,7 +173,7 @@ class Worker:
                 break
             except KafkaException as failure:
                 # Nobody else can have these shards before this worker has polled and let them go.
-                if pause is None or not self._writer.abort_for_retry(failure):
+                if pause is None or work.streams or not self._writer.abort_for_retry(failure):
                     raise
                 time.sleep(pause)
         self._metrics.count_transaction(time.monotonic() - started)
@@ -167,6 +184,9 @@ class Worker:
         self._writer.begin()
         for output in work.outputs:
             self._writer.write(output)
+        for output in chain(*work.streams):
+            self._writer.write(output)
+            self._writer.wait_for([output])
         if work.saved:
             self._writer.wait_for(work.outputs)  # Commit metadata says where its checkpoint landed.
         offsets, log = list(input_offsets), self._config.topic("log")

@@ -128,10 +128,10 @@ class History:
                 return rows.derived
             self._set_table(table.with_room(self._table))
 
-    def state(self) -> State:
+    def state(self, with_rows: bool = True) -> State:
         """Everything, as views that hold until the next batch. It leaves the mark where it is."""
-        size = table.used_slots(self._table)
-        return self._saved(slice(0, size), size, 0, self._rows_counted)
+        size, until = (table.used_slots(self._table), self._rows_counted) if with_rows else (1, 0)
+        return self._saved(slice(0, size), size, 0, until)
 
     def pieces(self, piece_bytes: int = PIECE_BYTES) -> Iterator[State]:
         """Set the mark, and give everything in pieces that hold until the next batch.
@@ -144,17 +144,26 @@ class History:
         parts, mark = pairwise([*range(0, size, step), size]), self._marked_rows
         return (self._saved(slice(start, stop), stop, 0, mark) for start, stop in parts)
 
-    def changes(self) -> State:
+    def changes(self, piece_bytes: int = PIECE_BYTES) -> Iterator[State]:
         """The records seen since the mark, which then moves here. They imply the evictions."""
         size, since = table.used_slots(self._table), self._marked_rows
         changed = self._table.stamps[:size] >= (since + 1) * STAMPS_PER_ROW
         changed[layout.STREAM_SLOT] = True
+        slots, step = np.flatnonzero(changed), -(-piece_bytes // self._table.blank.nbytes)
+        *first, last = np.split(slots, range(step, len(slots), step))
+        for part in first:
+            yield self._saved(part, max(self._marked_size, part[-1] + 1), since, since)
         self.mark()
-        return self._saved(np.flatnonzero(changed), size, since, self._rows_counted)
+        yield self._saved(last, size, since, self._rows_counted)
+
+    def changed_bytes(self) -> int:
+        """At least the size of `changes`."""
+        seen = (self._rows_counted - self._marked_rows) * (self._grouping_count - 1)
+        return min(seen, table.used_slots(self._table)) * self._table.blank.nbytes
 
     def mark(self) -> None:
         """Make `changes` start from here."""
-        self._marked_rows = self._rows_counted
+        self._marked_rows, self._marked_size = self._rows_counted, table.used_slots(self._table)
 
     def restore(self, state: State) -> None:
         """Continue from a `state` of the same features, windows and followed numbers."""
@@ -181,7 +190,7 @@ class History:
         self._set_table(table.overwritten(self._table, slots, words, stamps))
         if table.used_slots(self._table) != size:
             raise ValueError("a part of history is missing")
-        self._table.counters["evictions"] = evictions
+        self._table.counters["evictions"], self._marked_size = evictions, size
         self._rows_counted, self._marked_rows, self._first_label = rows_counted, until, first_label
 
     def take_over(self, previous: "History") -> None:
@@ -224,6 +233,7 @@ class History:
 
     def _clear(self) -> None:
         self._rows_counted, self._marked_rows, self._first_label = 0, 0, math.nan
+        self._marked_size = 1
         try:
             self._set_table(table.new_table(self.options.max_keys, layout.blank_record(self._plan)))
         except MemoryError:

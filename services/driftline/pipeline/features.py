@@ -48,16 +48,18 @@ class HistoryStage:
         )
         return self._for_model(batch, derived, batch.targets)
 
+    def read_times(self, metadata: RecordMetadata) -> tuple[Floats, Floats]:
+        """Move the clock through a batch, for `process_joined`."""
+        # Labels do not move the clock. The first entry serves a batch that has no records.
+        times = np.append(-1, np.where(metadata.roles == EVENT, metadata.times, -1))
+        return self._read_clock(times)
+
     def process_joined(
-        self, joined: Joined, metadata: RecordMetadata, default: float, frozen: bool
+        self, joined: Joined, times: tuple[Floats, Floats], default: float, frozen: bool
     ) -> Batch:
         """Count the join's rows. A label is learned with the values that its event had."""
         batch, kinds = joined.batch, joined.kinds
-        # Labels do not move the clock. The first entry serves a batch that has no records.
-        times = np.append(-1, np.where(metadata.roles == EVENT, metadata.times, -1))
-        clocks, own = (
-            each.take(joined.records + 1, mode="clip") for each in self._read_clock(times)
-        )
+        clocks, own = (each.take(joined.records + 1, mode="clip") for each in times)
         (event_times,) = joined.recall_derived(0, own[None])
         # With a default, a label counts when it is reported, and not again when it is learned.
         counted = (kinds == EVENT_ROW) | (
@@ -76,8 +78,8 @@ class HistoryStage:
         targets = np.where(kinds == REPORTED_ROW, np.nan, batch.targets)
         return self._for_model(batch, joined.recall_derived(1, derived), targets)
 
-    def state(self) -> State:
-        return {**self.history.state(), "clock": self.clock.state()}
+    def state(self, with_rows: bool) -> State:
+        return {**self.history.state(with_rows), "clock": self.clock.state()}
 
     def restore(self, state: State) -> None:
         self.history.restore(state)

@@ -1,5 +1,6 @@
 """The Pipeline: what `serve`, `evaluate` and Python programs all run."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import msgspec
@@ -20,7 +21,7 @@ from driftline.pipeline.join.options import LabelOptions
 from driftline.pipeline.join.status import JoinStatus
 from driftline.records.batch import Batch
 from driftline.records.metadata import EVENT, RecordMetadata
-from driftline.records.predictions import Predictions
+from driftline.records.predictions import Predictions, SplicedPredictions
 from driftline.records.schema import Schema
 
 
@@ -74,12 +75,17 @@ class Pipeline:
                 events = np.flatnonzero(metadata.roles == EVENT)
                 return self.process_now(batch[events], metadata.times[events])
             return self.process_now(batch, metadata.times if metadata else None)
-        joined = self._join.process(batch, metadata, self.frozen)
-        batch = joined.batch
-        if self._history:
-            batch = self._history.process_joined(joined, metadata, self._join.default, self.frozen)
-        predictions = self.model.process(batch, not self.frozen, joined, self._join.hand_over)
-        return predictions[joined.event_rows]
+        join, rounds = self._join, list[Predictions]()
+        times = self._history.read_times(metadata) if self._history else None
+        for joined in join.process(batch, metadata, self.frozen):
+            if rounds:
+                rounds[-1] = rounds[-1].explained()
+            rows = joined.batch
+            if self._history and times:
+                rows = self._history.process_joined(joined, times, join.default, self.frozen)
+            predictions = self.model.process(rows, not self.frozen, joined, join.hand_over)
+            rounds.append(predictions[joined.event_rows])
+        return SplicedPredictions.of(rounds) if len(rounds) > 1 else rounds[0]
 
     def process_now(self, batch: Batch, times: Integers | None) -> Predictions:
         """Answer events that do not wait, and learn those that hold their labels."""
@@ -117,14 +123,17 @@ class Pipeline:
         """Go on with the model of `other`, and with its history if this one's is empty."""
         self.replace_model(other.model)
         if self._history and other._history and self._history.history.is_empty:
-            self._history.clock = other._history.clock
-            self._history.history.take_over(other._history.history)
+            self._continue_history(other._history)
 
     def limit_keys(self, schema: Schema) -> None:
         """Go on under a schema that differs in `history.max_keys` alone."""
-        before, self.schema = self._history, schema.with_target()
-        assert before, "only history has keys"
-        self._history = HistoryStage(self.schema, self.model.schema)
+        assert self._history, "only history has keys"
+        self.schema = schema.with_target()
+        self._continue_history(self._history)
+
+    def _continue_history(self, before: HistoryStage) -> None:
+        """In a new table, which tells a checkpoint to write all of it."""
+        self._history = HistoryStage(self.schema.with_target(), self.model.schema)
         self._history.clock = before.clock
         self._history.history.take_over(before.history)
 
@@ -140,8 +149,27 @@ class Pipeline:
     def history_status(self) -> HistoryStatus | None:
         return self._history.history.status() if self._history else None
 
-    def to_bytes(self) -> bytes:
-        return storage.pack(*self._state())
+    def to_bytes(self, with_tables: bool = True) -> bytes:
+        """One whole saved model, or one whose `tables` are empty and are saved apart."""
+        return storage.pack(*self._state(with_tables))
+
+    def tables(self) -> dict[str, storage.CheckpointedTable]:
+        """The large parts of its state. One that cannot tell its changes is a new object."""
+        parts = {
+            "history": self._history.history if self._history else None,
+            "join": self._join.store if self._join else None,
+        }
+        return {name: table for name, table in parts.items() if table}
+
+    def restore_tables(self, pieces: Iterable[bytes]) -> None:
+        """Fill its empty `tables` from packed pieces and changes."""
+        tables = self.tables()
+        with storage.reporting_damage():
+            for piece in pieces:
+                for name, state in storage.unpack(piece)[1].items():
+                    tables[name].apply_changes(state)
+            if self._join:
+                self._join.check_classes(len(self.model.classes))
 
     @classmethod
     def from_bytes(cls, data: bytes, options: LearnerOptions | None = None) -> Self:
@@ -149,17 +177,17 @@ class Pipeline:
         with storage.opening(data, options) as saved:
             return cls._from_saved(saved)
 
-    def _state(self) -> tuple[dict[str, Any], dict[str, State]]:
+    def _state(self, with_tables: bool) -> tuple[dict[str, Any], dict[str, State]]:
         own, parts = self.model.state()
         schema = self.schema.model_dump(mode="json", include={"features", "target", "history"})
         settings = {"schema": schema, "options": self.model.options.model_dump(mode="json"), **own}
         if self.time_field:
             settings["time"] = self.time_field
         if self._history:
-            parts["history"] = self._history.state()
+            parts["history"] = self._history.state(with_tables)
         if self._join:
             settings["labels"] = self._join.options.model_dump(mode="json")
-            parts["join"] = self._join.state()
+            parts["join"] = self._join.state(with_tables)
         return settings, parts
 
     @classmethod

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, Protocol
 
 import msgspec
 import numpy as np
@@ -39,6 +39,22 @@ _SIGNATURE = b"driftline model\n"
 _HEADER = struct.Struct(f">{len(_SIGNATURE)}sH")
 # What stands before and after the settings.
 _OPENING, _PARTS = b"\x82\xa8settings", re.compile(b"\xa5parts")
+
+
+class CheckpointedTable(Protocol):
+    """State that is too large to save at once, and that knows what has changed since its mark."""
+
+    def pieces(self, piece_bytes: int) -> Iterator[State]:
+        """Set the mark now, and give everything. Batches may be processed between pieces."""
+
+    def changes(self, piece_bytes: int) -> Iterator[State]:
+        """What has changed since the mark, which moves here. Take them all before any batch."""
+
+    def changed_bytes(self) -> int:
+        """A quick estimate of the size of `changes`."""
+
+    def apply_changes(self, state: State) -> None:
+        """Take all `pieces`, and then all `changes` since they began. Damage is a ValueError."""
 
 
 class _Array(msgspec.Struct, array_like=True):
@@ -171,12 +187,18 @@ def change_of_kind(was: LearnerOptions, now: LearnerOptions) -> str | None:
 @contextmanager
 def opening(data: bytes, options: LearnerOptions | None) -> Iterator[Saved]:
     """Unpack a saved model. Whatever the block finds amiss in the data becomes one InputError."""
-    try:
+    with reporting_damage():
         settings, parts = unpack(data)
         stored = parse_options(dict(settings["options"]), "The saved model's learner")
         if change := change_of_kind(stored, options or stored):
             raise ConfigError(change)
         yield Saved(options or stored, settings, parts)
+
+
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    try:
+        yield
     except DriftlineError:
         raise
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:

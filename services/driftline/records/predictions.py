@@ -1,11 +1,11 @@
 """A model's answers for a batch, and the message that each becomes on NAME.predictions."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain, pairwise, repeat
 from math import isnan
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
@@ -95,6 +95,10 @@ class Predictions:
             self.raised,
         )
 
+    def explained(self) -> Self:
+        """With its reasons worked out, so that the rows they come from can be freed."""
+        return replace(self, explain=self.reasons.copy if len(self) else list)
+
     @cached_property
     def _unanswered(self) -> int:
         """How many rows have no answer. Only a new model has none, so they come first."""
@@ -175,7 +179,7 @@ class Predictions:
 
 @dataclass(frozen=True, kw_only=True)
 class SplicedPredictions(Predictions):
-    """The answers to a batch in which classes may have left the model.
+    """The answers to a batch that was taken in parts, between which classes may come and go.
 
     `classes` has all that any row knew. A message lists only those of its own part.
     """
@@ -189,7 +193,7 @@ class SplicedPredictions(Predictions):
         for part in parts:
             columns = [classes.index(name) for name in part.classes]
             probabilities[start : (start := start + len(part)), columns] = part.probabilities
-            raw.append(renumber(part.raw, np.array(columns, float)))
+            raw.append(renumber(part.raw, np.array(columns, float)) if classes else part.raw)
         return cls(
             classes,
             probabilities,

@@ -8,6 +8,7 @@ from driftline.pipeline.storage import change_of_kind
 
 
 def pipeline_of_checkpoint(config: ServiceConfig, checkpoint: Checkpoint) -> Pipeline:
+    """Its pipeline, with the tables still to be restored."""
     stored, pipeline = checkpoint.manifest, Pipeline.from_bytes(checkpoint.model)
     difference = _difference(config, pipeline)
     if stored.shards != config.shards:

@@ -1,5 +1,6 @@
 """Events waiting for their labels, and labels waiting for their events."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -7,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.decoding.labels import label_code
-from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.learners.contract import Notes
 from driftline.pipeline.clock import StreamClock
-from driftline.pipeline.join import matching, table
+from driftline.pipeline.join import matching, names, table
 from driftline.pipeline.join.matching import CONFIDENCE, FEATURES, RANKS, SERIAL, SERVED, TARGET
-from driftline.pipeline.join.options import LabelOptions
+from driftline.pipeline.join.options import USUAL_NAME_BYTES, LabelOptions
 from driftline.pipeline.join.silence import SILENCE
 from driftline.pipeline.join.status import JoinStatus, Problem
+from driftline.pipeline.join.store import EVENTS, JoinStore
 from driftline.records.batch import Batch
 from driftline.records.metadata import LABEL, RecordMetadata
-from driftline.records.names import NameStore, names_of
+from driftline.records.names import Names, names_of
 from driftline.records.predictions import renumber
 from driftline.records.schema import SupervisedSchema
 
@@ -28,8 +29,8 @@ LABELS_BEFORE_PROBLEM = 100
 # The clock takes a step forward of up to this share of the wait without further evidence.
 TOLERANCE_SHARE = 0.01
 _HORIZON_WITHOUT_WAIT = 86_400_000.0
-_TABLES = ("events", "early", "finished")
-_SPARE_NAMES = 4096
+# When many waits end at once, the model is given about this many cells at a time.
+CELLS_AT_ONCE = 1 << 20
 _FEW_NAMES = 256  # are copied sooner than picked out
 
 
@@ -105,27 +106,32 @@ class LabelJoin:
     def __init__(
         self, schema: SupervisedSchema, options: LabelOptions, note_count: int, derived: int = 0
     ) -> None:
+        # A key of history needs no name.
+        entities = {name for name, kind in schema.features.items() if kind == "entity"}
         self._schema = schema = schema.expanded()
         self._width = len(schema.features) + derived
-        self._kept, self._serial = NameStore(), 0
-        kinds = [schema.features[name] for name in schema.feature_names]
-        self._coded = np.append(TARGET, FEATURES + np.flatnonzero(np.array(kinds) == "nominal"))
+        self._serial = 0
+        named = {name for name, kind in schema.features.items() if kind == "nominal"} - entities
+        self._nominal = np.flatnonzero([name in named for name in schema.feature_names])
         totals, silence = np.zeros(1, matching.TOTALS), np.zeros(1, SILENCE)
         totals["sampled_ranks"] = RANKS
         tables = map(table.empty_table, (FEATURES + self._width + note_count, TARGET + 1, 0))
-        self._store = matching.JoinState._make(
-            (*tables, totals, silence, derived > 0, 0, np.inf, np.nan)
-        )
+        kept, unset = names.empty_names(FEATURES + self._nominal), (0, np.inf, np.inf, np.nan)
+        state = matching.JoinState._make((*tables, kept, totals, silence, derived > 0, *unset))
+        self.store = JoinStore(state)
         self._clock = StreamClock()
         self.configure(options)
 
     def configure(self, options: LabelOptions) -> None:
         """Apply `options`, also to whatever is waiting."""
-        self._change_store(
+        default_name: Names = {}
+        self.store.change(
             limit=options.pending_limit(self._width),
+            name_bytes=np.inf if options.max_pending else float(USUAL_NAME_BYTES),
             wait=float(options.wait_milliseconds or np.inf),
-            default=label_code("default", options.default, self._schema.target, self._kept.names),
+            default=label_code("default", options.default, self._schema.target, default_name),
         )
+        self.store.add_names(default_name)
         self.options = options
         if options.wait is None:
             self._store.totals["sampled_ranks"] = RANKS
@@ -138,6 +144,7 @@ class LabelJoin:
     def hand_over(self, renumbered: Floats) -> None:
         """Prepare for another model, or fewer classes. `renumbered` has new indexes, or NaN."""
         cells, places = self._store.events.cells, table.places(self._store.events)
+        self._store.events.changed[places] = True
         cells[places, FEATURES + self._width :] = np.nan
         if self._schema.target.task != "regression":
             served = cells[places, SERVED:CONFIDENCE]
@@ -147,71 +154,74 @@ class LabelJoin:
         """Take silence for the default again, and learn the labels' usual rate afresh."""
         self._store.silence.fill(0)
 
-    def process(self, batch: Batch, metadata: RecordMetadata, frozen: bool = False) -> Joined:
-        """Join one batch. Call each of the result's methods before the next."""
+    def process(
+        self, batch: Batch, metadata: RecordMetadata, frozen: bool = False
+    ) -> Iterator[Joined]:
+        """Join one batch, as a rule in one round. Call each round's methods before the next."""
         wait = self._store.wait if self.options.wait else _HORIZON_WITHOUT_WAIT
         times = self._clock.read(_plain(metadata.times), wait, max(1.0, TOLERANCE_SHARE * wait))
         columns = _plain(batch.values), _plain(batch.targets), _plain(metadata.keys)
         mark = matching.FROZEN if frozen else matching.WAITING
-        rows = self._match(matching.JoinInput(*columns, *times[:2], _plain(metadata.roles), mark))
+        records = matching.JoinInput(*columns, *times[:2], _plain(metadata.roles), mark)
+        given = batch.names
+        if len(given) > _FEW_NAMES:
+            given = names_of(np.append(batch.values[self._nominal], batch.targets), given)
+        self.store.add_names(given)
+        cursor, done = np.zeros(1, matching.CURSOR), False
+        while not done:
+            cursor[0] = cursor[0]["record"], 0, self._serial
+            rows, done = self._match(records, cursor)
+            yield self._joined(rows, given)
+
+    @property
+    def _store(self) -> matching.JoinState:
+        return self.store.state
+
+    def _joined(self, rows: matching.JoinOutput, given: Names) -> Joined:
         count, first_serial = int(rows.cursor[0]["row"]), self._serial
         self._serial += count
-        cells = rows.cells[:, :count]
+        cells, kinds = rows.cells[:, :count], rows.kinds[:count]
+        values = cells[FEATURES : FEATURES + len(self._schema.features)]
+        if table.table_size(self._store.names.entries) and kinds.any():
+            codes = np.vstack([values[self._nominal], cells[TARGET]])[
+                :, kinds != matching.EVENT_ROW
+            ]
+            given = given | names.look_up(self._store.names, codes)
+        batch, notes = Batch(values, cells[TARGET], given), FEATURES + self._width
+        pending = self.store.pinned_events
+        return Joined(batch, kinds, rows.records[:count], rows.cells, notes, first_serial, pending)
 
-        self._kept.names.update(batch.names)
-        few = len(self._kept.names) <= max(count, _FEW_NAMES)
-        names = dict(self._kept.names) if few else names_of(cells[self._coded], self._kept.names)
-        self._kept.prune(self._codes_held, _SPARE_NAMES + table.table_size(self._store.events) // 4)
-        assembled = Batch(cells[FEATURES : FEATURES + len(batch.values)], cells[TARGET], names)
-        origins, notes = (rows.kinds[:count], rows.records[:count]), FEATURES + self._width
-        return Joined(assembled, *origins, rows.cells, notes, first_serial, self._pending)
-
-    def _match(self, records: matching.JoinInput) -> matching.JoinOutput:
+    def _match(
+        self, records: matching.JoinInput, cursor: NDArray[Any]
+    ) -> tuple[matching.JoinOutput, bool]:
+        """One round's rows, and whether they are the last."""
         room = 2 * len(records.keys) + 2
-        cursor = np.array([(0, 0, self._serial)], matching.CURSOR)
         cells = np.zeros((self._store.events.cells.shape[1], room))
         rows = matching.JoinOutput(
             cells, np.empty(room, np.uint8), np.empty(room, np.int64), cursor
         )
-        while (need := matching.match(self._pinned, records, rows)) != matching.DONE:
+        while (need := matching.match(self.store.pinned, records, rows)) != matching.DONE:
             if need == matching.NEEDS_THINNING:
                 self._thin()
-            elif cursor[0]["row"] + 2 > (room := len(rows.kinds)):
+            elif cursor[0]["row"] + 2 <= (room := len(rows.kinds)):
+                self.store.make_room()
+            elif rows.cells.size >= CELLS_AT_ONCE:
+                return rows, False
+            else:
                 kinds, origins = np.pad(rows.kinds, (0, room)), np.pad(rows.records, (0, room))
                 cells = np.pad(rows.cells, ((0, 0), (0, room)))
                 rows = matching.JoinOutput(cells, kinds, origins, cursor)
-            else:
-                for name, each in self._tables().items():
-                    if table.is_cramped(each):
-                        self._set_table(name, table.repacked(each))
-        return rows
+        return rows, True
 
     def _thin(self) -> None:
         """Drop the highest ranks. They say nothing of labels, so the rest are a fair sample."""
         events, totals = self._store.events, self._store.totals
         places = table.places(events)
         ranks = (events.keys[places] >> 11) + RANKS // 2
-        kept = int(np.ceil(KEPT_SHARE * self._store.limit))
+        kept = int(np.ceil(KEPT_SHARE * matching.event_limit(self.store.pinned)))
         totals["sampled_ranks"] = cut = np.partition(ranks, kept)[kept]
-        table.remove_all(events, dropped := places[ranks >= cut])
+        self.store.remove(EVENTS, dropped := places[ranks >= cut])
         totals["events_unsampled"] += len(dropped)
-
-    def _tables(self) -> dict[str, table.KeyedQueue]:
-        return dict(zip(_TABLES, self._store[:3], strict=True))
-
-    def _set_table(self, name: str, new: table.KeyedQueue) -> None:
-        events, early, finished = (self._tables() | {name: new}).values()
-        self._change_store(events=events, early=early, finished=finished)
-
-    def _change_store(self, **changes: Any) -> None:
-        self._store = self._store._replace(**changes)
-        self._pinned, self._pending = pinned(self._store), pinned(self._store.events)
-
-    def _codes_held(self) -> Floats:
-        events, early = self._store.events, self._store.early
-        pending = events.cells[np.ix_(table.places(events), self._coded)]
-        labels = np.append(early.cells[table.places(early), TARGET], self._store.default)
-        return np.append(pending, labels)
 
     def status(self, classes_learned: int) -> JoinStatus:
         totals, early = self._store.totals[0], self._store.early
@@ -236,19 +246,13 @@ class LabelJoin:
             problems=tuple(problem for problem, found in problems.items() if found),
         )
 
-    def state(self) -> State:
-        state: State = {
+    def state(self, with_rows: bool = True) -> State:
+        return {
             "totals": self._store.totals.view(np.uint8),
-            "names": self._kept.state(self._codes_held),
             "silence": self._store.silence.view(np.float64),
             "clock": self._clock.state(),
+            **self.store.whole(with_rows),
         }
-        for name, each in self._tables().items():
-            places = table.places(each)
-            state[f"{name}_keys"], state[f"{name}_marks"] = each.keys[places], each.marks[places]
-            state[f"{name}_cells"] = each.cells.take(places, axis=0)
-        state["events_cells"][:, SERIAL] = -1
-        return state
 
     def restore(self, state: State, class_count: int) -> None:
         totals = self._store.totals.view(np.uint8)
@@ -256,17 +260,14 @@ class LabelJoin:
         silence = self._store.silence.view(np.float64)
         silence[:] = restored(state["silence"], silence)
         self._clock.restore(state["clock"])
-        for name, each in self._tables().items():
-            size = len(state[f"{name}_keys"])
-            keys = restored(state[f"{name}_keys"], np.empty(size, np.int64))
-            marks = restored(state[f"{name}_marks"], np.empty(size, np.uint8))
-            cells = restored(state[f"{name}_cells"], np.empty((size, each.cells.shape[1])))
-            if name == "events":
-                cells[:, SERIAL], served = -1, cells[:, SERVED:CONFIDENCE].copy()
-                if class_count and ((served < 0) | (served >= class_count)).any():
-                    raise ValueError("a pending event refers to an unknown class")
-            self._set_table(name, table.new_table(keys, marks, cells))
-        self._kept.restore_state(state["names"])
+        self.store.restore(state)
+        self.check_classes(class_count)
+
+    def check_classes(self, class_count: int) -> None:
+        events = self._store.events
+        served = events.cells[table.places(events), SERVED:CONFIDENCE]
+        if class_count and ((served < 0) | (served >= class_count)).any():
+            raise ValueError("a pending event refers to an unknown class")
 
 
 def _plain(array: NDArray[Any]) -> NDArray[Any]:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, kernel
 from driftline.kernels.types import Floats, Integers
+from driftline.pipeline.join.names import NameTable, count_holder
 from driftline.pipeline.join.silence import (
     COMPLETE_SHARE,
     MISSED_LABELS,
@@ -67,10 +68,12 @@ class JoinState(NamedTuple):
     events: KeyedQueue
     early: KeyedQueue  # marked with their role
     finished: KeyedQueue
+    names: NameTable
     totals: NDArray[Any]  # one TOTALS
     silence: NDArray[Any]  # one SILENCE
     gives_notice: bool  # of REPORTED_ROWs
     limit: int
+    name_bytes: float  # the limit on the names that events hold; infinite if there is none
     wait: float  # infinite if there is none
     default: float  # NaN if there is none
 
@@ -105,7 +108,7 @@ def match(store: JoinState, records: JoinInput, rows: JoinOutput) -> int:
         if not roomy or cursor["row"] + 2 > len(rows.kinds):
             return NEEDS_ROOM
         record = cursor["record"]
-        overfull = store.events.ends[0]["size"] > store.limit
+        overfull = store.events.ends[0]["size"] > _event_limit(store)
         if overfull and np.isfinite(store.wait):
             return NEEDS_THINNING
         if not overfull and record == len(records.keys):
@@ -124,6 +127,11 @@ def match(store: JoinState, records: JoinInput, rows: JoinOutput) -> int:
             cursor["record"] += 1
         while finished.ends[0]["size"] > max(MIN_REMEMBERED, store.events.ends[0]["size"]):
             remove(finished, oldest(finished))
+
+
+@kernel
+def event_limit(store: JoinState) -> int:
+    return _event_limit(store)
 
 
 @kernel
@@ -167,6 +175,15 @@ def find_notes(
 
 
 @inline_subkernel
+def _event_limit(store: JoinState) -> int:
+    """How many events may wait, if their categories take as much room as those that do."""
+    held, size = store.names.totals[0]["held_bytes"], store.events.ends[0]["size"]
+    if held * store.limit <= store.name_bytes * max(1, size):
+        return store.limit
+    return max(1, int(store.name_bytes * size / held))
+
+
+@inline_subkernel
 def _is_over(store: JoinState, table: KeyedQueue, clock: float) -> bool:
     return bool(table.ends[0]["size"] > 0 and clock - table.cells[oldest(table), TIME] > store.wait)
 
@@ -186,6 +203,7 @@ def _backdate(table: KeyedQueue, time: float, untimed: bool) -> None:
     place = table.ends[0]["stop"] - 1
     while place >= table.ends[0]["first"] and table.cells[place, TIME] > time:
         table.cells[place, TIME] = time
+        table.changed[place] |= table.marks[place] != GONE
         if untimed and table.marks[place] != GONE:
             table.marks[place] = UNTIMED
         place -= 1
@@ -253,8 +271,9 @@ def _take_event(store: JoinState, records: JoinInput, record: int, rows: JoinOut
     for feature in range(len(records.values)):
         rows.cells[FEATURES + feature, row] = records.values[feature, record]
 
-    if events.ends[0]["size"] < ROOMY_SHARE * store.limit:
-        totals["sampled_ranks"] = min(RANKS, totals["sampled_ranks"] + RANKS // store.limit)
+    limit = _event_limit(store)
+    if events.ends[0]["size"] < ROOMY_SHARE * limit:
+        totals["sampled_ranks"] = min(RANKS, totals["sampled_ranks"] + RANKS // limit)
     place, early, label = find(events, key), find(store.early, key), np.nan
     if early != ABSENT:
         label = store.early.cells[early, TARGET]
@@ -263,7 +282,7 @@ def _take_event(store: JoinState, records: JoinInput, record: int, rows: JoinOut
     if not np.isnan(own):
         totals["labels_duplicate"] += early != ABSENT
         if place != ABSENT:
-            remove(events, place)
+            _remove_event(store, place)
         add(store.finished, key, LABELLED)
     elif place == ABSENT and not _is_sampled(store, key):
         totals["events_unsampled"] += 1
@@ -274,6 +293,7 @@ def _take_event(store: JoinState, records: JoinInput, record: int, rows: JoinOut
         events.cells[place, SERIAL] = serial
         for feature in range(len(records.values)):
             events.cells[place, FEATURES + feature] = records.values[feature, record]
+        count_holder(store.names, events.cells, place, 1)
         count_event(store.silence[0], events.ends[0]["size"])
         if not np.isnan(held):
             totals["labels_duplicate"] += early != ABSENT
@@ -324,7 +344,7 @@ def _join(store: JoinState, place: int, label: float, rows: JoinOutput) -> None:
 
 @inline_subkernel
 def _hold(store: JoinState, place: int, label: float, rows: JoinOutput) -> None:
-    store.events.cells[place, TARGET] = label
+    store.events.cells[place, TARGET], store.events.changed[place] = label, True
     if store.gives_notice and store.events.marks[place] != FROZEN:
         _release(store, place, label, rows)
         rows.kinds[rows.cursor[0]["row"] - 1] = REPORTED_ROW
@@ -340,6 +360,12 @@ def _release(store: JoinState, place: int, label: float, rows: JoinOutput) -> No
 @inline_subkernel
 def _finish(store: JoinState, place: int, mark: int) -> None:
     add(store.finished, store.events.keys[place], mark)
+    _remove_event(store, place)
+
+
+@inline_subkernel
+def _remove_event(store: JoinState, place: int) -> None:
+    count_holder(store.names, store.events.cells, place, -1)
     remove(store.events, place)
 
 

@@ -14,6 +14,8 @@ from driftline.records.schema import SupervisedSchema
 USUAL_PENDING = 1_000_000
 # Of pending features: what the default allows, and what a checkpoint has room for.
 USUAL_PENDING_BYTES, MAX_PENDING_BYTES = 2**28, 2**31
+# Of the names of their categories, by default.
+USUAL_NAME_BYTES = 384 << 20
 
 
 class LabelOptions(Settings):
@@ -34,7 +36,7 @@ class LabelOptions(Settings):
         ge=1,
         le=20 * USUAL_PENDING,
         description="Events that may wait, and likewise labels that came first. By default a "
-        "million, or as many as have 256 MiB of features.",
+        "million, or as many as have 256 MiB of features and 384 MiB of category names.",
     )
 
     @model_validator(mode="after")
