@@ -49,9 +49,12 @@ def test_a_label_finds_its_shard_with_or_without_the_shard_by_field(deployment):
         expected[shard] += 1
     service = Service(deployment.config)
     with service.running():
-        wait_until(lambda: sum(s.examples_learned for s in service.metrics.shards.values()) == 600)
+        wait_until(
+            lambda: sum(s.model.examples_learned for s in service.metrics.shards.values()) == 600
+        )
         for number, status in service.metrics.shards.items():
-            assert status.examples_learned == sum(status.join.labels.values()) == expected[number]
+            assert status.model.examples_learned == expected[number]
+            assert sum(status.join.labels.values()) == expected[number]
             assert status.join.early_labels == 0
 
 
