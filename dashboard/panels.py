@@ -85,7 +85,7 @@ def graph(
         .height(8)
     )
     for index, legend in enumerate(lines):
-        if "{{baseline}}" in legend:
+        if legend.endswith(("{{baseline}}", "by chance")):
             panel.override_by_query(ascii_uppercase[index], [_DASHED])
     return panel if unit == "percentunit" else panel.axis_soft_min(0)
 

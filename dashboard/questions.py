@@ -19,6 +19,7 @@ EACH_SHARD = "{{model}} #{{shard}}"
 EACH_MEMBER = EACH_SHARD + " {{member}} alone"
 LAG_SECONDS = f"max by ({MODEL}) ({of_model('lag_seconds')})"
 PREDICTIONS = rate(of_shard("predictions_total"))
+POSITIVES, NEGATIVES = by_shard("positive_labels"), by_shard("negative_labels")
 RECORDS = rate(of_model("input_records_total"))
 
 
@@ -82,6 +83,27 @@ def right() -> list[Panel]:
                 EACH_SHARD: by_shard("accuracy_ratio"),
                 EACH_SHARD + " {{baseline}}": by_shard("baseline_accuracy_ratio", "baseline"),
                 EACH_MEMBER: by_shard("member_accuracy_ratio", "member"),
+            },
+        ).no_value("For classification"),
+        graph(
+            "Average precision and AUC",
+            "Of the decision's class, or the rarer of two, over enough labels to hold 400 of it. "
+            "By chance, average precision is the class's share (dashed), and AUC is 50%.",
+            "percentunit",
+            {
+                EACH_SHARD + " average precision": by_shard("average_precision_ratio"),
+                EACH_SHARD + " AUC": by_shard("auc_ratio"),
+                EACH_SHARD + " by chance": f"{POSITIVES} / ({POSITIVES} + {NEGATIVES})",
+            },
+        ).no_value("For two classes, or a decision"),
+        graph(
+            "Log loss against the baseline",
+            "It judges the probabilities, so it sees a rare class where accuracy does not. The "
+            "dashed line always answers the classes' shares. A useful model stays below it.",
+            "short",
+            {
+                EACH_SHARD: by_shard("log_loss"),
+                EACH_SHARD + " by chance": by_shard("baseline_log_loss"),
             },
         ).no_value("For classification"),
         graph(

@@ -12,6 +12,8 @@ MINUTES = 150
 LAG, PREDICTIONS = 'lag_seconds{hop="input"}', 'predictions_total{shard="0"}'
 ACCURACY, ERROR = 'accuracy_ratio{shard="0"}', 'mean_absolute_error{shard="0"}'
 SCORED, LEARNED = 'scored_labels{shard="0"}', 'examples_learned{shard="0"}'
+LOG_LOSS, AUC = 'log_loss{shard="0"}', 'auc_ratio{shard="0",class="1"}'
+POSITIVES = 'positive_labels{shard="0",class="1"}'
 REJECTED = 'rejected_records_total{cause="bad_label"}'
 JOINED = 'labels_total{shard="0",outcome="joined"}'
 CHECKPOINT = 'checkpoint_age_seconds{shard="0"}'
@@ -29,6 +31,10 @@ HEALTHY = {
     ACCURACY: "0.9x150",
     'baseline_accuracy_ratio{shard="0",baseline="majority"}': "0.6x150",
     'baseline_accuracy_ratio{shard="0",baseline="last"}': "0.7x150",
+    LOG_LOSS: "0.02x150",
+    'baseline_log_loss{shard="0"}': "0.05x150",
+    AUC: "0.9x150",
+    POSITIVES: "450x150",
     ERROR: "1x150",
     'baseline_mean_absolute_error{shard="0",baseline="mean"}': "3x150",
     'baseline_mean_absolute_error{shard="0",baseline="last"}': "2x150",
@@ -62,6 +68,9 @@ SITUATIONS = {
     "less accurate than a baseline": ({ACCURACY: "0.65x150"}, {"WorseThanBaseline": SHARD}),
     "more error than a baseline": ({ERROR: "2.5x150"}, {"WorseThanBaseline": SHARD}),
     "level with the baselines": ({ACCURACY: "0.695x150", ERROR: "2.01x150"}, {}),
+    "wrong about a rare class": ({LOG_LOSS: "0.06x150"}, {"WorseThanBaseline": SHARD}),
+    "blind to a rare class": ({LOG_LOSS: "0.05x150", AUC: "0.5x150"}, {"WorseThanBaseline": SHARD}),
+    "blind to a few labels of it": ({AUC: "0.5x150", POSITIVES: "11x150"}, {}),
     "poor on few labels": ({ACCURACY: "0.1x150", SCORED: "50x150"}, {}),
     "just after a drift": ({ACCURACY: "0.9x145 0.5x4"}, {}),
     "labels stopped": ({LEARNED: "0+600x60 36000x89"}, {"LabelsDriedUp": {}}),

@@ -56,7 +56,8 @@ groups:
           summary: A model is behind its input, and is not catching up.
           description: "{{ $labels.model }} is {{ $value | humanizeDuration }} behind."
 
-      # The margins keep a model that ties with a baseline quiet, as it may on a rare class.
+      # The margins keep a model that ties with a baseline quiet, as accuracy may on a rare class.
+      # Log loss and AUC see that class, once it has 100 labels.
       - alert: DriftlineWorseThanBaseline
         expr: |
           (
@@ -65,6 +66,13 @@ groups:
             or
             max by (namespace, job, model, shard) (driftline_mean_absolute_error{job="driftline"})
               > min by (namespace, job, model, shard) (driftline_baseline_mean_absolute_error{job="driftline"}) * 1.05
+            or
+            (
+              max by (namespace, job, model, shard) (driftline_log_loss{job="driftline"})
+                > max by (namespace, job, model, shard) (driftline_baseline_log_loss{job="driftline"}) * 1.05
+              or max by (namespace, job, model, shard) (driftline_auc_ratio{job="driftline"}) < 0.53
+            )
+            and max by (namespace, job, model, shard) (driftline_positive_labels{job="driftline"}) >= 100
           )
           and max by (namespace, job, model, shard) (driftline_scored_labels{job="driftline"}) >= 1000
         for: 15m
@@ -73,7 +81,8 @@ groups:
           summary: A model does worse than a guess that needs no features.
           description: >-
             Shard {{ $labels.shard }} of {{ $labels.model }} is beaten by repeating the previous
-            label, or by always giving the commonest class or the mean.
+            label, or by always giving the commonest class or the mean; or its probabilities
+            are no better than chance.
 
       # Compares the model's own count, which survives restarts, with that of an hour ago. With a
       # labels topic that is the labels received, since `labels.default` would hide their absence.

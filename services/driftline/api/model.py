@@ -85,7 +85,7 @@ class Model(PipelineWrapper):
 
     @property
     def calibration(self) -> Calibration:
-        return self._model.calibration
+        return self._model.quality.calibration
 
     @property
     def drift(self) -> DriftDetector:

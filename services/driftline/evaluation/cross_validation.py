@@ -46,6 +46,7 @@ class CrossValidation(Protocol):
         strata = _quantile_groups(table.targets) if regression else table.targets
         folds = stratified_folds(strata, self.folds, random)
         keeper, messages = Scorekeeper(schema), np.empty(len(ids), object)
+        trial.keepers = [keeper]
         for fold in range(self.folds):
             training = np.flatnonzero(labelled & (folds != fold))
             model, passes = self.fit(trial.labelled_model, table, training, random)

@@ -1,8 +1,8 @@
-"""Learning curves as a picture."""
+"""Learning curves as a picture and, for one class against the rest, ranking and calibration."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import cycle, groupby
 from operator import attrgetter
 from typing import Any, BinaryIO
 
@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from driftline.evaluation.running import CurvePoint, Trial
+from driftline.evaluation.summary import has_rare_class, positive_share
 from driftline.sources.source import Drift
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -20,6 +21,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _GREY, _PALE = "#6B7280", "#9CA3AF"
 _MOST_DRIFTS = 100
 _LABEL_WIDTH = 32
+_CALIBRATION_POINTS = 10
 _LANE = 0.04  # of the plot's height
 _BASELINES = {
     "accuracy": {"majority_accuracy": "always majority", "last_label_accuracy": "same as last"},
@@ -53,7 +55,9 @@ def write_plot(
     first = next(iter(trials.values()))
     score = {"regression": "mae", "association": "hit_rate"}.get(summaries[0]["task"], "accuracy")
     with rc_context(_STYLE):
-        figure = Figure(figsize=(9, 4.2), dpi=130, layout="constrained")
+        ranked = "auc" in summaries[0]
+        whole = Figure(figsize=(9, 8 if ranked else 4.2), dpi=130, layout="constrained")
+        figure, *below = whole.subfigures(1 + ranked, squeeze=False).flat
         axes = figure.subplots()
         for number, (trial, summary) in enumerate(zip(trials.values(), summaries, strict=True)):
             colour, label = (
@@ -80,7 +84,42 @@ def write_plot(
         if score == "mae":
             _keep_errors_readable(axes, trials)
         figure.legend(loc="outside lower center", ncols=4)
-        figure.savefig(file, format=kind)
+        if ranked:
+            left, right = below[0].subplots(1, 2)
+            _draw_ranking(left, right, trials, summaries)
+        whole.savefig(file, format=kind)
+
+
+def _draw_ranking(
+    left: Axes, right: Axes, trials: Mapping[str, Trial], summaries: Sequence[dict[str, Any]]
+) -> None:
+    """Precision against recall, and how often the class came against its probability."""
+    lowest = 0.5
+    for colour, trial, summary in zip(cycle(_COLOURS), trials.values(), summaries):
+        if counts := trial.quality.score_counts():
+            _, _, precision, recall = counts.curve()
+            label = _label(summary["learner"], summary, "average_precision")
+            steps = np.append(0, recall), np.append(precision[0], precision)
+            left.step(*steps, color=colour, lw=1.6, label=label)
+            said, found = counts.reliability(_CALIBRATION_POINTS)
+            right.plot(said, found, "o-", color=colour, lw=1.6, ms=4)
+            lowest = min(lowest, *said, *found[found > 0])
+    first = summaries[0]
+    chance, name = positive_share(first), textwrap.shorten(first["positive_class"], _LABEL_WIDTH)
+    left.axhline(chance, color=_PALE, ls="--", lw=0.9, label=f"by chance  {chance:.3f}")
+    left.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="recall", ylabel="precision")
+    left.legend(title="average precision", alignment="left")
+    scale, start = ("log", lowest / 1.5) if has_rare_class(first) else ("linear", 0)
+    right.plot([start, 1], [start, 1], "--", color=_PALE, lw=0.9, label="taken at its word")
+    right.set(xscale=scale, yscale=scale, xlim=(start, 1.02), ylim=(start, 1.02))
+    right.set(xlabel="probability given", ylabel="share that was of the class")
+    right.legend(loc="upper left")
+    for axes, title in ((left, f"Precision and recall of class {name}"), (right, "Calibration")):
+        axes.set_title(title, loc="left", fontsize=11)
+        axes.grid(color="#E5E7EB", lw=0.7)
+        axes.minorticks_off()
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
 
 
 def _line(points: Sequence[CurvePoint], score: str) -> tuple[list[float], np.ndarray]:
@@ -92,7 +131,8 @@ def _label(name: str, summary: dict[str, Any], score: str) -> str:
     name = textwrap.fill(name.replace(",", ", ").replace(":", ": "), _LABEL_WIDTH, max_lines=4)
     if score not in summary:
         return name
-    return f"{name}  {summary[score]:{'.4g' if score.endswith('mae') else '.1%'}}"
+    digits = ".3f" if score == "average_precision" else ".4g" if score.endswith("mae") else ".1%"
+    return f"{name}  {summary[score]:{digits}}"
 
 
 def _mark_events(axes: Axes, trial: Trial, colour: str, lane: int) -> None:

@@ -6,8 +6,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from driftline.model.classes import Classes
-from driftline.model.metrics.calibration import Calibration
 from driftline.model.metrics.hit_rate import hit_scores
+from driftline.model.metrics.ranking import Ranking
+from driftline.model.metrics.score_counts import ScoreCounts
+from driftline.model.metrics.tracker import with_parts
 from driftline.model.metrics.values import MetricValues, class_scores, regression_scores
 from driftline.records.schema import Target
 
@@ -31,10 +33,17 @@ class PooledQuality:
         return [shard.quality.tally() for shard in self._shards]
 
     def overall(self) -> MetricValues:
-        return self.since([])
+        counted = self.since([])
+        return with_parts(counted, [s.quality for s in self._shards]) if self._target else counted
+
+    def score_counts(self) -> ScoreCounts | None:
+        """What was served for the overall measures' `positive_class`."""
+        if self._target is None:
+            return None
+        return Ranking([shard.quality.ranking for shard in self._shards], self.since([])).scores
 
     def since(self, earlier: list[Any]) -> MetricValues:
-        """The measures over the labels that came after the tally `earlier`."""
+        """Accuracy, error or hit rate over the labels that came after the tally `earlier`."""
         now, target = self.tally(), self._target
         if target is None:
             return hit_scores(np.sum(now, axis=0) - sum(earlier))
@@ -55,9 +64,3 @@ class PooledQuality:
                 departed[np.append(0, at + 1)] += sign * tally.departed
         ranking = Classes(target, names).ranking if target.task == "ordinal" else None
         return class_scores(confusion, departed, sums, names, ranking)
-
-
-def pooled_calibration(shards: Sequence[Calibration]) -> Calibration:
-    pooled = Calibration()
-    pooled.restore({"sums": np.sum([shard.state()["sums"] for shard in shards], axis=0)})
-    return pooled

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from driftline.config.base import Settings
 from driftline.errors import InputError
-from driftline.evaluation.pooling import PooledQuality, pooled_calibration
 from driftline.evaluation.running import Trial
 from driftline.evaluation.scorekeeper import Scorekeeper
 from driftline.evaluation.summary import defined, spread
+from driftline.model.metrics.calibration import Calibration
 from driftline.model.metrics.values import MetricValues
 from driftline.sources.source import MAX_ROW
 
@@ -52,12 +52,11 @@ class Prequential(Protocol):
     def describe(self, trial: Trial) -> dict[str, Any]:
         if not (models := trial.labelled_shards):
             return {"protocol": "test-then-train"}
-        pooled = pooled_calibration([model.calibration for model in models])
-        calibration = {"log_loss": pooled.log_loss, "calibration_error": pooled.error}
+        pooled = Calibration.pooled([model.quality.calibration for model in models])
         return {
             "protocol": "test-then-train",
             "drift_episodes": sum(model.drift.episodes for model in models),
-            **defined(calibration),
+            **defined({"calibration_error": pooled.error}),
         }
 
 
@@ -69,8 +68,8 @@ class Holdout(Protocol):
 
     def run(self, trial: Trial) -> MetricValues:
         schema = trial.labelled_model.schema
-        keepers = [Scorekeeper(schema) for _ in trial.shards]
-        quality = PooledQuality(schema.target, keepers)
+        trial.keepers = keepers = [Scorekeeper(schema) for _ in trial.shards]
+        quality = trial.quality
         every = trial.pieces([self.train_rows, self.test_rows])
         for number, stretch in groupby(every, attrgetter("stretch")):
             first_row, before, testing = trial.rows, quality.tally(), number % 2 == 1

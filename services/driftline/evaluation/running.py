@@ -9,7 +9,7 @@ import numpy as np
 
 from driftline.decoding.field_watch import FieldWatch
 from driftline.errors import ConfigError, InputError
-from driftline.evaluation.pooling import PooledQuality
+from driftline.evaluation.pooling import PooledQuality, Scored
 from driftline.evaluation.records import NO_SHARD, InputLayout, Piece, Records, pieces, row_ids
 from driftline.kernels.types import Integers
 from driftline.model.base import OnlineModel
@@ -96,6 +96,7 @@ class Trial:
     writer: PredictionWriter | None = None
     on_progress: Callable[[int], object] = lambda rows: None
     keeps_events: bool = False
+    keepers: Sequence[Scored] = ()  # of held-out rows, which the shards do not score
     rows: int = 0
     unroutable_rows: int = 0
     points: list[CurvePoint] = field(default_factory=list)
@@ -127,7 +128,8 @@ class Trial:
 
     @property
     def quality(self) -> PooledQuality:
-        return PooledQuality(self.model.schema.target, [shard.model for shard in self.shards])
+        scored = self.keepers or [shard.model for shard in self.shards]
+        return PooledQuality(self.model.schema.target, scored)
 
     @property
     def rule_count(self) -> int:

@@ -37,4 +37,12 @@ class Scorekeeper:
                 raise too_many_classes(self._schema)
             labels, answers = np.split(indexes, 2)
         self.quality.record(labels, answers)
-        return np.abs(labels - answers) if regression else 1.0 * (labels != answers)
+        if regression:
+            errors: Floats = np.abs(labels - answers)
+            return errors
+        shares = np.zeros((len(labels), len(self.classes)))
+        for name, column in zip(predictions.classes, predictions.probabilities.T, strict=True):
+            if name in self.classes:
+                shares[:, self.classes.index(name)] = column
+        self.quality.record_probabilities(labels, answers, shares, predictions.classes_known)
+        return np.where(labels != answers, 1.0, 0.0)

@@ -7,7 +7,12 @@ from statistics import fmean, stdev
 from typing import Any
 
 from driftline.evaluation.running import CurvePoint, Trial
+from driftline.model.metrics.score_counts import ScoreCounts
 from driftline.model.metrics.values import MetricValues
+
+# A class is rare below this share of the labels, where accuracy says little about it.
+_RARE_SHARE = 0.1
+_TOP_SHARES, _PROBABILITIES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25), (0.9, 0.5)
 
 
 def summarise(
@@ -15,7 +20,9 @@ def summarise(
 ) -> dict[str, Any]:
     """A run's summary, without the scores that are undefined or belong to another task."""
     model, scores = trial.model, asdict(overall)
-    scores["classes"] = {name: defined(each) for name, each in scores["classes"].items()} or None
+    for key in ("classes", "actions"):
+        scores[key] = {name: defined(each) for name, each in scores[key].items()} or None
+    scores["thresholds"] = _thresholds(trial.quality.score_counts())
     sharding = {"shards": len(trial.shards), "unroutable_rows": trial.unroutable_rows}
     return {
         "source": trial.source.name,
@@ -36,6 +43,24 @@ def summarise(
         "seconds": seconds,
         "rows_per_second": trial.rows / seconds,
     }
+
+
+def has_rare_class(summary: dict[str, Any]) -> bool:
+    return "auc" in summary and bool(positive_share(summary) < _RARE_SHARE)
+
+
+def positive_share(summary: dict[str, Any]) -> float:
+    return float(summary["positives"] / (summary["positives"] + summary["negatives"]))
+
+
+def _thresholds(counts: ScoreCounts | None) -> list[dict[str, Any]] | None:
+    """What some usual conditions of an action would have caught, narrowest first."""
+    if counts is None:
+        return None
+    labels = counts.negatives.sum() + counts.positives.sum()
+    found = [("top", counts.top(share)) for share in _TOP_SHARES if share * labels >= 1]
+    found += [("probability", each) for each in map(counts.above, _PROBABILITIES) if each]
+    return [{"by": by, **each._asdict()} for by, each in sorted(found, key=lambda p: p[1].share)]
 
 
 def spread(points: Sequence[CurvePoint]) -> dict[str, dict[str, float]]:

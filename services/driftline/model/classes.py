@@ -13,6 +13,7 @@ class Classes:
 
     def __init__(self, target: Target, names: list[str]) -> None:
         self._ranked_by_value = target.task == "ordinal" and target.classes is None
+        self._declared = target.classes is not None
         self._rename(names)
 
     def _rename(self, names: list[str]) -> None:
@@ -45,7 +46,7 @@ class Classes:
             self.number(labels[:MAX_CLASSES], names, closed)  # usually meets them all, cheaply
         indexes = labels.copy()
         unknown = _look_up(self._codes, self._indexes, indexes)
-        if unknown and len(self.names) < MAX_CLASSES and not closed:
+        if unknown and len(self.names) < MAX_CLASSES and not (closed or self._declared):
             arriving = dict.fromkeys(labels[np.isnan(indexes) & ~np.isnan(labels)].tolist())
             self._rename([*self.names, *(category_name(c, names) for c in arriving)][:MAX_CLASSES])
             return self.number(labels, names, closed=True)

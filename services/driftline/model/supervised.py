@@ -14,7 +14,7 @@ from driftline.model.base import OnlineModel, OnRenumbering, Saved, ServedAnswer
 from driftline.model.classes import Classes
 from driftline.model.drift.detector import DriftDetector
 from driftline.model.drift.segments import all_answers, process_in_segments
-from driftline.model.metrics.calibration import Calibration, confidences_of
+from driftline.model.metrics.calibration import confidences_of
 from driftline.model.metrics.tracker import MetricTracker
 from driftline.model.metrics.values import ModelStatus, with_rare_classes
 from driftline.model.sightings import Sightings
@@ -53,7 +53,6 @@ class SupervisedModel(OnlineModel):
         self._sightings = Sightings() if open_ended else None
         self._drops_classes = isinstance(self._learner, DropsClasses)
         self.quality = MetricTracker(schema.target.task, self._classes)
-        self.calibration = Calibration()
         self.drift = DriftDetector(schema.expanded())
 
     @property
@@ -151,10 +150,10 @@ class SupervisedModel(OnlineModel):
             late.keep_notes()
         served = self.quality.record(labels, answers.predictions, late.served if late else None)
         if self._classes.names:
-            confidences, shares = confidences_of(answers), answers.probabilities
+            shares, recalled = answers.probabilities, None
             if late:
-                confidences, shares = late.confidences(confidences), shares[:0]
-            self.calibration.record(labels, served, confidences, shares, classes_known)
+                recalled = late.confidences(confidences_of(answers.predictions, shares))
+            self.quality.record_probabilities(labels, served, shares, classes_known, recalled)
         return served
 
     def status(self) -> ModelStatus:
@@ -179,7 +178,8 @@ class SupervisedModel(OnlineModel):
         parts = {
             "learner": self._learner.state(),
             "quality": self.quality.state(),
-            "calibration": self.calibration.state(),
+            "calibration": self.quality.calibration.state(),
+            "ranking": self.quality.ranking.state(),
             "drift": self.drift.state(),
         }
         if self._sightings:
@@ -195,7 +195,8 @@ class SupervisedModel(OnlineModel):
         model._examples_learned, model.labels_dropped = own.examples_learned, own.labels_dropped
         model._learner.restore(parts["learner"])
         model.quality.restore(parts["quality"])
-        model.calibration.restore(parts["calibration"])
+        model.quality.calibration.restore(parts["calibration"])
+        model.quality.ranking.restore(parts["ranking"])
         model.drift.restore(parts["drift"])
         if model._sightings:
             model._sightings.restore(parts["sightings"], len(own.classes))

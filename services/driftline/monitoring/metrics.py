@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 from driftline.decoding.field_watch import FieldWatch
 from driftline.monitoring.histogram import Histogram
 from driftline.monitoring.labels import JOIN_METRICS, warn_of_new_problems
+from driftline.monitoring.measures import MEASURE_GAUGES, SPLIT_MEASURE_GAUGES
 from driftline.monitoring.phrases import RANKS, Phrasebook
 from driftline.monitoring.status import Lag, ShardStatus
 from driftline.records.batch import Batch
@@ -43,6 +44,7 @@ _SHARD_GAUGES: dict[str, tuple[str, Callable[[ShardStatus], float | None]]] = {
         "Share of recent predictions that were right.",
         lambda s: s.model.scores.accuracy,
     ),
+    **MEASURE_GAUGES,
     "kappa": ("Cohen's kappa of recent predictions.", lambda s: s.model.scores.kappa),
     "mean_absolute_error": ("Of recent predictions.", lambda s: s.model.scores.mae),
     "root_mean_squared_error": ("Of recent predictions.", lambda s: s.model.scores.rmse),
@@ -86,6 +88,7 @@ _SPLIT_SHARD_GAUGES: dict[str, tuple[str, str, Callable[[ShardStatus], Series]]]
         "class",
         lambda s: {name: scores.recall for name, scores in s.model.scores.classes.items()},
     ),
+    **SPLIT_MEASURE_GAUGES,
     "baseline_accuracy_ratio": (
         "Recent accuracy of always answering the commonest class, or the previous label.",
         "baseline",

@@ -3,9 +3,12 @@
 import numpy as np
 
 from driftline.kernels.types import State, restored
+from driftline.model.classes import Classes
+from driftline.model.metrics.ranking import RankingTracker
 from driftline.pipeline.clock import StreamClock
 from driftline.pipeline.join.matching import TIME, TOTALS
 from driftline.pipeline.join.silence import SILENCE
+from driftline.records.schema import Target
 
 _V1_TOTALS = np.dtype(
     [("counts", "<i8", 10), ("clock", "<f8"), ("skew", "<f8"), ("_", "<i8"), ("ranks", "<i8")]
@@ -18,6 +21,7 @@ def upgrade(version: int, parts: dict[str, State]) -> None:
         _add_clock_and_silence(parts["join"])
     if version < 2 and "confusion" in parts["quality"]:
         _add_sightings(parts)
+        parts["ranking"] = RankingTracker(Classes(Target(name="any"), [])).state()
 
 
 def _add_sightings(parts: dict[str, State]) -> None:

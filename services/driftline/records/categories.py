@@ -65,3 +65,9 @@ def category_name(code: float, names: dict[float, str]) -> str:
 
 
 Label = str | bool | int | float
+
+
+def spelled_as_label(value: object) -> object:
+    """A class from a config, as a label would be read. What cannot be one is left as it is."""
+    plain = value.item() if isinstance(value, np.generic) else value
+    return category_text(plain) if isinstance(plain, str | int | float) else plain

@@ -6,13 +6,12 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Literal, Self
 
-import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from driftline.config.base import Settings
 from driftline.config.history import HistoryOptions
 from driftline.errors import ConfigError
-from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text
+from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text, spelled_as_label
 
 MAX_FEATURES = 4096
 MAX_CLASSES = 256
@@ -62,8 +61,7 @@ class Target(Settings):
     def _spell_classes_as_labels(cls, classes: object) -> object:
         if not isinstance(classes, list | tuple):
             return classes
-        plain = (c.item() if isinstance(c, np.generic) else c for c in classes)
-        return [category_text(c) if isinstance(c, str | int | float) else c for c in plain]
+        return list(map(spelled_as_label, classes))
 
     @model_validator(mode="after")
     def _check_classes(self) -> Self:

@@ -8,10 +8,11 @@ from rich.text import Text
 
 from driftline.cli.terminal import plain_console
 from driftline.cli.views.rule_table import rule_table
-from driftline.cli.views.score_table import class_table, score_table
-from driftline.cli.views.tables import plain_table
+from driftline.cli.views.score_table import action_table, class_table, score_table, threshold_table
+from driftline.cli.views.tables import figure_table
 from driftline.errors import printable
 from driftline.evaluation.job import Evaluation
+from driftline.evaluation.summary import has_rare_class
 
 Summary = dict[str, Any]
 
@@ -25,6 +26,9 @@ _PROTOCOLS = {
 }
 # Each figure's heading and format.
 _FIGURES = {
+    "average_precision": ("avg. precision", ".3f"),
+    "auc": ("AUC", ".3f"),
+    "log_loss": ("log loss", "#.3g"),
     "accuracy": ("accuracy", ".1%"),
     "hit_rate": ("hit rate", ".1%"),
     "kappa": ("kappa", ".3f"),
@@ -34,7 +38,10 @@ _FIGURES = {
     "drift_episodes": ("falls", ","),
     "rows_per_second": ("rows/s", ",.0f"),
 }
+# A line has room for one of these sets. A rare class calls for the first.
+_RANKING, _HITS = ("average_precision", "auc", "log_loss"), ("accuracy", "kappa")
 _BASELINES = {
+    "baseline_log_loss": ("always-shares", "log_loss"),
     "majority_accuracy": ("always-majority", "accuracy"),
     "last_label_accuracy": ("same-as-last", "accuracy"),
     "mean_mae": ("always-mean", "mae"),
@@ -61,17 +68,17 @@ def print_report(job: Evaluation, summaries: Sequence[Summary], inferred: bool) 
     passes = " or ".join(map(str, sorted(set(summary.get("passes", [])))))
     speed = "{learner} at {rows_per_second:,.0f} a second".format_map(summary)
     console.print(f"{speed}, training in {passes} pass(es)" if passes else speed)
-    console.print("", score_table(job.scores))
-    if "log_loss" in summary:
-        console.print(
-            "Log loss {log_loss:.3f}, calibration error {calibration_error:.1%}.".format_map(
-                summary
-            )
-        )
+    console.print("", score_table(job.scores, rare := has_rare_class(summary)))
+    if "calibration_error" in summary:
+        console.print(f"Calibration error {summary['calibration_error']:.1%}.")
     if falls := summary.get("drift_episodes"):
         console.print(f"Quality fell {falls:,} time(s); --events and --plot say when.")
     if "spread" in summary:
         console.print("", _spread_table(summary))
+    if job.scores.actions:
+        console.print("", action_table(job.scores))
+    if "thresholds" in summary and (rare or job.scores.actions):
+        console.print("", threshold_table(summary["thresholds"]))
     if job.scores.classes:
         console.print("", class_table(job.scores))
     if "shards" in summary:
@@ -83,7 +90,7 @@ def print_report(job: Evaluation, summaries: Sequence[Summary], inferred: bool) 
 def _spread_table(summary: Summary) -> Table:
     over = "{folds} folds" if "folds" in summary else "{blocks:,} blocks"
     statistics = ("mean", "std", "min", "max")
-    table = _table(f"over {over.format_map(summary)}", statistics)
+    table = figure_table(f"over {over.format_map(summary)}", statistics)
     for name, spread in summary["spread"].items():
         table.add_row(_FIGURES[name][0], *(_figure(name, spread.get(each)) for each in statistics))
     return table
@@ -91,8 +98,9 @@ def _spread_table(summary: Summary) -> Table:
 
 def _comparison_table(summaries: Sequence[Summary]) -> Table:
     first = summaries[0]
-    names = [name for name in _FIGURES if name in first]
-    table = _table("learner", [_FIGURES[name][0] for name in names])
+    left_out = _HITS if has_rare_class(first) else _RANKING
+    names = [name for name in _FIGURES if name in first and name not in left_out]
+    table = figure_table("learner", [_FIGURES[name][0] for name in names])
     notes: list[str] = []
     for summary in summaries:
         learner = printable(summary["learner"])
@@ -103,7 +111,7 @@ def _comparison_table(summaries: Sequence[Summary]) -> Table:
         table.add_row(Text(learner), *(_cell(summary, name) for name in names))
     table.caption, table.caption_justify = Text("\n".join(notes), overflow="fold"), "left"
     for baseline, (title, score) in _BASELINES.items():
-        if baseline in first:
+        if baseline in first and score in names:
             cells = (_figure(name, first[baseline]) if name == score else "" for name in names)
             table.add_row(title, *cells, style="dim")
     return table
@@ -119,11 +127,3 @@ def _cell(summary: Summary, name: str) -> str:
 
 def _figure(name: str, value: float | None) -> str:
     return "-" if value is None else format(value, _FIGURES[name][1])
-
-
-def _table(corner: str, headings: Sequence[str]) -> Table:
-    table = plain_table()
-    table.add_column(corner, overflow="fold")
-    for heading in headings:
-        table.add_column(heading, justify="right", no_wrap=True)
-    return table

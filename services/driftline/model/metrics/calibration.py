@@ -1,10 +1,11 @@
 """Whether a model's probabilities can be taken at their word, over every label so far."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from driftline.kernels.jit import kernel
 from driftline.kernels.types import Floats, Integers, State, restored
-from driftline.learners.contract import Answers
 
 BINS = 10
 # A label counts as no less likely than this, as when its class is new.
@@ -18,6 +19,12 @@ class Calibration:
 
     def __init__(self) -> None:
         self._sums = np.zeros(_GAPS + BINS)
+
+    @classmethod
+    def pooled(cls, shards: Sequence["Calibration"]) -> "Calibration":
+        whole = cls()
+        whole._sums = np.sum([shard._sums for shard in shards], axis=0)
+        return whole
 
     @property
     def log_loss(self) -> float | None:
@@ -38,12 +45,14 @@ class Calibration:
         confidences: Floats,
         probabilities: Floats,
         known: Integers,
-    ) -> None:
-        """Add a batch.
+    ) -> Floats:
+        """Add a batch, and return the log loss of each row that has a label and an answer.
 
         `probabilities` has no rows if labels are late. `known` counts each row's classes.
         """
-        _record(labels, served, confidences, probabilities, known, self._sums)
+        losses = np.empty(len(labels))
+        _record(labels, served, confidences, probabilities, known, self._sums, losses)
+        return losses
 
     def state(self) -> State:
         return {"sums": self._sums}
@@ -52,11 +61,16 @@ class Calibration:
         self._sums = restored(state["sums"], self._sums)
 
 
-def confidences_of(answers: Answers) -> Floats:
+def confidences_of(predictions: Floats, probabilities: Floats) -> Floats:
     """Each prediction's own probability."""
-    confidences = np.zeros(len(answers.predictions))
-    _pick(answers.predictions, answers.probabilities, confidences)
+    confidences = np.zeros(len(predictions))
+    _pick(predictions, probabilities, confidences)
     return confidences
+
+
+def probabilities_of(index: int, probabilities: Floats) -> Floats:
+    """Each row's probability of one class. -1 is a class that the model has not met."""
+    return probabilities[:, index].copy() if index >= 0 else np.zeros(len(probabilities))
 
 
 @kernel
@@ -74,6 +88,7 @@ def _record(
     probabilities: Floats,
     known: Integers,
     sums: Floats,
+    losses: Floats,
 ) -> None:
     for row in range(len(labels)):
         if np.isnan(labels[row]) or np.isnan(served[row]):
@@ -86,5 +101,6 @@ def _record(
         elif hit or known[row] <= 2:
             likelihood = confidence if hit else 1 - confidence
         else:
-            likelihood = sums[_LOG_LOSS] = np.nan
-        sums[_LOG_LOSS] -= np.log(max(likelihood, LEAST_PROBABILITY))
+            likelihood = np.nan
+        losses[row] = -np.log(np.maximum(likelihood, LEAST_PROBABILITY))
+        sums[_LOG_LOSS] += losses[row]

@@ -1,6 +1,7 @@
 """Keeps score of a model's predictions, beside two baselines that learn nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,15 @@ import numpy as np
 from driftline.kernels.jit import kernel, subkernel
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.model.classes import Classes
+from driftline.model.metrics.calibration import Calibration, confidences_of, probabilities_of
+from driftline.model.metrics.ranking import Ranking, RankingTracker
 from driftline.model.metrics.values import (
     DEPARTED_HITS,
     MetricValues,
     class_scores,
     regression_scores,
 )
+from driftline.records.decision import Decision
 from driftline.records.predictions import renumber
 from driftline.records.schema import Task
 
@@ -47,10 +51,11 @@ class Tally(NamedTuple):
 
 
 class MetricTracker:
-    """Accuracy or error of a model and two baselines, overall and lately."""
+    """The measures of a model and two baselines, overall and lately."""
 
-    def __init__(self, task: Task, classes: Classes) -> None:
+    def __init__(self, task: Task, classes: Classes, decision: Decision | None = None) -> None:
         self._task, self._classes = task, classes
+        self.calibration, self.ranking = Calibration(), RankingTracker(classes, decision)
         self._outcomes = np.zeros((RECENT_LABELS, 4))  # a ring
         self._baselines = np.full(2, np.nan)  # what each will answer next
         self._class_counts = np.zeros(len(classes.names), np.int64)
@@ -83,8 +88,37 @@ class MetricTracker:
         scored: Floats = answers[0]
         return scored
 
+    def record_probabilities(
+        self,
+        labels: Floats,
+        served: Floats,
+        probabilities: Floats,
+        known: Integers,
+        late_confidences: Floats | None = None,
+        decided: Floats | None = None,
+    ) -> None:
+        """Score a batch's probabilities. `served` is what `record` returned.
+
+        Args:
+            known: how many classes the model had at each row.
+            late_confidences: if labels are late, the probability that `served` had. It takes the
+                place of `probabilities`.
+            decided: with a decision, a row of its class's probabilities and one of its actions.
+        """
+        index, confidences = self.ranking.class_index, late_confidences
+        if confidences is None:
+            confidences = confidences_of(served, probabilities)
+            own = probabilities_of(index, probabilities)
+        else:
+            probabilities = probabilities[:0]
+            own = np.where(served == index, confidences, 1 - confidences)
+        losses = self.calibration.record(labels, served, confidences, probabilities, known)
+        own, actions = (own, own[:0]) if decided is None else decided
+        self.ranking.record(labels, served, own, actions, losses)
+
     def renumber(self, indexes: Floats) -> None:
         """Follow classes that have left. Their labels still count overall, but not as recent."""
+        self.ranking.renumber(indexes)
         _, self._confusion, self._sums, self._departed, _ = self._totals().renumbered(indexes)
         self._class_counts = self._confusion.sum(axis=1)
         self._outcomes[: self._labels] = renumber(self._outcomes[: self._labels], indexes)
@@ -100,15 +134,21 @@ class MetricTracker:
 
     def overall(self) -> MetricValues:
         """The measures over every label so far."""
+        return with_parts(self._counted(), [self])
+
+    def _counted(self) -> MetricValues:
         return self._scores(self._labels, self._confusion, self._sums, self._departed)
 
     def recent(self) -> MetricValues:
-        """The measures over the last `RECENT_LABELS` labels."""
+        """The measures over the last `RECENT_LABELS` labels, or more for a rare class."""
         outcomes = self._outcomes[: self._labels]
         outcomes = outcomes[~np.isnan(outcomes[:, _LABEL])]
         confusion, sums = np.zeros_like(self._confusion), np.zeros_like(self._sums)
         _tally_all(outcomes, confusion, sums)
-        return self._scores(len(outcomes), confusion, sums, np.zeros_like(self._departed))
+        values = self._scores(len(outcomes), confusion, sums, np.zeros_like(self._departed))
+        ranking = Ranking([self.ranking], self._counted(), recent=True)
+        values = ranking.with_longer_view(ranking.added_to(values))
+        return replace(values, log_loss=self.ranking.recent_log_loss)
 
     def tally(self) -> Tally:
         self._tallied = True
@@ -125,7 +165,7 @@ class MetricTracker:
         return earlier
 
     def since(self, earlier: Tally) -> MetricValues:
-        """The measures over the labels that came after `earlier` was taken."""
+        """Accuracy or error over the labels that came after `earlier` was taken."""
         earlier = self.in_present_classes(earlier)
         labels, confusion, sums, departed, _ = self._totals()
         classes = len(earlier.confusion)
@@ -166,6 +206,13 @@ class MetricTracker:
         indexes = np.append(outcomes, self._baselines)
         if classes and ((indexes < 0) | (indexes >= classes)).any():
             raise ValueError("a score refers to an unknown class")
+
+
+def with_parts(counted: MetricValues, trackers: Sequence[MetricTracker]) -> MetricValues:
+    """Overall accuracy or error, joined by the other measures of one or more shards."""
+    values = Ranking([each.ranking for each in trackers], counted).added_to(counted)
+    calibration = Calibration.pooled([each.calibration for each in trackers])
+    return replace(values, log_loss=calibration.log_loss)
 
 
 @kernel

@@ -19,6 +19,20 @@ class ClassScores:
     recall: float | None
     f1: float | None
 
+    @classmethod
+    def of(cls, hits: int, due: int, said: int) -> "ClassScores":
+        return cls(due, ratio(hits, said), ratio(hits, due), ratio(2 * hits, due + said))
+
+
+@dataclass(frozen=True, slots=True)
+class ActionScores:
+    """The measures of one of a decision's actions, over the events that got a label."""
+
+    labels: int
+    share: float | None
+    precision: float | None  # the share of its events that were of the decision's class
+    recall: float | None  # the share of that class that it was taken for
+
 
 @dataclass(frozen=True, slots=True)
 class MetricValues:
@@ -30,6 +44,15 @@ class MetricValues:
     majority_accuracy: float | None = None  # of always answering the commonest class so far
     last_label_accuracy: float | None = None  # of repeating the previous label
     classes: dict[str, ClassScores] = field(default_factory=dict)
+    log_loss: float | None = None
+    baseline_log_loss: float | None = None  # of always answering the shares of two classes
+    # The decision's class, or the rarer of two; and the answered labels of it and of the rest.
+    positive_class: str | None = None
+    positives: int | None = None
+    negatives: int | None = None
+    average_precision: float | None = None
+    auc: float | None = None
+    actions: dict[str, ActionScores] = field(default_factory=dict)
     mae: float | None = None  # for ordinal classes, in steps along their order
     rmse: float | None = None
     mean_mae: float | None = None  # of always answering the mean so far
@@ -39,6 +62,11 @@ class MetricValues:
     popular_hit_rate: float | None = None  # of recommending equally many popular items
     full_popular_hit_rate: float | None = None  # of always recommending as many as are allowed
     mean_recommendations: float | None = None
+
+    @property
+    def positive_share(self) -> float | None:
+        """The average precision of a model that knows nothing."""
+        return ratio(self.positives or 0, (self.positives or 0) + (self.negatives or 0))
 
 
 def regression_scores(labels: int, sums: Floats) -> MetricValues:
@@ -75,19 +103,16 @@ def class_scores(
     scores = MetricValues(
         labels,
         accuracy=accuracy,
-        kappa=_ratio(accuracy - by_chance, 1 - by_chance) if np.count_nonzero(actual) > 1 else None,
+        kappa=ratio(accuracy - by_chance, 1 - by_chance) if np.count_nonzero(actual) > 1 else None,
         majority_accuracy=float(sums[_MAJORITY_HITS]) / labels,
         last_label_accuracy=float(sums[_LAST_HITS]) / labels,
-        classes={
-            name: ClassScores(due, _ratio(hit, said), _ratio(hit, due), _ratio(2 * hit, due + said))
-            for name, hit, due, said in counts
-        },
+        classes={name: ClassScores.of(*each) for name, *each in counts},
     )
     if ranking is None:
         return scores
     ranks = np.argsort(ranking)
     steps = np.abs(ranks[:, None] - ranks)
-    return replace(scores, mae=_ratio(int((steps * answers).sum()), int(answers.sum())))
+    return replace(scores, mae=ratio(int((steps * answers).sum()), int(answers.sum())))
 
 
 def with_rare_classes(recent: MetricValues, overall: MetricValues) -> MetricValues:
@@ -99,7 +124,7 @@ def with_rare_classes(recent: MetricValues, overall: MetricValues) -> MetricValu
     return replace(recent, classes=classes)
 
 
-def _ratio(part: float, whole: float) -> float | None:
+def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
