@@ -1,12 +1,15 @@
 """The service's first step, without Kafka."""
 
-import numpy as np
+from confluent_kafka import Message
 
 from driftline.consumer.ingest.merge import InputRecords
 
 
-def as_read(payloads: list[bytes]) -> InputRecords:
+def as_read(payloads: list[bytes], headers: list | None = None) -> InputRecords:
     """As one partition's reader would pass them on."""
-    rows = np.arange(len(payloads))
-    keys, partitions = np.full(len(rows), None), np.zeros(len(rows), np.int32)
-    return InputRecords(np.fromiter(payloads, object), keys, rows, partitions, rows)
+    return InputRecords.from_messages(
+        [
+            Message("events", 0, row, None, payload, headers, timestamp=(1, row))
+            for row, payload in enumerate(payloads)
+        ]
+    )

@@ -8,7 +8,7 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /src
 
 # Dependencies first: a change to the source does not download them again.
-ARG EXTRAS="avro"
+ARG EXTRAS="avro,protobuf"
 COPY pyproject.toml docker/requirements.py ./
 RUN python3 -m venv /opt/driftline \
     && python3 requirements.py "$EXTRAS" > requirements.txt \

@@ -76,11 +76,13 @@ class MemoryKafka:
     def partition(self, topic: str, number: int) -> Partition:
         return self.topics[topic].partitions[number]
 
-    def append(self, topic, value, key=None, number=0, timestamp=None, transaction=None) -> Message:
+    def append(
+        self, topic, value, key=None, number=0, timestamp=None, transaction=None, headers=None
+    ) -> Message:
         partition = self.partition(topic, number)
         stamp = 1, int(self.clock.time() * 1000) if timestamp is None else timestamp
         offset = len(partition.entries)
-        message = Message(topic, number, offset, key, value, timestamp=stamp)
+        message = Message(topic, number, offset, key, value, headers, timestamp=stamp)
         partition.entries.append((message, transaction))
         if transaction:
             partition.open_at.setdefault(transaction, offset)

@@ -85,7 +85,9 @@ BLOCKS = {
     "kafka": contenders,
     "costs": grid_block("kafka", "costs", "", ".2f", {"Share": ".0%"}),
     "produce": produce,
-    "avro": grid_block("avro", "rates", RATE, ",.0f", {"Avro / JSON": ".2f"}),
+    "wire_formats": grid_block(
+        "wire_formats", "rates", RATE, ",.0f", {"Avro / JSON": ".2f", "Protobuf / JSON": ".2f"}
+    ),
     "capacity": grid_block(
         "capacity", "learners", "One replica", ".2f", dict.fromkeys([RATE, WALL_RATE, PEAK], ",.0f")
     ),

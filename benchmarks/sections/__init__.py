@@ -14,7 +14,7 @@ USUAL = [
     "pending",
     "payments",
     "history",
-    "avro",
+    "wire_formats",
     "file_length",
     "formats",
     "matrix",

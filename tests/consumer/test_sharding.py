@@ -31,7 +31,7 @@ def test_a_label_reaches_its_events_shard_though_the_topics_are_keyed_differentl
     payloads, keys, lanes = (np.array(column, object) for column in zip(*rows, strict=True))
     places = np.arange(len(rows))
     found = IngestTask(config).prepare(
-        InputRecords(payloads, keys, places, lanes.astype("i4"), places)
+        InputRecords(payloads, keys, places, lanes.astype("i4"), places, np.full(len(rows), None))
     )
 
     assert [(each.offset, each.cause) for each in found.rejections] == [(1, "bad_shard_key")]

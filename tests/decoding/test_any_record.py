@@ -14,7 +14,7 @@ from driftline.decoding.events import Decoder
 from driftline.decoding.limits import MAX_DEPTH, MAX_VALUE_BYTES
 from driftline.records.schema import MAX_FEATURES, Schema
 from driftline.serdes.avro import AvroReader
-from driftline.serdes.avro_schema import AvroSchemaError
+from driftline.serdes.fields import SchemaError
 from tests.decoding.mutations import ODD_VALUES, allocating_under, mutated_bytes, mutated_document
 from tests.serdes.random_avro import RandomAvro
 from tests.serdes.registry import avro, frame, record_schema
@@ -105,13 +105,13 @@ def test_a_damaged_schema_is_refused_or_reads_any_bytes(seed):
         text = json.dumps(mutated_document(chance, schema))
         try:
             reader = AvroReader(text, (), chance.choice([None, frozenset(["f0", "f1.f0"])]))
-        except AvroSchemaError:
+        except SchemaError:
             refused += 1
             continue
         payloads = [
             frame(1, each) for each in (body, *(mutated_bytes(chance, body) for _ in "abc"))
         ]
-        assert len(list(map(whole_object, reader.read(payloads)))) == 4
+        assert len(list(map(whole_object, reader.read(payloads, 5)))) == 4
     assert 40 < refused < 360
 
 

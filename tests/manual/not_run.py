@@ -41,6 +41,10 @@ COMMANDS = {
         "helm upgrade": RENDERED,
         "helm test": KUBERNETES,
     },
+    "docs/records.md": {
+        "protoc": "needs the reader's own types; tests/serdes compiles some in this way",
+        "driftline init --topic payments --descriptor-set": "needs those; tests/serdes runs it",
+    },
     "docs/runbook.md": {
         "kubectl cp": KUBERNETES,
         "kubectl exec": KUBERNETES,

@@ -57,7 +57,7 @@ def test_the_reference_is_current():
 def test_the_reference_has_every_key_and_field(schema):
     whole = yaml.safe_load(text_of(schema))
     models = [whole, *whole.get("$defs", {}).values()]
-    shown = set(re.findall(r"(?:^\| |^|; )`(?:\w+\.)?(\w+)`", text_of(REFERENCE), re.MULTILINE))
+    shown = set(re.findall(r"(?:^\| |^|; )`(?:\w+\.)*(\w+)`", text_of(REFERENCE), re.MULTILINE))
     assert {key for model in models for key in model["properties"]} <= shown
 
 

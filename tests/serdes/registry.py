@@ -1,4 +1,4 @@
-"""A stand-in for a schema registry, on loopback: the part of its REST API that a reader uses.
+"""A stand-in for a schema registry, on loopback: the part of its REST API that clients use.
 
 It is written from the API's documentation, since no real registry can be installed for the tests.
 """
@@ -10,7 +10,8 @@ from base64 import b64encode
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
+from uuid import UUID
 
 import fastavro
 
@@ -30,13 +31,24 @@ def record_schema(name="Event", **fields) -> dict:
     return {"type": "record", "name": name, "fields": listed}
 
 
+def _in_format(entry: dict, query: dict) -> dict:
+    """Protobuf comes as text, unless it is asked for as it was registered."""
+    as_text = entry.get("schemaType") == "PROTOBUF" and query.get("format") != ["serialized"]
+    return entry | {"schema": 'syntax = "proto3";'} if as_text else entry
+
+
 class StandInRegistry:
-    """`trouble` is None, an HTTP status and a body, `hang` or `hang up`."""
+    """`trouble` is None, an HTTP status and a body, `hang` or `hang up`.
+
+    `contexts` has, for a subject in a context of its own, the registry that holds its ids.
+    """
 
     def __init__(self, user_info: str | None = None, tls=None) -> None:
         self.schemas: list[dict] = []
         self.requests: list[str] = []
         self.trouble = None
+        self.contexts: dict[str, StandInRegistry] = {}
+        self.no_such_schema = 404, {"error_code": 40403, "message": "Schema not found"}
         self._subjects: dict[str, list[dict]] = {}
         self._authorization = user_info and f"Basic {b64encode(user_info.encode()).decode()}"
         self._closed = Event()
@@ -56,9 +68,11 @@ class StandInRegistry:
                 self._send(*trouble or registry._answer(self.path, self.headers))
 
             def do_POST(self):
-                """As an OAuth token service, for the same user."""
-                self.rfile.read(int(self.headers["Content-Length"]))
-                if self.headers["Authorization"] == registry._authorization:
+                """Registers a schema, or acts as an OAuth token service for the same user."""
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                if match := re.match(r"/subjects/([^/?]+)", self.path):
+                    self._send(200, registry._add(unquote(match[1]), json.loads(body)))
+                elif self.headers["Authorization"] == registry._authorization:
                     self._send(200, {"access_token": "t", "token_type": "Bearer", "expires_in": 99})
                 else:
                     self._send(401, {"error": "invalid_client"})
@@ -87,32 +101,40 @@ class StandInRegistry:
 
     def register(self, schema, subject="events-value", kind=None, references=()) -> int:
         """`references` are subjects, each of which stands for its first version."""
-        versions = self._subjects.setdefault(subject, [])
         entry = {"schema": schema if isinstance(schema, str) else json.dumps(schema)}
         if kind:  # Absent for Avro.
             entry["schemaType"] = kind
         if references:
             entry["references"] = [{"name": s, "subject": s, "version": 1} for s in references]
-        self.schemas.append(entry)
-        place = {"subject": subject, "version": len(versions) + 1, "id": len(self.schemas)}
-        versions.append(entry | place)
-        return len(self.schemas)
+        return self._add(subject, entry, again=True)["id"]
+
+    def _add(self, subject: str, entry: dict, again=False) -> dict:
+        versions = self._subjects.setdefault(subject, [])
+        if again or not any(each["schema"] == entry["schema"] for each in versions):
+            self.schemas.append(entry)
+            number = len(self.schemas)
+            place = {"subject": subject, "version": len(versions) + 1, "id": number}
+            versions.append(entry | place | {"guid": str(UUID(int=number))})
+        return next(each for each in versions[::-1] if each["schema"] == entry["schema"])
 
     def framed(self, schema, records, **options) -> list[bytes]:
         schema_id, parsed = self.register(schema, **options), fastavro.parse_schema(schema)
         return [frame(schema_id, avro(parsed, record)) for record in records]
 
     def _answer(self, target: str, headers) -> tuple[int, dict]:
-        path = urlsplit(target).path
+        path, query = urlsplit(target).path, parse_qs(urlsplit(target).query)
         given = headers["Authorization"]
         if self._authorization and given not in (self._authorization, "Bearer t"):
             return 401, {"error_code": 401, "message": f"Unauthorized: {given}"}
-        if match := re.fullmatch(r"/schemas/ids/(\d+)", path):
-            if 1 <= int(match[1]) <= len(self.schemas):
-                return 200, self.schemas[int(match[1]) - 1]
-            return 404, {"error_code": 40403, "message": "Schema not found"}
-        if match := re.fullmatch(r"/subjects/([^/]+)/versions/(\d+)", path):
+        if match := re.fullmatch(r"/schemas/(ids|guids)/([-\w]+)", path):
+            number = int(match[2]) if match[1] == "ids" else UUID(match[2]).int
+            schemas = self.contexts.get(query.get("subject", [""])[0], self).schemas
+            if 1 <= number <= len(schemas):
+                return 200, _in_format(schemas[number - 1], query)
+            return self.no_such_schema
+        if match := re.fullmatch(r"/subjects/([^/]+)/versions/(\d+|latest)", path):
             if versions := self._subjects.get(unquote(match[1])):
-                return 200, versions[int(match[2]) - 1]
+                at = -1 if match[2] == "latest" else int(match[2]) - 1
+                return 200, _in_format(versions[at], query)
             return 404, {"error_code": 40401, "message": "Subject not found"}
         return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}

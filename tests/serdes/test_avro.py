@@ -10,7 +10,7 @@ import pytest
 
 from driftline.decoding.bodies import whole_object
 from driftline.serdes.avro import AvroReader
-from driftline.serdes.avro_schema import AvroSchemaError
+from driftline.serdes.fields import SchemaError
 from tests.serdes.random_avro import RandomAvro, plain
 from tests.serdes.registry import avro, frame, record_schema
 
@@ -19,7 +19,7 @@ LINKED = record_schema("Link", next=["null", "Link"])
 
 def read(schema, *bodies, wanted=None, references=()):
     reader = AvroReader(json.dumps(schema), map(json.dumps, references), wanted)
-    return [named(whole_object(body)) for body in reader.read([frame(1, b) for b in bodies])]
+    return [named(whole_object(body)) for body in reader.read([frame(1, b) for b in bodies], 5)]
 
 
 def named(value):
@@ -145,5 +145,5 @@ def test_a_field_that_nobody_asked_for_may_hold_any_text():
 
 @pytest.mark.parametrize("text", ["", "{}", "7", '{"type": "record"}', '"Nowhere"', "[" * 10**5])
 def test_what_is_no_schema_is_refused(text):
-    with pytest.raises(AvroSchemaError):
+    with pytest.raises(SchemaError):
         AvroReader(text, (), None)

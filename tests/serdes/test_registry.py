@@ -11,6 +11,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 import trustme
+from confluent_kafka import Message
 
 from driftline.config.base import validated
 from driftline.consumer.config import ServiceConfig
@@ -20,7 +21,7 @@ from driftline.consumer.log.batches import from_log_record
 from driftline.decoding.bodies import whole_object
 from driftline.errors import ConfigError, DriftlineError
 from driftline.serdes import schema_cache
-from driftline.serdes.deserializer import read_bodies
+from driftline.serdes.deserializer import read_bodies, value_deserializer
 from driftline.serdes.settings import command_line_registry
 from tests.consumer.deployment import wait_until
 from tests.decoding.test_types import shown
@@ -31,7 +32,8 @@ SIMPLE = record_schema(id="long", amount="double")
 
 
 def read_objects(payloads, settings):
-    return [whole_object(body) if body else None for body in read_bodies(payloads, settings)]
+    bodies = read_bodies(payloads, value_deserializer("events", settings, None))
+    return [whole_object(body) if body else None for body in bodies]
 
 
 def config_for(url=None, **settings):
@@ -40,15 +42,16 @@ def config_for(url=None, **settings):
     return validated(ServiceConfig, given | settings, "config")
 
 
-def records_of(payloads, keys=None, first=0):
-    rows = np.arange(first, first + len(payloads))
-    keys = np.fromiter(keys or [None] * len(rows), object)
-    return InputRecords(np.fromiter(payloads, object), keys, rows, (0 * rows).astype("i4"), rows)
+def records_of(payloads, keys=None, first=0, headers=None):
+    rows = enumerate(zip(keys or [None] * len(payloads), payloads, strict=True), first)
+    return InputRecords.from_messages(
+        [Message("events", 0, n, *record, headers, timestamp=(1, n)) for n, record in rows]
+    )
 
 
-def ingested(config, payloads, keys=None, ingest=None):
+def ingested(config, payloads, keys=None, ingest=None, headers=None):
     """Once every schema has come."""
-    ingest, records = ingest or IngestTask(config), records_of(payloads, keys)
+    ingest, records = ingest or IngestTask(config), records_of(payloads, keys, 0, headers)
     return wait_until(lambda: (found := ingest.prepare(records)).records == len(records) and found)
 
 
@@ -201,7 +204,7 @@ def test_one_denial_is_not_believed_and_two_are_not_for_ever(registry, monkeypat
     )
     while not registry.requests:
         assert ingest.prepare(records_of(early)).records == 0
-    wait_until(lambda: len(registry.requests) == 2)
+    wait_until(lambda: len(registry.requests) == 4)
     registry.register(SIMPLE)
     assert causes(ingested(config, early, ingest=ingest)) == [(1, "unknown_schema")]
     registry.register(SIMPLE)
@@ -332,8 +335,6 @@ def test_without_a_registry_a_stray_frame_is_rejected_and_a_run_of_them_stops(re
     ]
     with pytest.raises(ConfigError, match=r"10 records in a row.*schema_registry\.url is not set"):
         ingest.prepare(records_of(framed, first=100))
-    with pytest.raises(ConfigError, match=r"schema_registry\.url is not set"):
-        read_objects(framed, None)
 
 
 @pytest.mark.parametrize(
@@ -342,7 +343,7 @@ def test_without_a_registry_a_stray_frame_is_rejected_and_a_run_of_them_stops(re
         (None, "unknown_schema", "has no schema 1"),
         ((record_schema(id="long"), "AVRO"), "malformed_avro", "goes on after its schema ends"),
         (({"type": "object"}, "JSON"), "not_utf8", "is not UTF-8"),
-        (("message A {}", "PROTOBUF"), "unusable_schema", "it is Protobuf"),
+        (("message A {}", "PROTOBUF"), "unusable_schema", "serialized form"),
     ],
 )
 def test_a_wrong_registry_stops_the_service_unless_it_is_told_to_reject(

@@ -35,13 +35,22 @@ def init(
     kafka: KafkaOption = None,
     registry: Annotated[
         str | None,
-        Option(metavar="URL", help="The topic's schema registry, for Avro or JSON Schema."),
+        Option(metavar="URL", help="The topic's schema registry, if it has one."),
     ] = None,
     registry_settings: Annotated[
         list[str] | None,
         Option(
             "--registry-set", metavar="KEY=VALUE", help="A setting of its client, as with --kafka."
         ),
+    ] = None,
+    descriptor_set: Annotated[
+        str | None, Option(metavar="FILE", help="Protobuf's types, for a topic with no registry.")
+    ] = None,
+    message: Annotated[
+        str | None, Option(metavar="TYPE", help="The events' type in the descriptor set.")
+    ] = None,
+    labels_message: Annotated[
+        str | None, Option(metavar="TYPE", help="The labels' type in the descriptor set.")
     ] = None,
     target: TargetOption = None,
     task: TaskOption = None,
@@ -77,15 +86,17 @@ def init(
     """Print a config for `serve`, inferred from a sample of SOURCE or of a topic."""
     if not source and not topic:
         raise ConfigError("Name what to sample: a file, or a topic with --topic.")
-    if not labels_topic and (labels_id or label_value):
-        raise ConfigError("--labels-id and --label-value need --labels-topic.")
+    if not labels_topic and (labels_id or label_value or labels_message):
+        raise ConfigError("--labels-id, --label-value and --labels-message need --labels-topic.")
     if (registry and source) or (registry_settings and not registry):
         raise ConfigError("--registry is for sampling a topic, and --registry-set needs it.")
+    if bool(descriptor_set) != bool(message or labels_message) or (descriptor_set and source):
+        raise ConfigError("--descriptor-set and --message go together, for sampling a topic.")
 
     from driftline.broker.settings import command_line_settings
     from driftline.init.draft import InitOptions
     from driftline.init.rendering import render
-    from driftline.serdes.settings import command_line_registry
+    from driftline.serdes.settings import ProtobufConfig, command_line_registry
 
     options = InitOptions(
         kafka=command_line_settings(brokers, kafka_config, kafka),
@@ -104,6 +115,11 @@ def init(
         labels_topic=labels_topic,
         labels_id=labels_id,
         label_value=label_value,
+        protobuf={
+            section: ProtobufConfig(descriptor_set=descriptor_set, message=name)
+            for section, name in (("input", message), ("labels", labels_message))
+            if descriptor_set and name
+        },
     )
     if labels_topic and not options.learner.takes_target:
         raise ConfigError("armga has no target, so it takes no --labels-topic.")

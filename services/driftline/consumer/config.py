@@ -16,7 +16,7 @@ from driftline.learners.options import OgaOptions
 from driftline.learners.registry import LearnerOptions
 from driftline.pipeline.join.options import LabelFeed, LabelOptions
 from driftline.records.schema import Schema
-from driftline.serdes.settings import checked_for_registry
+from driftline.serdes.settings import ProtobufConfig, checked_for_registry
 
 MAX_SHARDS = 1024
 
@@ -28,7 +28,7 @@ SourceTopic = Annotated[
 
 
 class InputConfig(Settings):
-    """Where events come from: one JSON object or Avro record each."""
+    """Where events come from: one JSON object, Avro record or Protobuf message each."""
 
     topic: SourceTopic
     id: str | None = Field(
@@ -49,13 +49,14 @@ class InputConfig(Settings):
         "bytes, or as `binary`, in hexadecimal. `auto` takes the first that fits each key. "
         "`registry` is Confluent's wire format.",
     )
+    protobuf: ProtobufConfig | None = None
     start: Literal["earliest", "latest"] = Field(
         default="earliest",
         description="Where to begin in a topic that this model has not read, the labels topic too.",
     )
     wrong_format: Literal["stop", "reject"] = Field(
         default="stop",
-        description="What to do at ten events or labels in a row that are in Confluent's wire "
+        description="What to do at ten events or labels in a row that are in a known wire "
         "format and cannot be read, as with a wrong registry or none. Fewer are always rejected.",
     )
 
@@ -73,6 +74,7 @@ class LabelsConfig(LabelFeed):
     key_format: KeyFormat | None = Field(
         default=None, description="By default, the same as `input.key_format`."
     )
+    protobuf: ProtobufConfig | None = None
 
 
 class MetricsConfig(Settings):
@@ -107,7 +109,7 @@ class ServiceConfig(Schema):
     schema_registry: dict[str, Setting] | None = Field(
         default=None,
         repr=False,
-        description="For Avro and JSON Schema records in Confluent's wire format: `url`, and any "
+        description="For Avro, Protobuf and JSON Schema in Confluent's wire format: `url`, and any "
         "other settings of confluent-kafka's registry client, such as `basic.auth.user.info`. "
         "`${NAME}` and `${file:PATH}` work as under `kafka`.",
     )

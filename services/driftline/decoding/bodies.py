@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from itertools import repeat
+from operator import attrgetter
+from typing import Any, ClassVar, NamedTuple, cast
 
 import msgspec
 from msgspec.structs import astuple
@@ -20,13 +22,29 @@ class Unreadable(NamedTuple):
 
 
 class BareValue(NamedTuple):
-    """An Avro value that is not a record or a map, as a key often is."""
+    """An Avro or Protobuf value that is not an object, as a key often is."""
 
     value: Any
 
 
-# JSON is still bytes, and Avro is already read.
-Body = bytes | dict[str, Any] | BareValue | Unreadable | None
+class Row(msgspec.Struct, gc=False):
+    """A record's fields, which cost far less to make than a dict. See `row_type`."""
+
+    slots: ClassVar[dict[str, str]]  # the attribute for each key
+
+    def __len__(self) -> int:
+        return 1  # Even with no fields, it is not an empty record.
+
+
+def row_type(keys: Sequence[str]) -> type[Row]:
+    """A Row that is made from the values of `keys`, in their order."""
+    slots = {key: f"field{at}" for at, key in enumerate(keys)}
+    made = msgspec.defstruct("Row", slots.values(), bases=(Row,), namespace={"slots": slots})
+    return cast(type[Row], made)
+
+
+# JSON is still bytes, and Avro and Protobuf are already read.
+Body = bytes | dict[str, Any] | Row | BareValue | Unreadable | None
 
 TOO_LARGE = Unreadable("too_large", f"the record is larger than {MAX_VALUE_BYTES >> 20} MiB")
 _TOO_DEEP = Unreadable("malformed_json", f"the record is nested more than {MAX_DEPTH} levels deep")
@@ -55,6 +73,8 @@ class FieldParser:
             self._from_json = msgspec.json.Decoder(record).decode
 
     def parse(self, bodies: Sequence[Body]) -> ParsedFields:
+        if bodies and isinstance(bodies[0], dict | Row) and len(set(map(type, bodies))) == 1:
+            return ParsedFields(self._by_column(bodies), {}, [])
         cells, unreadable, empty = parsed = ParsedFields([], {}, [])
         from_json = self._from_json
         for index, body in enumerate(within_limits(bodies)):
@@ -82,6 +102,17 @@ class FieldParser:
                 cells += map(found.get, self._keys)
         return parsed
 
+    def _by_column(self, bodies: Sequence[Any]) -> list[Any]:
+        """The cells of bodies that are already read, and all of one type."""
+        width = len(self._keys)
+        cells: list[Any] = [None] * (width * len(bodies))
+        for at, key in enumerate(self._keys):
+            if not isinstance(bodies[0], Row):
+                cells[at::width] = map(dict.get, bodies, repeat(key))
+            elif slot := bodies[0].slots.get(key):
+                cells[at::width] = map(attrgetter(slot), bodies)
+        return cells
+
 
 def within_limits(bodies: Sequence[Body]) -> Sequence[Body]:
     large, deep = beyond_limits(bodies)
@@ -92,13 +123,15 @@ def within_limits(bodies: Sequence[Body]) -> Sequence[Body]:
 
 
 def whole_object(
-    body: bytes | dict[str, Any] | BareValue | Unreadable,
+    body: bytes | dict[str, Any] | Row | BareValue | Unreadable,
 ) -> dict[str, Any] | Unreadable:
     """All of a body's fields, or why it has none."""
     if isinstance(body, dict | Unreadable):
         return body
+    if isinstance(body, Row):
+        return dict(zip(body.slots, astuple(body), strict=True))
     if isinstance(body, BareValue):
-        return Unreadable("not_an_object", "the value is Avro, but not a record or a map")
+        return Unreadable("not_an_object", "the value fits its schema, but is not an object")
     try:
         value = msgspec.json.decode(body)
     except (ValueError, RecursionError):

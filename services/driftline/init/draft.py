@@ -18,6 +18,7 @@ from driftline.evaluation.setup import learner_options
 from driftline.learners.registry import LearnerOptions
 from driftline.records.categories import category_text
 from driftline.records.schema import Target
+from driftline.serdes.settings import ProtobufConfig
 
 OPPOSITES = {"1": "0", "true": "false", "yes": "no"}
 
@@ -42,6 +43,8 @@ class InitOptions:
     labels_topic: str | None = None
     labels_id: str | None = None
     label_value: str | None = None
+    # For the sections `input` and `labels`.
+    protobuf: dict[str, ProtobufConfig] = field(default_factory=dict)
 
     @property
     def learner(self) -> LearnerOptions:

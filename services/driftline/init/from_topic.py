@@ -32,12 +32,14 @@ USUAL_RECORDS = 10_000
 def draft_from_topic(topic: str, options: InitOptions) -> Draft:
     cluster = Cluster(options.kafka)
 
-    def sampled(name: str, choices: ColumnChoices) -> TopicSample:
+    def sampled(name: str, choices: ColumnChoices, section: str) -> TopicSample:
         records = read_records(cluster, name, options.rows or USUAL_RECORDS)
-        return tabulate(records, choices, options.registry)
+        return tabulate(records, choices, options.registry, options.protobuf.get(section))
 
-    events = sampled(topic, options.columns)
-    labels = sampled(options.labels_topic, ColumnChoices()) if options.labels_topic else None
+    events = sampled(topic, options.columns, "input")
+    labels = (
+        sampled(options.labels_topic, ColumnChoices(), "labels") if options.labels_topic else None
+    )
     draft, config = _draft(events, labels, options)
     rejects = rehearse(config, events)
     if mixed := costly_features(config, events, rejects):
@@ -67,6 +69,8 @@ def _draft(
             _put_id(draft, "input", named[0], events)
         else:
             draft.notes.append("No field or key is an id, so ids are partition-offset.")
+    for section, protobuf in options.protobuf.items():
+        draft.put(section, "protobuf", protobuf.model_dump())
     config = draft.complete(inference, options)
     if not options.labels_topic and (target := inference.target):
         draft.mark_leaks(inference)

@@ -3,19 +3,28 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import msgspec
+from confluent_kafka import Message
 
 from driftline.autoconfig.sample import ColumnChoices, TableSample
 from driftline.broker.settings import ClientSettings
 from driftline.decoding.bodies import Body, Unreadable, whole_object
 from driftline.decoding.keys import KeyFormat, key_values
-from driftline.errors import InputError
+from driftline.errors import ConfigError, InputError
 from driftline.init.topic_records import TopicRecords
-from driftline.serdes.deserializer import read_bodies
-from driftline.serdes.framing import looks_framed
+from driftline.serdes.deserializer import RegistryDeserializer, read_bodies, value_deserializer
+from driftline.serdes.framing import (
+    KEY_HEADER,
+    NO_REGISTRY,
+    VALUE_HEADER,
+    looks_framed,
+    other_framing,
+    with_frames,
+)
+from driftline.serdes.settings import ProtobufConfig
 from driftline.sources.formats.json import MAX_FLATTENED_DEPTH, table_of
 
 Record = dict[str, Any]
@@ -51,11 +60,13 @@ class TopicSample:
 
 
 def tabulate(
-    records: TopicRecords, choices: ColumnChoices, registry: ClientSettings
+    records: TopicRecords,
+    choices: ColumnChoices,
+    registry: ClientSettings,
+    protobuf: ProtobufConfig | None,
 ) -> TopicSample:
     objects, good, bodies, passed_over = [], [], [], Counter[str]()
-    payloads = [message.value() for message in records.messages]
-    for message, body in zip(records.messages, read_bodies(payloads, registry), strict=True):
+    for message, body in zip(records.messages, _values(records, registry, protobuf), strict=True):
         if isinstance(record := _record(body), str):
             passed_over[record] += 1
         else:
@@ -64,24 +75,50 @@ def tabulate(
             bodies.append(body)
     name = f"The topic {records.topic}"
     if not objects:
-        raise InputError(f"{name} gave no readable record, only {_counted(passed_over)}.")
+        binary = not protobuf and passed_over.keys() & {"not_utf8", "malformed_json"}
+        hint = " If it is Protobuf, add --descriptor-set and --message." if binary else ""
+        raise InputError(f"{name} gave no readable record, only {_counted(passed_over)}.{hint}")
     maps = _drop_maps(objects, "", 1)
     table = table_of(name, objects, choices.text_columns)
     return TopicSample(
         records,
         TableSample(name, table.frame, table.columns, events=True, from_topic=True),
         bodies,
-        *_keys([message.key() for message in good], registry),
+        *_keys(records.topic, good, registry),
         [message.timestamp()[1] for message in good],
         passed_over,
         maps,
     )
 
 
-def _keys(keys: list[bytes | None], registry: ClientSettings) -> tuple[Sequence[Body], KeyFormat]:
+def _values(
+    records: TopicRecords, registry: ClientSettings, protobuf: ProtobufConfig | None
+) -> Sequence[Body]:
+    payloads = [message.value() for message in records.messages]
+    headers = [message.headers() for message in records.messages]
+    deserializer = value_deserializer(records.topic, registry, protobuf)
+    framed = with_frames(payloads, headers, VALUE_HEADER) if deserializer else payloads
+    bodies = read_bodies(framed, deserializer)
+    faults = Counter[str]()
+    for payload, its_headers, body in zip(payloads, headers, bodies, strict=True):
+        if looks_framed(payload, its_headers):
+            if not deserializer and isinstance(_record(body), str):
+                faults[f"{NO_REGISTRY.detail}. Add --registry URL"] += 1
+        elif (other := other_framing(payload, its_headers)) and isinstance(_record(body), str):
+            faults[other.detail] += 1
+    if 2 * faults.total() > sum(map(bool, payloads)):
+        raise ConfigError(f"The topic cannot be read: {faults.most_common(1)[0][0]}.")
+    return bodies
+
+
+def _keys(
+    topic: str, messages: list[Message], registry: ClientSettings
+) -> tuple[Sequence[Body], KeyFormat]:
+    keys, headers = [m.key() for m in messages], [m.headers() for m in messages]
     # A Java long has the same first bytes as a frame, but seldom the id of a schema in them.
-    if registry and 2 * sum(map(looks_framed, keys)) > len(keys):
-        bodies = read_bodies(keys, registry)
+    if registry and 2 * sum(map(looks_framed, keys, headers, repeat(KEY_HEADER))) > len(keys):
+        deserializer = RegistryDeserializer(registry, f"{topic}-key")
+        bodies = read_bodies(with_frames(keys, headers, KEY_HEADER), deserializer)
         if any(key_values(bodies, "registry")):
             return bodies, "registry"
     return keys, "auto"

@@ -8,14 +8,17 @@ from typing import Any
 
 from driftline.decoding.bodies import TOO_LARGE, BareValue, Body, Unreadable
 from driftline.decoding.limits import MAX_VALUE_BYTES
-from driftline.serdes.avro_schema import AvroSchemaError, NeedsBudgetError, SchemaRewriter, Wanted
-from driftline.serdes.framing import HEADER_BYTES
-
-# A null or a record takes no bytes, so a short record could otherwise ask for endless work.
-MAX_VALUES, VALUES_PER_BYTE = 2**20, 32
+from driftline.serdes.avro_schema import NeedsBudgetError, SchemaRewriter
+from driftline.serdes.fields import (
+    MAX_VALUES,
+    UNFOLDS,
+    VALUES_PER_BYTE,
+    SchemaError,
+    Wanted,
+    as_hex,
+)
 
 _LEFT_OVER = Unreadable("malformed_avro", "the record goes on after its schema ends")
-_UNFOLDS = f"the record unfolds to over {MAX_VALUES:,} values, or {VALUES_PER_BYTE} for each byte"
 # fastavro sets the limit, in its compiled code.
 _TOO_DEEP = "the record is nested more than 200 levels deep, counting unions"
 _BY_ERROR: dict[type[Exception], Unreadable] = {
@@ -23,7 +26,7 @@ _BY_ERROR: dict[type[Exception], Unreadable] = {
     UnicodeDecodeError: Unreadable("not_utf8", "a string is not UTF-8"),
     LookupError: Unreadable("malformed_avro", "a union or an enum has no such choice"),
     RecursionError: Unreadable("malformed_avro", _TOO_DEEP),
-    MemoryError: Unreadable("too_large", _UNFOLDS),
+    MemoryError: UNFOLDS,
     ValueError: Unreadable("malformed_avro", "a count or a decimal is too long"),
     OverflowError: Unreadable("malformed_avro", "a count or a decimal is too long"),
 }
@@ -44,17 +47,24 @@ class AvroReader:
         self._values_left = 0
         try:
             schemas = [*map(json.loads, references), json.loads(text)]
+            self._is_bytes = _is_bytes(schemas[-1])
             rewriter = SchemaRewriter(schemas, self._spend)
             self._budgeted, self._fields = rewriter.root(wanted), rewriter.field_count
             self._plain = self._budgeted
             with suppress(NeedsBudgetError, RecursionError):
                 self._plain = SchemaRewriter(schemas, None).root(wanted)
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
-            raise AvroSchemaError("it is not a valid Avro schema") from None
+            raise SchemaError("it is not a valid Avro schema") from None
 
-    def read(self, payloads: Sequence[bytes]) -> list[Body]:
+    def read(self, payloads: Sequence[bytes], start: int) -> list[Body]:
+        """`start` is the size of their frames."""
         from fastavro import schemaless_reader
 
+        if self._is_bytes:  # Confluent's serializers write these with no length before them.
+            return [
+                TOO_LARGE if len(each) > MAX_VALUE_BYTES else BareValue(as_hex(each[start:]))
+                for each in payloads
+            ]
         bodies: list[Body] = []
         for payload in payloads:
             schema, size = self._plain, len(payload)
@@ -65,7 +75,7 @@ class AvroReader:
                 schema = self._budgeted
                 self._values_left = min(MAX_VALUES, size * VALUES_PER_BYTE + self._fields)
             stream = BytesIO(payload)
-            stream.seek(HEADER_BYTES)
+            stream.seek(start)
             try:
                 value = schemaless_reader(stream, schema, None)
             except _ERRORS as error:
@@ -80,3 +90,7 @@ class AvroReader:
         if self._values_left < 0:
             raise MemoryError
         return value
+
+
+def _is_bytes(schema: Any) -> bool:
+    return bool((schema.get("type") if isinstance(schema, dict) else schema) == "bytes")

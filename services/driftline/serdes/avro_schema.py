@@ -1,24 +1,28 @@
 """Rewriting a writer's Avro schema, so that fastavro gives values that the rules for JSON fit."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from operator import itemgetter
 from typing import Any
 
 from driftline.decoding.values import short_repr
+from driftline.serdes.fields import (
+    MAX_SCALE,
+    NOTHING,
+    SchemaError,
+    Wanted,
+    as_decimal,
+    as_hex,
+    as_time,
+    wanted_as,
+)
 
-# The dotted names that are read below some place. None is everything.
-Wanted = frozenset[str] | None
 # Called with each record or null, after the number of values that it counts as.
 Budget = Callable[[int, Any], Any]
 
-MAX_DECIMAL_BYTES, MAX_SCALE = 255, 127
 # Within this depth, a schema whose every leaf takes a byte gives few values for each byte.
 _PLAIN_DEPTH = 12
-_NOTHING: Wanted = frozenset()
 _NAMED = ("record", "error", "enum", "fixed")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Nanoseconds in a unit. Debezium's types go by `connect.name`.
 _TIME_UNITS = {
     name: nanoseconds
@@ -30,10 +34,6 @@ _TIME_UNITS = {
     ]
     for name in (logical, f"local-{logical}", f"io.debezium.time.{debezium}")
 }
-
-
-class AvroSchemaError(Exception):
-    """A schema cannot be used."""
 
 
 class NeedsBudgetError(Exception):
@@ -93,7 +93,7 @@ class SchemaRewriter:
         if kind not in _NAMED and "." not in kind and f"{namespace}.{kind}" in self._named:
             name = f"{namespace}.{kind}"
         if (named := self._named.get(name)) is None:
-            raise AvroSchemaError(f"it uses the type {short_repr(name)}, which nothing defines")
+            raise SchemaError(f"it uses the type {short_repr(name)}, which nothing defines")
         if named["type"] in ("enum", "fixed"):
             return _scalar(named["type"], named, wanted)
         return self._record(name, wanted, depth)
@@ -106,7 +106,8 @@ class SchemaRewriter:
             self._records[key] = self._counted(record, 1 + len(declared), unbounded or not declared)
             self.field_count += 2 * len(declared)
             for field in declared:
-                read_as, inner = _field_name(field, wanted)
+                names = map(str, (field["name"], *field.get("aliases", ())))
+                read_as, inner = wanted_as(names, wanted)
                 schema = self._value(field["type"], name.rpartition(".")[0], inner, depth + 1)
                 fields.append({"name": read_as, "type": schema})
         return self._records[key]
@@ -125,34 +126,19 @@ def _scalar(kind: str, details: dict[str, Any], wanted: Wanted) -> Any:
         return {"type": kind, "symbols": dict(enumerate(map(str, details["symbols"])))}
     if kind not in ("bytes", "fixed"):
         unit = _TIME_UNITS.get(str(details.get("logicalType") or details.get("connect.name")))
-        if unit and kind in ("int", "long") and wanted != _NOTHING:
-            return _hooked({"type": "long"}, partial(_time, unit))
-        return "bytes" if kind == "string" and wanted == _NOTHING else kind
+        if unit and kind in ("int", "long") and wanted != NOTHING:
+            return _hooked({"type": "long"}, partial(as_time, unit))
+        return "bytes" if kind == "string" and wanted == NOTHING else kind
     binary = {"type": kind, "size": int(details["size"]) if kind == "fixed" else 1}
     if binary["size"] not in range(1, 2**31):
-        raise AvroSchemaError("the size of a fixed type is not from 1 byte to 2 GiB")
-    if wanted == _NOTHING:
+        raise SchemaError("the size of a fixed type is not from 1 byte to 2 GiB")
+    if wanted == NOTHING:
         return binary
     if details.get("logicalType") != "decimal":
-        return _hooked(binary, lambda data: f"0x{data.hex()}")
+        return _hooked(binary, as_hex)
     if not 0 <= (scale := int(details.get("scale", 0))) <= MAX_SCALE:
-        raise AvroSchemaError(f"a decimal's scale is not from 0 to {MAX_SCALE}")
-    return _hooked(binary, partial(_decimal, 10**scale))
-
-
-def _time(nanoseconds: int, count: int) -> datetime | None:
-    """A time that no calendar shows, such as the largest long for `never`, is missing."""
-    try:
-        return _EPOCH + timedelta(0, 0, count * nanoseconds // 1000)
-    except OverflowError:
-        return None
-
-
-def _decimal(divisor: int, digits: bytes) -> float:
-    if len(digits) > MAX_DECIMAL_BYTES:
-        raise OverflowError
-    unscaled = int.from_bytes(digits, signed=True)
-    return unscaled / divisor if divisor > 1 else unscaled
+        raise SchemaError(f"a decimal's scale is not from 0 to {MAX_SCALE}")
+    return _hooked(binary, partial(as_decimal, scale))
 
 
 def _hooked(schema: dict[str, Any], hook: Callable[[Any], Any]) -> dict[str, Any]:
@@ -176,14 +162,3 @@ def _full_name(schema: dict[str, Any], namespace: str) -> str:
     if schema.get("namespace") is not None:
         namespace = schema["namespace"]
     return f"{namespace}.{name}" if namespace and "." not in name else name
-
-
-def _field_name(field: dict[str, Any], wanted: Wanted) -> tuple[str | None, Wanted]:
-    """The name that a field is read under, which may be a former one, and what is wanted of it."""
-    for name in map(str, (field["name"], *field.get("aliases", ()))):
-        if wanted is None or name in wanted:
-            return name, None
-        prefix = f"{name}."
-        if inner := frozenset(w.removeprefix(prefix) for w in wanted if w.startswith(prefix)):
-            return name, inner
-    return None, _NOTHING

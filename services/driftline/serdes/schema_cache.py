@@ -3,15 +3,17 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from threading import Thread
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from driftline.decoding.bodies import Unreadable
+from driftline.decoding.bodies import Body, Unreadable
 from driftline.serdes.avro import AvroReader
-from driftline.serdes.avro_schema import AvroSchemaError, Wanted
-from driftline.serdes.registry import OutageError, Registry, WriterSchema
+from driftline.serdes.fields import SchemaError, Wanted
+from driftline.serdes.framing import SchemaId
+from driftline.serdes.registry import DoubtfulError, OutageError, Registry, WriterSchema
+from driftline.serdes.settings import needing_extra
 
 MAX_KEPT, MAX_AT_ONCE = 4096, 1024
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 5.0
@@ -19,13 +21,14 @@ FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 5.0
 DOUBT_SECONDS = 2.0
 UNKNOWN_SECONDS = 60.0
 
-RecordFormat = AvroReader | Unreadable | Literal["json"]
+# Reads records, given the size of their frames. Or says why none can be read.
+RecordFormat = Callable[[Sequence[bytes], int], list[Body]] | Unreadable
 
 log = logging.getLogger(__name__)
 
 
 class _Round(NamedTuple):
-    found: dict[int, RecordFormat | None]  # None: the registry has no such schema
+    found: dict[SchemaId, RecordFormat | None]  # None: the registry has no such schema
     outage: str | None
 
 
@@ -33,15 +36,15 @@ class SchemaCache:
     """The format of each schema id. Only the thread that calls `look_up` changes it."""
 
     def __init__(self, registry: Registry, wanted: Wanted) -> None:
-        self.known: dict[int, RecordFormat] = {}
+        self.known: dict[SchemaId, RecordFormat] = {}
         # Why the latest lookup failed, until one succeeds.
         self.outage: str | None = None
         self._registry, self._wanted = registry, wanted
-        self._denied: dict[int, float] = {}  # when each id was last said to be unknown
+        self._denied: dict[SchemaId, float] = {}  # when each id was last said to be unknown
         self._round: Future[_Round] | None = None
         self._next_round, self._pause = 0.0, FIRST_PAUSE_SECONDS
 
-    def look_up(self, ids: Sequence[int], seconds: float) -> None:
+    def look_up(self, ids: Sequence[SchemaId], seconds: float) -> None:
         """Wait at most so long for those that are not `known`. Raises ConfigError if refused."""
         now = time.monotonic()
         if self._round is None:
@@ -63,12 +66,20 @@ class SchemaCache:
             finished, self._round = self._round, None
             self._take(finished.result())
 
-    def _fetch(self, outcome: Future[_Round], ids: list[int]) -> None:
-        found: dict[int, RecordFormat | None] = {}
+    def _fetch(self, outcome: Future[_Round], ids: list[SchemaId]) -> None:
+        found: dict[SchemaId, RecordFormat | None] = {}
+        doubtful: dict[SchemaId, DoubtfulError] = {}
         try:
             for each in ids:
-                schema = self._registry.fetch(each)
-                found[each] = _record_format(each, schema, self._wanted) if schema else None
+                try:
+                    schema = self._registry.fetch(each)
+                except DoubtfulError as doubt:
+                    doubtful[each] = doubt
+                else:
+                    found[each] = _record_format(each, schema, self._wanted) if schema else None
+            if doubtful and not self._registry.still_answers():
+                raise next(iter(doubtful.values())).failure
+            found |= dict.fromkeys(doubtful)
         except OutageError as outage:
             outcome.set_result(_Round(found, str(outage)))
         except Exception as error:
@@ -85,9 +96,8 @@ class SchemaCache:
                 if not doubted:
                     self._next_round = now + DOUBT_SECONDS
                     continue
-                record_format = Unreadable(
-                    "unknown_schema", f"the schema registry has no schema {each}"
-                )
+                detail = f"the schema registry has no schema {each} that this account may read"
+                record_format = Unreadable("unknown_schema", detail)
             self.known[each] = record_format
             if isinstance(record_format, Unreadable):
                 unusable.append(record_format)
@@ -113,14 +123,18 @@ class SchemaCache:
         self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS) if outage else FIRST_PAUSE_SECONDS
 
 
-def _record_format(schema_id: int, schema: WriterSchema, wanted: Wanted) -> RecordFormat:
-    if schema.kind == "JSON":
-        return "json"
-    fault = "it is Protobuf" if schema.kind == "PROTOBUF" else "it is of an unknown type"
-    if schema.kind == "AVRO":
-        try:
-            return AvroReader(schema.text, schema.references, wanted)
-        except AvroSchemaError as error:
-            fault = str(error)
-    detail = f"schema {schema_id} is not usable as Avro or JSON Schema: {fault}"
-    return Unreadable("unusable_schema", detail)
+def _record_format(schema_id: SchemaId, schema: WriterSchema, wanted: Wanted) -> RecordFormat:
+    try:
+        if schema.kind == "JSON":
+            return lambda payloads, start: [payload[start:] for payload in payloads]
+        if schema.kind == "AVRO":
+            with needing_extra("avro", "A topic of Avro"):
+                return AvroReader(schema.text, schema.references.values(), wanted).read
+        if schema.kind != "PROTOBUF":
+            raise SchemaError("it is of an unknown type")
+        with needing_extra("protobuf", "A topic of Protobuf"):
+            from driftline.serdes.protobuf import ProtobufReader
+            from driftline.serdes.protobuf_schema import registered_types
+        return ProtobufReader(registered_types(schema.text, schema.references), wanted).read
+    except SchemaError as error:
+        return Unreadable("unusable_schema", f"schema {schema_id} is not usable: {error}")

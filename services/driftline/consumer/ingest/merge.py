@@ -29,6 +29,8 @@ class InputRecords:
     timestamps: NDArray[np.int64]
     partitions: NDArray[np.int32]  # after the reader, source partitions
     offsets: NDArray[np.int64]
+    # Kept for their headers, which cost time to unpack and are seldom needed.
+    messages: NDArray[np.object_]
 
     @classmethod
     def from_messages(cls, messages: list[Message]) -> "InputRecords":
@@ -39,6 +41,7 @@ class InputRecords:
             np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, count),
             np.fromiter(map(Message.partition, messages), np.int32, count),
             np.fromiter(map(Message.offset, messages), np.int64, count),
+            np.fromiter(messages, object, count),
         )
 
     @classmethod
@@ -55,6 +58,9 @@ class InputRecords:
         """The payloads and the keys."""
         return self.payloads.tolist(), self.keys.tolist()
 
+    def headers(self, rows: slice | NDArray[np.intp]) -> list[Any]:
+        return list(map(Message.headers, self.messages[rows].tolist()))
+
     def by_partition(self) -> dict[int, "InputRecords"]:
         present = np.unique(self.partitions).tolist()
         if len(present) == 1:
@@ -64,10 +70,18 @@ class InputRecords:
     def estimated_bytes(self) -> int:
         stride = len(self) // 64 + 1
         sample = [*self.payloads[::stride], *self.keys[::stride]]
+        sample += [value for each in self.headers(np.s_[::stride]) for _, value in each or ()]
         return stride * sum(map(len, filter(None, sample)))
 
     def _columns(self) -> tuple[NDArray[Any], ...]:
-        return self.payloads, self.keys, self.timestamps, self.partitions, self.offsets
+        return (
+            self.payloads,
+            self.keys,
+            self.timestamps,
+            self.partitions,
+            self.offsets,
+            self.messages,
+        )
 
 
 NO_RECORDS = InputRecords.from_messages([])

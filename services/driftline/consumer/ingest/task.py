@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import MAX_RECORD_BYTES
-from driftline.consumer.ingest.deserialize import FormatGuard, RecordDeserializer
+from driftline.consumer.ingest.deserialize import RecordDeserializer
+from driftline.consumer.ingest.format_guard import FormatGuard
 from driftline.consumer.ingest.merge import InputRecords
 from driftline.consumer.ingest.partitioner import Partitioner
 from driftline.consumer.ingest.source_partitions import FIRST_LABEL_PARTITION, topic_partition_of
 from driftline.consumer.log.batches import Events, to_log_records
 from driftline.consumer.transaction import OutputBatch
-from driftline.decoding.events import Decoded, Decoder
+from driftline.decoding.events import Decoded, Decoder, Reject
 from driftline.decoding.labels import LabelDecoder, interleaved
 from driftline.records.batch import Batch
 from driftline.records.metadata import EVENT, LABEL, NO_TIME
@@ -54,20 +55,18 @@ class IngestTask:
         if (labels := config.labels) and (id_field := config.label_id):
             target, key_format = config.with_target().target, config.label_key_format
             self._label_decoder = LabelDecoder(target, id_field, labels.value, key_format)
-        self._deserializer = (
-            RecordDeserializer(config, config.schema_registry) if config.schema_registry else None
-        )
+        self._deserializer = RecordDeserializer(config)
         self._guard = FormatGuard(config)
         self._untimed_events = 0
 
     @property
     def registry_outage(self) -> str | None:
         """Why the latest `prepare` got no answer from the schema registry."""
-        return self._deserializer.outage if self._deserializer else None
+        return self._deserializer.outage
 
     def prepare(self, records: InputRecords) -> IngestResult:
         """Ingest the first `IngestResult.records`: the next one's schema has not come yet."""
-        deserialized = self._deserializer.deserialize(records) if self._deserializer else records
+        deserialized = self._deserializer.deserialize(records)
         records = records[: len(deserialized)]
         decoded, roles = self._decode(deserialized)
         kept = slice(None) if len(decoded.kept) == len(records) else decoded.kept
@@ -80,10 +79,12 @@ class IngestTask:
         self._watch_times(rows)
         ingested = IngestResult(len(records), decoded.skipped, rows.batch[rows.event_rows])
         shares, unroutable = self._partitioner.split(rows, deserialized[kept])
-        for reject in self._guard.review(records, deserialized, decoded.rejects):
+        rejects = decoded.rejects + [
+            Reject(int(decoded.kept[each.index]), "bad_shard_key", each.detail)
+            for each in unroutable
+        ]
+        for reject in self._guard.review(records, deserialized, rejects):
             self._reject(ingested, records, reject.index, reject.cause, reject.detail)
-        for reject in unroutable:
-            self._reject(ingested, good, reject.index, "bad_shard_key", reject.detail)
         for shard, events in shares.items():
             values = []
             for piece, value in to_log_records(events, self._fingerprint):

@@ -1,20 +1,25 @@
-"""Avro beside JSON, on the same generated events. The schema registry is the tests' stand-in."""
+"""Avro and Protobuf beside JSON, on the same generated events, with the tests' registry."""
 
+from base64 import b64encode
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 import numpy as np
+from google.protobuf.json_format import Parse
 
 from benchmarks.draining import Broker, running_broker, serving
 from benchmarks.ingesting import as_read
 from benchmarks.run import Figures, Run
 from driftline.consumer.ingest.reader import RECORDS_PER_READ
 from driftline.consumer.ingest.task import IngestTask
-from tests.serdes.registry import StandInRegistry, record_schema
+from tests.serdes.protos import Compiled
+from tests.serdes.registry import StandInRegistry, frame, record_schema
 
 DISTINCT, EVENTS = RECORDS_PER_READ, 300_000
 
@@ -23,16 +28,23 @@ DISTINCT, EVENTS = RECORDS_PER_READ, 300_000
 class Shape:
     features: dict[str, str]
     schema: dict
+    proto: str  # its first message is Event
     events: list[dict]
 
     def ways(self, registry: StandInRegistry) -> dict[str, tuple[dict, list[bytes]]]:
         """For each format, the service's settings and the records."""
         plain = {"features": self.features, "target": {"name": "y"}}
         registered = plain | {"schema_registry": {"url": registry.url}}
-        encode = msgspec.json.Encoder(decimal_format="number").encode
+        as_json = list(map(msgspec.json.Encoder(decimal_format="number").encode, self.events))
+        with TemporaryDirectory() as folder:
+            event = Compiled(Path(folder), event=self.proto).message_class("Event")
+        described = b64encode(event.DESCRIPTOR.file.serialized_pb).decode()
+        head = frame(registry.register(described, kind="PROTOBUF"), b"\0")
+        as_protobuf = [head + Parse(each, event()).SerializeToString() for each in as_json]
         return {
-            "JSON": (plain, list(map(encode, self.events))),
+            "JSON": (plain, as_json),
             "Avro": (registered, registry.framed(self.schema, self.events)),
+            "Protobuf": (registered, as_protobuf),
         }
 
 
@@ -45,7 +57,11 @@ def flat(columns: int, kind: str) -> Shape:
         {"id": number, **dict(zip(names, row, strict=True)), "y": labels[number]}
         for number, row in enumerate(cells.tolist())
     ]
-    return Shape(dict.fromkeys(names, kind), record_schema(id="long", **types, y="boolean"), events)
+    declared = "double" if kind == "numeric" else "optional string"
+    fields = "".join(f"{declared} {name} = {at};" for at, name in enumerate(names, 3))
+    proto = f"message Event {{ int64 id = 1; bool y = 2; {fields} }}"
+    schema = record_schema(id="long", **types, y="boolean")
+    return Shape(dict.fromkeys(names, kind), schema, proto, events)
 
 
 def payments() -> Shape:
@@ -59,6 +75,13 @@ def payments() -> Shape:
         lines={"type": "array", "items": record_schema("Line", sku="string", count="int")},
         y=["null", "boolean"],
     )
+    proto = """import "google/protobuf/timestamp.proto";
+        message Event {
+          string id = 1; double amount = 2; google.protobuf.Timestamp created = 3; Card card = 4;
+          optional string note = 5; repeated Line lines = 6; optional bool y = 7; }
+        message Card { Country country = 1; bool is_new = 2; string holder = 3; }
+        message Line { string sku = 1; int32 count = 2; }
+        enum Country { FR = 0; ES = 1; DE = 2; JP = 3; }"""
     events = [
         {
             "id": f"p{number}",
@@ -76,7 +99,7 @@ def payments() -> Shape:
         for number, (a, b, c) in enumerate(np.random.default_rng(0).random((DISTINCT, 3)).tolist())
     ]
     features = {"amount": "numeric", "created": "timestamp", "card.country": "nominal"}
-    return Shape(features | {"card.is_new": "boolean"}, schema, events)
+    return Shape(features | {"card.is_new": "boolean"}, schema, proto, events)
 
 
 def ingest_rate(run: Run, broker: Broker, settings: dict, payloads: list[bytes]) -> float:
@@ -96,9 +119,9 @@ def service_rate(run: Run, broker: Broker, settings: dict, payloads: list[bytes]
 def measure(run: Run) -> Figures:
     numbers, strings, nested = flat(8, "numeric"), flat(40, "nominal"), payments()
     cases = {
-        "IngestTask, 8 numbers": (ingest_rate, numbers),
-        "IngestTask, 40 nullable strings": (ingest_rate, strings),
-        "IngestTask, nested payments": (ingest_rate, nested),
+        "Ingest, 8 numbers": (ingest_rate, numbers),
+        "Ingest, 40 nullable strings": (ingest_rate, strings),
+        "Ingest, nested payments": (ingest_rate, nested),
         "Service, 8 numbers": (service_rate, numbers),
         "Service, nested payments": (service_rate, nested),
     }
@@ -106,5 +129,6 @@ def measure(run: Run) -> Figures:
     with closing(StandInRegistry()) as registry, running_broker() as broker:
         for title, (rate, shape) in cases.items():
             rates = {name: rate(run, broker, *way) for name, way in shape.ways(registry).items()}
-            grid[title] = rates | {"Avro / JSON": rates["Avro"] / rates["JSON"]}
+            ratios = {f"{n} / JSON": rates[n] / rates["JSON"] for n in ("Avro", "Protobuf")}
+            grid[title] = rates | ratios
     return {"rates": grid}
