@@ -289,6 +289,32 @@ def history() -> list[Panel]:
     return [panel.no_value("For entity features") for panel in panels]
 
 
+def challenger() -> list[Panel]:
+    panels = [
+        graph(
+            "Loss on the same labels",
+            "Log loss, or squared error for regression, over up to 131,072 labels whose events "
+            "both models answered. Lower is better.",
+            "short",
+            {EACH_SHARD + " {{role}}": by_shard("compared_loss", "role")},
+        ),
+        graph(
+            "The challenger's loss less the model's",
+            "With the ends of its 99% confidence interval. The challenger is better when all three "
+            "lines are below 0.",
+            "short",
+            {EACH_SHARD + " {{estimate}}": by_shard("compared_loss_difference", "estimate")},
+        ),
+    ]
+    version = graph(
+        "Model version",
+        "It rises when a model is loaded, promoted or reconfigured.",
+        "none",
+        {EACH_SHARD: by_shard("model_version")},
+    )
+    return [*(panel.no_value("For a challenger") for panel in panels), version]
+
+
 def cost() -> list[Panel]:
     # Process metrics carry no model of their own, so they take that of the same target.
     cpu = 'rate(driftline_process_cpu_seconds_total{job=~"$job"}[$__rate_interval])'
@@ -331,6 +357,7 @@ def _worst_classes(score: str, meaning: str) -> Panel:
 QUESTIONS = {
     "Is it keeping up?": keeping_up,
     "Is it right?": right,
+    "Is the challenger better?": challenger,
     "Has the world drifted?": drifted,
     "What are the rules now?": rules,
     "Is the input clean?": clean,

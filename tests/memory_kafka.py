@@ -160,6 +160,7 @@ class MemoryProducer:
 class MemoryConsumer:
     def __init__(self, kafka: MemoryKafka, settings: dict) -> None:
         self._kafka, self.group = kafka, settings["group.id"]
+        self.client_id = settings.get("client.id", "driftline")
         self._committed = settings["isolation.level"] == "read_committed"
         self._reports_ends = settings["enable.partition.eof"]
         self._positions, self._reported, self._paused = {}, {}, set()
@@ -286,6 +287,9 @@ class MemoryCluster(Cluster):
 
     def group_offsets(self, group) -> list[TopicPartition]:
         return [offset for key, offset in self.kafka.offsets.items() if key[0] == group]
+
+    def member_client_ids(self, group) -> list[str]:
+        return [member.client_id for member in self.kafka.members[group]]
 
     def allowed_operations(self, resources) -> dict:
         return {}

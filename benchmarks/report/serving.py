@@ -13,6 +13,7 @@ CONTENDERS = {
     "floor": "The floor: decode, encode, no learning",
     "copy": "The clients alone: bytes in, bytes out",
 }
+_COUNTS = "Null answers", "Later reasons with account_age"
 PROJECTED_EVENTS, PROJECTED_LOAD = 1_000_000, 0.7
 
 
@@ -99,5 +100,6 @@ BLOCKS = {
     "takeover": grid_block("takeover", "signals", "Seconds after", ".1f"),
     "handover": grid_block("handover", "signals", "Seconds after", ".1f"),
     "many keys": grid_block("many_keys", "keys", "Keys", ",.0f", {"Takeover, s": ".1f"}),
+    "live changes": grid_block("live_changes", "edits", "Edit", ".3f", dict.fromkeys(_COUNTS, ",")),
     "chaos": grid_block("chaos", "events", "Events", ","),
 }

@@ -43,7 +43,7 @@ def steps(config: ServiceConfig, table: Table, events: int) -> dict[str, float]:
     while read := list(islice(payloads, RECORDS_PER_READ)):
         (parcel,) = step("Decoding, checking and packing", ingest.prepare, as_read(read)).log
         for value in parcel.values:
-            rows = step("Unpacking the log", from_log_record, value, config.fingerprint, schema, "")
+            rows = step("Unpacking the log", from_log_record, value, schema, "")
             answers = step("Predicting, learning and scoring", model.process, rows.batch)
             origin = config.name, 0, rows.partitions.tolist(), rows.offsets.tolist()
             step("Wording reasons and encoding", answers.to_messages, rows.ids, *origin)

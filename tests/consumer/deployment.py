@@ -301,5 +301,5 @@ class Tail:
 
 def answers(predictions) -> list[dict]:
     """Predictions without the fields that say where they came from."""
-    origin = ("shard", "partition", "offset")
+    origin = ("shard", "partition", "offset", "model_version")
     return [{key: value for key, value in p.items() if key not in origin} for p in predictions]

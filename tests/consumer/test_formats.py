@@ -34,7 +34,7 @@ CONFIG = ServiceConfig.model_validate(
 
 
 def read_log(data: bytes) -> Events:
-    return from_log_record(data, CONFIG.fingerprint, CONFIG, "The record")
+    return from_log_record(data, CONFIG, "The record")
 
 
 def changed(**fields) -> bytes:
@@ -102,7 +102,7 @@ def test_long_categories_and_keys_are_split_into_records_that_fit():
     batch = Decoder(CONFIG, None).decode(payloads).batch
     events = Events(batch, list(map(str, rows)), [b"k" * 300] * 6000, rows, rows, rows)
 
-    records = [data for _, data in to_log_records(events, CONFIG.fingerprint)]
+    records = [data for _, data in to_log_records(events, CONFIG)]
     assert max(map(len, records)) <= MAX_RECORD_BYTES
     pieces = [read_log(data).batch for data in records]
     countries = [piece.names[code] for piece in pieces for code in piece.values[1]]

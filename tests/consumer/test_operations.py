@@ -102,11 +102,11 @@ def test_events_between_the_parts_of_a_load_meet_the_loaded_model(deployment, mo
 
 
 def test_a_model_that_does_not_fit_is_refused_and_the_service_carries_on(deployment, tmp_path):
-    other, saved = Model(["amount"], "fraud"), tmp_path / "other.model"
+    other, saved = Model(["amount"], "churn"), tmp_path / "other.model"
     other.save(saved)
     refusal = deployment.command("model load", saved)
     assert refusal.returncode == 2
-    assert "features.card.country was absent and is now nominal" in refusal.stderr
+    assert "target.name was 'churn' and is now 'fraud'" in refusal.stderr
 
     deployment.send((events := payments(200))[:100])
     with Service(deployment.config).running():

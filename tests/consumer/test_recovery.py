@@ -130,11 +130,11 @@ def test_a_config_that_the_model_does_not_fit_is_refused_until_reset(deployment)
     with pytest.raises(ConfigError, match="shards was 1"):
         Service(deployment.config).run()
     deployment.settings["shards"] = 1
-    deployment.settings["features"]["hour"] = "nominal"
+    deployment.settings["target"]["task"] = "ordinal"
     assert deployment.command("reset", typed="n\n").returncode == 1
     refusal = deployment.command("serve")
     assert refusal.returncode == 2
-    assert "features.hour was numeric and is now nominal" in refusal.stderr
+    assert "target.task was 'classification' and is now 'ordinal'" in refusal.stderr
     assert "Traceback" not in refusal.stderr
 
     assert deployment.command("reset", typed="y\n").returncode == 0
@@ -146,8 +146,8 @@ def test_a_config_that_the_model_does_not_fit_is_refused_until_reset(deployment)
 def test_a_standby_whose_config_does_not_fit_is_refused_before_it_is_needed(deployment):
     deployment.send(payments(10))
     with Service(deployment.config).running():
-        deployment.settings["features"]["hour"] = "nominal"
-        assert "features.hour was numeric" in str(deployment.refusal())
+        deployment.settings["target"]["task"] = "ordinal"
+        assert "target.task was 'classification'" in str(deployment.refusal())
 
 
 def test_reset_leaves_a_running_model_alone(deployment):

@@ -37,7 +37,7 @@ def test_a_label_reaches_its_events_shard_though_the_topics_are_keyed_differentl
     assert [(each.offset, each.cause) for each in found.rejections] == [(1, "bad_shard_key")]
     met = []
     for output in found.log:
-        logged = from_log_record(*output.values, config.fingerprint, config, "")
+        logged = from_log_record(*output.values, config, "")
         ids = np.array(logged.ids)
         met += set(ids[logged.roles == EVENT]) & set(ids[logged.roles != EVENT])
     assert sorted(map(int, met)) == list(range(1, 20))

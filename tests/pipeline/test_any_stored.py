@@ -129,7 +129,7 @@ def test_a_damaged_log_record(seed, name):
     chance, rows, read = random.Random(seed), np.arange(200), 0
     roles, schema = metadata and metadata.roles[:200], Pipeline.from_bytes(saved).schema
     events = Events(batch[:200], list(map(str, rows % 90)), [None] * 200, rows, rows, rows, roles)
-    ((_, record),) = to_log_records(events, "print")
+    ((_, record),) = to_log_records(events, schema)
     columns = {"values": "f8", "targets": "f8", "items": "f8", "timestamps": "i8", "roles": "u1"}
     for _ in range(ROUNDS):
         fields = msgspec.msgpack.decode(record)
@@ -140,7 +140,7 @@ def test_a_damaged_log_record(seed, name):
             fields[key] = mutated_document(chance, fields[key])
         data = chance.choice([msgspec.msgpack.encode(fields), mutated_bytes(chance, record)])
         try:
-            found = from_log_record(data, "print", schema, "The record")
+            found = from_log_record(data, schema, "The record")
         except DriftlineError:
             continue
         assert_works(Pipeline.from_bytes(saved), found.batch, metadata and found.metadata())

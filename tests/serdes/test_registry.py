@@ -57,8 +57,8 @@ def ingested(config, payloads, keys=None, ingest=None, headers=None):
 
 def ids_of(config, found):
     logged = [value for parcel in found.log for value in parcel.values]
-    schema, fingerprint = config.to_schema(), config.fingerprint
-    return [id for data in logged for id in from_log_record(data, fingerprint, schema, "").ids]
+    schema = config.to_schema()
+    return [id for data in logged for id in from_log_record(data, schema, "").ids]
 
 
 def causes(found):

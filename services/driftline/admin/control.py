@@ -1,5 +1,6 @@
 """Sending a control to a model's shards, and waiting for them to obey."""
 
+import logging
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -19,16 +20,25 @@ from driftline.consumer.state.compatibility import model_to_load
 from driftline.consumer.topics import REQUIRED_SETTINGS, create_own_topics, require_access
 from driftline.consumer.transaction import OutputBatch, unmasking_fatal_errors
 from driftline.errors import ConfigError, DriftlineError, InputError
+from driftline.pipeline.spec import PipelineSpec
 
 OBEY_SECONDS = 120.0
 _POLL_SECONDS = 0.1
 
+log = logging.getLogger(__name__)
+
 
 def load_control(config: ServiceConfig, path: Path) -> Control:
+    """The file's model, carried over to the config's features and learner."""
     try:
         model = model_to_load(config, path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    was, now = model.model.options.kind, config.learner.kind
+    other_kind = f"learner.kind was {was} and is now {now}" if was != now else None
+    if difference := other_kind or config.difference_from(model.schema):
+        log.warning("The file's model is carried over to this config: %s.", difference)
+    model.reconfigure(PipelineSpec(model=config.spec.model))
     return Control("load", model.to_bytes())
 
 
@@ -36,6 +46,7 @@ def send_control(
     cluster: Cluster, config: ServiceConfig, control: Control, shard: int | None
 ) -> bool:
     """Write a control to the log. True once every shard has applied it; False if none runs."""
+    assert control.action != "reconfigure", "only the service sends that"
     shards = config.chosen_shards(shard)
     require_access(cluster, config, control.action)
     acls = acls_for(config, control.action)

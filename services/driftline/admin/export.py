@@ -24,8 +24,7 @@ def export_model(
         raise ConfigError(f"{config.name} is {config.shards} models. Choose one with --shard.")
     (number,) = config.chosen_shards(shard)
     pipeline = committed_pipeline(cluster, config, number, replay)
-    # Events that wait for labels belong to the stream, and not to the model.
-    pipeline.expect_labels(None)
+    pipeline.keep_only_model()
     pipeline.time_field = config.input.time
     return pipeline
 
@@ -53,7 +52,7 @@ def committed_pipeline(
 
 
 def _replayed(cluster: Cluster, config: ServiceConfig, shard: Shard) -> Pipeline:
-    with closing(LogReader(cluster, config, {shard.number: shard.position})) as log:
+    with closing(LogReader(cluster, config, [shard.log_start])) as log:
         heard_at = time.monotonic()
         while shard.replaying:
             if log.backlog:

@@ -133,6 +133,15 @@ class Cluster(Connection):
                 found += reader.committed(asked, REQUEST_SECONDS)
         return [each for each in found if each.offset >= 0]
 
+    def member_client_ids(self, group: str) -> list[str]:
+        described = self.admin.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)
+        try:
+            return [member.client_id for member in described[group].result().members]
+        except KafkaException as failure:
+            if failure.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
+                raise
+            return []
+
     def allowed_operations(self, resources: Collection[Resource]) -> dict[Resource, set[str]]:
         """What this account may do to each topic and group, as kafka-acls spells it."""
         asking = {"include_authorized_operations": True, "request_timeout": REQUEST_SECONDS}

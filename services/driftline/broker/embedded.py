@@ -87,6 +87,9 @@ class EmbeddedCluster(Cluster):
     def group_offsets(self, group: str) -> list[TopicPartition]:
         return []
 
+    def member_client_ids(self, group: str) -> list[str]:
+        return []
+
     def allowed_operations(self, resources: Collection[Resource]) -> dict[Resource, set[str]]:
         return {}
 

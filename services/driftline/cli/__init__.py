@@ -17,6 +17,7 @@ from driftline.cli.reset import reset
 from driftline.cli.rules import rules
 from driftline.cli.score import score
 from driftline.cli.serve import serve
+from driftline.cli.status import status
 from driftline.cli.usage import show_usage_error
 from driftline.errors import DriftlineError
 
@@ -56,6 +57,7 @@ app.command()(generators)
 app.command()(produce)
 app.command()(init)
 app.command()(serve)
+app.command()(status)
 app.command()(rules)
 app.command()(score)
 app.add_typer(model, name="model")

@@ -3,19 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from driftline.broker.settings import DEFAULT_BROKERS, MAX_TOPIC_LENGTH, TOPIC_NAME, Setting
 from driftline.broker.validation import checked
 from driftline.config.base import Settings
+from driftline.config.history import HistoryOptions
 from driftline.config.loader import read_config
 from driftline.decoding.keys import KeyFormat
-from driftline.errors import ConfigError
+from driftline.errors import ConfigError, MistakeAt
 from driftline.history.features import learner_schema
 from driftline.learners.options import OgaOptions
 from driftline.learners.registry import LearnerOptions
 from driftline.pipeline.join.options import LabelFeed, LabelOptions
-from driftline.records.schema import Schema
+from driftline.pipeline.spec import ModelSpec, PipelineSpec
+from driftline.records.schema import MAX_FEATURES, FeatureType, Schema
 from driftline.serdes.settings import ProtobufConfig, checked_for_registry
 
 MAX_SHARDS = 1024
@@ -77,6 +79,19 @@ class LabelsConfig(LabelFeed):
     protobuf: ProtobufConfig | None = None
 
 
+class ChallengerConfig(Settings):
+    """A second model, which is scored on the same labels and publishes no predictions."""
+
+    learner: LearnerOptions | None = Field(default=None, description="By default, the model's.")
+    features: dict[str, FeatureType] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=MAX_FEATURES,
+        description="All the features that it reads. By default, the model's.",
+    )
+    history: HistoryOptions | None = Field(default=None, description="By default, the model's.")
+
+
 class MetricsConfig(Settings):
     """Where /metrics, /healthz and /readyz are served."""
 
@@ -118,6 +133,7 @@ class ServiceConfig(Schema):
     learner: LearnerOptions = Field(
         default_factory=OgaOptions, description="The learner and its options. Default: `oga`."
     )
+    challenger: ChallengerConfig | None = None
     shards: int = Field(
         default=1,
         ge=1,
@@ -165,6 +181,30 @@ class ServiceConfig(Schema):
             raise ValueError(f"labels.topic cannot be {self.labels.topic}, which has another use")
         self.labels.check_fits(learner_schema(self).with_target())
         return self
+
+    @model_validator(mode="after")
+    def _check_challenger(self) -> Self:
+        if self.challenger and self.target is None:
+            raise ValueError("challenger needs a target, and armga has none")
+        try:
+            self.spec.check_challenger()
+        except ValidationError as error:
+            problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise MistakeAt("challenger", problem) from None
+        except ConfigError as error:
+            raise MistakeAt("challenger", str(error)) from None
+        return self
+
+    @property
+    def spec(self) -> PipelineSpec:
+        """The settings that reach the model as a control in the log."""
+        rival = None
+        if given := self.challenger:
+            features, history = given.features or self.features, given.history or self.history
+            schema = Schema(features=features, target=self.target, history=history)
+            rival = ModelSpec.of(schema, given.learner or self.learner)
+        model = ModelSpec.of(self, self.learner)
+        return PipelineSpec(model=model, challenger=rival, labels=self.label_options)
 
     @property
     def source_topics(self) -> list[str]:

@@ -45,18 +45,20 @@ class LogEvents(Stored, tag_field="kind", tag="events", kw_only=True, frozen=Tru
     items: bytes | msgspec.UnsetType = msgspec.UNSET
     # int64, with `input.time`: its milliseconds, or -1 for a label or an event that has none.
     times: bytes | msgspec.UnsetType = msgspec.UNSET
+    # The name and type of each feature. 0.2.0 wrote only for the features that its model had.
+    features: dict[str, str] | msgspec.UnsetType = msgspec.UNSET
 
 
-Action = Literal["freeze", "thaw", "load", "accept-silence"]
+Action = Literal["freeze", "thaw", "load", "accept-silence", "reconfigure"]
 
 
 class LogControl(Stored, tag_field="kind", tag="control", kw_only=True, frozen=True):
-    """MessagePack, on NAME.log under the key `control`: a part of a `driftline model` command."""
+    """MessagePack, on NAME.log under the key `control`: a part of a command to a shard."""
 
     action: Action
     index: int
     count: int
-    data: bytes  # a piece of the model to load
+    data: bytes  # a piece of the model to load, or of the spec as JSON
 
 
 class CheckpointChunk(Stored, kw_only=True, frozen=True):

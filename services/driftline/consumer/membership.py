@@ -27,8 +27,10 @@ class GroupMembership(GroupOffsets):
         # Grows whenever a shard comes or goes, even if it comes straight back.
         self.changes = 0
         classic = cluster.setting("group.protocol", "classic") == "classic"
-        settings = (_CLASSIC_DEFAULTS, _CLASSIC_FIXED) if classic else ()
-        super().__init__(cluster.consumer(config.name, *settings))
+        defaults, fixed = (_CLASSIC_DEFAULTS, _CLASSIC_FIXED) if classic else ({}, {})
+        # By this the other members know which config it has.
+        client_id = f"{cluster.setting('client.id', 'driftline')}-{config.spec.digest}"
+        super().__init__(cluster.consumer(config.name, defaults, {**fixed, "client.id": client_id}))
         self._consumer.subscribe(
             [config.topic("log")], self._on_assign, self._on_revoke, self._on_lost
         )

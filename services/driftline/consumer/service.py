@@ -19,6 +19,7 @@ from driftline.consumer.acls import acls_for
 from driftline.consumer.config import OWN_TOPICS, ServiceConfig
 from driftline.consumer.ingest.merge import Merge
 from driftline.consumer.ingest.task import IngestTask
+from driftline.consumer.log.rollout import Rollout
 from driftline.consumer.membership import GroupMembership
 from driftline.consumer.ownership import require_ownership
 from driftline.consumer.recovery import read_latest, require_fit
@@ -76,6 +77,7 @@ class Service:
         self._stop = stop or Event()
         # It outlives workers, so that known schemas survive a rebalance during a registry outage.
         self._ingest = IngestTask(config)
+        self._rollout = Rollout(self._cluster, config)
         self._unready: str | None = "starting"
         # The open transaction that it waits for, as /readyz puts it.
         self._blocked: str | None = None
@@ -150,6 +152,7 @@ class Service:
         producer = transactional_producer(cluster, f"{config.shard_transactions}check")
         # Without other members this replica takes every shard, and finds out before it is ready.
         if cluster.has_members(config.name):
+            self._rollout.had_company = True
             producer.init_transactions(REQUEST_SECONDS)
             read_latest(cluster, config, 0, partial(require_fit, config))
 
@@ -157,9 +160,8 @@ class Service:
         """After the checks with Kafka, so that their errors do not wait for the compiler."""
         self._set_unready("compiling kernels")
         labels = self.config.labels
-        warm_up(
-            self.config.learner.kind, labels is not None, self.config.history_options is not None
-        )
+        for model in filter(None, (self.config.spec.model, self.config.spec.challenger)):
+            warm_up(model.learner.kind, labels is not None, model.inputs.history is not None)
         if labels and labels.value is not None and labels.default is None:
             log.warning(ADVICE["one_class"], extra={"problem": "one_class"})
         Merge.warm_up()
@@ -181,7 +183,13 @@ class Service:
         for role in OWN_TOPICS:
             self._cluster.require_topic(self.config.topic(role))
         worker = Worker(
-            self._cluster, membership, self.config, self.metrics, self._ingest, self._in_memory
+            self._cluster,
+            membership,
+            self.config,
+            self.metrics,
+            self._ingest,
+            self._rollout,
+            self._in_memory,
         )
         self._in_memory, self._blocked = worker.shards, None
         with closing(worker):

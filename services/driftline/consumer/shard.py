@@ -11,6 +11,7 @@ from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import MAX_RECORD_BYTES, CommitMetadata, Manifest, damaged
 from driftline.consumer.log.batches import Events
 from driftline.consumer.log.controls import Control
+from driftline.consumer.log.reader import LogStart
 from driftline.consumer.state.checkpoints import RELEASE, Checkpoint
 from driftline.consumer.state.compatibility import model_to_load, pipeline_of_checkpoint
 from driftline.consumer.state.tables import Records, TableWriter
@@ -19,6 +20,7 @@ from driftline.consumer.transaction import OutputBatch
 from driftline.errors import DriftlineError
 from driftline.monitoring.status import ShardStatus
 from driftline.pipeline.pipeline import Pipeline
+from driftline.pipeline.spec import PipelineSpec
 from driftline.records.snapshot import Snapshot
 
 # Save once a replay would take this long, and this many times as long as saving does.
@@ -66,9 +68,7 @@ class Shard:
 
     @classmethod
     def fresh(cls, config: ServiceConfig, number: int) -> "Shard":
-        pipeline = Pipeline.new(config.to_schema(), config.learner)
-        pipeline.expect_labels(config.label_options)
-        return cls(config, number, pipeline)
+        return cls(config, number, Pipeline.of(config.spec))
 
     @classmethod
     def restored(
@@ -96,6 +96,10 @@ class Shard:
     @property
     def replaying(self) -> bool:
         return self._replay_to is not None
+
+    @property
+    def log_start(self) -> LogStart:
+        return LogStart(self.number, self.position, self.pipeline.input_schema)
 
     def resume_at(self, committed: CommitMetadata) -> bool:
         """Whether it can carry on under a new worker, having lost nothing in a failed commit."""
@@ -125,22 +129,28 @@ class Shard:
         facts = {"action": control.action, "shard": self.number}
         if control.action == "load":
             try:
-                loaded = model_to_load(self._config, control.model)
+                loaded = model_to_load(self.pipeline.schema, control.model)
             except DriftlineError as error:
                 # Stopping would not help: the record stays in the log for the next owner.
                 self._refusal = str(error)[:_MAX_REFUSAL_LENGTH]
                 log.error("Refused a command: %s", error, extra=facts)
                 return
             self.pipeline.take_from(loaded)
+        elif control.action == "reconfigure":
+            spec = PipelineSpec.model_validate_json(control.model)
+            if spec == self.pipeline.spec:
+                return
+            self.pipeline.reconfigure(spec)
         elif control.action == "accept-silence":
             self.pipeline.accept_silence()
         else:
             self.pipeline.frozen = control.action == "freeze"
-        log.info("Obeyed a command", extra=facts)
+        log.info("Obeyed a command", extra={**facts, "model_version": self.pipeline.version})
 
     def _process(self, events: Events) -> list[OutputBatch]:
         started = time.perf_counter()
-        predictions = self.pipeline.process(events.batch, events.metadata())
+        batch = events.batch_for(self.pipeline.input_schema)
+        predictions = self.pipeline.process(batch, events.metadata())
         self._replay_seconds += time.perf_counter() - started + _RECORD_SECONDS
         self._events_since_save += len(events)
         if self.replaying:
@@ -148,7 +158,8 @@ class Shard:
             return []
         events = events.without_labels()
         origin = events.partitions.tolist(), events.offsets.tolist()
-        messages = predictions.to_messages(events.ids, self._config.name, self.number, *origin)
+        name, version = self._config.name, self.pipeline.version
+        messages = predictions.to_messages(events.ids, name, self.number, *origin, version)
         outputs = [OutputBatch(self._config.topic("predictions"), messages, events.keys)]
         for event in predictions.drift_events:
             message = event.to_json(self._config.name, self.number)
@@ -242,6 +253,9 @@ class Shard:
             join=self.pipeline.join_status(),
             history=self.pipeline.history_status(),
             frozen=self.pipeline.frozen,
+            version=self.pipeline.version,
+            challenger=self.pipeline.challenger_status(),
+            comparison=self.pipeline.comparison(),
             snapshot=self._published,
             checkpoint_time=self.manifest.written_at,
             checkpoint_bytes=self.manifest.stored_bytes,
@@ -259,19 +273,5 @@ class Shard:
                 f"offset {offset}, but the log gives {self._events_since_save}, up to offset "
                 f"{self.position}",
             )
-        # Only now: the replayed events were first learned under the stored options.
-        if self.pipeline.model.options != self._config.learner:
-            self.pipeline.retune(self._config.learner)
-            self._must_save = True
-            log.info("Applied new learner options", extra={"shard": self.number})
-        if self.pipeline.schema.history_options != self._config.history_options:
-            self.pipeline.limit_keys(self._config.to_schema())
-            self._must_save = True
-            log.info("Applied a new history.max_keys", extra={"shard": self.number})
-        labels = self._config.label_options
-        if self.pipeline.label_options != labels:
-            self.pipeline.expect_labels(labels)
-            self._must_save = True
-            log.info("Applied new labels settings", extra={"shard": self.number})
         facts = {"examples_learned": self.pipeline.model.examples_learned, "shard": self.number}
         log.info("Restored the model", extra={**facts, "replayed": commit.events_since})

@@ -18,6 +18,7 @@ from driftline.consumer.ingest.reader import InputReader
 from driftline.consumer.ingest.task import IngestResult, IngestTask
 from driftline.consumer.log.batches import Events
 from driftline.consumer.log.reader import LogReader
+from driftline.consumer.log.rollout import Rollout
 from driftline.consumer.membership import GroupMembership
 from driftline.consumer.recovery import Recovery
 from driftline.consumer.shard import Shard
@@ -72,10 +73,13 @@ class Worker:
         config: ServiceConfig,
         metrics: Metrics,
         ingest: IngestTask,
+        rollout: Rollout,
         in_memory: Mapping[int, Shard],
     ) -> None:
         self._cluster, self._config, self._metrics = cluster, config, metrics
         self._ingest, owned = ingest, membership.shards or frozenset()
+        self._rollout = rollout
+        rollout.restart()
         with ExitStack() as opened:
             opened.callback(metrics.forget_assignment)
             writer = TransactionWriter(cluster, membership, config.shard_transactions, owned)
@@ -90,7 +94,8 @@ class Worker:
             for topic, identity in topics.items():
                 starts |= recovery.input_starts(topic, identity, self.shards)
             self._input = opened.enter_context(closing(InputReader(cluster, config, starts)))
-            self._log = opened.enter_context(closing(LogReader(cluster, config, self._positions())))
+            log = LogReader(cluster, config, [shard.log_start for shard in self.shards.values()])
+            self._log = opened.enter_context(closing(log))
             self.hanging_transaction = self._log.hanging_transaction
             self.close = opened.pop_all().close
 
@@ -104,6 +109,7 @@ class Worker:
 
     def run_once(self) -> None:
         work = _Iteration()
+        self._follow_config(work)
         self._read(work)
         self._predict(work)
         self._publish_models(work, forced=False)
@@ -118,6 +124,16 @@ class Worker:
         work = _Iteration()
         self._publish_models(work, forced=True)
         self._commit(work)
+
+    def _follow_config(self, work: _Iteration) -> None:
+        if self.replaying:
+            return
+        if controls := self._rollout.look({n: each.pipeline for n, each in self.shards.items()}):
+            work.outputs += controls
+            # With their offsets, so that the broker refuses a member that has been replaced.
+            work.reporting.update(self.shards)
+        self._ingest.read_as(self._rollout.input_schema)
+        self._metrics.config_pending = self._rollout.pending
 
     def _read(self, work: _Iteration) -> None:
         """Fetch the log and ingest input. Waits only on the consumer with a record on its way."""
@@ -142,7 +158,9 @@ class Worker:
         while self._log.backlog and time.monotonic() < deadline:
             number, offset, content = self._log.backlog.popleft()
             outputs = self.shards[number].apply(offset, content)
-            if outputs and isinstance(content, Events):
+            if not isinstance(content, Events):
+                self._rollout.look_again()
+            elif outputs:
                 work.outputs += outputs
                 work.predicted.append((number, content))
 

@@ -14,6 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from driftline.decoding.field_watch import FieldWatch
+from driftline.monitoring.challenger import CHALLENGER_GAUGES, SPLIT_CHALLENGER_GAUGES
 from driftline.monitoring.histogram import Histogram
 from driftline.monitoring.labels import JOIN_METRICS, warn_of_new_problems
 from driftline.monitoring.measures import MEASURE_GAUGES, SPLIT_MEASURE_GAUGES
@@ -71,6 +72,7 @@ _SHARD_GAUGES: dict[str, tuple[str, Callable[[ShardStatus], float | None]]] = {
         "Memory that history takes.",
         lambda s: s.history.bytes if s.history else None,
     ),
+    **CHALLENGER_GAUGES,
     "checkpoint_size_bytes": ("Size of the newest checkpoint.", lambda s: s.checkpoint_bytes),
     "checkpoint_age_seconds": (
         "Time since the newest checkpoint.",
@@ -110,6 +112,7 @@ _SPLIT_SHARD_GAUGES: dict[str, tuple[str, str, Callable[[ShardStatus], Series]]]
         "baseline",
         lambda s: {"mean": s.model.scores.mean_mae, "last": s.model.scores.last_label_mae},
     ),
+    **SPLIT_CHALLENGER_GAUGES,
 }
 _MEMBER_GAUGES = {
     "member_weight_ratio": ("weight", "An ensemble member's share of the answers."),
@@ -128,7 +131,7 @@ class Metrics(Collector):
     """The service's collector. Every label is bounded by the config or by a fixed limit."""
 
     def __init__(self, model: str, schema: Schema, late_labels: bool = False) -> None:
-        self.ready = False
+        self.ready = self.config_pending = False
         self.registry_outage: str | None = None
         # Replaced whole, so any thread may read them.
         self.shards: Mapping[int, ShardStatus] = {}
@@ -181,6 +184,7 @@ class Metrics(Collector):
     def forget_assignment(self) -> None:
         """Drop the series of this replica's shards, which another may now report on."""
         self.shards, self.lag, self.registry_outage = {}, {}, None
+        self.config_pending = False
 
     def collect(self) -> list[Metric]:
         with self._lock:
@@ -196,6 +200,8 @@ class Metrics(Collector):
 
     def _traffic(self) -> Iterator[Metric]:
         yield self._family("ready", "1 while predicting or standing by.", {(): self.ready})
+        meaning = "1 while this replica's shards have other settings than its config."
+        yield self._family("config_pending", meaning, {(): self.config_pending})
         yield self._family("input_records_total", "Records ingested.", {(): self._records})
         yield self._family("predictions_total", "Predictions made.", self._predictions, "shard")
         yield self._family("rollbacks_total", "Failures of Kafka calls.", {(): self._rollbacks})

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from driftline.history.status import HistoryStatus
+from driftline.model.metrics.comparison import PairedScores
 from driftline.model.metrics.values import ModelStatus
 from driftline.pipeline.join.status import JoinStatus
 from driftline.records.snapshot import Snapshot
@@ -34,3 +35,6 @@ class ShardStatus:
     snapshot: Snapshot | None = None  # the newest that was published
     join: JoinStatus | None = None
     history: HistoryStatus | None = None
+    version: int = 1
+    challenger: ModelStatus | None = None
+    comparison: PairedScores | None = None

@@ -16,13 +16,22 @@ _TOLERANCE_SHARE = 0.01
 
 
 class HistoryStage:
-    """Runs History on the events' clock, and puts its features beside each event's own."""
+    """Runs History on the events' clock, and puts its features beside each event's own.
 
-    def __init__(self, schema: SupervisedSchema, model_schema: Schema) -> None:
+    Args:
+        before: a stage to go on from, as far as it kept the same figures. It stays as it is.
+    """
+
+    def __init__(
+        self, schema: SupervisedSchema, model_schema: Schema, before: "HistoryStage | None" = None
+    ) -> None:
         options = schema.history_options
         assert options, "only a schema that asks for history gets it"
         self.history = History(schema.features, schema.feature_names, schema.target, options)
         self.clock = StreamClock()
+        if before:
+            self.clock.restore(before.clock.state())
+            self.history.take_over(before.history)
         self._horizon = float(min(options.window_milliseconds.values()))
         places = {name: at for at, name in enumerate([*schema.feature_names, *self.history.names])}
         self._order = [places[name] for name in model_schema.feature_names]
@@ -39,9 +48,9 @@ class HistoryStage:
         derived = self.history.peek(batch.values, clocks, np.where(own < 0, clocks, own))
         return self._for_model(batch, derived, batch.targets)
 
-    def process(self, batch: Batch, times: Integers, frozen: bool) -> Batch:
+    def process(self, batch: Batch, times: Integers | None, frozen: bool) -> Batch:
         """Count events that hold their own labels, if they have any."""
-        clocks, own = self._read_clock(times)
+        clocks, own = self._read_clock(np.full(len(batch), -1) if times is None else times)
         roles, self.history.default_label = np.full(len(batch), EVENT, np.uint8), np.nan
         derived = self.history.process(
             batch.values, batch.targets, roles, clocks, own, frozen=frozen, names=batch.names

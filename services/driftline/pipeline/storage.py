@@ -166,6 +166,11 @@ _OTHER_ROWS, _OTHER_COLUMNS = 4096, 16
 
 
 def most_bytes(settings: dict[str, Any]) -> int:
+    if "challenger" in settings:
+        own = {key: value for key, value in settings.items() if key != "challenger"}
+        return most_bytes(own) + most_bytes(
+            own | {key: settings["challenger"][key] for key in ("schema", "options")}
+        )
     schema = learner_schema(given := Schema.model_validate(settings["schema"]))
     options = parse_options(dict(settings["options"]), "The saved model's learner").model_dump()
     learners = [options, *(each for each in options.values() if isinstance(each, dict))]
@@ -180,18 +185,14 @@ def most_bytes(settings: dict[str, Any]) -> int:
     return columns * ((rows + _OTHER_ROWS) * _KEPT_CELL_BYTES + pending * _PENDING_CELL_BYTES)
 
 
-def change_of_kind(was: LearnerOptions, now: LearnerOptions) -> str | None:
-    return None if was.kind == now.kind else f"learner.kind was {was.kind} and is now {now.kind}"
-
-
 @contextmanager
 def opening(data: bytes, options: LearnerOptions | None) -> Iterator[Saved]:
     """Unpack a saved model. Whatever the block finds amiss in the data becomes one InputError."""
     with reporting_damage():
         settings, parts = unpack(data)
         stored = parse_options(dict(settings["options"]), "The saved model's learner")
-        if change := change_of_kind(stored, options or stored):
-            raise ConfigError(change)
+        if options and options.kind != stored.kind:
+            raise ConfigError(f"learner.kind was {stored.kind} and is now {options.kind}")
         yield Saved(options or stored, settings, parts)
 
 

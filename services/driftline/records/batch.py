@@ -57,6 +57,12 @@ class Batch:
         values = self.values[:, rows] if isinstance(rows, slice) else self.values.take(rows, axis=1)
         return Batch(values, self.targets[rows], self.names, baskets)
 
+    def with_columns(self, places: list[int]) -> "Batch":
+        """The same rows under another schema, whose `places_in` this one's are given."""
+        if places == list(range(len(self.values))):
+            return self
+        return Batch(columns_at(self.values, places), self.targets, self.names, self.baskets)
+
     def unlabelled(self) -> "Batch":
         return Batch(self.values, np.full(len(self), np.nan), self.names, self.baskets)
 
@@ -68,6 +74,13 @@ class Batch:
         if self.baskets:
             cells = np.append(cells, self.baskets.codes)
         return names_of(cells[cells >= min(self.names)], self.names)
+
+
+def columns_at(values: NDArray[np.float64], places: list[int]) -> NDArray[np.float64]:
+    """[place, row] from [feature, row]. The place -1 gives missing values."""
+    chosen = np.ascontiguousarray(values[places])
+    chosen[np.less(places, 0)] = np.nan
+    return chosen
 
 
 def clip_extremes(numbers: NDArray[np.float64]) -> None:

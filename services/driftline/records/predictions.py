@@ -46,6 +46,11 @@ class Prediction(BaseModel):
     examples_learned: int = Field(description="Labels that the model had learned before answering.")
     partition: int = Field(description="Where the event is in the input topic.")
     offset: int = Field(description="The event's offset in that partition.")
+    model_version: int = Field(
+        default=1,
+        description="The shard's model, from 1. It rises when a model is loaded, promoted or "
+        "reconfigured.",
+    )
 
 
 # pydantic defines the message, but is too slow to run for every event.
@@ -148,6 +153,7 @@ class Predictions:
         shard: int,
         partitions: Iterable[int],
         offsets: Iterable[int],
+        version: int = 1,
     ) -> list[bytes]:
         messages = map(
             _Message,
@@ -160,6 +166,7 @@ class Predictions:
             self.examples_learned.tolist(),
             partitions,
             offsets,
+            repeat(version),
         )
         return list(map(_encode, messages))
 

@@ -176,6 +176,18 @@ class Schema(Settings):
         """Column order in a Batch. Sorted, so that reordering a config changes nothing."""
         return list(_sorted_columns(tuple(self.features.items())))
 
+    def places_in(self, source: "Schema") -> list[int]:
+        """Where a Batch of `source` has each of this one's columns, or -1 if not with its type."""
+        own, given = all_columns(self.features), all_columns(source.features)
+        places = {
+            name: place
+            for place, name in enumerate(source.feature_names)
+            # An entity's text is not kept, and a category needs its own.
+            if given[name] == own.get(name)
+            and (source.features.get(name) != "entity" or self.features.get(name) == "entity")
+        }
+        return [places.get(name, -1) for name in self.feature_names]
+
     @property
     def fingerprint(self) -> str:
         """A hash that two schemas share when a Batch of one is a Batch of the other."""

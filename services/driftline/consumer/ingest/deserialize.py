@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest.merge import InputRecords
 from driftline.consumer.ingest.source_partitions import FIRST_LABEL_PARTITION
+from driftline.records.schema import Schema
 from driftline.serdes.deserializer import Deserializer, RegistryDeserializer, value_deserializer
 from driftline.serdes.framing import KEY_HEADER, VALUE_HEADER, with_frames
 
@@ -18,8 +19,8 @@ LOOKUP_SECONDS = 0.05
 class RecordDeserializer:
     """Deserializes values and keys, with the schema registry or a descriptor set."""
 
-    def __init__(self, config: ServiceConfig) -> None:
-        names = [*config.features, config.input.id, config.label_id, config.shard_by]
+    def __init__(self, config: ServiceConfig, schema: Schema) -> None:
+        names = [*schema.features, config.input.id, config.label_id, config.shard_by]
         target = config.target.name if config.target else None
         wanted = list(filter(None, [*names, config.input.time, target]))
         registry = config.schema_registry

@@ -20,6 +20,7 @@ from driftline.decoding.labels import LabelDecoder, interleaved
 from driftline.records.batch import Batch
 from driftline.records.metadata import EVENT, LABEL, NO_TIME
 from driftline.records.rejection import Rejection, RejectionCause
+from driftline.records.schema import Schema
 
 _UNTIMED_BEFORE_WARNING = 100
 
@@ -43,19 +44,12 @@ class IngestTask:
 
     def __init__(self, config: ServiceConfig) -> None:
         self._config = config
-        self._fingerprint = config.fingerprint
-        self._decoder = Decoder(
-            config.to_schema(),
-            config.input.id,
-            key_format=config.input.key_format,
-            time_field=config.input.time,
-        )
+        self._use(config.spec.input_schema)
         self._partitioner = Partitioner(config)
         self._label_decoder = None
         if (labels := config.labels) and (id_field := config.label_id):
             target, key_format = config.with_target().target, config.label_key_format
             self._label_decoder = LabelDecoder(target, id_field, labels.value, key_format)
-        self._deserializer = RecordDeserializer(config)
         self._guard = FormatGuard(config)
         self._untimed_events = 0
 
@@ -63,6 +57,23 @@ class IngestTask:
     def registry_outage(self) -> str | None:
         """Why the latest `prepare` got no answer from the schema registry."""
         return self._deserializer.outage
+
+    def read_as(self, schema: Schema) -> None:
+        """Decode these features from now on."""
+        if schema.features != self._schema.features:
+            self._use(schema)
+
+    def _use(self, schema: Schema) -> None:
+        config = self._config
+        self._schema: Schema = schema
+        self._own_places = config.places_in(schema)
+        self._decoder = Decoder(
+            schema,
+            config.input.id,
+            key_format=config.input.key_format,
+            time_field=config.input.time,
+        )
+        self._deserializer = RecordDeserializer(config, schema)
 
     def prepare(self, records: InputRecords) -> IngestResult:
         """Ingest the first `IngestResult.records`: the next one's schema has not come yet."""
@@ -77,7 +88,8 @@ class IngestTask:
         keys = good.keys if roles is None else np.where(roles == EVENT, good.keys, np.array(None))
         rows = Events(decoded.batch, ids, keys.tolist(), *origin, roles, decoded.times)
         self._watch_times(rows)
-        ingested = IngestResult(len(records), decoded.skipped, rows.batch[rows.event_rows])
+        own = rows.batch[rows.event_rows].with_columns(self._own_places)
+        ingested = IngestResult(len(records), decoded.skipped, own)
         shares, unroutable = self._partitioner.split(rows, deserialized[kept])
         rejects = decoded.rejects + [
             Reject(int(decoded.kept[each.index]), "bad_shard_key", each.detail)
@@ -87,7 +99,7 @@ class IngestTask:
             self._reject(ingested, records, reject.index, reject.cause, reject.detail)
         for shard, events in shares.items():
             values = []
-            for piece, value in to_log_records(events, self._fingerprint):
+            for piece, value in to_log_records(events, self._schema):
                 if len(value) <= MAX_RECORD_BYTES:
                     values.append(value)
                     continue

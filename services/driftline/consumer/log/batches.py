@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import msgspec
 import numpy as np
@@ -14,7 +15,7 @@ from driftline.pipeline.join.keys import id_keys
 from driftline.records.batch import MAX_MAGNITUDE, Baskets, Batch
 from driftline.records.categories import MAX_CATEGORY_LENGTH, are_named
 from driftline.records.metadata import EVENT, SHARED_LABEL, RecordMetadata
-from driftline.records.schema import Schema, all_columns
+from driftline.records.schema import Schema, Target, all_columns
 
 # A shard cannot pause inside a log record, so this bounds how long a slow learner holds the loop.
 MAX_RECORD_EVENTS = 4096
@@ -32,6 +33,7 @@ class Events:
     offsets: NDArray[np.int64]
     roles: NDArray[np.uint8] | None = None  # None if every row is an event
     times: NDArray[np.int64] | None = None  # from `input.time`; None without it
+    schema: Schema | None = None  # of `batch`, if it was read from the log
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -45,11 +47,17 @@ class Events:
         origin = self.timestamps[rows], self.partitions[rows], self.offsets[rows]
         roles = None if self.roles is None else self.roles[rows]
         times = None if self.times is None else self.times[rows]
-        return Events(self.batch[rows], ids, keys, *origin, roles, times)
+        return Events(self.batch[rows], ids, keys, *origin, roles, times, self.schema)
 
     @property
     def event_rows(self) -> slice | NDArray[np.intp]:
         return slice(None) if self.roles is None else np.flatnonzero(self.roles == EVENT)
+
+    def batch_for(self, schema: Schema) -> Batch:
+        """With the columns of `schema`. A feature that ingest did not read is missing."""
+        if self.schema is None or self.schema.features == schema.features:
+            return self.batch
+        return self.batch.with_columns(schema.places_in(self.schema))
 
     def without_labels(self) -> "Events":
         return self if self.roles is None else self[self.event_rows]
@@ -60,18 +68,24 @@ class Events:
         return RecordMetadata(id_keys(self.ids), times, roles)
 
 
-def to_log_records(events: Events, fingerprint: str) -> Iterator[tuple[Events, bytes]]:
+def to_log_records(events: Events, schema: Schema) -> Iterator[tuple[Events, bytes]]:
     """Consecutive pieces of `events`, encoded. Only a piece of one event can exceed the limit."""
     # The numbers alone, and a guess at an id and a key.
     event_bytes = 8 * len(events.batch.values) + 28 + 64
     step = min(MAX_RECORD_EVENTS, MAX_RECORD_BYTES // event_bytes)
     for start in range(0, len(events), step):
-        yield from _halved_to_fit(events[start : start + step], fingerprint)
+        yield from _halved_to_fit(events[start : start + step], schema)
 
 
-def from_log_record(data: bytes, fingerprint: str, schema: Schema, where: str) -> Events:
-    record = from_msgpack(data, LogEvents, where)
-    if record.fingerprint != fingerprint:
+def from_log_record(data: bytes, expected: Schema, where: str) -> Events:
+    """Decode a record of the `expected` target. If it names no features, it has those expected."""
+    record, schema = from_msgpack(data, LogEvents, where), expected
+    if record.features and record.features != expected.features:
+        try:
+            schema = _schema(tuple(record.features.items()), expected.target)
+        except ValueError:
+            raise damaged(where, "its features make no sense") from None
+    if record.fingerprint != schema.fingerprint:
         raise ConfigError(
             f"{where} was written for other features or another target. Give every replica the "
             "same config, or start afresh with `driftline reset`."
@@ -98,7 +112,13 @@ def from_log_record(data: bytes, fingerprint: str, schema: Schema, where: str) -
     batch = Batch(values, targets.copy(), record.names, baskets)
     if not _is_sound(batch, schema) or (roles is not None and roles.max() > SHARED_LABEL):
         raise damaged(where, "it holds a value that ingest never writes")
-    return Events(batch, record.ids, record.keys, timestamps, partitions, offsets, roles, times)
+    origin = timestamps, partitions, offsets
+    return Events(batch, record.ids, record.keys, *origin, roles, times, schema)
+
+
+@lru_cache(maxsize=8)
+def _schema(features: tuple[tuple[str, str], ...], target: Target | None) -> Schema:
+    return Schema.model_validate({"features": dict(features), "target": target})
 
 
 def _is_sound(batch: Batch, schema: Schema) -> bool:
@@ -128,19 +148,20 @@ def _spread_out(
     return values
 
 
-def _halved_to_fit(events: Events, fingerprint: str) -> Iterator[tuple[Events, bytes]]:
-    data = _encode(events, fingerprint)
+def _halved_to_fit(events: Events, schema: Schema) -> Iterator[tuple[Events, bytes]]:
+    data = _encode(events, schema)
     if len(data) <= MAX_RECORD_BYTES or len(events) == 1:
         yield events, data
     else:
-        yield from _halved_to_fit(events[: len(events) // 2], fingerprint)
-        yield from _halved_to_fit(events[len(events) // 2 :], fingerprint)
+        yield from _halved_to_fit(events[: len(events) // 2], schema)
+        yield from _halved_to_fit(events[len(events) // 2 :], schema)
 
 
-def _encode(events: Events, fingerprint: str) -> bytes:
+def _encode(events: Events, schema: Schema) -> bytes:
     baskets = events.batch.baskets
     record = LogEvents(
-        fingerprint=fingerprint,
+        fingerprint=schema.fingerprint,
+        features=dict(schema.features),
         ids=events.ids,
         keys=events.keys,
         values=np.asarray(events.batch.values[:, events.event_rows], "<f8").tobytes(),

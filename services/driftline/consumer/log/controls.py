@@ -1,4 +1,4 @@
-"""The commands of `driftline model`, and their passage through the log."""
+"""The commands of `driftline model` and of a rollout, and their passage through the log."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +12,7 @@ CONTROL_KEY = b"control"
 
 @dataclass(frozen=True, slots=True)
 class Control:
-    """An operator's command to a shard."""
+    """A command to a shard. `model` is a saved model to load, or a spec to take on."""
 
     action: Action
     model: bytes = b""

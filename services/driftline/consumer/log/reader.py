@@ -14,6 +14,7 @@ from driftline.consumer.formats import LogControl, damaged, from_msgpack
 from driftline.consumer.log.batches import Events, from_log_record
 from driftline.consumer.log.controls import CONTROL_KEY, Control
 from driftline.monitoring.status import Lag
+from driftline.records.schema import Schema
 
 # More than back-pressure lets ingest write, so that the backlog is the whole of this hop's lag.
 MAX_BACKLOG_RECORDS = 64
@@ -29,6 +30,14 @@ class LogEntry(NamedTuple):
     content: Events | Control
 
 
+class LogStart(NamedTuple):
+    """Where a shard stands in the log, and the features that it reads there."""
+
+    shard: int
+    offset: int
+    schema: Schema
+
+
 class _PartialControl(NamedTuple):
     """A control whose last part has not come, and the events that were written in between."""
 
@@ -40,18 +49,18 @@ class _PartialControl(NamedTuple):
 class LogReader:
     """Fetches and decodes log records into `backlog`."""
 
-    def __init__(self, cluster: Cluster, config: ServiceConfig, starts: dict[int, int]) -> None:
+    def __init__(self, cluster: Cluster, config: ServiceConfig, starts: list[LogStart]) -> None:
         self.backlog: deque[LogEntry] = deque()
         # For each shard, the offset after the last record fetched.
-        self.fetched = dict(starts)
-        self._config, self._fingerprint = config, config.fingerprint
+        self.fetched = {start.shard: start.offset for start in starts}
+        self._schemas = {start.shard: start.schema for start in starts}
         self._partial: dict[int, _PartialControl] = {}
         self._cluster, self._topic = cluster, config.topic("log")
         # Each shard's last stable offset at the latest checks, if a transaction was open there.
         self._open_at = deque[set[tuple[int, int]]]([set()], maxlen=4)
         self._checked_at = time.monotonic()
         self._consumer = cluster.consumer(config.name)
-        self._consumer.assign([TopicPartition(self._topic, s, o) for s, o in starts.items()])
+        self._consumer.assign([TopicPartition(self._topic, s, o) for s, o, _ in starts])
 
     def fetch(self, wait: float) -> None:
         if (room := MAX_BACKLOG_RECORDS - len(self.backlog)) <= 0:
@@ -95,9 +104,7 @@ class LogReader:
         if message.key() == CONTROL_KEY:
             self._add_part(shard, offset, from_msgpack(data, LogControl, where))
             return
-        entry = LogEntry(
-            shard, offset, from_log_record(data, self._fingerprint, self._config, where)
-        )
+        entry = LogEntry(shard, offset, from_log_record(data, self._schemas[shard], where))
         partial = self._partial.get(shard)
         (partial.behind if partial else self.backlog).append(entry)
 

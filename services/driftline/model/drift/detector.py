@@ -14,7 +14,7 @@ from driftline.model.drift.episode import Degradation, ending, fall_at_alarm, wo
 from driftline.model.drift.rule_history import LazyRules, RuleHistory, rules_lacking
 from driftline.model.drift.segments import Segment
 from driftline.model.drift.shifts import feature_shifts
-from driftline.records.batch import Batch
+from driftline.records.batch import Batch, columns_at
 from driftline.records.drift import DriftEvent, EventKind, LazyEvent
 from driftline.records.names import NameStore
 from driftline.records.schema import SupervisedSchema
@@ -149,6 +149,13 @@ class DriftDetector:
             "samples_before": episode.samples if episode else np.empty(0),
             "rest": np.frombuffer(msgspec.msgpack.encode(saved), np.uint8),
         }
+
+    def state_with_columns(self, places: list[int]) -> State:
+        """The state for a detector of other features, whose `places_in` these are given."""
+        state = self.state()
+        for key in ("samples", "samples_before"):
+            state[key] = columns_at(state[key].reshape(-1, len(self._nominal)).T, places).T
+        return state
 
     def restore(self, state: State) -> None:
         alarm, saved = self._alarm, msgspec.msgpack.decode(state["rest"].tobytes(), type=_Saved)

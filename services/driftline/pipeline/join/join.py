@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from driftline.pipeline.join.options import USUAL_NAME_BYTES, LabelOptions
 from driftline.pipeline.join.silence import SILENCE
 from driftline.pipeline.join.status import JoinStatus, Problem
 from driftline.pipeline.join.store import EVENTS, JoinStore
-from driftline.records.batch import Batch
+from driftline.records.batch import Batch, columns_at
 from driftline.records.metadata import LABEL, RecordMetadata
 from driftline.records.names import Names, names_of
 from driftline.records.predictions import renumber
@@ -32,6 +32,24 @@ _HORIZON_WITHOUT_WAIT = 86_400_000.0
 # When many waits end at once, the model is given about this many cells at a time.
 CELLS_AT_ONCE = 1 << 20
 _FEW_NAMES = 256  # are copied sooner than picked out
+SERVED_CELLS = SERIAL - SERVED
+
+
+class ModelCells(NamedTuple):
+    """Where a waiting event keeps the figures of one model."""
+
+    served: int  # the first of SERVED_CELLS
+    derived: int  # the first of history's
+    notes: slice  # the learner's
+
+    @property
+    def confidence(self) -> int:
+        return self.served + CONFIDENCE - SERVED
+
+    @property
+    def answers(self) -> slice:
+        """The model's and its baselines'."""
+        return slice(self.served, self.confidence)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +60,7 @@ class Joined:
     kinds: NDArray[np.uint8]  # [row]: EVENT_ROW, LEARNED_ROW, SCORED_ROW or REPORTED_ROW
     records: Integers  # [row]: the input record at which it came about
     cells: Floats  # [column, row], with rows to spare
-    first_note: int  # the last columns hold the learner's notes
+    own: ModelCells
     first_serial: int
     pending: table.KeyedQueue
 
@@ -56,26 +74,26 @@ class Joined:
 
     @property
     def notes(self) -> Notes:
-        notes, sources = self.cells[self.first_note :], np.empty(len(self.kinds), np.int64)
+        notes, sources = self.cells[self.own.notes], np.empty(len(self.kinds), np.int64)
         matching.find_notes(self.cells[SERIAL], self.first_serial, self.kinds, notes, sources)
         return Notes(notes, sources, 0)
 
     def keep_notes(self) -> None:
         """Store the learner's notes with the waiting events, once it has written them."""
-        self._recall(self.first_note, self.cells[self.first_note :])
+        self.recall(self.own.notes.start, self.cells[self.own.notes])
 
     def recall_derived(self, first: int, figures: Floats) -> Floats:
         """For history's columns from `first` on, the figures that each row's event had."""
-        return self._recall(FEATURES + len(self.batch.values) + first, figures)
+        return self.recall(self.own.derived + first, figures)
 
     def confidences(self, confidences: Floats) -> Floats:
         """For each row, the probability that its event's prediction had."""
-        recalled: Floats = self._recall(CONFIDENCE, confidences[None])[0]
+        recalled: Floats = self.recall(self.own.confidence, confidences[None])[0]
         return recalled
 
     def served(self, answers: Floats) -> Floats:
         """[model or baseline, row]: the answers that each row's event was given."""
-        return self._recall(SERVED, answers).copy()
+        return self.recall(self.own.served, answers).copy()
 
     def head(self, rows: int) -> Self:
         """The first rows. `batch` stays whole, so that their figures reach the later labels."""
@@ -85,12 +103,12 @@ class Joined:
         """The rest, once the head is answered. `renumbered` is as for `LabelJoin.hand_over`."""
         cells, serial = self.cells[:, rows:].copy(), self.first_serial + rows
         if renumbered is not None:
-            cells[SERVED:CONFIDENCE] = renumber(cells[SERVED:CONFIDENCE], renumbered)
-            cells[self.first_note :] = np.nan
+            cells[self.own.answers] = renumber(cells[self.own.answers], renumbered)
+            cells[self.own.notes] = np.nan
         batch, kinds = self.batch[rows:], self.kinds[rows:]
         return replace(self, batch=batch, kinds=kinds, cells=cells, first_serial=serial)
 
-    def _recall(self, column: int, figures: Floats) -> Floats:
+    def recall(self, column: int, figures: Floats) -> Floats:
         """Swap in the figures of each label's event, and store those of the events that wait."""
         count, first = len(self.kinds), self.first_serial
         matching.recall(self.pending, first, count, self.cells, len(self.batch), column, figures)
@@ -100,24 +118,34 @@ class Joined:
 class LabelJoin:
     """Keeps events until their labels come, and labels until their events come.
 
-    With each event it keeps `derived` figures for history, and `note_count` for the learner.
+    With each event it keeps `derived` figures for history, `extra` for a challenger, and
+    `note_count` for the learner.
     """
 
     def __init__(
-        self, schema: SupervisedSchema, options: LabelOptions, note_count: int, derived: int = 0
+        self,
+        schema: SupervisedSchema,
+        options: LabelOptions,
+        note_count: int,
+        derived: int = 0,
+        extra: int = 0,
     ) -> None:
         # A key of history needs no name.
         entities = {name for name, kind in schema.features.items() if kind == "entity"}
         self._schema = schema = schema.expanded()
         self._width = len(schema.features) + derived
+        self.first_extra = FEATURES + self._width
+        notes = slice(self.first_extra + extra, self.first_extra + extra + note_count)
+        self.own_cells = ModelCells(SERVED, self.first_extra - derived, notes)
         self._serial = 0
         named = {name for name, kind in schema.features.items() if kind == "nominal"} - entities
         self._nominal = np.flatnonzero([name in named for name in schema.feature_names])
         totals, silence = np.zeros(1, matching.TOTALS), np.zeros(1, SILENCE)
         totals["sampled_ranks"] = RANKS
-        tables = map(table.empty_table, (FEATURES + self._width + note_count, TARGET + 1, 0))
+        tables = map(table.empty_table, (notes.stop, TARGET + 1, 0))
         kept, unset = names.empty_names(FEATURES + self._nominal), (0, np.inf, np.inf, np.nan)
-        state = matching.JoinState._make((*tables, kept, totals, silence, derived > 0, *unset))
+        gives_notice = derived + extra > 0
+        state = matching.JoinState._make((*tables, kept, totals, silence, gives_notice, *unset))
         self.store = JoinStore(state)
         self._clock = StreamClock()
         self.configure(options)
@@ -141,14 +169,26 @@ class LabelJoin:
         """The default label as a Batch's target, or NaN."""
         return self._store.default
 
-    def hand_over(self, renumbered: Floats) -> None:
+    def take_over(self, previous: "LabelJoin", columns: list[int]) -> None:
+        """Fill a new join from another. `columns` has the old place of each cell, or -1."""
+        state = previous.state()
+        state["events_cells"] = columns_at(state["events_cells"].T, columns).T
+        self.restore(state, 0)
+        self.configure(self.options)
+
+    def hand_over(self, renumbered: Floats, own: ModelCells | None = None) -> None:
         """Prepare for another model, or fewer classes. `renumbered` has new indexes, or NaN."""
+        own = own or self.own_cells
+        self.forget(own.notes)
         cells, places = self._store.events.cells, table.places(self._store.events)
-        self._store.events.changed[places] = True
-        cells[places, FEATURES + self._width :] = np.nan
         if self._schema.target.task != "regression":
-            served = cells[places, SERVED:CONFIDENCE]
-            cells[places, SERVED:CONFIDENCE] = renumber(served, renumbered)
+            cells[places, own.answers] = renumber(cells[places, own.answers], renumbered)
+
+    def forget(self, columns: slice) -> None:
+        """Clear these cells of every waiting event."""
+        places = table.places(self._store.events)
+        self._store.events.cells[places, columns] = np.nan
+        self._store.events.changed[places] = True
 
     def accept_silence(self) -> None:
         """Take silence for the default again, and learn the labels' usual rate afresh."""
@@ -187,9 +227,9 @@ class LabelJoin:
                 :, kinds != matching.EVENT_ROW
             ]
             given = given | names.look_up(self._store.names, codes)
-        batch, notes = Batch(values, cells[TARGET], given), FEATURES + self._width
+        batch, own = Batch(values, cells[TARGET], given), self.own_cells
         pending = self.store.pinned_events
-        return Joined(batch, kinds, rows.records[:count], rows.cells, notes, first_serial, pending)
+        return Joined(batch, kinds, rows.records[:count], rows.cells, own, first_serial, pending)
 
     def _match(
         self, records: matching.JoinInput, cursor: NDArray[Any]
@@ -263,9 +303,9 @@ class LabelJoin:
         self.store.restore(state)
         self.check_classes(class_count)
 
-    def check_classes(self, class_count: int) -> None:
+    def check_classes(self, class_count: int, own: ModelCells | None = None) -> None:
         events = self._store.events
-        served = events.cells[table.places(events), SERVED:CONFIDENCE]
+        served = events.cells[table.places(events), (own or self.own_cells).answers]
         if class_count and ((served < 0) | (served >= class_count)).any():
             raise ValueError("a pending event refers to an unknown class")
 
