@@ -127,6 +127,9 @@ BLOCKS = {
     "joining": grid_block("pending", "joins", "Pending events", ".1f"),
     "delays": grid_block("drift", "delays", "A fall", ".0%", {"Median delay, labels": ".0f"}),
     "alarms": grid_block("drift", "alarms", "Stationary stream", ".1f"),
+    "drift shops": grid_block("drift", "shops", "Learner", ".1f"),
+    "drift rhythm": grid_block("drift", "rhythm", "Labels", ".1f"),
+    "drift rare": grid_block("drift", "rare", "The rare class's share", ".1f"),
     "file length": grid_block(
         *("file_length", "formats", "Format", ",.0f"),
         dict.fromkeys(["CPU-seconds to start", "1x", "10x"], ".1f"),

@@ -33,7 +33,7 @@ _LONGEST_TEXT = 80
 _WEEKDAY_NAMES: dict[float, str] = {}
 # 1 January 1970 was a Thursday.
 WEEKDAYS = ("Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed")
-_WEEKDAY_CODES = np.array([category_code(day, _WEEKDAY_NAMES) for day in WEEKDAYS])
+WEEKDAY_CODES = np.array([category_code(day, _WEEKDAY_NAMES) for day in WEEKDAYS])
 
 
 def looks_like_timestamp(value: object) -> bool:
@@ -84,7 +84,7 @@ def split_instants(
     """Turn `seconds` into hours in place, and fill `weekdays` with category codes."""
     missing = np.isnan(seconds)
     days, hours = np.divmod(np.floor(np.where(missing, 0, seconds)).astype(np.int64) // 3600, 24)
-    seconds[:], weekdays[:] = hours, _WEEKDAY_CODES[days % 7]
+    seconds[:], weekdays[:] = hours, WEEKDAY_CODES[days % 7]
     seconds[missing] = weekdays[missing] = np.nan
     names.update(_WEEKDAY_NAMES)
 

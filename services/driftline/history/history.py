@@ -41,7 +41,7 @@ class History:
         options: HistoryOptions,
     ) -> None:
         self.options, self._arguments = options, (features, columns, target, options)
-        self._plan = plan = plan_history(features, target, options)
+        self.plan = plan = plan_history(features, target, options)
         self.names = [feature.name for feature in plan.features]
         # The code of `labels.default`, or NaN. It is a setting, and so is not saved.
         self.default_label = math.nan
@@ -92,7 +92,7 @@ class History:
 
     def peek(self, values: Floats, clocks: NDArray[Any], event_times: NDArray[Any]) -> Floats:
         """The [feature, row] that each event would get if it came next. Nothing is counted."""
-        outcomes = np.full((len(self._plan.outcomes), 1 + len(clocks)), np.nan)
+        outcomes = np.full((len(self.plan.outcomes), 1 + len(clocks)), np.nan)
         is_event = np.ones(len(clocks), np.bool_)
         return self._run(values, outcomes, is_event, clocks, event_times, counting=False)
 
@@ -205,7 +205,7 @@ class History:
         kept, step = np.append(0, np.sort(newest)), PIECE_BYTES // old.blank.nbytes
         for at in range(0, len(kept), step):
             part = kept[at : at + step]
-            words = layout.converted(old.words[part], previous._plan, self._plan)
+            words = layout.converted(old.words[part], previous.plan, self.plan)
             slots = np.arange(at, at + len(part))
             self._set_table(table.overwritten(self._table, slots, words, old.stamps[part]))
         self._table.counters["evictions"] = old.counters["evictions"] + size - len(kept)
@@ -235,7 +235,7 @@ class History:
         self._rows_counted, self._marked_rows, self._first_label = 0, 0, math.nan
         self._marked_size = 1
         try:
-            self._set_table(table.new_table(self.options.max_keys, layout.blank_record(self._plan)))
+            self._set_table(table.new_table(self.options.max_keys, layout.blank_record(self.plan)))
         except MemoryError:
             raise ConfigError("history.max_keys needs more memory than this machine has.") from None
 

@@ -53,7 +53,7 @@ class SupervisedModel(OnlineModel):
         self._sightings = Sightings() if open_ended else None
         self._drops_classes = isinstance(self._learner, DropsClasses)
         self.quality = MetricTracker(schema.target.task, self._classes)
-        self.drift = DriftDetector(schema.expanded())
+        self.drift = DriftDetector(schema)
 
     @property
     def examples_learned(self) -> int:
@@ -103,6 +103,7 @@ class SupervisedModel(OnlineModel):
         self._learner.restore(state)
         renumbered = self._classes.keep(kept)
         self.quality.renumber(renumbered)
+        self.drift.renumber(renumbered)
         return renumbered
 
     def _process(
@@ -129,8 +130,8 @@ class SupervisedModel(OnlineModel):
         )
         answers, events = all_answers(segments), []
         if late or count or not all_learned:
-            served = self._score(labels, answers, classes_known, late)
-            events = self.drift.follow(segments, served)
+            served, confidences = self._score(labels, answers, classes_known, late)
+            events = self.drift.follow(segments, served, confidences, batch.context)
         self._examples_learned += count
         return Predictions(
             self._classes.names,
@@ -144,17 +145,19 @@ class SupervisedModel(OnlineModel):
 
     def _score(
         self, labels: Floats, answers: Answers, classes_known: Integers, late: ServedAnswers | None
-    ) -> Floats:
-        """Update the measures, and return the predictions that the labels judged."""
+    ) -> tuple[Floats, Floats | None]:
+        """Update the measures. Returns the predictions that were judged, and their confidences."""
         if late:
             late.keep_notes()
         served = self.quality.record(labels, answers.predictions, late.served if late else None)
+        confidences = None
         if self._classes.names:
             shares, recalled = answers.probabilities, None
+            confidences = confidences_of(answers.predictions, shares)
             if late:
-                recalled = late.confidences(confidences_of(answers.predictions, shares))
+                confidences = recalled = late.confidences(confidences)
             self.quality.record_probabilities(labels, served, shares, classes_known, recalled)
-        return served
+        return served, confidences
 
     def status(self) -> ModelStatus:
         return ModelStatus(

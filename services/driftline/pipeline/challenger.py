@@ -17,6 +17,7 @@ from driftline.pipeline.slot import Slot
 from driftline.pipeline.spec import with_features_of
 from driftline.records.batch import Batch
 from driftline.records.metadata import RecordMetadata
+from driftline.records.names import Names
 from driftline.records.predictions import Predictions
 
 # A waiting event keeps both models' `answer_figures`.
@@ -88,14 +89,19 @@ class Challenger:
             self._times = self.own_history.read_times(metadata)
 
     def process_joined(
-        self, joined: Joined, rival: tuple[Batch, Predictions], frozen: bool, join: LabelJoin
+        self,
+        joined: Joined,
+        rival: tuple[Batch, Predictions],
+        frozen: bool,
+        join: LabelJoin,
+        names: Names,
     ) -> None:
         own, rows = replace(joined, own=self.cells(join)), rival[0]
         if not self._shares_rows:
             own = _with_columns(own, self._places, not self.own_history)
             rows = own.batch
         if self.own_history:
-            rows = self.own_history.process_joined(own, self._times, join.default, frozen)
+            rows = self.own_history.process_joined(own, self._times, join.default, frozen, names)
         hand_over = partial(join.hand_over, own=own.own)
         answers = self.slot.model.process(rows, not frozen, own, hand_over)
         self._compare(rows.targets, rival[1], answers, partial(joined.recall, join.first_extra))

@@ -5,10 +5,12 @@ import numpy as np
 from driftline.history.history import History
 from driftline.kernels.types import Floats, Integers, State
 from driftline.pipeline.clock import StreamClock
+from driftline.pipeline.context import ContextReader
 from driftline.pipeline.join.join import Joined
 from driftline.pipeline.join.matching import EVENT_ROW, LEARNED_ROW, REPORTED_ROW
-from driftline.records.batch import Batch
+from driftline.records.batch import Batch, RowContext
 from driftline.records.metadata import EVENT, LABEL, RecordMetadata
+from driftline.records.names import Names
 from driftline.records.schema import Schema, SupervisedSchema
 
 # The clock takes a step of up to this share of the shortest window without further evidence.
@@ -32,6 +34,7 @@ class HistoryStage:
         if before:
             self.clock.restore(before.clock.state())
             self.history.take_over(before.history)
+        self._context = ContextReader(schema, self.history.plan)
         self._horizon = float(min(options.window_milliseconds.values()))
         places = {name: at for at, name in enumerate([*schema.feature_names, *self.history.names])}
         self._order = [places[name] for name in model_schema.feature_names]
@@ -55,7 +58,9 @@ class HistoryStage:
         derived = self.history.process(
             batch.values, batch.targets, roles, clocks, own, frozen=frozen, names=batch.names
         )
-        return self._for_model(batch, derived, batch.targets)
+        labelled = ~np.isnan(batch.targets)
+        context = self._context.read(batch, derived, np.minimum(own, clocks), labelled, batch.names)
+        return self._for_model(batch, derived, batch.targets, context)
 
     def read_times(self, metadata: RecordMetadata) -> tuple[Floats, Floats]:
         """Move the clock through a batch, for `process_joined`."""
@@ -64,7 +69,12 @@ class HistoryStage:
         return self._read_clock(times)
 
     def process_joined(
-        self, joined: Joined, times: tuple[Floats, Floats], default: float, frozen: bool
+        self,
+        joined: Joined,
+        times: tuple[Floats, Floats],
+        default: float,
+        frozen: bool,
+        names: Names,
     ) -> Batch:
         """Count the join's rows. A label is learned with the values that its event had."""
         batch, kinds = joined.batch, joined.kinds
@@ -85,7 +95,10 @@ class HistoryStage:
             names=batch.names,
         )
         targets = np.where(kinds == REPORTED_ROW, np.nan, batch.targets)
-        return self._for_model(batch, joined.recall_derived(1, derived), targets)
+        derived = joined.recall_derived(1, derived)
+        happened = np.minimum(event_times, clocks)
+        context = self._context.read(batch, derived, happened, kinds == EVENT_ROW, names)
+        return self._for_model(batch, derived, targets, context)
 
     def state(self, with_rows: bool) -> State:
         return {**self.history.state(with_rows), "clock": self.clock.state()}
@@ -100,6 +113,9 @@ class HistoryStage:
         clocks = self.clock.read(np.array(times), self._horizon, tolerance).likely
         return clocks, np.where(times < 0, clocks, times)
 
-    def _for_model(self, batch: Batch, derived: Floats, targets: Floats) -> Batch:
+    def _for_model(
+        self, batch: Batch, derived: Floats, targets: Floats, context: RowContext | None = None
+    ) -> Batch:
         columns = [*batch.values, *derived]
-        return Batch(np.array([columns[at] for at in self._order]), targets, batch.names)
+        values = np.array([columns[at] for at in self._order])
+        return Batch(values, targets, batch.names, context=context)

@@ -4,6 +4,8 @@ import numpy as np
 
 from driftline.kernels.types import State, restored
 from driftline.model.classes import Classes
+from driftline.model.drift.cusum import LossTest
+from driftline.model.drift.rare import RareClassWatch
 from driftline.model.metrics.ranking import RankingTracker
 from driftline.pipeline.clock import StreamClock
 from driftline.pipeline.join.matching import TIME, TOTALS
@@ -22,6 +24,14 @@ def upgrade(version: int, parts: dict[str, State]) -> None:
     if version < 2 and "confusion" in parts["quality"]:
         _add_sightings(parts)
         parts["ranking"] = RankingTracker(Classes(Target(name="any"), [])).state()
+    if version < 2 and "drift" in parts:
+        _add_rhythm_and_rare_classes(parts["drift"])
+
+
+def _add_rhythm_and_rare_classes(drift: State) -> None:
+    """Format 1 watched neither, so both start afresh."""
+    drift.update({key: LossTest(0).state()[key] for key in ("surprises", "rhythm", "usual")})
+    drift.update({f"rare.{key}": array for key, array in RareClassWatch().state().items()})
 
 
 def _add_sightings(parts: dict[str, State]) -> None:

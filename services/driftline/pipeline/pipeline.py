@@ -116,10 +116,14 @@ class Pipeline:
             own = challenger.rivals_rows(joined) if challenger else joined
             rows = own.batch
             if self._history and times:
-                rows = self._history.process_joined(own, times, join.default, self.frozen)
+                rows = self._history.process_joined(
+                    own, times, join.default, self.frozen, batch.names
+                )
             predictions = self.model.process(rows, not self.frozen, own, join.hand_over)
             if challenger:
-                challenger.process_joined(joined, (rows, predictions), self.frozen, join)
+                challenger.process_joined(
+                    joined, (rows, predictions), self.frozen, join, batch.names
+                )
             rounds.append(predictions[joined.event_rows])
         return SplicedPredictions.of(rounds) if len(rounds) > 1 else rounds[0]
 

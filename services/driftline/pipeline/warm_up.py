@@ -16,13 +16,16 @@ from driftline.records.schema import Schema, Target
 @cache
 def warm_up(kind: str, late_labels: bool = False, history: bool = False) -> None:
     """Run every kernel that a pipeline with this kind of learner will call."""
-    batch = Batch(np.zeros((1, 2)), np.arange(2.0), {})
+    batch = Batch(np.zeros((3, 2)), np.arange(2.0), {})
     metadata = RecordMetadata.of_events(id_keys(["a", "b"]), np.arange(2))
     for variant in ({"search": "genetic"}, {"search": "apriori"}) if kind == "armga" else ({},):
         options = parse_options({"kind": kind, **variant}, "Learner")
         target = Target(name="y") if options.takes_target else None
         pipeline = Pipeline.new(
-            Schema(features={"x": "entity" if history and target else "numeric"}, target=target),
+            Schema(
+                features={"at": "timestamp", "x": "entity" if history and target else "numeric"},
+                target=target,
+            ),
             options,
         )
         pipeline.process(batch, metadata)

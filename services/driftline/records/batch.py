@@ -1,7 +1,7 @@
 """Rows of events as columns: what every reader makes and every model takes."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,32 @@ class Baskets:
         return Baskets(starts, self.codes[places])
 
 
+class EntityColumns(NamedTuple):
+    """One entity feature of some rows."""
+
+    codes: NDArray[np.float64]
+    habits: NDArray[np.float64]  # for regression, the key's mean label on this weekday; or NaN
+
+
+@dataclass(frozen=True, slots=True)
+class RowContext:
+    """When each row's event happened and whom it was about. No learner sees it."""
+
+    hours: NDArray[np.float64]  # whole ones, since 1970
+    entities: dict[str, EntityColumns]
+    # The rows that may introduce a key. A late label cannot, since its key's text is gone.
+    spelled: NDArray[np.bool_]
+    names: dict[float, str]
+    clock_features: frozenset[str]  # those of history's that move with the clock alone
+
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Self:
+        entities = {
+            name: EntityColumns(codes[rows], habits[rows])
+            for name, (codes, habits) in self.entities.items()
+        }
+        return replace(self, hours=self.hours[rows], entities=entities, spelled=self.spelled[rows])
+
+
 @dataclass(frozen=True, slots=True)
 class Batch:
     """Rows as columns. NaN is a missing value or label, and categories are `category_code`s."""
@@ -47,6 +73,7 @@ class Batch:
     targets: NDArray[np.float64]  # [row]
     names: dict[float, str]  # the text of every hashed code in values, targets and baskets
     baskets: Baskets | None = None  # the feature of type `items`, if there is one
+    context: RowContext | None = None  # history gives it, for drift detection
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -55,7 +82,9 @@ class Batch:
         baskets = self.baskets and self.baskets[rows]
         # Indexing by an array would lay the result out row by row.
         values = self.values[:, rows] if isinstance(rows, slice) else self.values.take(rows, axis=1)
-        return Batch(values, self.targets[rows], self.names, baskets)
+        return Batch(
+            values, self.targets[rows], self.names, baskets, self.context and self.context[rows]
+        )
 
     def with_columns(self, places: list[int]) -> "Batch":
         """The same rows under another schema, whose `places_in` this one's are given."""

@@ -33,6 +33,32 @@ class RuleOutline(_DriftPart):
     )
 
 
+class RareClassFall(_DriftPart):
+    """The chance that a label of a rare class was thought likelier to be one than another label."""
+
+    before: float = Field(description="This AUC before the fall. At 0.5 the model is blind.")
+    now: float = Field(description="The AUC since the fall began or, at the close, of late.")
+
+
+class KeyFall(_DriftPart):
+    """One entity that went wrong."""
+
+    key: str = Field(description="Its value of the feature.")
+    before: float = Field(description="The event's `metric` over its own earlier labels.")
+    now: float = Field(description="The same over its last few.")
+
+
+class EntityFall(_DriftPart):
+    """The keys of an `entity` feature whose labels the model now misses."""
+
+    feature: str = Field(description="Its name.")
+    wrong: int = Field(description="How many keys are wrong now, earlier events' included.")
+    watched: int = Field(description="How many keys are watched.")
+    keys: list[KeyFall] = Field(
+        description="Up to 50, surest first. Empty if over a quarter of those watched are wrong."
+    )
+
+
 class DriftEvent(_DriftPart):
     """A fall in quality, or its end. Positions count labels, as `examples_learned` does."""
 
@@ -59,7 +85,15 @@ class DriftEvent(_DriftPart):
     now: float = Field(description="The metric since the fall began or, at the close, of late.")
     features: list[FeatureShift] = Field(
         description="Up to five that moved, furthest first. None suggests that the labels' "
-        "meaning has changed."
+        "meaning has changed. Features that follow the clock are left out."
+    )
+    rare_auc: RareClassFall | None = Field(
+        default=None,
+        description="Set if the rare classes raised the event, and at the close of its episode. "
+        "`metric`, which covers all labels, may then have hardly moved.",
+    )
+    entities: EntityFall | None = Field(
+        default=None, description="Set if some entities raised the event. Likewise."
     )
     rules_gone: list[RuleOutline] = Field(
         default=[],

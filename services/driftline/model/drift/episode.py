@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from driftline.kernels.types import Floats
-from driftline.model.drift.cusum import BLOCK, HISTORY, Cusum
+from driftline.model.drift.cusum import HISTORY, LossTest
+from driftline.model.drift.rule_history import LazyRules
 
 # In blocks.
 _SHORT, _RECENT, _PLATEAU = 8, 16, 64
@@ -26,6 +27,24 @@ class Degradation(msgspec.Struct, frozen=True):
     worst_loss: float
 
 
+class Causes(msgspec.Struct):
+    """The tests that have raised an alarm in an episode."""
+
+    overall: bool = False
+    rare: Degradation | None = None  # in blocks of rare labels
+    entities: dict[str, int] = {}  # each feature, and the position of its last alarm
+
+
+@dataclass(slots=True)
+class Episode:
+    """A fall that has not ended."""
+
+    fall: Degradation
+    samples: Floats  # rows from before it
+    rules: LazyRules  # likewise
+    causes: Causes
+
+
 @dataclass(frozen=True, slots=True)
 class Ending:
     """How a fall in quality ended."""
@@ -35,7 +54,7 @@ class Ending:
     loss: float
 
 
-def fall_at_alarm(alarm: Cusum) -> Degradation:
+def fall_at_alarm(alarm: LossTest) -> Degradation:
     status = alarm.status[0]
     onset, now = int(status["onset"]), _blocks_done(alarm)
     end = max(int(status["calibrated"]), now - HISTORY + _SHORT)
@@ -46,12 +65,26 @@ def fall_at_alarm(alarm: Cusum) -> Degradation:
     )
 
 
-def worst_loss(fall: Degradation, alarm: Cusum) -> float:
+def fall_since(alarm: LossTest, onset: int) -> Degradation:
+    """What became of the loss since a block that another test points to."""
+    now = _blocks_done(alarm)
+    onset = max(0, min(onset, now - 1))
+    turn = max(onset, now - HISTORY + _PLATEAU, 1)
+    before = float(_span(alarm.losses, max(0, turn - _PLATEAU), turn).mean())
+    status, since = alarm.status[0], float(_since(alarm, onset).mean())
+    return Degradation(onset, float(status["reference"]), float(status["noise"]), before, since)
+
+
+def recent_loss(alarm: LossTest) -> float:
+    return float(_since(alarm, max(0, _blocks_done(alarm) - _RECENT)).mean())
+
+
+def worst_loss(fall: Degradation, alarm: LossTest) -> float:
     losses = _since(alarm, fall.onset)
     return max(fall.worst_loss, float(_running_means(losses).max()))
 
 
-def ending(fall: Degradation, alarm: Cusum) -> Ending | None:
+def ending(fall: Degradation, alarm: LossTest) -> Ending | None:
     """How the fall has ended, if it has, judged only by what came after the last alarm."""
     now = _blocks_done(alarm)
     start = max(int(alarm.status[0]["restart"]), now - HISTORY)
@@ -70,11 +103,11 @@ def ending(fall: Degradation, alarm: Cusum) -> Ending | None:
     return None
 
 
-def _blocks_done(alarm: Cusum) -> int:
-    return int(alarm.status[0]["labels"]) // BLOCK
+def _blocks_done(alarm: LossTest) -> int:
+    return alarm.labels // alarm.block
 
 
-def _since(alarm: Cusum, block: int) -> Floats:
+def _since(alarm: LossTest, block: int) -> Floats:
     now = _blocks_done(alarm)
     return _span(alarm.losses, max(block, now - HISTORY), now)
 

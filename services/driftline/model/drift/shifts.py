@@ -1,6 +1,7 @@
 """Which features differ between two samples of rows."""
 
 import math
+from collections.abc import Container
 
 import numpy as np
 
@@ -14,11 +15,17 @@ _FALSE_SHIFT_CHANCE = 0.01  # for all features together
 
 
 def feature_shifts(
-    schema: SupervisedSchema, before: Floats, after: Floats, names: dict[float, str]
+    schema: SupervisedSchema,
+    before: Floats,
+    after: Floats,
+    names: dict[float, str],
+    skipped: Container[str] = (),
 ) -> list[FeatureShift]:
     """The features that differ between two samples of [row, feature], largest shift first."""
     tests, shifts = 2 * len(schema.features), []
     for feature, old, new in zip(schema.feature_names, before.T, after.T, strict=True):
+        if feature in skipped:
+            continue
         candidates = [(_missing_shift(feature, old, new), _by_chance(old, new, tests))]
         old, new = np.sort(old[old == old]), np.sort(new[new == new])
         if len(old) and len(new):
