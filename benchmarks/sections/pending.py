@@ -41,8 +41,6 @@ def costs(
     """Under default limits. The pieces go to files, as the service's go to Kafka."""
     features = {f"c{n}": "nominal" for n in range(categories)}
     features |= {f"x{n}": "numeric" for n in range(numbers)}
-    pipeline = Pipeline.new(Schema(features=features, target={"name": "y"}), OgaOptions())
-    pipeline.expect_labels(LabelOptions())
     random, step, files = np.random.default_rng(0), min(events, 20_000 // len(features)), []
 
     def send(pipeline: Pipeline, first: int, stop: int) -> None:
@@ -63,12 +61,19 @@ def costs(
             written += files[-1].write_bytes(storage.pack({}, {"join": piece}))
         return written / 2**20
 
-    send(pipeline, 0, events)
-    base, saving = timed(partial(write, pipeline.tables()["join"].pieces(PIECE_BYTES)))
-    waiting = pipeline.join_status().pending_events
-    send(pipeline, events, events + waiting // 100)
-    changes = write(pipeline.tables()["join"].changes(PIECE_BYTES))
-    pipeline = Pipeline.from_bytes(pipeline.to_bytes(with_tables=False))
+    def fill_and_save() -> tuple[bytes, int, float, float, float]:
+        """A function of its own, so that its pipeline is freed before the next is restored."""
+        pipeline = Pipeline.new(Schema(features=features, target={"name": "y"}), OgaOptions())
+        pipeline.expect_labels(LabelOptions())
+        send(pipeline, 0, events)
+        base, saving = timed(partial(write, pipeline.tables()["join"].pieces(PIECE_BYTES)))
+        waiting = pipeline.join_status().pending_events
+        send(pipeline, events, events + waiting // 100)
+        changes = write(pipeline.tables()["join"].changes(PIECE_BYTES))
+        return pipeline.to_bytes(with_tables=False), waiting, base, saving, changes
+
+    model, waiting, base, saving, changes = fill_and_save()
+    pipeline = Pipeline.from_bytes(model)
     _, loading = timed(partial(pipeline.restore_tables, map(Path.read_bytes, files)))
     assert pipeline.join_status().pending_events >= waiting
     return {
