@@ -101,5 +101,5 @@ BLOCKS = {
     "handover": grid_block("handover", "signals", "Seconds after", ".1f"),
     "many keys": grid_block("many_keys", "keys", "Keys", ",.0f", {"Takeover, s": ".1f"}),
     "live changes": grid_block("live_changes", "edits", "Edit", ".3f", dict.fromkeys(_COUNTS, ",")),
-    "chaos": grid_block("chaos", "events", "Events", ","),
+    "chaos": grid_block("chaos", "events", "Stream", ","),
 }

@@ -6,20 +6,18 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
 from driftline.admin.export import committed_pipeline
-from driftline.broker.cluster import Cluster, Topic
+from driftline.broker.cluster import Cluster
 from tests.chaos.faults import SESSION_SECONDS, Faults
-from tests.consumer.deployment import PATIENCE_SECONDS, Deployment, Tail, payments, wait_until
+from tests.chaos.streams import SHARDS, STREAMS
+from tests.consumer.deployment import Deployment, Tail, wait_until
 from tests.kafka.launcher import bootstrap_servers, running_nodes
 
-SHARDS = 2
-LABEL_DELAY = 500
-BAD_EVERY = 1000
 READS_BETWEEN_FAULTS = 20
 
 
@@ -53,19 +51,27 @@ class Report:
 
 
 def run_chaos(
-    events: int, faults: int, seed: int, folder: Path, tell: Callable[[str], object] = print
+    stream: str,
+    events: int,
+    faults: int,
+    seed: int,
+    folder: Path,
+    tell: Callable[[str], object] = print,
 ) -> Report:
     """The seed fixes the faults and their order. Where each lands is up to the scheduler."""
     with running_nodes([None] * 3) as nodes:
         cluster = Cluster({"bootstrap.servers": bootstrap_servers(nodes)})
         wait_until(lambda: len(cluster.admin.list_topics(timeout=60).brokers) == len(nodes))
         calm, troubled = Deployment(cluster, folder), Deployment(cluster, folder)
-        _load(calm, events)
+        calm.settings["kafka"]["session.timeout.ms"] = 1000 * SESSION_SECONDS
+        due, backtest = STREAMS[stream](calm, events, seed, folder)
         troubled.settings = {**calm.settings, "name": troubled.name}
         try:
             calm.start_replica()
             with closing(Tail(calm)) as tail:
-                expected = _finish(calm, tail, events)
+                expected = _finish(calm, tail, due)
+            # Where there is a backtest, the troubled run answers to that.
+            expected = replace(expected, predictions=backtest or expected.predictions)
             started, random, allowance = time.monotonic(), Random(seed), folder / "allowance"
             share = events // (faults + 1)
             paced = [sys.executable, "-m", "tests.chaos.paced_replica", allowance]
@@ -83,7 +89,7 @@ def run_chaos(
                     mischief.kinds[kind]()
                 _allow(allowance, sys.maxsize)
                 mischief.wait_until_mended()
-                found = _finish(troubled, tail, events)
+                found = _finish(troubled, tail, due)
             rollbacks = sum(len(replica.logged("Rolling back")) for replica in troubled.replicas)
         finally:
             calm.kill_replicas()
@@ -92,32 +98,15 @@ def run_chaos(
     return Report(Counter(plan), rollbacks, seconds, **_compare(found, expected, events))
 
 
-def _load(deployment: Deployment, count: int) -> None:
-    """Events without their targets, and labels that follow them. The last events get none."""
-    labels = f"{deployment.name}-labels"
-    deployment.settings |= {"shards": SHARDS, "labels": {"topic": labels}}
-    deployment.settings["kafka"]["session.timeout.ms"] = 1000 * SESSION_SECONDS
-    deployment.cluster.create_topics([Topic(deployment.input), Topic(labels)])
-    producer = deployment.cluster.producer({"queue.buffering.max.messages": 0})
-    first_time = int(time.time() * 1000) - count - LABEL_DELAY
-    for row, event in enumerate(map(json.loads, payments(count))):
-        label = {"id": row, "fraud": event.pop("fraud")}
-        value = json.dumps(event) if row % BAD_EVERY else "not JSON"
-        producer.produce(deployment.input, value, timestamp=first_time + row)
-        if row < count - 2 * LABEL_DELAY:
-            producer.produce(labels, json.dumps(label), timestamp=first_time + row + LABEL_DELAY)
-    assert producer.flush(PATIENCE_SECONDS) == 0
-
-
 def _allow(allowance: Path, offset: int) -> None:
     draft = allowance.with_suffix(".new")
     draft.write_text(str(offset))
     draft.replace(allowance)
 
 
-def _finish(deployment: Deployment, tail: Tail, events: int) -> Outcome:
+def _finish(deployment: Deployment, tail: Tail, predictions_due: int) -> Outcome:
     with suppress(AssertionError):  # What never comes is counted as lost.
-        tail.wait_for(events - len(range(0, events, BAD_EVERY)))
+        tail.wait_for(predictions_due)
     for replica in deployment.replicas:
         if replica.process.poll() is None:
             replica.wait_for("Starting")
