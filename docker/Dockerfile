@@ -36,6 +36,6 @@ ENV PATH=/opt/driftline/libexec:/opt/driftline/bin:$PATH \
     PYTHONUNBUFFERED=1
 USER 10001:10001
 WORKDIR /tmp
-EXPOSE 9464
+EXPOSE 8080 9464
 ENTRYPOINT ["driftline"]
 CMD ["--help"]

@@ -61,6 +61,9 @@ services:
   oga:
     <<: *model
     command: [serve, /etc/driftline/oga.yaml]
+    ports: ["127.0.0.1:8080:8080"]
+    environment:
+      HTTP_TOKEN: ${HTTP_TOKEN:-local}
 
   iblstreams:
     <<: *model

@@ -67,6 +67,11 @@ properties:
       properties:
         config: {$ref: "#/$defs/ServiceConfig"}
         replicas: {type: integer, minimum: 0, description: "Default: one for each shard."}
+        httpToken:
+          description: A Secret with the token of `config.http`.
+          type: object
+          additionalProperties: false
+          properties: {existingSecret: *text, key: *text}
         pod: &pod {$ref: "#/$defs/Pod"}
   producer:
     description: Sends a generator's or a file's rows to a topic, without end.
@@ -130,7 +135,7 @@ properties:
   networkPolicy:
     type: object
     additionalProperties: false
-    properties: {enabled: *switch, metricsFrom: *objects, egress: *objects}
+    properties: {enabled: *switch, metricsFrom: *objects, httpFrom: *objects, egress: *objects}
 $defs:
   Pod:
     description: Kubernetes settings, passed through whole.

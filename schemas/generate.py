@@ -1,4 +1,4 @@
-"""Writes the JSON Schemas, the chart's too, and docs/reference.md. Run it with `make schemas`."""
+"""Writes the schemas, the chart's too, and docs/reference.md. Run it with `make schemas`."""
 
 import json
 from pathlib import Path
@@ -10,10 +10,12 @@ from driftline.records.drift import DriftEvent
 from driftline.records.predictions import Prediction
 from driftline.records.rejection import Rejection
 from driftline.records.snapshot import Snapshot
+from schemas.openapi import openapi
 from schemas.reference import reference_page
 
 FOLDER = Path(__file__).parent
 CHART_SCHEMA = FOLDER.parent / "helm" / "driftline" / "values.schema.json"
+OPENAPI = FOLDER / "openapi.json"
 REFERENCE = FOLDER.parent / "docs" / "reference.md"
 MESSAGES = {
     "prediction": Prediction,
@@ -53,5 +55,6 @@ def reference() -> str:
 if __name__ == "__main__":
     for path, text in generated_files().items():
         path.write_text(text)
+    OPENAPI.write_text(json.dumps(openapi(), indent=2) + "\n")
     CHART_SCHEMA.write_text(chart_schema())
     REFERENCE.write_text(reference(), encoding="utf-8")

@@ -29,6 +29,7 @@ from driftline.admin import export  # noqa: F401 (imported now, to be given the 
 from driftline.admin.control import send_control
 from driftline.broker.cluster import Topic
 from driftline.consumer.log.controls import Control
+from driftline.consumer.predictor import Predictor
 from driftline.consumer.service import Service
 from tests.consumer.deployment import Deployment, metric
 from tests.memory_kafka import MemoryCluster, MemoryConsumer, MemoryKafka, failure
@@ -100,6 +101,8 @@ class Replica:
         self.calls: list[tuple] = []
         self.faults: list[_Fault] = []
         self.running, self.activity = True, 0
+        # Clear it to stall the standby's thread.
+        self.following = True
         self._kafka, self._stop, self._member = kafka, _Stop(kafka.clock), None
         cluster = MemoryCluster(kafka, config.kafka, lambda made: _Watched(made, self._intercept))
         self.service = Service(config, cluster, self._stop)
@@ -111,7 +114,14 @@ class Replica:
         return self.service._unready or "ok"
 
     def pipeline(self, shard: int = 0):
-        return self.service._in_memory[shard].pipeline
+        return self.service.standby.owned[shard].pipeline
+
+    def ask(self, events, keys=None) -> list:
+        """What POST /predict has for each event: a prediction as a dict, or a Refusal."""
+        events = [json.dumps(each).encode() if isinstance(each, dict) else each for each in events]
+        predictor = Predictor(self.service.config, self.service.standby.find)
+        outcomes = predictor.predict(events, keys or [None] * len(events))
+        return [json.loads(each) if isinstance(each, bytes) else each for each in outcomes]
 
     def metric(self, name: str, **labels: str) -> float | None:
         return metric(self.service, name, **labels)
@@ -120,6 +130,8 @@ class Replica:
         """One pass of the main loop, and so at most one transaction."""
         try:
             next(self._loop)
+            if self.following:
+                self.service.standby.step()
         except (StopIteration, Crash):
             self.running = False
         except Exception:

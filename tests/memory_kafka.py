@@ -108,6 +108,9 @@ class MemoryProducer:
     def __len__(self) -> int:
         return len(self._receipts)
 
+    def list_topics(self, topic, timeout) -> None:
+        pass
+
     def init_transactions(self, timeout) -> None:
         if (previous := self._kafka.producers.get(self._id)) is not None:
             self._kafka.end(previous.transaction, "aborted")

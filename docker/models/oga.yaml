@@ -7,3 +7,4 @@ features:
 target: {name: decision}
 learner: {kind: oga}
 metrics: {host: 0.0.0.0}
+http: {host: 0.0.0.0, token: "${HTTP_TOKEN}"}

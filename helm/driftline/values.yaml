@@ -43,11 +43,14 @@ kafka:
 models: {}
 #  fraud:
 #    # The whole config of `driftline serve`. `name` defaults to the entry's key, `kafka` is laid
-#    # over the settings above, and the chart sets `metrics`.
+#    # over the settings above, and the chart sets `metrics` and `http.host`.
 #    config:
 #      input: {topic: payments, id: payment_id}
 #      features: {amount: numeric, card.country: nominal}
 #      target: {name: is_fraud}
+#      http: {port: 8080}
+#    # With `http`, a Secret that holds the token.
+#    httpToken: {existingSecret: fraud-http, key: token}
 #    # Default: one for each shard. Any more stand by.
 #    replicas: 2
 #    # Any key of `pod`, below.
@@ -162,5 +165,7 @@ networkPolicy:
   enabled: false
   # Peers that may read the metrics port, such as your Prometheus. Empty means any pod.
   metricsFrom: []
+  # Peers that may ask a model over HTTP. Empty means the pods of the release's namespace.
+  httpFrom: []
   # Egress rules besides DNS. Empty means the ports of the bootstrap servers, at any address.
   egress: []

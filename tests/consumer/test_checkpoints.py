@@ -177,7 +177,7 @@ def test_an_idle_service_writes_no_model_and_a_busy_one_about_what_arrived(drive
     for _ in range(5):
         driver.run(shard.MAX_CHECKPOINT_SECONDS + 1)
     assert chunk_bytes() == whole
-    assert driver.replica.service._in_memory[0].status().checkpoint_time > driver.clock.now - 60
+    assert driver.replica.service.standby.owned[0].status().checkpoint_time > driver.clock.now - 60
 
     send_round(driver, 1, count=50)
     driver.control("freeze")
@@ -257,7 +257,7 @@ def test_kafka_compacts_old_bases_away_and_the_model_is_whole(deployment, monkey
             for number in range(first, first + 6):
                 send_round(deployment, number)
                 deployment.wait_for_predictions(150 * (number + 1))
-            live = service._in_memory[0].pipeline
+            live = service.standby.owned[0].pipeline
         aborted = deployment.open_transaction("stranger")
         for key in table_records(deployment):
             aborted.produce(topic, None, key)

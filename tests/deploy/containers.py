@@ -1,7 +1,7 @@
 """Runs a pod's or a Compose service's own arguments, environment and files, on this machine.
 
-Three things change: files move to a folder, the broker is the test's, and metrics are served on a
-free loopback port.
+Three things change: files move to a folder, the broker is the test's, and servers listen on
+free loopback ports.
 """
 
 import os
@@ -62,6 +62,9 @@ class Container:
         if self.serves:
             assert self.config["metrics"]["host"] == "0.0.0.0", "others could not reach it"
             loopback = {"metrics": {"host": "127.0.0.1", "port": metrics_port}}
+            if http := self.config.get("http"):
+                assert http["host"] == "0.0.0.0", "others could not reach it"
+                loopback["http"] = http | {"host": "127.0.0.1", "port": 0}
             files[self.arguments[1]] = yaml.safe_dump(self.config | loopback)
         folder.mkdir()
         moved = {path: folder / Path(path).name for path in files}

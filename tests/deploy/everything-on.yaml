@@ -17,6 +17,8 @@ models:
       target: {name: is_fraud, classes: ["no", "yes"]}
       learner: {kind: oga, seed: 12345678}
       kafka: {client.rack: b}
+      http: {}
+    httpToken: {existingSecret: fraud-http}
     pod:
       resources: {limits: {memory: 4Gi}}
       env: [{name: REGION, value: eu}]

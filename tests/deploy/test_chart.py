@@ -171,6 +171,21 @@ def test_the_dashboard_arrives_unchanged(full):
     assert json.loads(shipped) == json.loads((CHART / "files" / "dashboard.json").read_text())
 
 
+def test_http_gets_a_port_a_token_and_a_way_in_only_where_it_is_asked_for(full, loaded):
+    http, [container] = loaded(full.config("fraud")).http, full.pod("fraud")["spec"]["containers"]
+    assert (http.host, http.token) == ("0.0.0.0", "${HTTP_TOKEN}")
+    secret = {"secretKeyRef": {"name": "fraud-http", "key": "token"}}
+    assert {"name": "HTTP_TOKEN", "valueFrom": secret} in container["env"]
+    assert {"name": "http", "containerPort": http.port} in container["ports"]
+    ports = [full.one("Service", name)["spec"]["ports"][1:] for name in ("fraud", "prices")]
+    assert ports == [[{"name": "http", "port": 8080, "targetPort": "http"}], []]
+    assert full.one("NetworkPolicy")["spec"]["ingress"][1:] == [
+        {"ports": [{"protocol": "TCP", "port": "http"}], "from": [{"podSelector": {}}]}
+    ]
+    without = render(model() | {"networkPolicy": {"enabled": True}})
+    assert len(without.one("NetworkPolicy")["spec"]["ingress"]) == 1
+
+
 def test_the_network_policy_lets_every_model_reach_its_brokers():
     values = model(kafka={"bootstrap.servers": "other:9096, [::1]:9097,plain"})
     values |= {"kafka": {"bootstrapServers": "a:9093,b:9093"}, "networkPolicy": {"enabled": True}}
@@ -185,6 +200,9 @@ def test_the_network_policy_lets_every_model_reach_its_brokers():
         ({"kafka": {"bootstrapServers": ""}}, "bootstrapServers"),
         (model(featurs={}), "featurs"),
         (model(learner={"kind": "oga", "window": 1}), "window"),
+        (model(http={}), "needs a token"),
+        (model(http={"token": "hunter2"}), "token in plain sight"),
+        (model(http={"token": "${T}", "port": 9464}), "serves the metrics"),
         (model(metrics={"port": 80}), "metrics"),
         ({"models": {"producer": {"config": CONFIG}}}, "producer"),
         ({"models": {"Fraud_2": {"config": CONFIG}}}, "Fraud_2"),

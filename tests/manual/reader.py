@@ -61,6 +61,7 @@ class Reader:
         given = yaml.safe_load(block.text)
         if "models" in given:
             Path(block.file).write_text(block.text)
+            assert render(block.text).all("Deployment")
             return
         rest = {"name": "part", **stand_ins.CONFIG} if "name" not in given else {}
         lacking = "".join(yaml.safe_dump({k: v}) for k, v in rest.items() if k not in given)
@@ -71,10 +72,13 @@ class Reader:
             self._save(block.file, block.text)
 
     def _save(self, name: str, text: str) -> None:
-        """Only the broker's address and the metrics port differ from what a reader would have."""
+        """Only the broker's address and the ports differ from what a reader would have."""
         if name.endswith(".yaml"):
             local = {"kafka": {"bootstrap.servers": self._broker}, "metrics": {"port": 0}}
-            text = yaml.safe_dump(yaml.safe_load(text) | local)
+            given = yaml.safe_load(text)
+            if "http" in given:
+                local["http"] = {"port": 0}
+            text = yaml.safe_dump(given | local)
         Path(name).write_text(text)
 
     def _run(self, command: str) -> None:
@@ -85,6 +89,12 @@ class Reader:
             kept = (each for each in options if each not in ("--wait", "--create-namespace"))
             assert render("", *kept, name=release).all("Deployment")
         if not_run.is_excused(self._page, command):
+            return
+        if command.startswith("curl "):
+            port = self._service.wait_for("Answering")["port"]
+            _, *options = shlex.split(command.replace(":8080/", f":{port}/"))
+            wait_until(lambda: self._service.logged("Ready"))
+            subprocess.run(["curl", "--noproxy", "*", *options], check=True)
             return
         arguments = driftline_arguments(command.replace(SHOWN_BROKER, self._broker))
         assert arguments, f"Nothing runs `{command}`. Teach Reader to, or list it in not_run.py."

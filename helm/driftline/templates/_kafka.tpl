@@ -30,7 +30,7 @@
   {{- $spelledOut := regexReplaceAll "\\$\\{(\\w+|file:[^}]+)\\}" (toString $value) "" }}
   {{- $secret := regexMatch "(?i)(password|passphrase|secret|key\\.pem|jaas\\.config|user\\.info|token)$" $key }}
   {{- if or (and $secret (not (has $spelledOut (list "" ":")))) (regexMatch "://[^/@]*:[^/@]+@" $spelledOut) }}
-    {{- fail (printf "%s would put %s in plain sight. Use kafka.sasl.existingSecret, or write ${NAME} and set NAME from a Secret in pod.env, or ${file:PATH} and mount one." (first $) $key) }}
+    {{- fail (printf "%s would put %s in plain sight. Use an existingSecret, or write ${NAME} and set NAME from a Secret in pod.env, or ${file:PATH} and mount one." (first $) $key) }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{/* Every model by key, as JSON, each with its complete config, replicas and pod. */}}
+{{/* Every model by key, as JSON, each with its complete config, replicas, env and pod. */}}
 {{- define "driftline.models" -}}
 {{- $given := deepCopy .Values.models }}
 {{- if not $given }}
@@ -22,8 +22,24 @@
   {{- $_ := set $config "name" $name }}
   {{- $_ := set $config "kafka" (mergeOverwrite (include "driftline.kafkaSettings" $ | fromJson) ($config.kafka | default dict)) }}
   {{- $_ := set $config "metrics" (dict "host" "0.0.0.0" "port" 9464) }}
+  {{- $env := list }}
+  {{- if kindIs "map" $config.http }}
+    {{- include "driftline.refuseSecrets" (list (printf "models.%s.config.http" $key) (dict "token" ($config.http.token | default ""))) }}
+    {{- $_ := set $config "http" (merge (dict "host" "0.0.0.0") $config.http (dict "port" 8080)) }}
+    {{- with dig "httpToken" "existingSecret" "" $model }}
+      {{- $_ := set $config.http "token" "${HTTP_TOKEN}" }}
+      {{- $secret := dict "name" . "key" ($model.httpToken.key | default "token") }}
+      {{- $env = list (dict "name" "HTTP_TOKEN" "valueFrom" (dict "secretKeyRef" $secret)) }}
+    {{- end }}
+    {{- if not $config.http.token }}
+      {{- fail (printf "models.%s.config.http needs a token. Name a Secret in models.%s.httpToken.existingSecret." $key $key) }}
+    {{- end }}
+    {{- if eq (int $config.http.port) 9464 }}
+      {{- fail (printf "models.%s.config.http.port cannot be 9464, which serves the metrics." $key) }}
+    {{- end }}
+  {{- end }}
   {{- $replicas := dig "replicas" ($config.shards | default 1) $model }}
-  {{- $_ := set $models $key (dict "config" $config "replicas" $replicas "pod" ($model.pod | default dict)) }}
+  {{- $_ := set $models $key (dict "config" $config "replicas" $replicas "env" $env "pod" ($model.pod | default dict)) }}
 {{- end }}
 {{- toJson $models }}
 {{- end }}

@@ -1,6 +1,8 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $servers := list .Values.kafka.bootstrapServers }}
+{{- $http := false }}
 {{- range include "driftline.models" . | fromJson }}
+  {{- $http = or $http .config.http }}
   {{- $servers = append $servers (get .config.kafka "bootstrap.servers") }}
 {{- end }}
 {{- $kafkaPorts := list }}
@@ -26,6 +28,12 @@ spec:
             matchLabels:
               {{- include "driftline.selectorLabels" (list . "test") | nindent 14 }}
         {{- .Values.networkPolicy.metricsFrom | default (list (dict "namespaceSelector" dict)) | toYaml | nindent 8 }}
+    {{- if $http }}
+    - ports:
+        - {protocol: TCP, port: http}
+      from:
+        {{- .Values.networkPolicy.httpFrom | default (list (dict "podSelector" dict)) | toYaml | nindent 8 }}
+    {{- end }}
   egress:
     - ports:
         - {protocol: UDP, port: 53}

@@ -9,4 +9,7 @@ spec:
     {{- include "driftline.selectorLabels" (list $ $key) | nindent 4 }}
   ports:
     - {name: metrics, port: {{ $model.config.metrics.port }}, targetPort: metrics}
+    {{- with $model.config.http }}
+    - {name: http, port: {{ .port }}, targetPort: http}
+    {{- end }}
 {{- end }}

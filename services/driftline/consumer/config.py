@@ -13,6 +13,7 @@ from driftline.config.loader import read_config
 from driftline.decoding.keys import KeyFormat
 from driftline.errors import ConfigError, MistakeAt
 from driftline.history.features import learner_schema
+from driftline.http.options import HttpConfig
 from driftline.learners.options import OgaOptions
 from driftline.learners.registry import LearnerOptions
 from driftline.pipeline.join.options import LabelFeed, LabelOptions
@@ -146,6 +147,7 @@ class ServiceConfig(Schema):
         description="The field that chooses an event's shard, such as a customer. Default: the id.",
     )
     metrics: MetricsConfig = Field(default_factory=MetricsConfig)
+    http: HttpConfig | None = None
 
     @field_validator("kafka", mode="before")
     @classmethod

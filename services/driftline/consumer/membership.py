@@ -10,8 +10,13 @@ from driftline.broker.group_offsets import GroupOffsets
 from driftline.broker.settings import ClientSettings
 from driftline.consumer.config import ServiceConfig
 
-# Under the newer protocol the broker decides these, and librdkafka refuses them.
-_CLASSIC_DEFAULTS: ClientSettings = {"session.timeout.ms": 8000, "heartbeat.interval.ms": 500}
+SESSION_SECONDS = 8
+# Under the newer protocol the broker decides these, and librdkafka refuses them. A standby hears
+# that the owner has gone only in the answer to a heartbeat.
+_CLASSIC_DEFAULTS: ClientSettings = {
+    "session.timeout.ms": 1000 * SESSION_SECONDS,
+    "heartbeat.interval.ms": 100,
+}
 _CLASSIC_FIXED: ClientSettings = {"partition.assignment.strategy": "cooperative-sticky"}
 
 

@@ -81,8 +81,11 @@ class Recovery:
             return Shard.fresh(self._config, number)
         if self._watermarks(topic, number)[1] < commit.log_offset:
             raise damaged(topic, f"partition {number} ends before offset {commit.log_offset}")
-        if in_memory and in_memory.resume_at(commit):
-            return in_memory
+        if in_memory and in_memory.manifest:
+            sources = commit.source_topics or in_memory.manifest.source_topics
+            require_same_sources(self._config, sources)
+            if in_memory.resume_at(commit):
+                return in_memory
         if in_memory:
             in_memory.discard()
         checkpoint = read_checkpoint(self._cluster, self._config, number, commit)

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from threading import Event
 
@@ -22,11 +22,12 @@ from driftline.consumer.ingest.task import IngestTask
 from driftline.consumer.log.rollout import Rollout
 from driftline.consumer.membership import GroupMembership
 from driftline.consumer.ownership import require_ownership
+from driftline.consumer.predictor import Predictor
 from driftline.consumer.recovery import read_latest, require_fit
-from driftline.consumer.shard import Shard
+from driftline.consumer.standby import Standby
 from driftline.consumer.topics import create_own_topics, require_access
 from driftline.consumer.transaction import transactional_producer
-from driftline.consumer.worker import IDLE_SECONDS, Worker
+from driftline.consumer.worker import Worker
 from driftline.errors import ConfigError
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.server import serving
@@ -35,6 +36,8 @@ from driftline.pipeline.sharding import shards_of
 from driftline.pipeline.warm_up import warm_up
 
 RETRY_SECONDS = 0.5
+# A poll that brings shards still waits this out.
+STANDBY_POLL_SECONDS = 0.02
 STUCK_SECONDS = 120.0
 
 # Refusals that trying again cannot cure.
@@ -82,7 +85,8 @@ class Service:
         # The open transaction that it waits for, as /readyz puts it.
         self._blocked: str | None = None
         self._polled_at: float | None = None
-        self._in_memory: dict[int, Shard] = {}
+        self.standby = Standby(self._cluster, config)
+        self.metrics.followers = self.standby.statuses
 
     @property
     def ready(self) -> bool:
@@ -91,15 +95,19 @@ class Service:
 
     def run(self) -> None:
         """Serve until `stop`. Raises DriftlineError for what only a person can put right."""
-        probes = {"/healthz": self._stuck, "/readyz": lambda: self._unready}
+        probes = {
+            "/healthz": self._stuck,
+            "/readyz": lambda: self._unready or self.standby.problem(),
+        }
         where = self.config.metrics
         with serving(where.host, where.port, self.metrics.registry, probes) as self.port:
             log.info("Starting", extra={"host": where.host, "port": self.port})
-            deque(self.iterations(), maxlen=0)
+            with self.standby.running(self._stop), self._answering_requests():
+                deque(self.iterations(), maxlen=0)
         log.info("Stopped")
 
     def iterations(self) -> Iterator[None]:
-        """The main loop, without the HTTP server. It yields after each pass."""
+        """The main loop, without servers or the standby's thread. It yields after each pass."""
         if self._prepare():
             with closing(GroupMembership(self._cluster, self.config)) as membership:
                 while not self._stop.is_set():
@@ -125,6 +133,20 @@ class Service:
             finally:
                 self._stop.set()
                 outcome.result()
+
+    @contextmanager
+    def _answering_requests(self) -> Iterator[None]:
+        with ExitStack() as started:
+            if http := self.config.http:
+                # Only now, since the server's library is slow to import.
+                from driftline.http.metrics import HttpMetrics
+                from driftline.http.server import serving_predictions
+
+                predict = Predictor(self.config, self.standby.find).predict
+                metrics = HttpMetrics(self.config.name, self.metrics.registry)
+                port = started.enter_context(serving_predictions(http, predict, metrics))
+                log.info("Answering requests", extra={"host": http.host, "port": port})
+            yield
 
     def _prepare(self) -> bool:
         """Do all that is slow before the group depends on us. False if stopped first."""
@@ -155,6 +177,8 @@ class Service:
             self._rollout.had_company = True
             producer.init_transactions(REQUEST_SECONDS)
             read_latest(cluster, config, 0, partial(require_fit, config))
+            self._set_unready("restoring")
+            self.standby.prepare()
 
     def _warm_up(self) -> None:
         """After the checks with Kafka, so that their errors do not wait for the compiler."""
@@ -173,10 +197,10 @@ class Service:
         membership.poll(0)
         changes, owned = membership.changes, membership.shards
         if owned is not None:
-            self._in_memory = {n: shard for n, shard in self._in_memory.items() if n in owned}
+            self.standby.assign(owned)
         if not owned:
             self._set_unready("joining the consumer group" if owned is None else None)
-            self._poll(membership, 4 * IDLE_SECONDS)
+            self._poll(membership, STANDBY_POLL_SECONDS)
             return
         self._set_unready(self._blocked or "restoring")
         log.info("Taking over shards", extra={"shards": sorted(owned)})
@@ -189,9 +213,9 @@ class Service:
             self.metrics,
             self._ingest,
             self._rollout,
-            self._in_memory,
+            self.standby.owned,
         )
-        self._in_memory, self._blocked = worker.shards, None
+        self.standby.owned, self._blocked = worker.shards, None
         with closing(worker):
             while self._poll(membership, 0) == changes and not worker.input_has_changed():
                 if self._stop.is_set():
@@ -244,6 +268,7 @@ class Service:
             self._stop.wait(RETRY_SECONDS)
 
     def _set_unready(self, reason: str | None) -> None:
+        reason = reason or self.standby.problem()
         if reason is None and not self.ready:
             log.info("Ready")
         self._unready = reason

@@ -4,6 +4,8 @@ import logging
 import math
 import time
 from collections.abc import Iterator
+from hashlib import sha256
+from threading import Lock
 
 import msgspec
 
@@ -46,6 +48,11 @@ class Shard:
 
     def __init__(self, config: ServiceConfig, number: int, pipeline: Pipeline) -> None:
         self.number = number
+        # Held to change the pipeline or to use its model, which requests do on another thread.
+        self.lock = Lock()
+        self.discarded = False
+        # While set, it is a copy of another replica's, and publishes nothing.
+        self._following = False
         # The first log record that the model has not seen.
         self.position = 0
         # That of the newest checkpoint.
@@ -71,26 +78,19 @@ class Shard:
         return cls(config, number, Pipeline.of(config.spec))
 
     @classmethod
+    def to_follow(cls, config: ServiceConfig, number: int, checkpoint: Checkpoint) -> "Shard":
+        shard = cls(config, number, pipeline_of_checkpoint(config, checkpoint))
+        shard.pipeline.restore_tables(checkpoint.pieces)
+        shard.position, shard.manifest = checkpoint.manifest.log_offset, checkpoint.manifest
+        shard._following = True
+        return shard
+
+    @classmethod
     def restored(
         cls, config: ServiceConfig, number: int, checkpoint: Checkpoint, at: CommitMetadata
     ) -> "Shard":
-        manifest = checkpoint.manifest
-        shard = cls(config, number, pipeline_of_checkpoint(config, checkpoint))
-        shard.pipeline.restore_tables(checkpoint.pieces)
-        shard.position, shard.manifest = manifest.log_offset, manifest
-        shard._replay_to, shard._saved, shard._refusal = at, at.state_offset, at.refusal
-        shard._tables = TableWriter(
-            number, shard.pipeline.tables(), manifest.tables, at.table_chunks
-        )
-        shard._must_save = (
-            manifest.release != RELEASE or manifest.source_topics != config.source_topics
-        )
-        if at.events_since and manifest.release != RELEASE:
-            log.warning(
-                "Replaying events that release %s processed; what is learned from them may differ",
-                manifest.release,
-            )
-        shard._go_live_if_caught_up()
+        shard = cls.to_follow(config, number, checkpoint)
+        shard._take_over(at)
         return shard
 
     @property
@@ -107,23 +107,50 @@ class Shard:
         unsent = isinstance(self._saved, OutputBatch) and not self._saved.offsets
         if self.manifest is None or unsent:
             return False
+        if self._following:
+            same = self.manifest.checkpoint == committed.checkpoint
+            if usable := same and self.position <= committed.log_offset:
+                self._take_over(committed)
+            return usable
         return (self._replay_to or self.commit_metadata()) == committed
+
+    def stand_by(self) -> bool:
+        """Go on as a copy of the next owner's. False if it has changes that no log repeats."""
+        if not self._following and self._must_save:
+            return False
+        self._following, self._replay_to, self._saved = True, None, 0
+        return not self.discarded
+
+    def pass_checkpoint(self, manifest: Manifest) -> bool:
+        """Take the owner's newer checkpoint for its own, if it holds this very model."""
+        with self.lock:
+            model = sha256(self.pipeline.to_bytes(with_tables=False)).hexdigest()
+        ours = self.position, model, self.pipeline.frozen
+        if ours != (manifest.log_offset, manifest.sha256, manifest.frozen):
+            return False
+        for table in self.pipeline.tables().values():
+            table.mark()
+        self.manifest, self._events_since_save, self._replay_seconds = manifest, 0, 0.0
+        return True
 
     def discard(self) -> None:
         """Free its memory for the shard that is restored in its place. It never resumes."""
         self.manifest, self._tables = None, TableWriter(self.number, {})
-        self.pipeline = Pipeline(self.pipeline.schema, self.pipeline.model)
+        with self.lock:
+            self.discarded = True
+            self.pipeline = Pipeline(self.pipeline.schema, self.pipeline.model)
 
     def apply(self, offset: int, content: Events | Control) -> list[OutputBatch]:
         """Take in one log entry. Gives nothing that was published before."""
-        self.position = offset + 1
-        if isinstance(content, Events):
-            return self._process(content)
-        self._apply_control(content)
-        return []
+        with self.lock:
+            self.position = offset + 1
+            if isinstance(content, Events):
+                return self._process(content)
+            self._apply_control(content)
+            return []
 
     def _apply_control(self, control: Control) -> None:
-        """A checkpoint follows in the same transaction, so no control is ever replayed."""
+        """A checkpoint follows in the same transaction, so only a follower repeats a control."""
         self._must_save, self._refusal = True, None
         self._snapshot_due, self._snapshot_examples = -math.inf, None
         facts = {"action": control.action, "shard": self.number}
@@ -153,7 +180,7 @@ class Shard:
         predictions = self.pipeline.process(batch, events.metadata())
         self._replay_seconds += time.perf_counter() - started + _RECORD_SECONDS
         self._events_since_save += len(events)
-        if self.replaying:
+        if self.replaying or self._following:
             self._go_live_if_caught_up()
             return []
         events = events.without_labels()
@@ -175,7 +202,8 @@ class Shard:
         if examples == self._snapshot_examples or too_soon:
             return None
         started = time.thread_time()
-        self._published = self.pipeline.model.snapshot(self._config.name, self.number)
+        with self.lock:
+            self._published = self.pipeline.model.snapshot(self._config.name, self.number)
         message = self._published.to_json(MAX_RECORD_BYTES)
         pause = max(SNAPSHOT_SECONDS, _PAUSE_TO_SNAPSHOT_RATIO * (time.thread_time() - started))
         self._snapshot_due, self._snapshot_examples = now + pause, examples
@@ -201,7 +229,8 @@ class Shard:
             return
         # Until the last record is out, no commit describes this shard.
         self.manifest, started = None, time.monotonic()
-        model = self.pipeline.to_bytes(with_tables=False)
+        with self.lock:
+            model = self.pipeline.to_bytes(with_tables=False)
         self._save_seconds = time.monotonic() - started
         pieces = self._tables.save(self.pipeline.tables(), self._state_offset, len(model))
         yield from map(self._state_output, filter(None, pieces))
@@ -248,8 +277,10 @@ class Shard:
     def status(self) -> ShardStatus:
         assert self.manifest, "a shard is saved in its first transaction"
         self._status_at, self._status_position = time.monotonic(), self.position
+        with self.lock:
+            model = self.pipeline.model.status()
         return ShardStatus(
-            model=self.pipeline.model.status(),
+            model=model,
             join=self.pipeline.join_status(),
             history=self.pipeline.history_status(),
             frozen=self.pipeline.frozen,
@@ -260,6 +291,25 @@ class Shard:
             checkpoint_time=self.manifest.written_at,
             checkpoint_bytes=self.manifest.stored_bytes,
         )
+
+    def _take_over(self, at: CommitMetadata) -> None:
+        """Become the owner's, from anywhere between the checkpoint of `at` and its offset."""
+        assert self.manifest, "a follower starts from a checkpoint"
+        manifest = self.manifest
+        self._replay_to, self._saved, self._refusal = at, at.state_offset, at.refusal
+        tables = self.pipeline.tables()
+        self._tables = TableWriter(self.number, tables, manifest.tables, at.table_chunks)
+        self._must_save = (
+            manifest.release != RELEASE or manifest.source_topics != self._config.source_topics
+        )
+        if at.events_since and manifest.release != RELEASE:
+            log.warning(
+                "Replaying events that release %s processed; what is learned from them may differ",
+                manifest.release,
+            )
+        with self.lock:
+            self._following = False
+            self._go_live_if_caught_up()
 
     def _go_live_if_caught_up(self) -> None:
         if self._replay_to is None or self.position < self._replay_to.log_offset:

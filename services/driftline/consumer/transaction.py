@@ -15,6 +15,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer, Topic
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import REQUEST_SECONDS, timed_out
 from driftline.broker.settings import ClientSettings
+from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import MAX_RECORD_BYTES
 from driftline.consumer.membership import GroupMembership
 from driftline.errors import ConfigError
@@ -102,13 +103,19 @@ class TransactionWriter:
     """A transactional producer. After an error, close it and learn from Kafka what happened."""
 
     def __init__(
-        self, cluster: Cluster, membership: GroupMembership, id_prefix: str, shards: frozenset[int]
+        self,
+        cluster: Cluster,
+        membership: GroupMembership,
+        config: ServiceConfig,
+        shards: frozenset[int],
     ) -> None:
         self._cluster, self._membership = cluster, membership
         # A worker writes under the id of its lowest shard. Claiming every shard's id aborts what
         # an earlier owner left open, which would otherwise block readers until it timed out.
         for shard in sorted(shards, reverse=True):
-            self._producer = transactional_producer(cluster, f"{id_prefix}{shard}")
+            self._producer = transactional_producer(cluster, f"{config.shard_transactions}{shard}")
+            # A client that has no connection yet often waits half a second for its coordinator.
+            self._producer.list_topics(config.topic("log"), REQUEST_SECONDS)
             self._producer.init_transactions(REQUEST_SECONDS)
         self._several_shards = len(shards) > 1
         self._calls = SimpleQueue[_Call | None]()

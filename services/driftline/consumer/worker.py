@@ -13,12 +13,14 @@ from driftline.broker.cluster import Cluster
 from driftline.broker.group_offsets import group_offset_reader
 from driftline.broker.topic_watch import TopicWatch
 from driftline.consumer.config import ServiceConfig
+from driftline.consumer.formats import Manifest
 from driftline.consumer.ingest.back_pressure import BackPressure
 from driftline.consumer.ingest.reader import InputReader
 from driftline.consumer.ingest.task import IngestResult, IngestTask
 from driftline.consumer.log.batches import Events
 from driftline.consumer.log.reader import LogReader
 from driftline.consumer.log.rollout import Rollout
+from driftline.consumer.log.trimming import Trimmer
 from driftline.consumer.membership import GroupMembership
 from driftline.consumer.recovery import Recovery
 from driftline.consumer.shard import Shard
@@ -46,8 +48,8 @@ class _Iteration:
     predicted: list[tuple[int, Events]] = field(default_factory=list)
     # The shards with a new status to report.
     reporting: set[int] = field(default_factory=set)
-    # For each shard saved in this iteration, the log offset of the checkpoint before.
-    saved: dict[int, int] = field(default_factory=dict)
+    # For each shard saved in this iteration, the checkpoint before.
+    saved: dict[int, Manifest | None] = field(default_factory=dict)
 
     def add_checkpoint(self, outputs: Iterator[OutputBatch]) -> None:
         held = 0
@@ -76,13 +78,14 @@ class Worker:
         rollout: Rollout,
         in_memory: Mapping[int, Shard],
     ) -> None:
-        self._cluster, self._config, self._metrics = cluster, config, metrics
+        self._config, self._metrics = config, metrics
+        self._trimmer = Trimmer(cluster, config.topic("log"))
         self._ingest, owned = ingest, membership.shards or frozenset()
         self._rollout = rollout
         rollout.restart()
         with ExitStack() as opened:
             opened.callback(metrics.forget_assignment)
-            writer = TransactionWriter(cluster, membership, config.shard_transactions, owned)
+            writer = TransactionWriter(cluster, membership, config, owned)
             self._writer = opened.enter_context(closing(writer))
             others = opened.enter_context(closing(group_offset_reader(cluster, config.name)))
             self._pressure = BackPressure(others, config.topic("log"))
@@ -175,7 +178,7 @@ class Worker:
                 work.outputs.append(pieces)
                 work.reporting.add(number)
             if shard.save_due(stopping=forced):
-                work.saved[number] = shard.manifest.log_offset if shard.manifest else 0
+                work.saved[number] = shard.manifest
                 work.add_checkpoint(shard.save())
                 work.reporting.add(number)
 
@@ -228,7 +231,7 @@ class Worker:
             self._metrics.set_shard(number, self.shards[number].status())
         for number, previous_checkpoint in work.saved.items():
             if previous_checkpoint:
-                self._cluster.trim(self._config.topic("log"), number, previous_checkpoint)
+                self._trimmer.note_replaced(number, previous_checkpoint)
 
     def _positions(self) -> dict[int, int]:
         return {number: shard.position for number, shard in self.shards.items()}

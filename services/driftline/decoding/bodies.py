@@ -135,7 +135,7 @@ def whole_object(
     try:
         value = msgspec.json.decode(body)
     except (ValueError, RecursionError):
-        value = _parse_leniently(body)
+        value = parse_leniently(body)
     if isinstance(value, dict | Unreadable):
         return value
     return Unreadable("not_an_object", "the record is JSON, but not an object")
@@ -151,7 +151,7 @@ def _without_nans(payload: bytes) -> bytes:
     return payload
 
 
-def _parse_leniently(payload: bytes) -> object:
+def parse_leniently(payload: bytes) -> object:
     """Accepts `NaN` and `Infinity`, which Python writes although JSON has no such values."""
     try:
         return json.loads(payload.decode("utf-8-sig"))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -46,16 +46,18 @@ class Decoded:
     skipped: int  # tombstones and empty values
     times: NDArray[np.int64] | None = None  # each row's event time; None without a time field
 
+    def __getitem__(self, rows: NDArray[np.intp]) -> "Decoded":
+        ids = self.ids and [self.ids[row] for row in rows.tolist()]
+        times = None if self.times is None else self.times[rows]
+        return Decoded(self.batch[rows], self.kept[rows], ids, self.rejects, self.skipped, times)
+
     def without(self, errors: dict[int, tuple[RejectionCause, str]]) -> "Decoded":
         """The same records, with these rows rejected."""
         if not errors:
             return self
         rejects = [Reject(int(self.kept[row]), *error) for row, error in errors.items()]
         good = np.delete(np.arange(len(self.kept)), list(errors))
-        ids = self.ids and [self.ids[row] for row in good.tolist()]
-        rejects = sorted(self.rejects + rejects)
-        times = None if self.times is None else self.times[good]
-        return Decoded(self.batch[good], self.kept[good], ids, rejects, self.skipped, times)
+        return replace(self[good], rejects=sorted(self.rejects + rejects))
 
 
 class Decoder:
@@ -84,7 +86,9 @@ class Decoder:
         """Decode the values. `keys` are needed only where they are the ids."""
         cells, unreadable, empty = self._parser.parse(payloads)
         rejects = [Reject(index, *error) for index, error in unreadable.items()]
-        kept = np.delete(np.arange(len(payloads)), [*empty, *unreadable])
+        kept = np.arange(len(payloads))
+        if empty or unreadable:
+            kept = np.delete(kept, [*empty, *unreadable])
         width = len(self._keys)
         columns = {key: cells[at::width] for at, key in enumerate(self._keys)}
         column = partial(dotted_column, columns.__getitem__)

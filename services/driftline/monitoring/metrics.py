@@ -19,7 +19,7 @@ from driftline.monitoring.histogram import Histogram
 from driftline.monitoring.labels import JOIN_METRICS, warn_of_new_problems
 from driftline.monitoring.measures import MEASURE_GAUGES, SPLIT_MEASURE_GAUGES
 from driftline.monitoring.phrases import RANKS, Phrasebook
-from driftline.monitoring.status import Lag, ShardStatus
+from driftline.monitoring.status import FollowerStatus, Lag, ShardStatus
 from driftline.records.batch import Batch
 from driftline.records.rejection import Rejection, RejectionCause
 from driftline.records.schema import Schema
@@ -136,6 +136,7 @@ class Metrics(Collector):
         # Replaced whole, so any thread may read them.
         self.shards: Mapping[int, ShardStatus] = {}
         self.lag: Mapping[str, Lag] = {}
+        self.followers: Callable[[], Mapping[int, FollowerStatus]] = dict
         self._model = model
         self._lock = Lock()
         self._phrasebook = Phrasebook()
@@ -196,6 +197,7 @@ class Metrics(Collector):
                 *self._top_rules(snapshots),
                 *self._members(snapshots),
                 *self._joins(),
+                *self._followers(),
             ]
 
     def _traffic(self) -> Iterator[Metric]:
@@ -270,6 +272,14 @@ class Metrics(Collector):
             found = [(n, key, value) for n in joins for key, value in read(joins[n]).items()]
             series = {(n, *key) if key else n: value for n, key, value in found}
             yield self._family(name, meaning, series, "shard", *labels)
+
+    def _followers(self) -> Iterator[Metric]:
+        followers = self.followers().items()
+        lags = {n: each.lag_seconds for n, each in followers}
+        meaning = "Time since a followed shard last had all that its owner had committed."
+        yield self._family("follower_lag_seconds", meaning, lags, "shard")
+        restores = {n: each.restores for n, each in followers}
+        yield self._family("follower_restores_total", "Its restores.", restores, "shard")
 
     def _family(self, name: str, meaning: str, series: Series, *labels: str) -> Metric:
         kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily

@@ -25,6 +25,14 @@ class Lag:
 
 
 @dataclass(frozen=True, slots=True)
+class FollowerStatus:
+    """What the metrics show of a copy of another replica's shard."""
+
+    lag_seconds: float
+    restores: int
+
+
+@dataclass(frozen=True, slots=True)
 class ShardStatus:
     """What the metrics show of one shard."""
 

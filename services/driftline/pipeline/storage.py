@@ -50,6 +50,9 @@ class CheckpointedTable(Protocol):
     def changes(self, piece_bytes: int) -> Iterator[State]:
         """What has changed since the mark, which moves here. Take them all before any batch."""
 
+    def mark(self) -> None:
+        """Move the mark here, as when another replica has saved the same changes."""
+
     def changed_bytes(self) -> int:
         """A quick estimate of the size of `changes`."""
 

@@ -148,11 +148,11 @@ class Predictions:
 
     def to_messages(
         self,
-        ids: Iterable[str],
+        ids: Iterable[str | None],
         model: str,
         shard: int,
-        partitions: Iterable[int],
-        offsets: Iterable[int],
+        partitions: Iterable[int | None],
+        offsets: Iterable[int | None],
         version: int = 1,
     ) -> list[bytes]:
         messages = map(
@@ -175,7 +175,8 @@ class Predictions:
         return chain(repeat(None, start), chain.from_iterable(self._probability_runs(start)))
 
     def _probability_runs(self, start: int) -> Iterator[Iterable[object]]:
-        changes = np.flatnonzero(np.diff(self.classes_known[start:])) + start + 1
+        counts = self.classes_known[start:]
+        changes = (counts[1:] != counts[:-1]).nonzero()[0] + (start + 1)
         step = _SHARES_AT_ONCE // max(1, len(self.classes))
         bounds = {*range(start, len(self), step), *changes.tolist(), len(self)}
         for first, stop in pairwise(sorted(bounds)):

@@ -104,6 +104,10 @@ class JoinStore:
             for start in range(0, max(len(places), bool(len(gone))), step):
                 yield self._piece(index, places[start : start + step], gone[: 0 if start else None])
 
+    def mark(self) -> None:
+        for index in range(len(self._tables)):
+            self._mark(index)
+
     def changed_bytes(self) -> int:
         return sum(
             min(table.next_number(each) - marked, table.table_size(each)) * self._row_bytes(index)

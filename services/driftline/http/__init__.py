@@ -1,0 +1,1 @@
+"""`POST /predict`: the server, its limits and its metrics. It knows nothing of Kafka."""
