@@ -101,5 +101,12 @@ BLOCKS = {
     "handover": grid_block("handover", "signals", "Seconds after", ".1f"),
     "many keys": grid_block("many_keys", "keys", "Keys", ",.0f", {"Takeover, s": ".1f"}),
     "live changes": grid_block("live_changes", "edits", "Edit", ".3f", dict.fromkeys(_COUNTS, ",")),
+    "standby": grid_block("standby", "keys", "Keys", ".1f"),
+    "http cost": grid_block(
+        "http_cost", "rates", "Requests per CPU-second", ",.0f", {"Ratio": ".1f"}
+    ),
+    "http latency": grid_block(
+        "http_latency", "loads", "Asked", ",.0f", dict.fromkeys(["Median, ms", "p99"], ".1f")
+    ),
     "chaos": grid_block("chaos", "events", "Stream", ","),
 }

@@ -7,6 +7,7 @@ base while it is timed, and the standby has the most to read.
 import random
 import signal
 import time
+from collections.abc import Callable
 from itertools import count
 
 import numpy as np
@@ -59,17 +60,22 @@ def write_checkpoint(deployment: Deployment, each_entity: int) -> None:
     producer.flush()
 
 
-def measure(run: Run) -> Figures:
-    keys, chance = run.size(KEYS), random.Random(0)
+def event_maker(keys: int) -> Callable[[], dict]:
+    chance = random.Random(0)
 
     def event() -> dict:
         card, shop, amount = *chance.choices(range(keys // 2), k=2), chance.lognormvariate(3, 1)
         return {"card": card, "shop": shop, "amount": amount, "fraud": int(amount > 100)}
 
+    return event
+
+
+def measure(run: Run) -> Figures:
+    keys = run.size(KEYS)
     settings = {"features": FEATURES, "history": {"max_keys": keys}}
     with running_broker(timers="") as broker, broker.deployment(**settings) as deployment:
         write_checkpoint(deployment, keys // 2)
-        owner, stream = deployment.start_replica(), LiveStream(deployment, event)
+        owner, stream = deployment.start_replica(), LiveStream(deployment, event_maker(keys))
         wait_until(owner.shards)
         standby = deployment.start_replica()
         standby.wait_for("Ready")

@@ -31,7 +31,7 @@ def test_a_standby_with_settings_that_rule_out_a_takeover_is_never_ready(deploym
 def test_a_standby_that_could_not_open_the_checkpoint_is_never_ready(driver):
     driver.run()
     driver.cluster.trim(f"{driver.name}.state", 0, 1)
-    with pytest.raises(InputError, match="checkpoint of shard 0 .* is damaged"):
+    with pytest.raises(InputError, match=r"checkpoint of shard 0 .* is damaged"):
         driver.start_replica().step()
 
 
