@@ -5,6 +5,7 @@ from driftline.monitoring.phrases import POSITIONS
 MODEL = "job, model"
 SHARD = "job, model, shard"
 RULE = "job, model, shard, rank"
+EACH_SHARD = "{{model}} #{{shard}}"  # a legend
 WINDOW = "$__rate_interval"
 
 

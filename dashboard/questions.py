@@ -1,7 +1,9 @@
 """The dashboard's rows: the questions that it answers, and the panels that answer each."""
 
+from dashboard.outputs import outputs
 from dashboard.panels import Panel, graph, listing, narrowed, number, timeline
 from dashboard.queries import (
+    EACH_SHARD,
     MODEL,
     RULE,
     SHARD,
@@ -15,7 +17,6 @@ from dashboard.queries import (
     rule_text,
 )
 
-EACH_SHARD = "{{model}} #{{shard}}"
 EACH_MEMBER = EACH_SHARD + " {{member}} alone"
 LAG_SECONDS = f"max by ({MODEL}) ({of_model('lag_seconds')})"
 PREDICTIONS = rate(of_shard("predictions_total"))
@@ -357,6 +358,7 @@ def _worst_classes(score: str, meaning: str) -> Panel:
 QUESTIONS = {
     "Is it keeping up?": keeping_up,
     "Is it right?": right,
+    "Do decisions and intervals hold?": outputs,
     "Is the challenger better?": challenger,
     "Has the world drifted?": drifted,
     "What are the rules now?": rules,

@@ -61,7 +61,8 @@ def _config_rows(model: Node, parts: Node, prefix: str = "") -> Iterator[tuple[s
         if len(inner) == 1:
             section = parts[inner[0]]
             yield f"`{prefix}{name}`", "", default, _meaning(section | field)
-            yield from _config_rows(section, parts, f"{prefix}{name}.")
+            each = "NAME." if field.get("type") == "object" else ""
+            yield from _config_rows(section, parts, f"{prefix}{name}.{each}")
         else:
             values = "[options](#learner-options)" if inner else _values(field, nullable=False)
             yield f"`{prefix}{name}`", values, default, _meaning(field)
@@ -131,7 +132,7 @@ def _values(field: Node, nullable: bool = True) -> str:
     if "maximum" not in field:
         return kind
     least = f"{field['minimum']:,}" if "minimum" in field else f"over {field['exclusiveMinimum']}"
-    return f"{least} to {field['maximum']:,.0f}"
+    return f"{least} to {field['maximum']:,}".removesuffix(".0")
 
 
 def _default(field: Node) -> str:

@@ -15,7 +15,7 @@ def fetch() -> None:
 
 def compile_kernels(*kinds: str) -> None:
     for kind in kinds:
-        warm_up(kind, late_labels=True, history=True)
+        warm_up(kind, late_labels=True, history=True, outputs=True)
 
 
 if __name__ == "__main__":

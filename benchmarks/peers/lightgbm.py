@@ -33,12 +33,14 @@ def inputs_for(table: EventTable, history: pl.DataFrame | None = None) -> pl.Dat
     return inputs.drop(wide).hstack(history)
 
 
-def predictions(table: EventTable, inputs: pl.DataFrame) -> np.ndarray:
-    """A number, or the probability of class 1, for each scored row. The others get NaN."""
+def predictions(table: EventTable, inputs: pl.DataFrame, quantile: float = 0) -> np.ndarray:
+    """A number, its `quantile` or the probability of class 1, for each scored row. Else NaN."""
     numbered = inputs.with_columns(pl.col(pl.String).fill_null("").rank("dense"))
     matrix = numbered.cast(pl.Float64).to_numpy(order="c")
     categories = [n for n, kind in enumerate(inputs.dtypes) if kind == pl.String]
     parameters = PARAMETERS | {"objective": "l2" if table.task == "regression" else "binary"}
+    if quantile:
+        parameters |= {"objective": "quantile", "alpha": quantile}
     answers = np.full(len(matrix), np.nan)
     for served in np.array_split(range(table.first_scored, len(matrix)), RETRAININGS):
         known = slice(table.labels_known[served[0]])

@@ -23,5 +23,5 @@ USUAL = [
 BY_NAME = ["peers", "drift", "endurance", "latency", "takeover", "handover", "many_keys", "chaos"]
 BY_NAME += ["live_changes"]
 BY_NAME += ["standby", "http_cost", "http_latency"]
-# This one takes the folder of event tables.
-BY_NAME += ["history_features"]
+# These take the folder of event tables.
+BY_NAME += ["history_features", "decisions"]

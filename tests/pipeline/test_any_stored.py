@@ -36,6 +36,7 @@ from tests.decoding.mutations import (
     mutated_document,
 )
 from tests.learners.test_contract import SMALL_LEARNERS
+from tests.model.test_outputs import OUTPUTS
 from tests.streams import late_stream, messages, mixed_model, mixed_stream
 
 SEEDS = range(1)
@@ -63,7 +64,8 @@ def trained(name):
         frame = mixed_stream("ordinal", 600).with_columns(cart=pl.concat_list("y", "colour"))
         batch, metadata = batch_from_frame(frame, model.pipeline.schema), None
     else:
-        model = mixed_model(variant, kind, **SMALL_LEARNERS[kind])
+        outputs = OUTPUTS.get(variant, {}) if kind == "oga" else {}
+        model = mixed_model(variant, kind, **SMALL_LEARNERS[kind], **outputs)
         model.pipeline.expect_labels(LabelOptions(wait="300ms", max_pending=100))
         batch, metadata = late_stream(mixed_stream(variant, 400), model, spread=40)
     model.pipeline.process(batch, metadata)

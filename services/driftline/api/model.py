@@ -33,6 +33,8 @@ class Model(PipelineWrapper):
         classes: the only valid labels, lowest first if ordinal. Default: whichever come.
         time: the field that says when each row happened, which `entity` features need.
         history: the keys of a config's `history`, such as `windows` and `max_keys`.
+        decision: the keys of a config's `decision`: `class`, `actions` and `otherwise`.
+        interval: for regression, the share of labels that each interval is to hold.
         learner: which learner.
         **options: that learner's options, such as `window` and `max_rules`.
     """
@@ -48,6 +50,8 @@ class Model(PipelineWrapper):
         classes: Iterable[str | int | bool] | None = None,
         time: str | None = None,
         history: Mapping[str, Any] | None = None,
+        decision: Mapping[str, Any] | None = None,
+        interval: float | None = None,
         learner: str = DEFAULT_KIND,
         **options: Any,
     ) -> None:
@@ -63,7 +67,7 @@ class Model(PipelineWrapper):
         }
         schema = validated(
             SupervisedSchema, {"features": types, "target": labels, "history": history}, "Model"
-        )
+        ).with_outputs(decision, interval)
         super().__init__(Pipeline.new(schema, parse_options({"kind": learner, **options}, "Model")))
         self.pipeline.time_field = time
 
@@ -90,6 +94,12 @@ class Model(PipelineWrapper):
     @property
     def drift(self) -> DriftDetector:
         return self._model.drift
+
+    def change_outputs(
+        self, *, decision: Mapping[str, Any] | None = None, interval: float | None = None
+    ) -> None:
+        """Go on with this decision and this interval, or with none. What is learned stays."""
+        self.pipeline.change_outputs(*self.schema.with_outputs(decision, interval).outputs)
 
     def learn(self, rows: Rows, labels: "Labels | None" = None) -> Predictions:
         """Predict each row and then learn it, in order. Bad input raises and changes nothing.

@@ -1,6 +1,8 @@
 """driftline evaluate"""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -59,6 +61,12 @@ def evaluate(
         str, Option(metavar="A,B", help="Columns whose past matters, such as a card. Needs --time.")
     ] = "",
     label_delay: Annotated[str | None, Option(metavar="N|7d", help=LABEL_DELAY_HELP)] = None,
+    interval: Annotated[
+        float | None,
+        Option(
+            min=0.5, max=0.999, help="For regression: intervals that hold this share of labels."
+        ),
+    ] = None,
     holdout: Annotated[
         str | None, Option(metavar="TRAIN,TEST", help="Learn and test blocks of rows in turn.")
     ] = None,
@@ -124,7 +132,7 @@ def evaluate(
     if shard is not None and shard >= layout.shards:
         raise ConfigError(f"There is no shard {shard}: this run has {layout.shards}, from 0.")
     shown = shard if save or snapshot else shard or 0
-    serving = service.name if service else "model", layout, shown
+    serving = service.name if service else "model", layout, shown, interval
     delay = None if label_delay is None else rows_or_duration(label_delay, layout.time_column)
     base = service.learner if service else default_options(source)
     chosen = choose_learners(base, learners, assignments or [])
@@ -139,7 +147,7 @@ def evaluate(
     asked = ProtocolChoices(holdout, folds, passes, fold_seed, *curves, *late)
     explain_inference(first.inference)
     warn_of_useless_columns(first.source, first.trial.pipeline.schema)
-    with row_progress() as show:
+    with row_progress() as show, _naming_the_line(config):
         summaries = compare(
             jobs,
             asked.protocol(first.source),
@@ -157,6 +165,20 @@ def evaluate(
         from driftline.cli.views.evaluate_report import print_report
 
         print_report(first, summaries, inferred=not (task or config))
+
+
+@contextmanager
+def _naming_the_line(config: Path | None) -> Iterator[None]:
+    """Place a mistake in `decision.class` that only the source's labels could show."""
+    from driftline.config.loader import line_in
+    from driftline.evaluation.job import UnknownClassError
+
+    try:
+        yield
+    except UnknownClassError as error:
+        assert config, "only a config has a decision"
+        line = line_in(config, ("decision", "class"))
+        raise ConfigError(f"{config}{f', line {line}' if line else ''}: {error}") from None
 
 
 def _layout(service: "ServiceConfig | None", time: str | None, shuffled: bool) -> "InputLayout":

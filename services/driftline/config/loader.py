@@ -70,6 +70,16 @@ for _kind in ("bool", "int", "float", "timestamp", "str", "value"):
 
 
 def read_config(model: type[Validated], path: Path | str) -> Validated:
+    document, lines = _read(path)
+    return validated(model, document, str(path), line_of=partial(_line_of, lines))
+
+
+def line_in(path: Path, keys: KeyPath) -> int | None:
+    """Where a config has a key. None for a pipe, which cannot be read again."""
+    return _line_of(_read(path)[1], keys) if path.is_file() else None
+
+
+def _read(path: Path | str) -> ParsedYaml:
     try:
         with Path(path).open("rb") as file:
             data = file.read(MAX_CONFIG_BYTES + 1)
@@ -88,14 +98,14 @@ def read_config(model: type[Validated], path: Path | str) -> Validated:
         raise ConfigError(f"{path} is nested too deeply, or has a broken escape.") from None
     if not isinstance(document, dict):
         raise ConfigError(f"{path} must hold keys such as name, input, features and target.")
+    return document, lines
 
-    def line_of(keys: KeyPath) -> int | None:
-        """A key that is absent is placed at its section."""
-        spellings = (keys, tuple(map(str.lower, keys)))
-        places = (each[:depth] for depth in range(len(keys), 0, -1) for each in spellings)
-        return next((lines[place] for place in places if place in lines), None)
 
-    return validated(model, document, str(path), line_of=line_of)
+def _line_of(lines: dict[KeyPath, int], keys: KeyPath) -> int | None:
+    """A key that is absent is placed at its section."""
+    spellings = (keys, tuple(map(str.lower, keys)))
+    places = (each[:depth] for depth in range(len(keys), 0, -1) for each in spellings)
+    return next((lines[place] for place in places if place in lines), None)
 
 
 def _parse_at_any_tab_width(text: str) -> ParsedYaml:

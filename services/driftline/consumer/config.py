@@ -18,6 +18,7 @@ from driftline.learners.options import OgaOptions
 from driftline.learners.registry import LearnerOptions
 from driftline.pipeline.join.options import LabelFeed, LabelOptions
 from driftline.pipeline.spec import ModelSpec, PipelineSpec
+from driftline.records.categories import spelled_as_label
 from driftline.records.schema import MAX_FEATURES, FeatureType, Schema
 from driftline.serdes.settings import ProtobufConfig, checked_for_registry
 
@@ -182,6 +183,9 @@ class ServiceConfig(Schema):
         if self.labels.topic in (self.input.topic, *map(self.topic, OWN_TOPICS)):
             raise ValueError(f"labels.topic cannot be {self.labels.topic}, which has another use")
         self.labels.check_fits(learner_schema(self).with_target())
+        given = [spelled_as_label(each) for each in (self.labels.value, self.labels.default)]
+        if self.decision and None not in given and self.decision.class_ not in given:
+            raise ValueError(self.unknown_class(list(map(str, given))))
         return self
 
     @model_validator(mode="after")
@@ -203,7 +207,9 @@ class ServiceConfig(Schema):
         rival = None
         if given := self.challenger:
             features, history = given.features or self.features, given.history or self.history
-            schema = Schema(features=features, target=self.target, history=history)
+            schema = Schema(
+                features=features, target=self.target, history=history, decision=self.decision
+            )
             rival = ModelSpec.of(schema, given.learner or self.learner)
         model = ModelSpec.of(self, self.learner)
         return PipelineSpec(model=model, challenger=rival, labels=self.label_options)
@@ -251,7 +257,9 @@ class ServiceConfig(Schema):
         return f"{self.name}.{role}"
 
     def to_schema(self) -> Schema:
-        return Schema(features=self.features, target=self.target, history=self.history)
+        return Schema(
+            features=self.features, target=self.target, history=self.history, decision=self.decision
+        )
 
 
 def load_config(path: Path | str) -> ServiceConfig:

@@ -185,7 +185,8 @@ class Service:
         self._set_unready("compiling kernels")
         labels = self.config.labels
         for model in filter(None, (self.config.spec.model, self.config.spec.challenger)):
-            warm_up(model.learner.kind, labels is not None, model.inputs.history is not None)
+            history, outputs = model.inputs.history is not None, any(model.inputs.outputs)
+            warm_up(model.learner.kind, labels is not None, history, outputs)
         if labels and labels.value is not None and labels.default is None:
             log.warning(ADVICE["one_class"], extra={"problem": "one_class"})
         Merge.warm_up()

@@ -68,7 +68,11 @@ class Demo:
             running = Service(self.config, cluster, self._stop_service)
             service.enter_context(running.running())
             target = self.config.target
-            scores = Scoreboard(self.survey, target.task) if target else HitBoard(running.metrics)
+            scores = (
+                Scoreboard(self.survey, self.config.with_target())
+                if target
+                else HitBoard(running.metrics)
+            )
             self.watcher = Watcher(cluster, self.config, scores, predictions)
             stack.enter_context(closing(self.watcher))
             self._throttle = Throttle(self.survey)

@@ -12,7 +12,7 @@ from driftline.model.metrics.hit_rate import RECENT_EVENTS
 from driftline.model.metrics.tracker import MetricTracker
 from driftline.model.metrics.values import MetricValues
 from driftline.monitoring.metrics import Metrics
-from driftline.records.schema import Task
+from driftline.records.schema import SupervisedSchema
 
 _POINTS = 512
 _STEPS_IN_WINDOW = 8
@@ -31,16 +31,16 @@ class RollingScore(NamedTuple):
 class Scoreboard:
     """The demo's scores and their rolling curve. `names` are those of a point's three scores."""
 
-    def __init__(self, survey: SourceProfile, task: Task) -> None:
+    def __init__(self, survey: SourceProfile, schema: SupervisedSchema) -> None:
         classes = survey.classes
         assert classes
-        self.regression = task == "regression"
+        self.regression = schema.task == "regression"
         self.names = (
             ("MAE", "same-as-last", "mean")
             if self.regression
             else ("accuracy", "same-as-last", "majority")
         )
-        self.quality = MetricTracker(task, classes)
+        self.quality = MetricTracker(schema, classes)
         self.curve: list[RollingScore] = []
         self._labels = survey.labels
         self._indexes: dict[object, int] = {name: index for index, name in enumerate(classes.names)}

@@ -77,7 +77,11 @@ class CrossValidation(Protocol):
     ) -> tuple[SupervisedModel, int]:
         """A new model trained on `rows` and on no others, and its number of passes."""
         rows = random.permutation(rows)
-        passes = self.passes or (_REPEATS if _repeats_help(like, table, rows) else 1)
+        # Intervals would be fitted to the errors on rows that the model has already learned.
+        repeats = not (self.passes or like.schema.target.interval) and _repeats_help(
+            like, table, rows
+        )
+        passes = self.passes or (_REPEATS if repeats else 1)
         model = _new_model(like, len(rows))
         _train(model, table, rows, passes)
         return model, passes

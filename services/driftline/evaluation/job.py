@@ -9,7 +9,7 @@ import numpy as np
 
 from driftline.autoconfig.sample import ColumnChoices
 from driftline.autoconfig.schema import InferredSchema
-from driftline.errors import InputError
+from driftline.errors import ConfigError, InputError
 from driftline.evaluation.outputs import output_files
 from driftline.evaluation.protocols import Prequential, Protocol
 from driftline.evaluation.records import InputLayout, pieces
@@ -33,6 +33,10 @@ from driftline.sources.source import ID_COLUMN, Source
 GENERATED_ROWS = 100_000
 
 
+class UnknownClassError(ConfigError):
+    """The source's labels show that `decision.class` is not among them."""
+
+
 class Outputs(NamedTuple):
     """The files that a run is asked to write."""
 
@@ -48,6 +52,7 @@ class Evaluation:
     Args:
         columns: the schema, or the choices by which to infer it.
         shard: whose model is shown and saved. None: one that learns every row.
+        interval: takes the place of the schema's `target.interval`.
     """
 
     def __init__(
@@ -59,6 +64,7 @@ class Evaluation:
         name: str = "model",
         layout: InputLayout | None = None,
         shard: int | None = 0,
+        interval: float | None = None,
     ) -> None:
         started, layout = time.perf_counter(), layout or InputLayout()
         self.inference: InferredSchema | None = None
@@ -76,6 +82,10 @@ class Evaluation:
             if schema.target and _has_text_classes(schema.target):
                 self.source = _open(spec, rows, [*text, schema.target.name])
                 self.source.require_columns([*schema.features, schema.target.name])
+        if interval is not None:
+            if schema.task != "regression":
+                raise ConfigError(f"--interval is for regression, and the task is {schema.task}.")
+            schema = schema.with_outputs(None, interval)
         if schema.target and schema.task == "classification":
             self.source.class_column = schema.target.name
         shards = [Pipeline.new(schema, options) for _ in range(layout.shards)]
@@ -100,11 +110,13 @@ class Evaluation:
         trial.on_progress = on_progress
         trial.keeps_events |= outputs.events is not None
         with output_files(outputs, self.source.paths) as (predictions, snapshot, saved, events):
-            warm_up(self.model.options.kind, protocol.late_labels, trial.pipeline.has_history)
+            stages = protocol.late_labels, trial.pipeline.has_history, self.model.figure_count > 0
+            warm_up(self.model.options.kind, *stages)
             started = time.perf_counter()
             if predictions:
                 trial.writer = PredictionWriter(predictions, self._name, trial.layout.id_column)
             self.scores = protocol.run(trial)
+            _require_decision_class(trial.pipeline.schema, list(self.scores.classes))
             seconds = time.perf_counter() - started + self._opening_seconds
             if snapshot:
                 snapshot.write(self.model.snapshot(self._name, self.shard or 0).to_json() + b"\n")
@@ -131,6 +143,11 @@ def score(snapshot_path: Path, spec: str, rows: int | None, out: BinaryIO) -> So
         every = np.arange(len(piece.rows))
         writer.write([ShardAnswers(snapshot.shard, every, scorer.predict(piece.batch))], piece)
     return source
+
+
+def _require_decision_class(schema: Schema, classes: list[str]) -> None:
+    if schema.decision and len(classes) > 1 and schema.decision.class_ not in classes:
+        raise UnknownClassError(schema.unknown_class(classes))
 
 
 def _require_learning(trial: Trial) -> None:

@@ -5,6 +5,7 @@ import numpy as np
 from driftline.evaluation.running import too_many_classes
 from driftline.kernels.types import Floats
 from driftline.model.classes import Classes
+from driftline.model.metrics.calibration import probabilities_of
 from driftline.model.metrics.tracker import MetricTracker
 from driftline.records.batch import Batch
 from driftline.records.categories import category_code
@@ -18,7 +19,7 @@ class Scorekeeper:
     def __init__(self, schema: SupervisedSchema) -> None:
         self._schema = schema
         self._classes = Classes(schema.target, list(schema.target.classes or ()))
-        self.quality = MetricTracker(schema.target.task, self._classes)
+        self.quality = MetricTracker(schema, self._classes)
 
     @property
     def classes(self) -> list[str]:
@@ -37,6 +38,8 @@ class Scorekeeper:
                 raise too_many_classes(self._schema)
             labels, answers = np.split(indexes, 2)
         self.quality.record(labels, answers)
+        if self.quality.coverage and predictions.intervals is not None:
+            self.quality.coverage.record(labels, *predictions.intervals.T.copy())
         if regression:
             errors: Floats = np.abs(labels - answers)
             return errors
@@ -44,5 +47,9 @@ class Scorekeeper:
         for name, column in zip(predictions.classes, predictions.probabilities.T, strict=True):
             if name in self.classes:
                 shares[:, self.classes.index(name)] = column
-        self.quality.record_probabilities(labels, answers, shares, predictions.classes_known)
+        decided, known = None, predictions.classes_known
+        if predictions.actions is not None:
+            own = probabilities_of(self.quality.ranking.class_index, shares)
+            decided = np.array([own, predictions.actions])
+        self.quality.record_probabilities(labels, answers, shares, known, decided=decided)
         return np.where(labels != answers, 1.0, 0.0)

@@ -96,7 +96,7 @@ def learner_schema(schema: Schema) -> Schema:
             f"With history there are {count:,} features; the limit is {MAX_FEATURES:,}."
         )
     features: dict[str, FeatureType] = {**plain, **dict.fromkeys(derived, "numeric")}
-    return Schema(features=features, target=schema.target)
+    return Schema(features=features, target=schema.target, decision=schema.decision)
 
 
 def plan_history(

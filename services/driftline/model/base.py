@@ -31,8 +31,8 @@ class Saved(NamedTuple):
 class ServedAnswers(Protocol):
     """The label join's memory of how events were answered, by which late labels are scored.
 
-    `served` and `confidences` take this batch's figures, and put the recalled ones in the rows of
-    late labels.
+    `served`, `confidences` and `recall_figures` take this batch's figures, and put the recalled
+    ones in the rows of late labels.
     """
 
     @property
@@ -42,7 +42,16 @@ class ServedAnswers(Protocol):
     @property
     def notes(self) -> Notes: ...
 
+    @property
+    def is_event(self) -> NDArray[np.bool_]: ...
+
+    @property
+    def figures(self) -> Notes:
+        """Like the notes, for the figures of a decision or an interval."""
+
     def keep_notes(self) -> None: ...
+
+    def recall_figures(self, figures: Floats) -> Floats: ...
 
     def served(self, answers: Floats) -> Floats: ...
 
@@ -63,6 +72,7 @@ class OnlineModel(ABC):
     quality: Any  # a MetricTracker or a HitRate: each reads its own tallies
     # How many figures the label join keeps for the learner with each waiting event.
     note_count = 0
+    figure_count = 0  # the same, for a decision or an interval
 
     @property
     @abstractmethod
@@ -109,13 +119,14 @@ class OnlineModel(ABC):
 
     def snapshot(self, name: str = "model", shard: int = 0) -> Snapshot:
         """What is learned so far. A rule set is complete enough for `driftline score`."""
+        target = self.schema.target
         return Snapshot(
             model=name,
             shard=shard,
             examples_learned=self.examples_learned,
             learner=self.options.kind,
             features=self.schema.features,
-            target=self.schema.target,
+            target=target and target.model_copy(update={"interval": None}),
             classes=self.classes,
             **self.describe(),
         )

@@ -14,11 +14,15 @@ from driftline.model.base import OnlineModel, OnRenumbering, Saved, ServedAnswer
 from driftline.model.classes import Classes
 from driftline.model.drift.detector import DriftDetector
 from driftline.model.drift.segments import all_answers, process_in_segments
+from driftline.model.intervals import HIGH, LOW
 from driftline.model.metrics.calibration import confidences_of
+from driftline.model.metrics.coverage import Coverage
 from driftline.model.metrics.tracker import MetricTracker
 from driftline.model.metrics.values import ModelStatus, with_rare_classes
+from driftline.model.outputs import ACTION, OutputStage
 from driftline.model.sightings import Sightings
 from driftline.records.batch import Batch
+from driftline.records.decision import Decision
 from driftline.records.predictions import Predictions, SplicedPredictions
 from driftline.records.schema import Schema, SupervisedSchema
 from driftline.records.snapshot import Description
@@ -52,7 +56,9 @@ class SupervisedModel(OnlineModel):
         open_ended = schema.target.task != "regression" and schema.target.classes is None
         self._sightings = Sightings() if open_ended else None
         self._drops_classes = isinstance(self._learner, DropsClasses)
-        self.quality = MetricTracker(schema.target.task, self._classes)
+        self.quality = MetricTracker(schema, self._classes)
+        self._outputs = OutputStage(schema)
+        self.figure_count = self._outputs.figure_count
         self.drift = DriftDetector(schema)
 
     @property
@@ -68,7 +74,15 @@ class SupervisedModel(OnlineModel):
         return self._learner.rule_count
 
     def predict(self, batch: Batch) -> Predictions:
-        return self.process(batch, learn=True, late=None)  # there is nothing to learn
+        return self._process(batch, batch.targets.copy(), True, None, count_events=False)
+
+    def change_outputs(self, decision: Decision | None, interval: float | None) -> None:
+        """Start another decision or interval afresh. The learner goes on as it is."""
+        self.schema = self.schema.with_outputs(decision, interval)
+        self._outputs = OutputStage(self.schema)
+        self.figure_count = self._outputs.figure_count
+        self.quality.ranking.follow(decision)
+        self.quality.coverage = Coverage(interval) if interval else None
 
     def process(
         self,
@@ -107,7 +121,12 @@ class SupervisedModel(OnlineModel):
         return renumbered
 
     def _process(
-        self, batch: Batch, lessons: Floats, all_learned: bool, late: ServedAnswers | None
+        self,
+        batch: Batch,
+        lessons: Floats,
+        all_learned: bool,
+        late: ServedAnswers | None,
+        count_events: bool = True,
     ) -> Predictions:
         """Process rows among which no class leaves. `lessons` are the targets to learn."""
         known = len(self._classes.names)
@@ -129,9 +148,16 @@ class SupervisedModel(OnlineModel):
             self._learner, numbered, lessons, self._classes, self.drift.labels, notes
         )
         answers, events = all_answers(segments), []
-        if late or count or not all_learned:
-            served, confidences = self._score(labels, answers, classes_known, late)
+        acted_on, served = self.quality.ranking.class_index, answers.predictions
+        decided = self._outputs.decide(
+            batch.values, answers, acted_on, classes_known, late, count_events
+        )
+        if scored := late or count or not all_learned:
+            served, confidences = self._score(labels, answers, classes_known, late, decided)
             events = self.drift.follow(segments, served, confidences, batch.context)
+        bounds = self._outputs.bound(batch.values, served, lessons, late)
+        if scored and bounds is not None and self.quality.coverage:
+            self.quality.coverage.record(labels, bounds[LOW], bounds[HIGH])
         self._examples_learned += count
         return Predictions(
             self._classes.names,
@@ -141,10 +167,18 @@ class SupervisedModel(OnlineModel):
             learned,
             answers.reasons,
             events,
+            decision=self.schema.decision,
+            actions=None if decided is None else decided[ACTION],
+            intervals=None if bounds is None else bounds[LOW : HIGH + 1].T,
         )
 
     def _score(
-        self, labels: Floats, answers: Answers, classes_known: Integers, late: ServedAnswers | None
+        self,
+        labels: Floats,
+        answers: Answers,
+        classes_known: Integers,
+        late: ServedAnswers | None,
+        decided: Floats | None,
     ) -> tuple[Floats, Floats | None]:
         """Update the measures. Returns the predictions that were judged, and their confidences."""
         if late:
@@ -156,7 +190,9 @@ class SupervisedModel(OnlineModel):
             confidences = confidences_of(answers.predictions, shares)
             if late:
                 confidences = recalled = late.confidences(confidences)
-            self.quality.record_probabilities(labels, served, shares, classes_known, recalled)
+            self.quality.record_probabilities(
+                labels, served, shares, classes_known, recalled, decided
+            )
         return served, confidences
 
     def status(self) -> ModelStatus:
@@ -185,6 +221,10 @@ class SupervisedModel(OnlineModel):
             "ranking": self.quality.ranking.state(),
             "drift": self.drift.state(),
         }
+        if self.figure_count:
+            parts["outputs"] = self._outputs.state()
+        if self.quality.coverage:
+            parts["coverage"] = self.quality.coverage.state()
         if self._sightings:
             parts["sightings"] = self._sightings.state(len(self._classes.names))
         return settings, parts
@@ -201,6 +241,10 @@ class SupervisedModel(OnlineModel):
         model.quality.calibration.restore(parts["calibration"])
         model.quality.ranking.restore(parts["ranking"])
         model.drift.restore(parts["drift"])
+        if model.figure_count:
+            model._outputs.restore(parts["outputs"])
+        if model.quality.coverage:
+            model.quality.coverage.restore(parts["coverage"])
         if model._sightings:
             model._sightings.restore(parts["sightings"], len(own.classes))
         return model

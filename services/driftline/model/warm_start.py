@@ -7,6 +7,7 @@ from driftline.learners.examples import StoredExamples, examples_in
 from driftline.learners.registry import LearnerOptions, new_learner
 from driftline.model.base import OnlineModel, Saved
 from driftline.model.classes import Classes
+from driftline.model.outputs import OutputStage
 from driftline.model.supervised import SupervisedModel
 from driftline.records.batch import columns_at
 from driftline.records.schema import Schema
@@ -25,7 +26,9 @@ def successor(model: OnlineModel, schema: Schema, options: LearnerOptions) -> On
     If it `fits`, it keeps as much as the options have room for. Otherwise a new learner learns the
     stored examples, in which a new feature is missing.
     """
-    settings, parts = model.state()
+    (settings, parts), outputs = model.state(), schema.outputs
+    if outputs != model.schema.outputs:
+        schema = schema.with_outputs(*model.schema.outputs)
     if not fits(model, schema, options):
         assert isinstance(model, SupervisedModel), "association rules cannot be carried over"
         supervised, places = schema.with_target(), schema.places_in(model.schema)
@@ -34,8 +37,13 @@ def successor(model: OnlineModel, schema: Schema, options: LearnerOptions) -> On
         if examples := examples_in(parts["learner"]):
             _teach(learner, examples, places, classes)
         parts |= {"learner": learner.state(), "drift": model.drift.state_with_columns(places)}
+        if supervised.target.interval:  # they were fitted to the old features and errors
+            parts["outputs"] = OutputStage(supervised).state()
     own = {name: {key: array.copy() for key, array in part.items()} for name, part in parts.items()}
-    return model.from_saved(schema, Saved(options, settings, own))
+    new = model.from_saved(schema, Saved(options, settings, own))
+    if isinstance(new, SupervisedModel) and outputs != schema.outputs:
+        new.change_outputs(*outputs)
+    return new
 
 
 def _teach(learner: Learner, examples: StoredExamples, places: list[int], classes: Classes) -> None:

@@ -17,7 +17,11 @@ from driftline.decoding.field_watch import FieldWatch
 from driftline.monitoring.challenger import CHALLENGER_GAUGES, SPLIT_CHALLENGER_GAUGES
 from driftline.monitoring.histogram import Histogram
 from driftline.monitoring.labels import JOIN_METRICS, warn_of_new_problems
-from driftline.monitoring.measures import MEASURE_GAUGES, SPLIT_MEASURE_GAUGES
+from driftline.monitoring.measures import (
+    MEASURE_GAUGES,
+    SPLIT_MEASURE_GAUGES,
+    warn_of_unknown_class,
+)
 from driftline.monitoring.phrases import RANKS, Phrasebook
 from driftline.monitoring.status import FollowerStatus, Lag, ShardStatus
 from driftline.records.batch import Batch
@@ -175,6 +179,7 @@ class Metrics(Collector):
     def set_shard(self, shard: int, status: ShardStatus) -> None:
         before = self.shards.get(shard)
         warn_of_new_problems(shard, before.join if before else None, status.join)
+        warn_of_unknown_class(shard, before, status)
         self.shards = {**self.shards, shard: status}
         with self._lock:
             self._predictions.setdefault(shard, 0)

@@ -44,13 +44,17 @@ class Challenger:
     @property
     def width(self) -> int:
         """The cells that it takes in a waiting event."""
-        return COMPARED_CELLS + SERVED_CELLS + self._derived + self.slot.model.note_count
+        model = self.slot.model
+        return COMPARED_CELLS + SERVED_CELLS + self._derived + model.figure_count + model.note_count
 
     def cells(self, join: LabelJoin) -> ModelCells:
         served = join.first_extra + COMPARED_CELLS
         derived = join.own_cells.derived if self._shares_rows else served + SERVED_CELLS
-        notes = slice(served + SERVED_CELLS + self._derived, join.first_extra + self.width)
-        return ModelCells(served, derived, notes)
+        start = served + SERVED_CELLS + self._derived
+        figures = slice(start, start + self.slot.model.figure_count)
+        return ModelCells(
+            served, derived, figures, slice(figures.stop, join.first_extra + self.width)
+        )
 
     def meet(self, rival: Slot, join: LabelJoin | None) -> None:
         """Compare afresh with this model, which has the inputs of any that it replaces."""

@@ -40,7 +40,7 @@ class Stages(NamedTuple):
         derived = self.slot.history.width if self.slot.history else 0
         extra = self.challenger.width if self.challenger else 0
         schema, notes = self.input_schema.with_target(), self.slot.model.note_count
-        return LabelJoin(schema, options, notes, derived, extra)
+        return LabelJoin(schema, options, notes, derived, extra, self.slot.model.figure_count)
 
 
 def changed(old: Stages, spec: PipelineSpec) -> Stages:
@@ -51,7 +51,12 @@ def changed(old: Stages, spec: PipelineSpec) -> Stages:
     for each, source in zip(specs, sources, strict=True):
         model, seen = old.slots[source].model, learner_schema(each.inputs)
         taken = any(model is slot.model for slot in slots)
-        if taken or (model.schema.features, model.options) != (seen.features, each.learner):
+        other_outputs = model.schema.outputs != seen.outputs
+        if (
+            taken
+            or other_outputs
+            or (model.schema.features, model.options) != (seen.features, each.learner)
+        ):
             model = successor(model, seen, each.learner)
         history = _history(each, model, slots, [old.slots[source], *old.slots])
         schema = each.inputs.with_target() if each.inputs.target else each.inputs
@@ -122,6 +127,8 @@ def _old_columns(
             derived |= {name: n for n, name in enumerate(names, before[other].derived)}
         put(cells.derived, [derived.get(name, -1) for name in _derived_names(slot)])
         model, notes = old.slots[at].model, before[at].notes
+        if model.schema.outputs == slot.model.schema.outputs:
+            put(cells.figures.start, range(before[at].figures.start, before[at].figures.stop))
         # Notes mean nothing to a learner that has not taken them.
         alike = model.note_count == slot.model.note_count
         if alike and fits(model, slot.model.schema, slot.model.options):

@@ -26,7 +26,7 @@ class Slot(NamedTuple):
 
     def state(self, with_tables: bool) -> tuple[dict[str, Any], dict[str, State]]:
         own, parts = self.model.state()
-        schema = self.schema.model_dump(mode="json", include={"features", "target", "history"})
+        schema = self.schema.model_dump(mode="json", include=set(Schema.model_fields))
         settings = {"schema": schema, "options": self.model.options.model_dump(mode="json"), **own}
         if self.history:
             parts["history"] = self.history.state(with_tables)

@@ -10,6 +10,7 @@ from driftline.errors import ConfigError
 from driftline.history.features import learner_schema
 from driftline.learners.registry import LearnerOptions
 from driftline.pipeline.join.options import LabelOptions
+from driftline.records.decision import Decision
 from driftline.records.schema import FeatureType, Schema
 
 # Only a nominal feature's text is kept, so a field that serves as both is read as that.
@@ -26,7 +27,10 @@ class ModelSpec(Settings):
     def of(cls, schema: Schema, learner: LearnerOptions) -> Self:
         """In one spelling, so that two specs with the same meaning are equal."""
         inputs = Schema.model_construct(
-            features=schema.features, target=schema.target, history=schema.history_options
+            features=schema.features,
+            target=schema.target,
+            history=schema.history_options,
+            decision=schema.decision,
         )
         return cls.model_construct(inputs=inputs, learner=learner)
 
@@ -44,6 +48,15 @@ class PipelineSpec(Settings):
         own = self.model.inputs
         return with_features_of(own, self.challenger.inputs.features) if self.challenger else own
 
+    def with_outputs(self, decision: Decision | None, interval: float | None) -> Self:
+        """The same, with this decision and this interval for both models."""
+        models = {
+            role: ModelSpec.of(each.inputs.with_outputs(decision, interval), each.learner)
+            for role, each in (("model", self.model), ("challenger", self.challenger))
+            if each
+        }
+        return self.model_copy(update=models)
+
     def check_challenger(self) -> None:
         """Refuse a challenger that cannot run beside the model."""
         if rival := self.challenger:
@@ -57,6 +70,8 @@ class PipelineSpec(Settings):
     @property
     def digest(self) -> str:
         text = json.dumps(self.model_dump(mode="json"), sort_keys=True)
+        if decision := self.model.inputs.decision:
+            text += json.dumps(decision.names)  # their order counts
         return blake2b(text.encode(), digest_size=8).hexdigest()
 
 

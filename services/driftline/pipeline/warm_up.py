@@ -14,7 +14,9 @@ from driftline.records.schema import Schema, Target
 
 
 @cache
-def warm_up(kind: str, late_labels: bool = False, history: bool = False) -> None:
+def warm_up(
+    kind: str, late_labels: bool = False, history: bool = False, outputs: bool = False
+) -> None:
     """Run every kernel that a pipeline with this kind of learner will call."""
     batch = Batch(np.zeros((3, 2)), np.arange(2.0), {})
     metadata = RecordMetadata.of_events(id_keys(["a", "b"]), np.arange(2))
@@ -36,3 +38,11 @@ def warm_up(kind: str, late_labels: bool = False, history: bool = False) -> None
         if history:
             Pipeline.from_bytes(pipeline.to_bytes())
         pipeline.model.status()
+    if outputs:
+        decision = {"class": "0", "actions": {"act": {"top": 0.5}}}
+        for given in (
+            {"target": {"name": "y"}, "decision": decision},
+            {"target": {"name": "y", "task": "regression", "interval": 0.9}},
+        ):
+            schema = Schema.model_validate({"features": {"x": "numeric"}, **given})
+            Pipeline.new(schema, options).process(batch, metadata)

@@ -13,7 +13,7 @@ MAX_ACTIONS = 16
 ActionName = Annotated[str, Field(min_length=1, max_length=64)]
 
 
-class Action(Settings):
+class ActionCondition(Settings):
     """When an action is taken. Give one of the two."""
 
     probability: float | None = Field(
@@ -22,7 +22,7 @@ class Action(Settings):
     top: float | None = Field(
         default=None,
         ge=0.0001,
-        lt=1,
+        le=0.99,
         description="Holds for this share of a shard's events: those likeliest to be of the class, "
         "including any that an earlier action takes.",
     )
@@ -33,7 +33,7 @@ class Action(Settings):
             raise ValueError("needs either probability or top, such as {top: 0.01}")
         return self
 
-    def hides(self, later: "Action") -> bool:
+    def hides(self, later: "ActionCondition") -> bool:
         """Whether this holds whenever `later` does."""
         if self.top and later.top:
             return self.top >= later.top
@@ -48,7 +48,7 @@ class Decision(Settings):
     class_: str = Field(
         alias="class", max_length=MAX_CATEGORY_LENGTH, description="The class that is acted on."
     )
-    actions: dict[ActionName, Action] = Field(
+    actions: dict[ActionName, ActionCondition] = Field(
         min_length=1,
         max_length=MAX_ACTIONS,
         description="Each action's name and condition. The first that holds is taken.",
@@ -69,6 +69,13 @@ class Decision(Settings):
                 problem = f"{name!r} can never be taken, since {first!r} holds first. Swap them"
                 raise MistakeAt("actions", problem)
         return self
+
+    def __eq__(self, other: object) -> bool:
+        """The order of the actions counts, unlike that of a dict."""
+        return isinstance(other, Decision) and self.model_dump_json() == other.model_dump_json()
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
     @property
     def names(self) -> list[str]:

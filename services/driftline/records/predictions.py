@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import chain, pairwise, repeat
 from math import isnan
 from typing import TYPE_CHECKING, Any, Self
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from driftline.records.decision import Decision
 from driftline.records.drift import DriftEvent, LazyEvent
 
 if TYPE_CHECKING:
@@ -41,6 +42,17 @@ class Prediction(BaseModel):
         description="The rule or the neighbours that counted most, true of this event; `default` "
         "if no rule speaks for the answer. Null with a null or empty prediction."
     )
+    decision: str | None = Field(
+        default=None,
+        exclude_if=lambda value: value is None,
+        description="Only with `decision` in the config: the action taken, or its `otherwise`.",
+    )
+    interval: list[float] | None = Field(
+        default=None,
+        exclude_if=lambda value: value is None,
+        description="Only with `target.interval`: the lowest and the highest likely label. Null "
+        "until 20 labels have come for events that had a prediction.",
+    )
     model: str = Field(description="The config's `name`.")
     shard: int = Field(description="The shard, from 0.")
     examples_learned: int = Field(description="Labels that the model had learned before answering.")
@@ -53,9 +65,13 @@ class Prediction(BaseModel):
     )
 
 
-# pydantic defines the message, but is too slow to run for every event.
-_Message = msgspec.defstruct("_Message", list(Prediction.model_fields), gc=False)
 _encode = msgspec.json.Encoder().encode
+
+
+@cache
+def _message_type(fields: tuple[str, ...]) -> Callable[..., object]:
+    """pydantic defines the message, but is too slow to run for every event."""
+    return msgspec.defstruct("_Message", fields, gc=False)
 
 
 @lru_cache(maxsize=16)
@@ -84,6 +100,9 @@ class Predictions:
     examples_learned: NDArray[np.int64]  # [row]
     explain: Callable[[], list[str | None]]
     raised: Sequence[LazyEvent] = ()
+    decision: Decision | None = None
+    actions: NDArray[np.float64] | None = None  # [row]: an index into `decision.names`
+    intervals: NDArray[np.float64] | None = None  # [row]: low and high; NaN for none yet
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -98,6 +117,8 @@ class Predictions:
             self.examples_learned[rows],
             lambda: list(map(self.reasons.__getitem__, rows.tolist())),
             self.raised,
+            self.decision,
+            *(None if each is None else each[rows] for each in (self.actions, self.intervals)),
         )
 
     def explained(self) -> Self:
@@ -125,20 +146,44 @@ class Predictions:
         return self.explain()
 
     @cached_property
+    def decisions(self) -> list[str] | None:
+        """The name of each row's action. None without a decision."""
+        if not self.decision or self.actions is None:
+            return None
+        return list(map(self.decision.names.__getitem__, self.actions.astype(np.intp).tolist()))
+
+    def _configured(self) -> dict[str, Sequence[Any]]:
+        """The fields that a message has only when the config asks for them."""
+        fields: dict[str, Sequence[Any]] = {}
+        if self.decisions is not None:
+            fields["decision"] = self.decisions
+        if self.intervals is not None:
+            pairs = zip(*self.intervals.T.tolist(), strict=True)
+            fields["interval"] = [None if isnan(pair[0]) else pair for pair in pairs]
+        return fields
+
+    @cached_property
     def drift_events(self) -> list[DriftEvent]:
         """What these rows' labels revealed about the model's quality."""
         return [event() for event in self.raised]
 
     def to_frame(self) -> "pl.DataFrame":
-        """Columns `prediction`, `reason`, and `probability_CLASS` for each class."""
+        """Columns `prediction`, `reason`, `probability_CLASS` for each class, and any outputs."""
         import polars as pl  # the service never needs it
 
         numeric = not self.classes and self._unanswered < len(self)
         shares = np.where(np.isnan(self.raw)[:, None], np.nan, self.probabilities)
+        outputs = []
+        if self.decisions is not None:
+            outputs.append(pl.Series("decision", self.decisions, pl.String))
+        if self.intervals is not None:
+            bounds = zip(("interval_low", "interval_high"), self.intervals.T, strict=True)
+            outputs += [pl.Series(name, bound, nan_to_null=True) for name, bound in bounds]
         return pl.DataFrame(
             [
                 pl.Series("prediction", self.values, pl.Float64 if numeric else pl.String),
                 pl.Series("reason", self.reasons, pl.String),
+                *outputs,
                 *(
                     pl.Series(f"probability_{name}", shares[:, index], nan_to_null=True)
                     for index, name in enumerate(self.classes)
@@ -155,20 +200,20 @@ class Predictions:
         offsets: Iterable[int | None],
         version: int = 1,
     ) -> list[bytes]:
-        messages = map(
-            _Message,
-            ids,
-            self.values,
-            self._probability_objects(),
-            self.reasons,
-            repeat(model),
-            repeat(shard),
-            self.examples_learned.tolist(),
-            partitions,
-            offsets,
-            repeat(version),
-        )
-        return list(map(_encode, messages))
+        fields: dict[str, Iterable[Any]] = {
+            "id": ids,
+            "prediction": self.values,
+            "probabilities": self._probability_objects(),
+            "reason": self.reasons,
+            **self._configured(),
+            "model": repeat(model),
+            "shard": repeat(shard),
+            "examples_learned": self.examples_learned.tolist(),
+            "partition": partitions,
+            "offset": offsets,
+            "model_version": repeat(version),
+        }
+        return list(map(_encode, map(_message_type(tuple(fields)), *fields.values())))
 
     def _probability_objects(self) -> Iterator[object]:
         start = self._unanswered if self.classes else len(self)
@@ -183,6 +228,11 @@ class Predictions:
             known = self.classes_known[first]
             columns = self.probabilities[first:stop, :known].T.tolist()
             yield map(_probabilities_type(tuple(self.classes[:known])), *columns)
+
+
+def _joined(parts: Sequence[NDArray[np.float64] | None]) -> NDArray[np.float64] | None:
+    arrays = [part for part in parts if part is not None]
+    return np.concatenate(arrays) if arrays else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -210,6 +260,9 @@ class SplicedPredictions(Predictions):
             np.concatenate([part.examples_learned for part in parts]),
             lambda: [reason for part in parts for reason in part.reasons],
             [event for part in parts for event in part.raised],
+            parts[0].decision,
+            _joined([part.actions for part in parts]),
+            _joined([part.intervals for part in parts]),
             parts=parts,
         )
 

@@ -1,17 +1,18 @@
 """Which fields a model reads, and which one it predicts."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from driftline.config.base import Settings
+from driftline.config.base import Settings, validated
 from driftline.config.history import HistoryOptions
-from driftline.errors import ConfigError
+from driftline.errors import ConfigError, MistakeAt, printable, suggestion
 from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text, spelled_as_label
+from driftline.records.decision import Decision
 
 MAX_FEATURES = 4096
 MAX_CLASSES = 256
@@ -55,6 +56,14 @@ class Target(Settings):
         description="The only valid labels, lowest first if ordinal. Without it, classes are "
         "learned as they come, and ordinal labels must be numbers.",
     )
+    interval: float | None = Field(
+        default=None,
+        ge=0.5,
+        le=0.999,
+        exclude_if=lambda level: level is None,
+        description="For regression, the share of labels that each prediction's `interval` is to "
+        "hold, such as 0.9.",
+    )
 
     @field_validator("classes", mode="before")
     @classmethod
@@ -73,6 +82,12 @@ class Target(Settings):
             raise ValueError("classes lists a class twice")
         if max(map(len, self.classes)) > MAX_CATEGORY_LENGTH:
             raise ValueError(f"a class is longer than {MAX_CATEGORY_LENGTH} characters")
+        return self
+
+    @model_validator(mode="after")
+    def _check_interval(self) -> Self:
+        if self.interval and self.task != "regression":
+            raise MistakeAt("interval", f"is for task: regression, and the task is {self.task}")
         return self
 
     def check_known(self, classes: list[str]) -> None:
@@ -111,6 +126,24 @@ class Schema(Settings):
         description="What is remembered of the past. An `entity` feature turns it on with the "
         "defaults, and without one this block does.",
     )
+    decision: Decision | None = Field(default=None, exclude_if=lambda decision: decision is None)
+
+    @model_validator(mode="after")
+    def _check_decision_names_a_class(self) -> Self:
+        if not self.decision:
+            return self
+        if not self.target or self.task == "regression":
+            raise ValueError("decision needs a target that has classes")
+        if self.target.label_fault(self.decision.class_):
+            raise ValueError(self.unknown_class(self.target.classes or ()))
+        return self
+
+    def unknown_class(self, classes: Sequence[str]) -> str:
+        """The complaint that the decision's class is none of `classes`."""
+        assert self.decision, "only a decision names a class"
+        name, known = self.decision.class_, list(map(printable, classes))
+        hint = suggestion(name, known) if known else "An ordinal class is a number."
+        return f"decision.class: {name!r} is no class of the target. {hint}"
 
     @model_validator(mode="after")
     def _check_target_is_no_feature(self) -> Self:
@@ -164,8 +197,19 @@ class Schema(Settings):
         if self.target is None:
             raise ConfigError("target is missing: every learner but armga needs one.")
         return SupervisedSchema.model_construct(
-            features=self.features, target=self.target, history=self.history
+            features=self.features, target=self.target, history=self.history, decision=self.decision
         )
+
+    def with_outputs(self, decision: object, interval: float | None) -> "SupervisedSchema":
+        """The same features and target, with this decision and this `target.interval`."""
+        target = dict(self.with_target().target) | {"interval": interval}
+        given = {"features": self.features, "target": target, "history": self.history}
+        return validated(SupervisedSchema, given | {"decision": decision}, "Model")
+
+    @property
+    def outputs(self) -> tuple[Decision | None, float | None]:
+        """The decision and `target.interval`. A model can go on under others."""
+        return self.decision, self.target.interval if self.target else None
 
     def expanded(self) -> Self:
         """The schema as learners see it: a feature for each of a Batch's columns."""
@@ -202,7 +246,7 @@ class Schema(Settings):
             if was != now:
                 return f"features.{name} was {was} and is now {now}"
         for key, before in stored.target or ():
-            if before != (after := getattr(self.target, key, None)):
+            if key != "interval" and before != (after := getattr(self.target, key, None)):
                 return f"target.{key} was {before!r} and is now {after!r}"
         was_kept, kept = stored.history_options, self.history_options
         if bool(was_kept) != bool(kept):

@@ -34,6 +34,7 @@ _FIGURES = {
     "kappa": ("kappa", ".3f"),
     "mae": ("MAE", ".4g"),
     "rmse": ("RMSE", ".4g"),
+    "coverage": ("coverage", ".1%"),
     "rules": ("size", ",.0f"),
     "drift_episodes": ("falls", ","),
     "rows_per_second": ("rows/s", ",.0f"),

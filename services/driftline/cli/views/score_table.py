@@ -36,6 +36,13 @@ def score_table(scores: MetricValues, rare_class: bool = False) -> Table:
         table.add_row("RMSE", f"{scores.rmse:.4g}")
     elif scores.mae is not None:
         table.add_row("MAE", f"{scores.mae:.3f}", "in steps along the classes")
+    if scores.coverage is not None:
+        sizes = (
+            f"mean width {scores.interval_width:.4g}, interval score {scores.interval_score:.4g}"
+        )
+        table.add_row(
+            "coverage", percent(scores.coverage), f"aim {percent(scores.interval)}, {sizes}"
+        )
     if scores.hit_rate is not None:
         baselines = (
             f"equally many popular items {percent(scores.popular_hit_rate)}, "

@@ -58,7 +58,7 @@ class RankingTracker:
         name, before, self._decision = self.class_name, self._decision, decision
         if name != self.class_name:
             self._clear()
-        elif not (before and decision and before.names == decision.names):
+        elif before != decision:
             self._counts[..., _ACTIONS:] = 0
 
     def renumber(self, indexes: Floats) -> None:

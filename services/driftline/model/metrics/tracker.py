@@ -10,18 +10,17 @@ from driftline.kernels.jit import kernel, subkernel
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.model.classes import Classes
 from driftline.model.metrics.calibration import Calibration, confidences_of, probabilities_of
+from driftline.model.metrics.coverage import Coverage
 from driftline.model.metrics.ranking import Ranking, RankingTracker
 from driftline.model.metrics.values import (
     DEPARTED_HITS,
+    RECENT_LABELS,
     MetricValues,
     class_scores,
     regression_scores,
 )
-from driftline.records.decision import Decision
 from driftline.records.predictions import renumber
-from driftline.records.schema import Task
-
-RECENT_LABELS = 5000
+from driftline.records.schema import SupervisedSchema
 
 # The columns of an outcome. The usual label is the commonest class so far, or the mean.
 _LABEL, _PREDICTION, _USUAL, _LAST = range(4)
@@ -53,9 +52,10 @@ class Tally(NamedTuple):
 class MetricTracker:
     """The measures of a model and two baselines, overall and lately."""
 
-    def __init__(self, task: Task, classes: Classes, decision: Decision | None = None) -> None:
-        self._task, self._classes = task, classes
-        self.calibration, self.ranking = Calibration(), RankingTracker(classes, decision)
+    def __init__(self, schema: SupervisedSchema, classes: Classes) -> None:
+        self._task, self._classes, level = schema.target.task, classes, schema.target.interval
+        self.calibration, self.ranking = Calibration(), RankingTracker(classes, schema.decision)
+        self.coverage = Coverage(level) if level else None
         self._outcomes = np.zeros((RECENT_LABELS, 4))  # a ring
         self._baselines = np.full(2, np.nan)  # what each will answer next
         self._class_counts = np.zeros(len(classes.names), np.int64)
@@ -113,7 +113,13 @@ class MetricTracker:
             probabilities = probabilities[:0]
             own = np.where(served == index, confidences, 1 - confidences)
         losses = self.calibration.record(labels, served, confidences, probabilities, known)
-        own, actions = (own, own[:0]) if decided is None else decided
+        actions = own[:0]
+        if decided is not None:
+            # An event from before the decision has no figures, but two classes need none.
+            own, actions = (
+                np.where(np.isnan(decided[0]) & (known <= 2), own, decided[0]),
+                decided[1],
+            )
         self.ranking.record(labels, served, own, actions, losses)
 
     def renumber(self, indexes: Floats) -> None:
@@ -148,6 +154,7 @@ class MetricTracker:
         values = self._scores(len(outcomes), confusion, sums, np.zeros_like(self._departed))
         ranking = Ranking([self.ranking], self._counted(), recent=True)
         values = ranking.with_longer_view(ranking.added_to(values))
+        values = self.coverage.added_to(values) if self.coverage else values
         return replace(values, log_loss=self.ranking.recent_log_loss)
 
     def tally(self) -> Tally:
@@ -212,6 +219,8 @@ def with_parts(counted: MetricValues, trackers: Sequence[MetricTracker]) -> Metr
     """Overall accuracy or error, joined by the other measures of one or more shards."""
     values = Ranking([each.ranking for each in trackers], counted).added_to(counted)
     calibration = Calibration.pooled([each.calibration for each in trackers])
+    if coverages := [each.coverage for each in trackers if each.coverage]:
+        values = coverages[0].added_to(values, coverages)
     return replace(values, log_loss=calibration.log_loss)
 
 

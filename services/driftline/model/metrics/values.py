@@ -6,6 +6,8 @@ import numpy as np
 
 from driftline.kernels.types import Floats, Integers
 
+RECENT_LABELS = 5000
+
 # For classes, the sums are the hits of each baseline, and the model's on classes that have left.
 _MAJORITY_HITS, _LAST_HITS, DEPARTED_HITS = range(3)
 
@@ -57,6 +59,10 @@ class MetricValues:
     rmse: float | None = None
     mean_mae: float | None = None  # of always answering the mean so far
     last_label_mae: float | None = None
+    interval: float | None = None  # the coverage that is aimed at
+    coverage: float | None = None
+    interval_width: float | None = None
+    interval_score: float | None = None  # the width, plus a penalty for the distance of each miss
     # For recommendations, a label is an item that was held out of its event.
     hit_rate: float | None = None
     popular_hit_rate: float | None = None  # of recommending equally many popular items

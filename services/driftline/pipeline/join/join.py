@@ -40,6 +40,7 @@ class ModelCells(NamedTuple):
 
     served: int  # the first of SERVED_CELLS
     derived: int  # the first of history's
+    figures: slice  # the decision's or the interval's
     notes: slice  # the learner's
 
     @property
@@ -66,7 +67,11 @@ class Joined:
 
     @property
     def event_rows(self) -> NDArray[np.intp]:
-        return np.equal(self.kinds, matching.EVENT_ROW).nonzero()[0]
+        return self.is_event.nonzero()[0]
+
+    @property
+    def is_event(self) -> NDArray[np.bool_]:
+        return np.equal(self.kinds, matching.EVENT_ROW)
 
     @property
     def unlearned_rows(self) -> NDArray[np.intp]:
@@ -74,7 +79,18 @@ class Joined:
 
     @property
     def notes(self) -> Notes:
-        notes, sources = self.cells[self.own.notes], np.empty(len(self.kinds), np.int64)
+        return self._as_notes(self.own.notes)
+
+    @property
+    def figures(self) -> Notes:
+        return self._as_notes(self.own.figures)
+
+    def recall_figures(self, figures: Floats) -> Floats:
+        """For the decision or the interval, the figures that each row's event had."""
+        return self.recall(self.own.figures.start, figures).copy()
+
+    def _as_notes(self, columns: slice) -> Notes:
+        notes, sources = self.cells[columns], np.empty(len(self.kinds), np.int64)
         matching.find_notes(self.cells[SERIAL], self.first_serial, self.kinds, notes, sources)
         return Notes(notes, sources, 0)
 
@@ -118,8 +134,8 @@ class Joined:
 class LabelJoin:
     """Keeps events until their labels come, and labels until their events come.
 
-    With each event it keeps `derived` figures for history, `extra` for a challenger, and
-    `note_count` for the learner.
+    With each event it keeps `derived` figures for history, `extra` for a challenger,
+    `figure_count` for a decision or an interval, and `note_count` for the learner.
     """
 
     def __init__(
@@ -129,14 +145,16 @@ class LabelJoin:
         note_count: int,
         derived: int = 0,
         extra: int = 0,
+        figure_count: int = 0,
     ) -> None:
         # A key of history needs no name.
         entities = {name for name, kind in schema.features.items() if kind == "entity"}
         self._schema = schema = schema.expanded()
         self._width = len(schema.features) + derived
         self.first_extra = FEATURES + self._width
-        notes = slice(self.first_extra + extra, self.first_extra + extra + note_count)
-        self.own_cells = ModelCells(SERVED, self.first_extra - derived, notes)
+        figures = slice(self.first_extra + extra, self.first_extra + extra + figure_count)
+        notes = slice(figures.stop, figures.stop + note_count)
+        self.own_cells = ModelCells(SERVED, self.first_extra - derived, figures, notes)
         self._serial = 0
         named = {name for name, kind in schema.features.items() if kind == "nominal"} - entities
         self._nominal = np.flatnonzero([name in named for name in schema.feature_names])
