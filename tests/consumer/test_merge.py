@@ -56,3 +56,16 @@ def test_strays_and_old_records_move_no_other_record(seed):
     order = merged(dict(unread), random)
     assert [each for each in order if each in expected] == expected
     assert merged(unread, random) == order
+
+
+@pytest.mark.parametrize("others_behind", [False, True])
+def test_a_stray_that_was_its_partitions_last_record_holds_up_no_later_one(others_behind):
+    merge, order = Merge(lookahead=8), []
+    merge.add(0, as_records([(10**12, 0, 0)]))
+    merge.add(1, as_records([(1000 * n, 1, n) for n in range(1, 11)]))
+    merge.take([1] if others_behind else [])
+    for partition in range(2):
+        merge.add(partition, as_records([(1000 * n, partition, n) for n in range(11, 60)]))
+    for backlogged in ([0, 1], []):
+        order += [time for time in merge.take(backlogged).timestamps.tolist() if time < 10**12]
+    assert order == sorted(order)

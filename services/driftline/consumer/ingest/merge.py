@@ -110,6 +110,9 @@ class Merge:
         _due_times(np.zeros(0, np.int64), 0, 0, np.zeros(0, np.int64))
 
     def add(self, partition: int, records: InputRecords) -> None:
+        if partition in self._due:
+            # The new records may show that one of the last was from the future.
+            self._due[partition] = self._due[partition][: self._settled(partition)]
         if partition in self.waiting:
             records = InputRecords.joined([self.waiting[partition], records])
         self.waiting[partition] = records
@@ -139,6 +142,8 @@ class Merge:
                 self._last_due[partition] = int(due[count - 1])
             if count < len(records):
                 self.waiting[partition], self._due[partition] = records[count:], due[count:]
+        if not backlogged:
+            self._last_due.clear()  # Nothing bears out the times that were taken last.
         if len(taken) == 1:
             return taken[0]
         return InputRecords.joined(taken)[np.concatenate(dues).argsort(kind="stable")]
