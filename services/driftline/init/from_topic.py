@@ -27,13 +27,17 @@ from driftline.init.topic_records import read_records
 from driftline.init.topic_sample import TopicSample, tabulate
 
 USUAL_RECORDS = 10_000
+# To time the slow labels, the sample must reach from the events to them.
+TIMED_LABELS = 200_000
 
 
 def draft_from_topic(topic: str, options: InitOptions) -> Draft:
     cluster = Cluster(options.kafka)
 
-    def sampled(name: str, choices: ColumnChoices, section: str) -> TopicSample:
-        records = read_records(cluster, name, options.rows or USUAL_RECORDS)
+    def sampled(
+        name: str, choices: ColumnChoices, section: str, most: int = USUAL_RECORDS
+    ) -> TopicSample:
+        records = read_records(cluster, name, options.rows or most)
         return tabulate(records, choices, options.registry, options.protobuf.get(section))
 
     events = sampled(topic, options.columns, "input")
@@ -41,6 +45,9 @@ def draft_from_topic(topic: str, options: InitOptions) -> Draft:
         sampled(options.labels_topic, ColumnChoices(), "labels") if options.labels_topic else None
     )
     draft, config = _draft(events, labels, options)
+    if labels and labels.records.stretch is not None and config.labels and config.labels.wait:
+        labels = sampled(labels.records.topic, ColumnChoices(), "labels", TIMED_LABELS)
+        draft, config = _draft(events, labels, options)
     rejects = rehearse(config, events)
     if mixed := costly_features(config, events, rejects):
         events = replace(events, sample=replace(events.sample, mixed=mixed))

@@ -53,13 +53,17 @@ def only_class(labels: TopicSample, events: TopicSample, target: str) -> str | N
 def wait_for(
     events: TopicSample, event_ids: Sequence[str], labels: TopicSample, label_ids: Sequence[str]
 ) -> str | None:
-    """A time within which 99% of the sampled labels came. None if no event of theirs is here."""
+    """A time within which 99% of the sampled labels came. None if the samples cannot tell."""
     sent = dict(zip(event_ids, events.times, strict=True))
     pairs = zip(label_ids, labels.times, strict=True)
     delays = sorted(at - sent[name] for name, at in pairs if name and name in sent)
     if not delays:
         return None
-    seconds = _WAIT_MARGIN * delays[len(delays) * 99 // 100] / 1000
+    slowest, stretch = delays[len(delays) * 99 // 100], labels.records.stretch
+    # Labels that take longer than a stretch of the sample lasts are mostly not in it.
+    if stretch is not None and 2 * slowest >= stretch:
+        return None
+    seconds = _WAIT_MARGIN * slowest / 1000
     unit = next(
         (u for u, length in _UNIT_SECONDS.items() if seconds >= _FEWEST_UNITS * length), "s"
     )

@@ -38,6 +38,8 @@ class TopicRecords:
     messages: list[Message]  # by timestamp
     partitions: int  # that they came from
     size: int  # of the topic, in offsets
+    # The least milliseconds that an unbroken stretch of the sample covers. None if it is all there.
+    stretch: int | None
 
 
 def read_records(cluster: Cluster, topic: str, most: int) -> TopicRecords:
@@ -46,17 +48,20 @@ def read_records(cluster: Cluster, topic: str, most: int) -> TopicRecords:
         if not spans:
             raise InputError(f"The topic {topic} is empty. Send it some records first.")
         rounds = _rounds(spans, most)
-        messages = []
+        messages, lengths = [], []
         with closing(cluster.consumer(_UNJOINED_GROUP, _QUICK_FETCHES, _FIXED)) as consumer:
             for stretches in rounds:
-                messages += _read(consumer, topic, stretches, 1 / len(rounds))
+                messages += (read := _read(consumer, topic, stretches, 1 / len(rounds)))
+                if times := [message.timestamp()[1] for message in read]:
+                    lengths.append(max(times) - min(times))
     if not messages:
         raise InputError(
             f"The topic {topic} gave no committed record within {READING_SECONDS:g} s."
         )
     messages.sort(key=lambda each: (each.timestamp()[1], each.partition(), each.offset()))
     partitions = len({message.partition() for message in messages})
-    return TopicRecords(topic, messages, partitions, sum(map(len, spans.values())))
+    size = sum(map(len, spans.values()))
+    return TopicRecords(topic, messages, partitions, size, min(lengths) if size > most else None)
 
 
 def _spans(cluster: Cluster, topic: str) -> Stretches:
