@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from driftline import LateLabels, Model
+from driftline.records.metadata import SHARED_LABEL
 
 START, SECOND, MINUTE, DAY = 1_700_000_000_000, 1000, 60_000, 86_400_000
 STEP = 100  # events between two deliveries of labels
@@ -159,6 +160,29 @@ def test_labels_in_daily_batches_may_skip_a_weekend():
         payments.flow(10_000, every=2000)
         payments.flow(4000, every=10**9)
     assert payments.late.status.events["withheld"] == 0
+
+
+def test_labels_that_come_only_on_weekdays_are_not_silent_every_weekend():
+    payments, withheld = Payments("10000s", SECOND, delay=(1, 2)), []
+    for _ in range(12):
+        payments.flow(5000)
+        payments.flow(2000, every=10**9)
+        payments.due = [(payments.sent + payments.rng.integers(5000), id) for _, id in payments.due]
+        withheld.append(payments.late.status.events["withheld"])
+    assert withheld[-1] == withheld[6]
+    payments.flow(2000, BROKEN_FEEDS["none"])
+    assert payments.late.status.problems == ("silent",)
+
+
+def test_shared_labels_that_never_joined_teach_no_default():
+    payments = Payments("6000s", SECOND)
+    late, model = payments.late, payments.late.model
+    for _ in range(20):
+        payments.flow(1000, BROKEN_FEEDS["none"])
+        labels, ids = model.read(np.zeros((30, 1))), [f"{payments.sent}-{n}" for n in range(30)]
+        labels.targets[:] = 1
+        model.pipeline.process(labels, late._metadata(ids, [payments.now] * 30, SHARED_LABEL, 30))
+    assert (model.examples_learned, late.status.problems) == (0, ("silent",))
 
 
 def test_accepted_silence_means_the_default_again():

@@ -309,7 +309,7 @@ def _take_label(store: JoinState, records: JoinInput, record: int, rows: JoinOut
     totals, key, role = store.totals[0], records.keys[record], records.roles[record]
     place = find(store.events, key)
     finished = find(store.finished, key) if place == ABSENT else ABSENT
-    if place == ABSENT and role == LABEL:
+    if place == ABSENT:  # also a shared label: a shard of many soon gets one of its own
         count_astray(store.silence[0], totals["labels_joined"] > 0)
     if place != ABSENT:
         if np.isnan(store.events.cells[place, TARGET]):
@@ -334,7 +334,7 @@ def _take_label(store: JoinState, records: JoinInput, record: int, rows: JoinOut
 @inline_subkernel
 def _join(store: JoinState, place: int, label: float, rows: JoinOutput) -> None:
     store.totals[0]["labels_joined"] += 1
-    count_joined(store.silence[0])
+    count_joined(store.silence[0], store.events.ends[0]["size"])
     if np.isnan(store.default):
         _release(store, place, label, rows)
         _finish(store, place, LABELLED)

@@ -14,6 +14,9 @@ from driftline.kernels.jit import inline_subkernel
 MISSED_LABELS, MISSED_EVENTS = 20, 100
 # Labels that come in batches may also miss this many batches, as over a weekend.
 MISSED_BATCHES = 4
+# A pause that has come and gone twice, as nights and weekends do, may then last this many times as
+# long. One of over this share of the wait is never usual.
+PAUSE_MARGIN, LONGEST_PAUSE_SHARE = 1.5, 0.5
 # They count as coming while their rate is above this share of the usual one.
 TRICKLE_SHARE = 0.1
 # After a silence, the events that waited through it are learned where they hold this share of
@@ -37,6 +40,9 @@ SILENCE = np.dtype(
         ("ended_at", "<f8"),  # the clock when a silence was last in force
         ("verdict_left", "<f8"),  # events that `verdict` still holds for
         ("verdict", "<f8"),
+        ("pause", "<f8"),  # events since no label was overdue
+        ("longest_pause", "<f8"),  # these two fade
+        ("usual_pause", "<f8"),  # the second longest
     ]
 )
 
@@ -63,22 +69,35 @@ def count_event(silence: Any, pending: int) -> None:
         silence["labels"] /= 2
         silence["lead"] /= 2
         silence["batch"] *= _BATCH_FADE
+        silence["longest_pause"] *= _BATCH_FADE
+        silence["usual_pause"] *= _BATCH_FADE
+    silence["pause"] += 1
     batches = min(MISSED_BATCHES * silence["batch"], rate * pending)
-    allowed = max(MISSED_LABELS, rate * MISSED_EVENTS, batches)
+    pause = min(PAUSE_MARGIN * silence["usual_pause"], LONGEST_PAUSE_SHARE * pending)
+    allowed = max(MISSED_LABELS, rate * max(MISSED_EVENTS, pause), batches)
     silence["overdue"] = min(silence["overdue"] + rate, 2 * allowed)
     if silence["overdue"] > allowed:
         silence["silent"] = 1
 
 
 @inline_subkernel
-def count_joined(silence: Any) -> None:
+def count_joined(silence: Any, pending: int) -> None:
     silence["overdue"] = max(0.0, silence["overdue"] - 1 / TRICKLE_SHARE)
     if not silence["overdue"]:
-        silence["silent"] = 0
+        _end_pause(silence, pending)
     if not silence["silent"]:
         silence["labels"] += 1
     silence["burst"] += 1
     silence["batch"] = max(silence["batch"], silence["burst"])
+
+
+@inline_subkernel
+def _end_pause(silence: Any, pending: int) -> None:
+    if silence["pause"] <= LONGEST_PAUSE_SHARE * pending:
+        repeated = min(silence["pause"], silence["longest_pause"])
+        silence["usual_pause"] = max(silence["usual_pause"], repeated)
+        silence["longest_pause"] = max(silence["longest_pause"], silence["pause"])
+    silence["silent"] = silence["pause"] = 0
 
 
 @inline_subkernel
