@@ -115,6 +115,7 @@ def test_early_reports_do_not_inflate_a_rate_while_negatives_wait():
         ("1 0 0 0", 0.25),
         ("1 -1 -1 -1", 0.25),
         ("true false", 0.5),
+        ("True False False False", 0.25),
         ("ok a b c", 0.75),
     ],
 )

@@ -114,6 +114,18 @@ def test_a_report_counts_when_it_comes_and_its_event_is_learned_as_it_was_answer
     assert rows[-1]["decayed_rate(fraud, card, 30d)"] == pytest.approx(0.3, abs=0.01)
 
 
+def test_rates_are_true_while_the_join_keeps_only_a_sample(monkeypatch):
+    pipeline = new_pipeline(LabelOptions(wait="2h", default=0, max_pending=500))
+    rows, records = seen_by_model(pipeline, monkeypatch), []
+    for n in range(20_000):
+        records.append((str(n), 3000 * n, 7))
+        if n % 5 == 0:
+            records.append((str(n - 100), 3000 * n, None))
+    send(pipeline, *records, ("last", 3000 * n, 7))
+    assert pipeline.join_status().sampled_share < 0.3
+    assert rows[-1]["decayed_rate(fraud, card, 1d)"] == pytest.approx(0.2, abs=0.04)
+
+
 def test_a_stray_time_fades_nothing_and_a_weekly_stream_is_on_time(monkeypatch):
     pipeline = new_pipeline(LABELS[1])
     rows = seen_by_model(pipeline, monkeypatch)

@@ -45,7 +45,7 @@ def count_rows(
     for row in range(start, len(rows.keys)):
         _prefetch_ahead(table, rows, row, stream)
         is_event, labelled = rows.is_event[row], not np.isnan(rows.outcomes[0, row])
-        teaches = counting and (labelled or (is_event and not np.isnan(rows.default[0])))
+        teaches = counting and (labelled or rows.defaulted[row])
         if not _find_slots(layout, table, rows, scratch, row, counting and is_event, teaches):
             return row
         # The stream is counted last, since the others' rates shrink toward its own.

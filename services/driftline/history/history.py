@@ -73,12 +73,14 @@ class History:
         *,
         frozen: bool = False,
         names: Mapping[float, str] = _NO_NAMES,
+        unsampled: NDArray[np.bool_] | None = None,
     ) -> Floats:
         """Count events and labels in their order, and return [feature, row] for the events.
 
         A kind is EVENT or LABEL. A label has its event's values and time, and gets only NaN. Times
         are in milliseconds. While `frozen`, labels are not counted. `names` is the Batch's: only
-        undeclared ordinal labels need it.
+        undeclared ordinal labels need it. An `unsampled` event can get no report, so it does not
+        count as the default either.
         """
         if frozen:
             targets = np.full(len(targets), np.nan)
@@ -86,7 +88,11 @@ class History:
         if math.isnan(self._first_label) and len(targets):
             self._first_label = float(labels[np.isnan(labels).argmin()])
         outcomes = self._outcomes.of(labels, self._first_label, names)
-        derived = self._run(values, outcomes, kinds == EVENT, clocks, event_times, counting=True)
+        is_event = kinds == EVENT
+        defaulted = is_event & ~np.isnan(outcomes[0, 0])
+        if unsampled is not None:
+            defaulted &= ~unsampled
+        derived = self._run(values, outcomes, is_event, defaulted, clocks, event_times, True)
         self._rows_counted += len(targets)
         return derived
 
@@ -94,13 +100,14 @@ class History:
         """The [feature, row] that each event would get if it came next. Nothing is counted."""
         outcomes = np.full((len(self.plan.outcomes), 1 + len(clocks)), np.nan)
         is_event = np.ones(len(clocks), np.bool_)
-        return self._run(values, outcomes, is_event, clocks, event_times, counting=False)
+        return self._run(values, outcomes, is_event, ~is_event, clocks, event_times, False)
 
     def _run(
         self,
         values: Floats,
         outcomes: Floats,  # the default's, and then the rows'
         is_event: NDArray[np.bool_],
+        defaulted: NDArray[np.bool_],
         clocks: NDArray[Any],
         event_times: NDArray[Any],
         counting: bool,
@@ -114,6 +121,7 @@ class History:
             outcomes[:, 1:].copy(),
             outcomes[:, 0].copy(),
             is_event,
+            defaulted,
             _plain(clocks, np.float64),
             _plain(event_times, np.float64),
             np.empty((count, self._grouping_count - 1), np.int64),

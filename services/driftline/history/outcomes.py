@@ -11,7 +11,9 @@ from driftline.records.categories import MAX_PLAIN_CODE, category_code
 from driftline.records.schema import Target
 
 _AFFIRMATIVE = frozenset(
-    category_code(text, {}) for text in ("1", "true", "yes", "Yes", "YES", "y", "Y", "t", "T")
+    category_code(spell(text), {})
+    for text in ("1", "true", "yes", "y", "t")
+    for spell in (str.lower, str.title, str.upper)
 )
 
 

@@ -22,6 +22,7 @@ class HistoryRows(NamedTuple):
     outcomes: Floats  # [outcome, row]: NaN without a label to count
     default: Floats  # [outcome]: what an event counts as until it is reported; NaN if nothing
     is_event: NDArray[np.bool_]
+    defaulted: NDArray[np.bool_]  # whether it is an event that counts as `default`
     clocks: Floats
     event_times: Floats
     keys: Integers  # [row, grouping]

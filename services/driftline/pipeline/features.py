@@ -93,6 +93,7 @@ class HistoryStage:
             event_times,
             frozen=frozen,
             names=batch.names,
+            unsampled=joined.unsampled,
         )
         targets = np.where(kinds == REPORTED_ROW, np.nan, batch.targets)
         derived = joined.recall_derived(1, derived)

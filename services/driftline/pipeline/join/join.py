@@ -78,6 +78,11 @@ class Joined:
         return np.equal(self.kinds, matching.SCORED_ROW).nonzero()[0]
 
     @property
+    def unsampled(self) -> NDArray[np.bool_]:
+        """[row]: whether it is an event that does not wait, so that no report can reach it."""
+        return np.not_equal(self.cells[matching.UNSAMPLED, : len(self.kinds)], 0)
+
+    @property
     def notes(self) -> Notes:
         return self._as_notes(self.own.notes)
 

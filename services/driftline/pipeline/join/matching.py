@@ -33,6 +33,8 @@ from driftline.records.metadata import EVENT, LABEL
 # given, which finds those answers; it is not saved. After the features come the columns
 # that history derived, and then the learner's notes.
 TIME, TARGET, SERVED, CONFIDENCE, SERIAL, FEATURES = 0, 1, 2, 5, 6, 7
+# An output row has no time. An event's row has 1 there if the event is outside the sample.
+UNSAMPLED = TIME
 # The marks of a pending event. One that was answered while frozen is scored, and never learned.
 # One whose wait cannot be measured, since the clock was taken back, is neither.
 WAITING, FROZEN, UNTIMED = 1, 2, 3
@@ -286,6 +288,7 @@ def _take_event(store: JoinState, records: JoinInput, record: int, rows: JoinOut
         add(store.finished, key, LABELLED)
     elif place == ABSENT and not _is_sampled(store, key):
         totals["events_unsampled"] += 1
+        rows.cells[UNSAMPLED, row] = 1
         totals["labels_unsampled"] += early != ABSENT
     elif place == ABSENT:
         place = add(events, key, records.mark)
