@@ -13,6 +13,8 @@ from driftline.cli import app
 from driftline.consumer.log import batches
 from driftline.consumer.log.rollout import SETTLE_SECONDS
 from driftline.errors import ConfigError
+from driftline.history.features import learner_schema
+from driftline.pipeline.join.options import MAX_PENDING_BYTES
 from tests.consumer.deployment import answers, payments
 from tests.consumer.edits import EDITS, FIRST, Orders
 from tests.driver import Driver
@@ -182,6 +184,20 @@ def test_unread_log_records_of_0_2_0_open_under_an_edited_config(driver, monkeyp
     predictions = driver.read("predictions")
     assert answers(predictions[:600]) == expected
     assert [each["model_version"] for each in predictions[599:]] == [1] + [2] * 10
+
+
+def test_settings_that_cannot_be_taken_on_are_refused_once_and_the_model_goes_on(driver, caplog):
+    shop = Shop(driver)
+    shop.trade(300)
+    driver.replica.stop()
+    # The config's own check counts only the columns that the learner sees.
+    width = len(learner_schema(driver.config).features)
+    driver.settings["labels"] |= {"max_pending": MAX_PENDING_BYTES // (8 * width + 64)}
+    shop.trade(100)
+    shop.trade(100, 3600)
+    (refusal,) = (text for text in caplog.messages if text.startswith("Refused"))
+    assert "labels.max_pending" in refusal
+    assert (len(shop.predictions()), shop.versions()) == (500, [1])
 
 
 def test_status_and_metrics_compare_the_challenger(driver, monkeypatch):

@@ -149,6 +149,23 @@ def test_a_new_learner_starts_from_the_examples_of_the_old(kind, task):
     assert error(pipeline) < 1.3 * error(twin)
 
 
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize("kind", ["oga", "l2gp", "iblstreams", "ensemble"])
+def test_with_more_features_a_learner_answers_as_it_did_and_then_better(kind, task):
+    stream = Stream(None, 9000, task)
+    before = model("colour", "size", kind=kind, task=task)
+    after = model("amount", "colour", "size", kind=kind, task=task, card="nominal")
+    pipeline, twin = (Pipeline.of(PipelineSpec(model=before)) for _ in range(2))
+    stream.feed(pipeline, 0, 3000), stream.feed(twin, 0, 3000)
+    pipeline.reconfigure(PipelineSpec(model=after))
+    rows = stream.batch[3000:3200].unlabelled()
+    assert messages(pipeline.predict(rows)) == messages(twin.predict(rows.with_columns([2, 3])))
+
+    answers = [np.array(stream.feed(each, 3000).values, float) for each in (pipeline, twin)]
+    own, twins = np.abs(answers - stream.y[3000:])[:, -1000:].mean(axis=1)
+    assert own < 0.75 * twins
+
+
 def test_a_key_whose_text_was_not_kept_is_missing_as_a_category():
     stream = Stream(LABELS[1])
     pipeline = Pipeline.of(PipelineSpec(model=model(colour="entity"), labels=LABELS[1]))

@@ -142,37 +142,44 @@ class Shard:
 
     def apply(self, offset: int, content: Events | Control) -> list[OutputBatch]:
         """Take in one log entry. Gives nothing that was published before."""
-        with self.lock:
-            self.position = offset + 1
-            if isinstance(content, Events):
+        if isinstance(content, Events):
+            with self.lock:
+                self.position = offset + 1
                 return self._process(content)
-            self._apply_control(content)
-            return []
+        self._apply_control(content)
+        self.position = offset + 1
+        return []
 
     def _apply_control(self, control: Control) -> None:
         """A checkpoint follows in the same transaction, so only a follower repeats a control."""
         self._must_save, self._refusal = True, None
         self._snapshot_due, self._snapshot_examples = -math.inf, None
         facts = {"action": control.action, "shard": self.number}
-        if control.action == "load":
-            try:
-                loaded = model_to_load(self.pipeline.schema, control.model)
-            except DriftlineError as error:
-                # Stopping would not help: the record stays in the log for the next owner.
-                self._refusal = str(error)[:_MAX_REFUSAL_LENGTH]
-                log.error("Refused a command: %s", error, extra=facts)
-                return
-            self.pipeline.take_from(loaded)
-        elif control.action == "reconfigure":
-            spec = PipelineSpec.model_validate_json(control.model)
-            if spec == self.pipeline.spec:
-                return
-            self.pipeline.reconfigure(spec)
-        elif control.action == "accept-silence":
-            self.pipeline.accept_silence()
+        try:
+            self._obey(control)
+        except DriftlineError as error:
+            # Stopping would not help: the record stays in the log for the next owner.
+            self._refusal = str(error)[:_MAX_REFUSAL_LENGTH]
+            log.error("Refused a command: %s", error, extra=facts)
         else:
-            self.pipeline.frozen = control.action == "freeze"
-        log.info("Obeyed a command", extra={**facts, "model_version": self.pipeline.version})
+            log.info("Obeyed a command", extra={**facts, "model_version": self.pipeline.version})
+
+    def _obey(self, control: Control) -> None:
+        """What is slow comes before the lock, so that requests are answered meanwhile."""
+        pipeline = self.pipeline
+        if control.action == "load":
+            loaded = model_to_load(pipeline.schema, control.model)
+            with self.lock:
+                pipeline.take_from(loaded)
+        elif control.action == "reconfigure":
+            if (spec := PipelineSpec.from_json(control.model)) != pipeline.spec:
+                stages = pipeline.stages_under(spec)
+                with self.lock:
+                    pipeline.reconfigure(spec, stages)
+        elif control.action == "accept-silence":
+            pipeline.accept_silence()
+        else:
+            pipeline.frozen = control.action == "freeze"
 
     def _process(self, events: Events) -> list[OutputBatch]:
         started = time.perf_counter()

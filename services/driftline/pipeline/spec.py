@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Self
 
+from pydantic import ValidationError
+
 from driftline.config.base import Settings
-from driftline.errors import ConfigError
+from driftline.errors import ConfigError, InputError
 from driftline.history.features import learner_schema
 from driftline.learners.registry import LearnerOptions
 from driftline.pipeline.join.options import LabelOptions
@@ -41,6 +43,13 @@ class PipelineSpec(Settings):
     model: ModelSpec
     challenger: ModelSpec | None = None
     labels: LabelOptions | None = None
+
+    @classmethod
+    def from_json(cls, data: bytes) -> Self:
+        try:
+            return cls.model_validate_json(data)
+        except ValidationError:
+            raise InputError("This release cannot read the settings in the log.") from None
 
     @property
     def input_schema(self) -> Schema:

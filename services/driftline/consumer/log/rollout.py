@@ -62,6 +62,8 @@ class Rollout:
         if specs and not self.pending:
             log.info("The model has other settings, until every replica has this config")
         self.pending = bool(specs)
+        # If the model has had this config, only another replica can change that.
+        self.had_company |= not specs
         self._sent_to = {n: spec for n, spec in self._sent_to.items() if specs.get(n) == spec}
         if specs == self._sent_to:
             self._agreed_at = math.inf

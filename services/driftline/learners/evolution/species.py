@@ -33,9 +33,9 @@ class RuleFormatter(ABC):
 
     def text(self, genome: Genome) -> str:
         key = genome.tobytes()
-        if key not in self._texts:
-            self._texts[key] = self._phrase(_genes(genome)) or "default"
-        return self._texts[key]
+        if not (text := self._texts.get(key)):
+            text = self._texts[key] = self._phrase(_genes(genome)) or "default"
+        return text
 
     def conditions(self, genome: Genome) -> list[Condition]:
         return self._conditions(_genes(genome))
