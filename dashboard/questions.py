@@ -129,12 +129,13 @@ def right() -> list[Panel]:
             },
         ).no_value("For association rules"),
         _worst_classes("Recall", "Share of a class's labels that were predicted."),
-        _worst_classes("Precision", "Share of a class's predictions that were right."),
+        _worst_classes("Precision", "Share of a class's predictions that were right.").span(12),
         graph(
             "Labels learned",
             "Each second. Without labels the scores stand still, and the model goes stale.",
             "ops",
             {"{{model}}": growth("examples_learned")},
+            width=12,
         ),
     ]
 

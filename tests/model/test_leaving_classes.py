@@ -152,3 +152,20 @@ def test_a_late_label_is_scored_by_the_class_that_was_served(impatient):
     model.pipeline.process(*late_stream(frame, model))
     assert sorted(model.classes) == ["0", "1"]
     assert model.quality.since(before).accuracy > 0.93
+
+
+def test_a_decision_stays_with_its_class_while_others_leave(impatient):
+    decision = {"class": 1, "actions": {"act": {"probability": 0.6}}}
+    whole, parts = (Model(["x"], "y", decision=decision).pipeline for _ in range(2))
+    frame = pl.concat([ids(3), stream(1500, strays=0.02)])
+    batch, metadata = late_stream(frame, whole, spread=40)
+    for pipeline in (whole, parts):
+        pipeline.expect_labels(LabelOptions())
+    served = messages(whole.process(batch, metadata))
+    assert "id-0" not in whole.model.classes
+    for each in map(json.loads, served):
+        assert (each["decision"] == "act") == ((each["probabilities"] or {}).get("1", 0) >= 0.6)
+    assert whole.model.quality.overall().actions["act"].precision > 0.85
+    for rows in np.array_split(np.arange(len(batch)), 20):
+        parts.process(batch[rows], arrivals_in(metadata, rows))
+    assert parts.model.quality.overall() == whole.model.quality.overall()

@@ -18,7 +18,9 @@ class ModelReport(BaseModel):
     features: list[str]
     examples_learned: int
     accuracy: float | None
+    average_precision: float | None
     mae: float | None
+    coverage: float | None
 
     @classmethod
     def of(cls, slot: Slot) -> "ModelReport":
@@ -28,7 +30,9 @@ class ModelReport(BaseModel):
             features=sorted(slot.schema.features),
             examples_learned=status.examples_learned,
             accuracy=status.scores.accuracy,
+            average_precision=status.scores.average_precision,
             mae=status.scores.mae,
+            coverage=status.scores.coverage,
         )
 
 

@@ -152,14 +152,15 @@ class Predictions:
             return None
         return list(map(self.decision.names.__getitem__, self.actions.astype(np.intp).tolist()))
 
-    def _configured(self) -> dict[str, Sequence[Any]]:
+    def _configured(self) -> dict[str, Iterable[Any]]:
         """The fields that a message has only when the config asks for them."""
-        fields: dict[str, Sequence[Any]] = {}
+        fields: dict[str, Iterable[Any]] = {}
         if self.decisions is not None:
             fields["decision"] = self.decisions
         if self.intervals is not None:
-            pairs = zip(*self.intervals.T.tolist(), strict=True)
-            fields["interval"] = [None if isnan(pair[0]) else pair for pair in pairs]
+            early = int(np.isnan(self.intervals[:, 0]).sum())  # rows without one come first
+            pairs = zip(*self.intervals[early:].T.tolist(), strict=True)
+            fields["interval"] = chain(repeat(None, early), pairs)
         return fields
 
     @cached_property

@@ -41,7 +41,9 @@ def _table(shard: ShardReport) -> Iterator[str]:
         ("Features", ",", [len(each.features) for each in models]),
         ("Examples learned", ",", [each.examples_learned for each in models]),
         ("Recent accuracy", ".2%", [each.accuracy for each in models]),
+        ("Avg. precision", ".3f", [each.average_precision for each in models]),
         ("Recent MAE", ".4g", [each.mae for each in models]),
+        ("Recent coverage", ".1%", [each.coverage for each in models]),
     ]
     if paired := shard.comparison:
         name = paired.loss.replace("_", " ").capitalize()
