@@ -184,7 +184,9 @@ def test_an_idle_service_writes_no_model_and_a_busy_one_about_what_arrived(drive
     assert 0 < chunk_bytes() - whole - manifest(driver).size < whole / 10
 
 
-def test_without_labels_the_waiting_events_leave_the_topic(driver):
+def test_without_labels_the_waiting_events_leave_the_topic(driver, monkeypatch):
+    # With no floor, the offsets that so small a base passes would call for the next one.
+    monkeypatch.setattr(tables, "MIN_STALE_BYTES", 100_000)
     driver.settings["features"] = {"amount": "numeric", "device": "nominal"}
     del driver.settings["history"]
     send_round(driver, 0)
