@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from driftline.config.base import Settings
 from driftline.errors import MistakeAt
-from driftline.records.categories import MAX_CATEGORY_LENGTH, spelled_as_label
+from driftline.records.categories import MAX_CATEGORY_LENGTH, Label, spelled_as_label
 
 MAX_ACTIONS = 16
 
@@ -57,7 +57,9 @@ class Decision(Settings):
         default="none", description="The decision when no action holds, or there is no prediction."
     )
 
-    _spell_class = field_validator("class_", mode="before")(spelled_as_label)
+    _spell_class = field_validator("class_", mode="before", json_schema_input_type=Label)(
+        spelled_as_label
+    )
 
     @model_validator(mode="after")
     def _check_actions_can_be_told_apart(self) -> Self:
