@@ -44,5 +44,5 @@ def warm_up(
             {"target": {"name": "y"}, "decision": decision},
             {"target": {"name": "y", "task": "regression", "interval": 0.9}},
         ):
-            schema = Schema.model_validate({"features": {"x": "numeric"}, **given})
+            schema = Schema.model_validate({"features": dict.fromkeys("abc", "numeric"), **given})
             Pipeline.new(schema, options).process(batch, metadata)
