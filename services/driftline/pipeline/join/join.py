@@ -194,9 +194,12 @@ class LabelJoin:
 
     def take_over(self, previous: "LabelJoin", columns: list[int]) -> None:
         """Fill a new join from another. `columns` has the old place of each cell, or -1."""
-        state = previous.state()
-        state["events_cells"] = columns_at(state["events_cells"].T, columns).T
-        self.restore(state, 0)
+        state = previous.state(with_rows=False)
+        self.restore(state | {"events_cells": np.empty((0, len(columns)))}, 0)
+        for piece in previous.store.pieces(8 * CELLS_AT_ONCE):  # or memory would treble
+            if piece["table"][0] == EVENTS:
+                piece["cells"] = columns_at(piece["cells"].T, columns).T
+            self.store.apply_changes(piece)
         self.configure(self.options)
 
     def hand_over(self, renumbered: Floats, own: ModelCells | None = None) -> None:
