@@ -157,7 +157,7 @@ class Shard:
         facts = {"action": control.action, "shard": self.number}
         try:
             self._obey(control)
-        except DriftlineError as error:
+        except (DriftlineError, ValueError) as error:
             # Stopping would not help: the record stays in the log for the next owner.
             self._refusal = str(error)[:_MAX_REFUSAL_LENGTH]
             log.error("Refused a command: %s", error, extra=facts)
