@@ -1,6 +1,7 @@
-"""Editing the config of a running model: the real service, with no broker."""
+"""Editing the config of a running model."""
 
 import json
+from contextlib import ExitStack
 
 import msgspec
 import pytest
@@ -8,14 +9,16 @@ from typer.testing import CliRunner
 
 from driftline.admin.control import load_control
 from driftline.admin.export import export_model
+from driftline.admin.status import read_status
 from driftline.broker import cluster
 from driftline.cli import app
-from driftline.consumer.log import batches
+from driftline.consumer.log import batches, rollout
 from driftline.consumer.log.rollout import SETTLE_SECONDS
+from driftline.consumer.service import Service
 from driftline.errors import ConfigError
 from driftline.history.features import learner_schema
 from driftline.pipeline.join.options import MAX_PENDING_BYTES
-from tests.consumer.deployment import answers, payments
+from tests.consumer.deployment import answers, metric, payments, wait_until
 from tests.consumer.edits import EDITS, FIRST, Orders
 from tests.driver import Driver
 
@@ -126,6 +129,24 @@ def test_replicas_with_two_configs_change_the_model_once(driver):
     shop.trade(100, 3600)
     assert shop.versions() == [1, 2]
     assert "device" in shop.features_in_log()
+
+
+def test_on_kafka_the_members_show_each_other_their_configs(deployment, monkeypatch):
+    monkeypatch.setattr(rollout, "SETTLE_SECONDS", 0.0)
+    deployment.settings["kafka"]["client.id"] = "ours"
+    deployment.send(payments(100))
+    with ExitStack() as old:
+        old.enter_context(Service(deployment.config).running())
+        deployment.wait_for_predictions(100)
+        deployment.settings["features"]["id"] = "numeric"
+        with (new := Service(deployment.config)).running():
+            report = read_status(deployment.cluster, deployment.config)
+            assert (report.replicas, report.replicas_with_this_config) == (2, 1)
+            assert not report.shards[0].has_this_config
+            old.close()
+            wait_until(lambda: metric(new, "model_version", shard="0") == 2)
+            (client_id,) = deployment.cluster.member_client_ids(deployment.name)
+    assert client_id.startswith("ours-")
 
 
 def edited_with_crashes(driver, crash_at: int | None, after: bool = False) -> list[dict]:
