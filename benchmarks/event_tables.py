@@ -84,8 +84,10 @@ class EventFolder:
         settings = entry["task"], entry["entities"], entry["label_delay"]
         return EventTable(name, *settings, frame.gather_every(every))
 
+    def published(self, table: EventTable, peer: str) -> dict[str, float]:
+        """The peer's figures in peers.csv, by measure."""
+        peers = pl.read_csv(self.path / "peers.csv").filter(data=table.name, peer=peer)
+        return dict(peers.select("measure", "value").rows())
+
     def published_loss(self, table: EventTable, peer: str) -> float:
-        """The peer's figure in peers.csv."""
-        measure = "rmse" if table.task == "regression" else "log_loss"
-        peers = pl.read_csv(self.path / "peers.csv")
-        return peers.filter(data=table.name, peer=peer, measure=measure)["value"].item()
+        return self.published(table, peer)["rmse" if table.task == "regression" else "log_loss"]

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from driftline import Model
+from driftline import LateLabels, Model
 from driftline.decoding.frames import batch_from_frame
 from driftline.pipeline.join.keys import id_keys
 from driftline.records.metadata import EVENT, LABEL, RecordMetadata
@@ -71,3 +71,16 @@ def late_stream(frame, model, seed=0, spread=200):
 
 def arrivals_in(metadata, rows):
     return RecordMetadata(metadata.keys[rows], metadata.times[rows], metadata.roles[rows])
+
+
+def answers_with_late_labels(model, frame, labels, delay):
+    """Each row's number, or its probability of the second class. Labels come `delay` rows late."""
+    late, ids, answers = LateLabels(model), np.arange(len(frame)), []
+    for start in range(0, len(frame), step := delay // 10):
+        rows = ids[start : start + step]
+        said = late.predict(frame[rows[0] : rows[-1] + 1], rows)
+        numbers = said.probabilities[:, 1] if len(model.classes) > 1 else said.raw
+        answers.append(np.where(np.isnan(said.raw), np.nan, numbers))
+        if start >= delay:
+            late.learn(rows - delay, labels[rows - delay])
+    return np.concatenate(answers)

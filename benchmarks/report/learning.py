@@ -8,10 +8,10 @@ from benchmarks.report.stored import Stored, grid_block, peers_in
 from benchmarks.run import Grid
 
 HEADLINERS = {
-    "oga": "`oga`, at most 32 plain rules",
+    "oga": "`oga`, at most 64 plain rules",
     "l2gp": "`l2gp`, rules with arithmetic",
     "iblstreams": "`iblstreams`, nearest cases",
-    "ensemble": "`ensemble`, all three",
+    "ensemble": "`ensemble`, all three and boosted trees",
     "moa-arf100": "MOA's 100-tree adaptive forest",
     "moa-hat": "MOA's Hoeffding adaptive tree",
     "river-arf10": "River's 10-tree adaptive forest",

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks import store
-from benchmarks.report import history, learning, matrix, plot, serving
+from benchmarks.report import events, history, learning, matrix, plot, serving
 from benchmarks.report.markdown import ABSENT, table
 from benchmarks.report.stored import NotMeasuredError, Stored
 from benchmarks.sections import BY_NAME, USUAL
@@ -28,7 +28,8 @@ def runs(stored: Stored) -> str:
     return table("Section", grid, ".1f")
 
 
-BLOCKS = learning.BLOCKS | history.BLOCKS | serving.BLOCKS | matrix.BLOCKS | {"runs": runs}
+BLOCKS = events.BLOCKS | learning.BLOCKS | history.BLOCKS | serving.BLOCKS | matrix.BLOCKS
+BLOCKS |= {"runs": runs}
 
 
 def render(root: Path) -> None:

@@ -24,4 +24,4 @@ BY_NAME = ["peers", "drift", "endurance", "latency", "takeover", "handover", "ma
 BY_NAME += ["live_changes"]
 BY_NAME += ["standby", "http_cost", "http_latency"]
 # These take the folder of event tables.
-BY_NAME += ["history_features", "decisions"]
+BY_NAME += ["events", "history_features", "decisions"]

@@ -70,9 +70,12 @@ def cover_all(genomes, window, scratch, covers, repeats):
 def compare(table: Table, clock: Clock) -> dict[str, float]:
     model = Model(table.features, table.target, learner="l2gp")
     model.learn(table.frame().head(ROWS))
-    engine, rules = model.pipeline.model._learner._engine, model.snapshot().rules
+    engine, rules = model.pipeline.model._learner._serving, model.snapshot().rules
     programs = [gplearn_program(rule, model.schema.feature_names) for rule in rules]
-    rows, covers = np.asfortranarray(engine.window.rows), engine.work.covers
+    rows, covers = (
+        np.asfortranarray(engine.window.rows[: engine.window.totals[0]["size"]]),
+        engine.work.covers,
+    )
     genomes = engine.rules.genomes[1 : len(rules) + 1]
 
     def ours(repeats: int = 1) -> None:

@@ -1,10 +1,12 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from driftline import DriftlineError, Model
 from driftline.evaluation.setup import learner_options
 from driftline.model.scorer import scorer_for
-from tests.streams import mixed_model, mixed_stream
+from tests.learners import naive
+from tests.streams import answers_with_late_labels, messages, mixed_model, mixed_stream
 
 MEMBERS = ["oga", "l2gp", "iblstreams"]
 
@@ -32,20 +34,21 @@ def test_it_leans_on_the_member_that_suits_the_stream(stream, suited):
     assert max(members, key=lambda member: member.weight).learner == suited
     assert sum(member.weight for member in members) == pytest.approx(1)
     assert accuracy["ensemble"] > max(accuracy[kind] for kind in MEMBERS) - 0.005
-    for member in members:
-        assert member.accuracy == pytest.approx(accuracy[member.learner], abs=0.03)
+    chosen = next(member for member in members if member.learner == suited)
+    assert chosen.accuracy == pytest.approx(accuracy[suited], abs=0.03)
 
 
 @pytest.mark.parametrize("task", ["classification", "ordinal"])
 def test_the_reason_is_that_of_a_member_that_gave_the_same_answer(task):
-    frame = mixed_stream(task, rows=3000)
+    frame = mixed_stream(task, rows=2000)
     ensemble, *members = (mixed_model(task, kind).learn(frame) for kind in ["ensemble", *MEMBERS])
-    speakers = set()
+    explainers, events = set(), frame.iter_rows(named=True)
     for row, (answer, reason) in enumerate(zip(ensemble.values, ensemble.reasons, strict=True)):
         agreeing = {m.reasons[row]: n for n, m in enumerate(members) if m.values[row] == answer}
-        assert reason in (agreeing or ["default"])
-        speakers.add(agreeing.get(reason))
-    assert speakers >= {0, 1, 2}
+        event = next(events)
+        assert reason in agreeing or naive.holds(reason, event)  # the latter for a tree's path
+        explainers.add(agreeing.get(reason, "trees" if reason != "default" else None))
+    assert explainers >= {0, 1, 2, "trees"}
 
 
 def test_probabilities_are_calibrated():
@@ -78,4 +81,27 @@ def test_one_wild_label_does_not_level_the_weights():
     labels[500] = 1e12
     model = Model(["a", "b"], "y", task="regression", learner="ensemble")
     model.learn(rows, labels)
-    assert model.snapshot().members[2].weight > 0.9
+    oga, l2gp, cases, _ = (member.weight for member in model.snapshot().members)
+    assert cases > 5 * max(oga, l2gp)
+
+
+def test_idle_members_rest_until_a_new_class_comes_whatever_the_batches():
+    rng = np.random.default_rng(4)
+    frame = pl.DataFrame(rng.random((9000, 3)), list("abc"))
+    labels = (rng.random(9000) < 0.1 + 0.2 * (frame["a"].to_numpy() > 0.5)).astype(int)
+    labels[:2], labels[8500] = (0, 1), 2
+    model = Model(frame.columns, "y", learner="ensemble")
+    answers_with_late_labels(model, frame[:8000], labels, 3000)
+    rests, cases = model.pipeline.model._learner._rests, model.snapshot().members[2].case_base
+    assert rests.resting[2]
+    model.learn(frame[8000:8400], labels[8000:8400])
+    assert model.snapshot().members[2].case_base == cases
+
+    split = Model.from_bytes(model.to_bytes())
+    pieces = (slice(8400, 8500), slice(8500, 8501), slice(8501, None))
+    expected = [
+        each for rows in pieces for each in messages(split.learn(frame[rows], labels[rows]))
+    ]
+    assert messages(model.learn(frame[8400:], labels[8400:])) == expected
+    assert model.to_bytes() == split.to_bytes()
+    assert not any(rests.resting)

@@ -7,7 +7,7 @@ import pytest
 from driftline.kernels import math as approximate
 from driftline.kernels.math import shortest_between
 from driftline.kernels.random import new_generator
-from driftline.kernels.simd import BIT_OF_ROW, WORD
+from driftline.kernels.simd import BIT_OF_ROW, WORD, padded
 from driftline.learners.evolution.fitting import loss as fit
 from driftline.learners.evolution.fitting import newton, sample, window
 from driftline.learners.evolution.fitting.covers import new_covers
@@ -62,10 +62,10 @@ def test_the_window_evicts_as_a_naive_list_does(seed):
 
 def test_weights_give_each_class_its_true_share():
     labels = [0, 1, 2] + (([0] * 15 + [1]) * 3 + [2, 0, 0, 0] + ([0] * 15 + [1]) * 3) * 40
-    filled, weights = filled_window(labels, 400), np.zeros(400, np.float32)
+    filled, weights = filled_window(labels, 400), padded(1, 400)[0]
     jit(window.weigh_examples)(filled, 3, 400.0, weights, np.ones(3))
     assert np.bincount(filled.queue_of)[2] >= 16
-    shares = np.bincount(filled.queue_of, weights) / weights.sum()
+    shares = np.bincount(filled.queue_of, weights[:400]) / weights.sum()
     assert shares == pytest.approx([0.93, 0.06, 0.01], rel=0.15)
 
 

@@ -47,7 +47,7 @@ def test_predictions_match_a_naive_reading_of_the_snapshot(learner, task):
     snapshot, predictions = json.loads(model.snapshot().to_json()), model.predict(frame)
     scores = [naive.scores(snapshot, event) for event in frame.iter_rows(named=True)]
     if task == "regression":
-        assert predictions.values == pytest.approx([score for (score,) in scores])
+        assert predictions.values == pytest.approx(np.clip(scores, *snapshot["label_range"])[:, 0])
     else:
         expected = np.array([naive.softmax(each) for each in scores])
         assert predictions.probabilities == pytest.approx(expected)

@@ -1,7 +1,8 @@
 """What every learner does. tests/learners/test_contract.py holds each one to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -21,6 +22,28 @@ class Answers:
     predictions: Floats  # [row]: a class index or a number; NaN while nothing is learned
     probabilities: Floats  # [row, class]: zero for a class that the row has not met
     reasons: Callable[[], list[str | None]]  # lazy, since scoring a file needs no text
+
+
+def all_answers(parts: Sequence[Answers]) -> Answers:
+    """The answers for consecutive parts of a batch, as one."""
+    if len(parts) == 1:
+        return parts[0]
+    reasons = [part.reasons for part in parts]
+    return Answers(
+        np.concatenate([part.predictions for part in parts]),
+        np.concatenate([part.probabilities for part in parts]),
+        lambda: list(chain.from_iterable(each() for each in reasons)),
+    )
+
+
+def as_part(state: State, name: str) -> State:
+    """A part's saved form, with keys that can stand beside those of the whole."""
+    return {f"{name}/{key}": array for key, array in state.items()}
+
+
+def part_of(state: State, name: str) -> State:
+    """The inverse of `as_part`."""
+    return {key.partition("/")[2]: state[key] for key in state if key.startswith(f"{name}/")}
 
 
 class Notes(NamedTuple):

@@ -41,14 +41,16 @@ class RuleOptions(Options):
         default=2048,
         ge=MIN_WINDOW,
         le=65536,
-        description="Examples kept. More finds finer rules, but costs time and is slower to adapt.",
+        description="Examples in the short memory; the long one holds up to eight times as many. "
+        "More finds finer rules, but costs time and is slower to adapt.",
     )
-    max_rules: int = Field(
-        default=32,
+    max_rules: int | None = Field(
+        default=None,
         ge=1,
         le=4096,
-        description="More rules fit more detail and are harder to read. With l2gp and two classes, "
-        "1 is the single tree of its paper.",
+        description="More rules fit more detail and are harder to read. Default: 32 from the short "
+        "memory, or 64 from the long one. With l2gp and two classes, 1 is the single tree of its "
+        "paper.",
     )
 
 
@@ -181,7 +183,7 @@ class IblStreamsOptions(Options):
 
 
 class EnsembleOptions(Options):
-    """OGA, L2GP and IBLStreams in one model, combined by their recent loss.
+    """Boosted trees, OGA, L2GP and IBLStreams in one model, combined by their recent loss.
 
     Its `seed` is added to each member's.
     """

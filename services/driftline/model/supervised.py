@@ -8,12 +8,12 @@ import numpy as np
 
 from driftline.kernels.jit import kernel
 from driftline.kernels.types import Floats, Integers, State
-from driftline.learners.contract import NO_NOTES, Answers, DropsClasses
+from driftline.learners.contract import NO_NOTES, Answers, DropsClasses, all_answers
 from driftline.learners.registry import LearnerOptions, new_learner
 from driftline.model.base import OnlineModel, OnRenumbering, Saved, ServedAnswers
 from driftline.model.classes import Classes
 from driftline.model.drift.detector import DriftDetector
-from driftline.model.drift.segments import all_answers, process_in_segments
+from driftline.model.drift.segments import process_in_segments
 from driftline.model.intervals import HIGH, LOW
 from driftline.model.metrics.calibration import confidences_of
 from driftline.model.metrics.coverage import Coverage
@@ -147,7 +147,7 @@ class SupervisedModel(OnlineModel):
         segments = process_in_segments(
             self._learner, numbered, lessons, self._classes, self.drift.labels, notes
         )
-        answers, events = all_answers(segments), []
+        answers, events = all_answers([each.answers for each in segments]), []
         acted_on, served = self.quality.ranking.class_index, answers.predictions
         decided = self._outputs.decide(
             batch.values, answers, acted_on, classes_known, late, count_events

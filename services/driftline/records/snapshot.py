@@ -81,6 +81,7 @@ class Description(TypedDict, total=False):
     """The fields of a Snapshot that a learner fills."""
 
     default_weights: list[float]
+    label_range: list[float] | None
     rules: Sequence[Finding]
     mining: Mining
     case_base: CaseBase
@@ -92,7 +93,8 @@ class Snapshot(SnapshotPart):
 
     A rule set's scores are `default_weights` plus the weights of each rule that holds.
 
-    Their softmax gives the probabilities; for regression the one score is the prediction.
+    Their softmax gives the probabilities; for regression the one score is the prediction, once it
+    is clipped to `label_range`.
     """
 
     format_version: Literal[1] = Field(
@@ -108,6 +110,12 @@ class Snapshot(SnapshotPart):
         max_length=MAX_CLASSES, description="The classes known so far. Empty for regression."
     )
     default_weights: list[float] = Field(default=[], description="Only a rule learner has them.")
+    label_range: list[float] | None = Field(
+        default=None,
+        min_length=2,
+        max_length=2,
+        description="A regression rule set's lowest and highest label. No prediction lies outside.",
+    )
     rules: Sequence[Finding] = Field(description="Most important first.")
     mining: Mining | None = Field(default=None, description="Only armga has it.")
     case_base: CaseBase | None = Field(default=None, description="Only iblstreams has it.")

@@ -34,7 +34,7 @@ def rules_as_sql(snapshot: Snapshot, database: str) -> str:
     steps += _score_steps(snapshot, tests, list(steps[0]) if steps else [], dialect)
 
     if snapshot.target.task == "regression":
-        answers = {"prediction": "score0"}
+        answers = {"prediction": _clipped("score0", snapshot.label_range, dialect)}
     elif snapshot.classes:
         steps += _softmax_steps(len(snapshot.classes), dialect)
         ranking = Classes(snapshot.target, snapshot.classes).ranking.tolist()
@@ -113,6 +113,14 @@ def _class_answers(classes: list[str], ranking: list[int] | None, dialect: Diale
         "prediction": f"CASE {' '.join(cases)} END",
         "probabilities": " || ".join([*members, "'}'"]),
     }
+
+
+def _clipped(number: str, limits: list[float] | None, dialect: Dialect) -> str:
+    if limits is None:
+        return number
+    low, high = map(dialect.number, limits)
+    cases = f"WHEN {number} < {low} THEN {low} WHEN {number} > {high} THEN {high}"
+    return f"CASE {cases} ELSE {number} END"
 
 
 def _greatest(numbers: list[str], dialect: Dialect) -> str:

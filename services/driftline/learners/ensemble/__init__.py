@@ -1,1 +1,1 @@
-"""OGA, L2GP and IBLStreams in one model, each trusted as far as its recent loss warrants."""
+"""Boosted trees, OGA, L2GP and IBLStreams in one model, each trusted as its answers warrant."""

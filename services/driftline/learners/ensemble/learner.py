@@ -1,40 +1,58 @@
-"""The ensemble: it runs its members on every row and blends their answers."""
+"""The ensemble: it runs its members on the rows and blends their answers."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import accumulate, pairwise
-from math import isnan
 
 import numpy as np
 
-from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.kernels.voting import REGRESSION, TASK_CODES
-from driftline.learners.contract import Answers, DropsClasses, Notes, Outlines
-from driftline.learners.ensemble.blending import NOTE_COUNT, blend_rows, new_blend, new_scratch
+from driftline.learners.boosting.learner import BoostedTrees
+from driftline.learners.contract import (
+    Answers,
+    DropsClasses,
+    Learner,
+    Notes,
+    Outlines,
+    all_answers,
+    as_part,
+    part_of,
+)
+from driftline.learners.ensemble.rests import PERIOD, Rests
 from driftline.learners.options import EnsembleOptions
 from driftline.learners.registry import new_learner
+from driftline.learners.stacking.blend import Blend
+from driftline.learners.stacking.stacker import stacker_with_classes
 from driftline.records.schema import SupervisedSchema
 from driftline.records.snapshot import Description, Member
 
 RULES_PER_MEMBER = 5
+# The trees remember this many of OGA's windows.
+WINDOWS_REMEMBERED = 24
+
+# For OGA, L2GP, IBLStreams and the trees. OGA never rests: it is cheap, and follows drift.
+_PROMPT_WEIGHTS = 0.25, 0.25, 0.25, 0.25
+_LATE_WEIGHTS = 0.2, 0.1, 0.05, 0.7
+_LEAST_SHARES = 0.0, 0.12, 0.2, 0.0  # below these they rest
 
 
 class Ensemble:
-    """Blends three learners. It costs as much as they do, and is seldom worse than the best."""
+    """Blends four learners. It is seldom worse than the best, and costs what those at work do."""
 
     def __init__(
         self, schema: SupervisedSchema, options: EnsembleOptions, class_count: int
     ) -> None:
         self._task = TASK_CODES[schema.target.task]
-        self._members = {
+        self._members: dict[str, Learner] = {
             each.kind: new_learner(schema, each, class_count) for each in options.members()
         }
-        self._blend = new_blend(class_count)
-        self._scratch, self._scratch_classes = pinned(new_scratch(class_count)), class_count
+        capacity = WINDOWS_REMEMBERED * options.oga.window
+        self._members["boosting"] = BoostedTrees(schema, capacity, options.seed, class_count)
+        self._blend = Blend(self._task, class_count, _PROMPT_WEIGHTS, _LATE_WEIGHTS)
+        self._rests = Rests(_LEAST_SHARES)
         counts = (member.note_count for member in self._members.values())
-        self._note_bounds = list(accumulate(counts, initial=NOTE_COUNT))
-        self.note_count = self._note_bounds[-1]
+        bounds = list(accumulate(counts, initial=self._blend.note_count))
+        self._note_bounds, self.note_count = list(pairwise(bounds)), bounds[-1]
 
     @property
     def rule_count(self) -> int:
@@ -48,36 +66,53 @@ class Ensemble:
         names: dict[float, str],
         notes: Notes,
     ) -> Answers:
-        each = [
-            member.process(values, targets, ranking, names, notes.part(*bounds))
-            for member, bounds in zip(
-                self._members.values(), pairwise(self._note_bounds), strict=True
-            )
-        ]
-        if self._scratch_classes != len(ranking):
-            self._scratch, self._scratch_classes = pinned(new_scratch(len(ranking))), len(ranking)
-        predictions, explainers = np.empty(len(targets)), np.empty(len(targets), np.int64)
-        probabilities = np.zeros((len(targets), len(ranking)))
-        blend_rows(
-            self._blend,
-            self._scratch,
-            self._task,
-            ranking,
-            tuple(answers.predictions for answers in each),
-            tuple(answers.probabilities for answers in each),
-            np.ascontiguousarray(targets),
-            notes,
-            predictions,
-            probabilities,
-            explainers,
-        )
-        return Answers(predictions, probabilities, partial(_reasons, each, explainers, predictions))
+        stacker, start = self._blend.stacker[0], 0
+        parts: list[Answers] = []
+        while start < len(targets) or not parts:
+            ahead, seen = targets[start:], int(stacker["seen"])
+            labels = np.flatnonzero(ahead == ahead)[: PERIOD - seen % PERIOD]
+            ends_period = (seen + len(labels)) % PERIOD == 0 and len(labels) > 0
+            stop = start + int(labels[-1]) + 1 if ends_period else len(targets)
+            if any(self._rests.resting) and len(ranking) > stacker["classes"]:
+                # Every member must meet the classes in order.
+                new = np.flatnonzero(targets[start:stop] >= stacker["classes"])
+                if len(new) and new[0] == 0:
+                    self._rests.recall_all()
+                elif len(new):
+                    stop, ends_period = start + int(new[0]), False
+            rows = np.ascontiguousarray(values[:, start:stop]), targets[start:stop]
+            parts.append(self._process_part(*rows, ranking, names, notes.from_row(start)))
+            if ends_period:
+                self._rests.end_period(self._shares(), int(stacker["seen"]) // PERIOD)
+            start = stop
+        return all_answers(parts)
+
+    def _process_part(
+        self,
+        values: Floats,
+        targets: Floats,
+        ranking: Integers,
+        names: dict[float, str],
+        notes: Notes,
+    ) -> Answers:
+        each: list[Answers | None] = []
+        for member, bounds, resting in zip(
+            self._members.values(), self._note_bounds, self._rests.resting, strict=True
+        ):
+            own = notes.part(*bounds)
+            if resting:
+                own.table[:, own.first : own.first + len(targets)] = np.nan
+            each.append(None if resting else member.process(values, targets, ranking, names, own))
+        return self._blend.process(each, targets, ranking, notes)
+
+    def _shares(self) -> Floats:
+        shares: Floats = self._blend.weights / (self._blend.weights.sum() or 1)
+        return shares
 
     def describe(self, classes: list[str]) -> Description:
         parts = {kind: member.describe(classes) for kind, member in self._members.items()}
-        weights, errors = self._blend.weights, self._blend.errors.tolist()
-        shares = (weights / (weights.sum() or 1)).tolist()
-        scored, regression = bool(self._blend.counts[1]), self._task == REGRESSION
+        shares, regression = self._shares().tolist(), self._task == REGRESSION
+        figures = shares, self._blend.errors.tolist(), self._blend.scored.tolist()
         members = [
             Member(
                 learner=kind,
@@ -87,44 +122,37 @@ class Ensemble:
                 rules=part["rules"][:RULES_PER_MEMBER],
                 case_base=part.get("case_base"),
             )
-            for (kind, part), share, error in zip(parts.items(), shares, errors, strict=True)
+            for (kind, part), share, error, scored in zip(parts.items(), *figures, strict=True)
+            if kind != "boosting" or share or scored  # a model from before the trees has none yet
         ]
-        return Description(
-            rules=parts["l2gp" if shares[1] > shares[0] else "oga"]["rules"], members=members
-        )
+        heavier = "l2gp" if shares[1] > shares[0] and not self._rests.resting[1] else "oga"
+        return Description(rules=parts[heavier]["rules"], members=members)
 
     def outline_rules(self, classes: list[str]) -> Callable[[], Outlines]:
-        """OGA's rules, which are the easiest to compare from one time to another."""
+        """OGA's outlines, which are the easiest to compare from one time to another."""
         return self._members["oga"].outline_rules(classes)
 
     def state(self) -> State:
-        state: State = {f"blend/{key}": array for key, array in self._blend._asdict().items()}
+        state = self._blend.state() | self._rests.state()
         for kind, member in self._members.items():
-            state |= {f"{kind}/{key}": array for key, array in member.state().items()}
+            state |= as_part(member.state(), kind)
         return state
 
     def state_with_classes(self, kept: Integers) -> State:
-        state = self.state() | {"blend/counts": np.array([len(kept), self._blend.counts[1]])}
+        state = stacker_with_classes(self._blend.state(), kept) | self._rests.state()
         for kind, member in self._members.items():
             assert isinstance(member, DropsClasses)
-            own = member.state_with_classes(kept)
-            state |= {f"{kind}/{key}": array for key, array in own.items()}
+            state |= as_part(member.state_with_classes(kept), kind)
         return state
 
     def restore(self, state: State) -> None:
-        classes = self._blend.counts[0]
-        for key, array in self._blend._asdict().items():
-            array[:] = restored(state[f"blend/{key}"], array)
-        if self._blend.counts[0] != classes or self._blend.counts[1] < 0:
-            raise ValueError("the ensemble's counts are impossible")
-        for kind, member in self._members.items():
-            own = (key for key in state if key.startswith(f"{kind}/"))
-            member.restore({key.removeprefix(f"{kind}/"): state[key] for key in own})
-
-
-def _reasons(members: list[Answers], explainers: Integers, predictions: Floats) -> list[str | None]:
-    chosen = explainers.tolist()
-    texts = {explainer: members[explainer].reasons() for explainer in set(chosen) - {-1}}
-    if -1 in chosen:
-        texts[-1] = [None if isnan(each) else "default" for each in predictions.tolist()]
-    return [texts[explainer][row] for row, explainer in enumerate(chosen)]
+        members, weights = dict(self._members), np.zeros(4)
+        if "blend/weights" in state:  # format 1: three members, and one count of labels
+            del members["boosting"]
+            weights[:3] = restored(state["blend/weights"], weights[:3])
+            self._blend.errors[:3] = restored(state["blend/errors"], weights[:3])
+            self._blend.scored[:3] = state["blend/counts"][1]
+        self._blend.restore(state, weights.tolist())
+        self._rests.restore(state)
+        for kind, member in members.items():
+            member.restore(part_of(state, kind))

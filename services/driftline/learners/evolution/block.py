@@ -34,5 +34,3 @@ def fill_block(block: RowBlock, values: Floats, start: int, size: int) -> None:
         source, column = values[feature][start:], block.columns[feature]
         for row in range(size):
             column[row] = source[row]
-    for row in range(size):
-        block.slots[row] = -1

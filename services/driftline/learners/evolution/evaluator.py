@@ -5,6 +5,11 @@ import numpy as np
 from driftline.kernels.jit import section, subkernel
 from driftline.kernels.random import Generator, below, uniform
 from driftline.kernels.voting import highest
+from driftline.learners.evolution.fitting.long_window import (
+    hold_out_blocks,
+    support_over_time,
+    weigh_evidence,
+)
 from driftline.learners.evolution.fitting.loss import FitScope, measure_fit, total_loss
 from driftline.learners.evolution.fitting.newton import make_move, penalty, plan_reinstatement
 from driftline.learners.evolution.fitting.sample import draw_sample, neediest_output
@@ -24,6 +29,7 @@ from driftline.learners.evolution.rule_set import (
     spare_place,
     weakest_rule,
 )
+from driftline.learners.evolution.schedule import GenerationPlan
 from driftline.learners.evolution.scratch import (
     GenerationScratch,
     is_scarce,
@@ -40,7 +46,12 @@ from driftline.learners.evolution.weights import reapply_corrections, set_correc
 REVISION_RATE = 0.2
 # A revision must gain this much, so that rules do not change for nothing.
 REVISION_MARGIN = 0.1
+# In a long window, it must also gain this share of the rule's worth.
+LONG_REVISION_SHARE = 0.02
+# There, a rule needs this `support_over_time` to join the set, and in a strict plan that to stay.
+JOINING_SUPPORT, STAYING_SUPPORT = 1.4, 0.5
 NEWCOMER_STEPS = 2
+SWEEPS_WITHOUT_SEARCH = 2
 LONE_AFRESH = 0.5
 # Of the generations that revise a rule, this share also try to merge two.
 MERGE_RATE = 0.4
@@ -54,51 +65,72 @@ def run_generation(
     horizon: float,
     work: GenerationScratch,
     regression: bool,
+    plan: GenerationPlan,
+    others: RuleSet,
     generator: Generator,
 ) -> None:
-    status, count = rules.weights.status[0], rule_count(rules)
+    """Some of its searches start from the rules of `others`."""
+    status, count, fit = rules.weights.status[0], rule_count(rules), work.fit
     recentre(window)
     measure_window(rules, window, horizon, work)
     set_corrections_aside(rules.weights)
     batch = rules.weights.batch[:count]
-    scope = measure_fit(work.fit, window, work.covers, batch, status["outputs"], regression)
-    status["unit"] = scope.unit
+    scope = measure_fit(fit, window, work.covers, batch, status["outputs"], regression)
+    status["unit"], revised = scope.unit, 0
+    if window.is_long:
+        weigh_evidence(fit, scope, window, plan.caution)
     if scope.unit:
         # Refitting any rule refits the default weights too.
-        for rule in range(min(1, count - 1), count):
-            refit(rules, work, scope, rule)
-        revised = _add_rule(rules, window, work, scope, generator)
-        if revised:
-            _revise_rule(rules, window, work, scope, revised, generator)
-        _drop_useless_rule(rules, work, scope)
+        for _ in range(1 if plan.searches else SWEEPS_WITHOUT_SEARCH):
+            for rule in range(min(1, count - 1), count):
+                refit(rules, work, scope, rule)
+        for search in range(plan.searches):
+            if window.is_long:
+                hold_out_blocks(fit, scope, window, horizon, generator)
+            stock = others if search % 4 == 1 else rules
+            revised = _add_rule(
+                rules, window, work, scope, plan, stock.genomes[: rule_count(stock)], generator
+            )
+            if revised:
+                _revise_rule(rules, window, work, scope, plan, revised, generator)
+        while _drop_useless_rule(rules, work, scope) and window.is_long:
+            pass
         if (
             revised
             and scope.stop <= 2
             and rule_count(rules) > 2
             and uniform(generator) < MERGE_RATE
         ):
-            _merge_rules(rules, window, work, scope, generator)
+            _merge_rules(rules, window, work, scope, plan, generator)
     reapply_corrections(rules.weights)
     sort_rules(rules)
 
 
 @subkernel
-def _drop_useless_rule(rules: RuleSet, work: GenerationScratch, scope: FitScope) -> None:
+def _drop_useless_rule(rules: RuleSet, work: GenerationScratch, scope: FitScope) -> bool:
     weakest = weakest_rule(rules)
-    if weakest and rules.worth[weakest] < 0:
-        zero_weights(rules, work, scope, weakest)
-        rules.weights.status[0]["rules"] -= 1
-        relocate(rules, work, scope, rule_count(rules), weakest)
+    if not (weakest and rules.worth[weakest] < 0):
+        return False
+    zero_weights(rules, work, scope, weakest)
+    rules.weights.status[0]["rules"] -= 1
+    relocate(rules, work, scope, rule_count(rules), weakest)
+    return True
 
 
 @section
 def _add_rule(
-    rules: RuleSet, window: Window, work: GenerationScratch, scope: FitScope, generator: Generator
+    rules: RuleSet,
+    window: Window,
+    work: GenerationScratch,
+    scope: FitScope,
+    plan: GenerationPlan,
+    parents: Genomes,
+    generator: Generator,
 ) -> int:
     """In a full set the new rule replaces the weakest. Returns a rule to revise next, or 0."""
     count = rule_count(rules)
     output = neediest_output(work.fit, scope, window, generator)
-    worth = _breed(rules, window, work, scope, output, rules.genomes[:count], generator)
+    worth = _breed(rules, window, work, scope, plan, output, parents, generator)
     any_rule = min(1 + below(generator, count - 1), count - 1)
     full = count == spare_place(rules)
     place = weakest_rule(rules) if full else count
@@ -121,6 +153,7 @@ def _revise_rule(
     window: Window,
     work: GenerationScratch,
     scope: FitScope,
+    plan: GenerationPlan,
     place: int,
     generator: Generator,
 ) -> None:
@@ -129,18 +162,28 @@ def _revise_rule(
     output = scope.first + highest(batch[place][scope.first : scope.stop])
     zero_weights(rules, work, scope, place)
     incumbent = worth_after_step(rules, work, scope, place)
+    stale = (
+        plan.strict
+        and support_over_time(work.fit, scope, work.covers[place], output, True) < STAYING_SUPPORT
+    )
     # A lone rule has no others to bring in new ideas, so it also competes with newcomers.
     first = 0 if spare_place(rules) == 2 and uniform(generator) < LONE_AFRESH else place
-    worth = _breed(rules, window, work, scope, output, rules.genomes[first : place + 1], generator)
+    worth = _breed(
+        rules, window, work, scope, plan, output, rules.genomes[first : place + 1], generator
+    )
     twin = twin_of_spare(rules, work, scope, place, place)
     if twin:
         for _ in range(NEWCOMER_STEPS):
             refit(rules, work, scope, twin)
         rules.worth[place] = -np.inf
-    elif worth > incumbent + REVISION_MARGIN:
+    elif worth > incumbent + REVISION_MARGIN + window.is_long * LONG_REVISION_SHARE * abs(
+        incumbent
+    ):
         for each in range(scope.stop):
             sgd[spare_place(rules), each] = sgd[place, each]
         _install(rules, window, work, scope, place)
+    elif stale:
+        rules.worth[place] = -np.inf
     else:
         plan_reinstatement(work.fit, scope)
         make_move(work.fit, scope, work.covers[place], batch, place)
@@ -148,7 +191,12 @@ def _revise_rule(
 
 @section
 def _merge_rules(
-    rules: RuleSet, window: Window, work: GenerationScratch, scope: FitScope, generator: Generator
+    rules: RuleSet,
+    window: Window,
+    work: GenerationScratch,
+    scope: FitScope,
+    plan: GenerationPlan,
+    generator: Generator,
 ) -> None:
     """Try one rule in place of two. This leaves the fit unusable, so it comes last.
 
@@ -167,7 +215,7 @@ def _merge_rules(
                 rules.genomes[rule], is_scarce(rules, scope)
             )
             zero_weights(rules, work, scope, rule)
-    if _breed(rules, window, work, scope, output, work.parents, generator) > 0:
+    if _breed(rules, window, work, scope, plan, output, work.parents, generator) > 0:
         for _ in range(MERGER_STEPS):
             refit(rules, work, scope, spare)
         cost = penalty(fit, scope, batch[spare, output]) + complexity_cost(
@@ -190,6 +238,7 @@ def _breed(
     window: Window,
     work: GenerationScratch,
     scope: FitScope,
+    plan: GenerationPlan,
     output: int,
     parents: Genomes,
     generator: Generator,
@@ -211,7 +260,13 @@ def _breed(
     for each in range(scope.stop):
         rules.weights.batch[spare, each] = rules.weights.sgd[spare, each] = 0
     rules.quoted_as[spare] = -1
-    return worth_after_step(rules, work, scope, spare) if length(rules.genomes[spare]) else -np.inf
+    if not length(rules.genomes[spare]):
+        return -np.inf
+    if window.is_long:
+        support = support_over_time(work.fit, scope, work.covers[spare], output, plan.strict)
+        if support < JOINING_SUPPORT:
+            return -np.inf
+    return worth_after_step(rules, work, scope, spare)
 
 
 @subkernel

@@ -10,44 +10,46 @@ from numpy.typing import NDArray
 from driftline.errors import InputError
 from driftline.kernels.jit import pinned
 from driftline.kernels.random import new_generator
-from driftline.kernels.types import Floats, Integers, State, fields_of, is_moderate, restored
+from driftline.kernels.types import Floats, Integers, State, fields_of, restored
 from driftline.kernels.voting import TASK_CODES
-from driftline.learners.contract import Answers, Notes, Outlines
+from driftline.learners.contract import Answers, Notes, Outlines, as_part, part_of
 from driftline.learners.evolution.block import BLOCK, new_block
+from driftline.learners.evolution.contest import CONTEST, LONG, SHORT
 from driftline.learners.evolution.fitting.sample import MIN_SAMPLE
 from driftline.learners.evolution.fitting.window import Window, new_window
-from driftline.learners.evolution.genetic.genomes import genes_in_use
+from driftline.learners.evolution.genetic.genomes import Genomes, genes_in_use
 from driftline.learners.evolution.genetic.search import new_population
+from driftline.learners.evolution.memory import NOTE_COUNT, RuleMemory, RuleOutputBuffers
 from driftline.learners.evolution.report import describe_rules, outline_rules
 from driftline.learners.evolution.rule_set import RuleSet, new_rule_set
 from driftline.learners.evolution.saving import (
-    restore_rules,
-    restore_schedule,
-    restore_window,
-    rule_state,
-    window_state,
+    first_long_state,
+    memory_state,
+    restore_memory,
     with_classes,
 )
-from driftline.learners.evolution.schedule import new_schedule
+from driftline.learners.evolution.schedule import MIN_INTERVAL, MIN_LONG_INTERVAL, new_schedule
 from driftline.learners.evolution.scratch import GenerationScratch, new_generation_scratch
 from driftline.learners.evolution.species import Species
-from driftline.learners.evolution.stream import (
-    NOTE_COUNT,
-    RuleEngine,
-    RuleOutputBuffers,
-    max_quoted,
-)
+from driftline.learners.evolution.stream import RuleEngine
 from driftline.learners.evolution.voting import new_vote_scratch
+from driftline.learners.evolution.weights import Weights
 from driftline.learners.options import RuleOptions
+from driftline.learners.stacking.stacker import new_stacker
 from driftline.records.categories import are_named
 from driftline.records.names import NameStore
 from driftline.records.schema import SupervisedSchema
 from driftline.records.snapshot import Description, Rule, Snapshot
 
+# The long window holds this many short ones, unless that is too many examples or values.
+LONG_WINDOWS, MAX_LONG_WINDOW, MAX_LONG_VALUES = 8, 65_536, 2_000_000
+SHORT_RULES, LONG_RULES = 32, 64
+
 
 class RuleLearner:
     """A learner of evolved, weighted rules. It owns the arrays that the kernels work on.
 
+    It has a short memory and a long one, each with its own rules. The one that does better answers.
     A generation costs time in proportion to window x rules x classes.
     """
 
@@ -58,30 +60,45 @@ class RuleLearner:
         self._options = options
         self._kept = NameStore()
         self._formatter = self.species.formatter(schema.feature_names, self._kept.names)
-        outputs = max(1, class_count)
         nominal = np.array([schema.features[name] == "nominal" for name in schema.feature_names])
-        rules = new_rule_set(self.species.new_genomes(options.max_rules + 2), outputs)
-        window = new_window(options.window, nominal, outputs)
+        short, long = (self._new_memory(nominal, class_count, long) for long in (False, True))
         self._engine = RuleEngine(
             task=TASK_CODES[schema.target.task],
-            rules=rules,
-            window=window,
-            schedule=new_schedule(options.window),
+            memories=(short, long),
+            contest=np.zeros(1, CONTEST),
             generator=new_generator(options.seed),
-            work=self._new_scratch(window, rules),
-            votes=new_vote_scratch(*rules.weights.batch.shape),
-            block=new_block(len(nominal), len(rules.worth)),
+            votes=new_vote_scratch(*long.rules.weights.batch.shape),
+            block=new_block(len(nominal), len(long.rules.worth)),
         )
         self._pinned = pinned(self._engine)
 
+    def _new_memory(self, nominal: NDArray[np.bool_], class_count: int, long: bool) -> RuleMemory:
+        size, outputs = self._options.window, max(1, class_count)
+        places = 2 + (self._options.max_rules or (LONG_RULES if long else SHORT_RULES))
+        rules = new_rule_set(self.species.new_genomes(places), outputs)
+        if long:
+            most = min(LONG_WINDOWS * size, MAX_LONG_WINDOW, MAX_LONG_VALUES // len(nominal))
+            window = new_window(max(size, most), nominal, outputs, is_long=True)
+            schedule = new_schedule(size, MIN_LONG_INTERVAL)
+            stacker = new_stacker(prompt=[1], late=[0.8], class_count=class_count)
+        else:
+            window, schedule = new_window(size, nominal, outputs), new_schedule(size, MIN_INTERVAL)
+            stacker = new_stacker(prompt=[0.5, 0.4], late=[0.3, 0], class_count=class_count)
+        work = self._new_scratch(window, rules)
+        return RuleMemory(rules, window, schedule, stacker, work, np.zeros(BLOCK))
+
     def _new_scratch(self, window: Window, rules: RuleSet) -> GenerationScratch:
-        scratch = self.species.new_scratch(max(self._options.window, MIN_SAMPLE, BLOCK))
+        scratch = self.species.new_scratch(max(len(window.targets), MIN_SAMPLE, BLOCK))
         population = new_population(self.species.new_genomes, self.species.patience)
         return new_generation_scratch(window, rules, population, scratch)
 
     @property
+    def _serving(self) -> RuleMemory:
+        return self._engine.memories[int(self._engine.contest["serving"][0])]
+
+    @property
     def rule_count(self) -> int:
-        return int(self._engine.rules.weights.status[0]["rules"]) - 1
+        return len(_genomes_in_force(self._serving))
 
     def process(
         self,
@@ -91,18 +108,20 @@ class RuleLearner:
         names: dict[float, str],
         notes: Notes,
     ) -> Answers:
-        if len(ranking) > len(self._engine.window.queues):
+        if len(ranking) > len(self._engine.votes.spare):
             self._make_room_for_classes(len(ranking))
         rows = len(targets)
         buffers = RuleOutputBuffers(
-            predictions=np.empty(rows),
+            predictions=np.full(rows, np.nan),
             probabilities=np.zeros((rows, len(ranking))),
-            reasons=np.empty(rows, np.int64),
-            quoted=self.species.new_genomes(max_quoted(self._options.max_rules, rows)),
+            reasons=np.full(rows, -1),
+            quoted=self.species.new_genomes(rows),
+            quoted_count=np.zeros(1, np.int64),
         )
-        quoted = self.species.process_rows(self._pinned, ranking, values, targets, notes, buffers)
+        self.species.process_rows(self._pinned, ranking, values, targets, notes, buffers)
         self._kept.names.update(names)
-        reasons = partial(self._formatter.reasons, buffers.quoted[:quoted], buffers.reasons)
+        quoted = buffers.quoted[: buffers.quoted_count[0]]
+        reasons = partial(self._formatter.reasons, quoted, buffers.reasons)
         self._kept.prune(self._codes_held, 4 * self._options.window)
         if self._formatter.names is not self._kept.names:
             self._formatter = self.species.formatter(self._formatter.features, self._kept.names)
@@ -110,30 +129,32 @@ class RuleLearner:
 
     def _make_room_for_classes(self, count: int) -> None:
         """The kernel takes a class into use only when its first label comes."""
-        window, weights = self._engine.window, self._engine.rules.weights
-        window = window._replace(queues=_widened(window.queues, count))
-        weights = weights._replace(
-            batch=_widened(weights.batch, count), sgd=_widened(weights.sgd, count)
-        )
-        rules = self._engine.rules._replace(weights=weights)
-        self._engine = self._engine._replace(
-            rules=rules,
-            window=window,
-            work=self._new_scratch(window, rules),
-            votes=new_vote_scratch(*weights.batch.shape),
-        )
+        short, long = (self._with_room(memory, count) for memory in self._engine.memories)
+        votes = new_vote_scratch(*long.rules.weights.batch.shape)
+        self._engine = self._engine._replace(memories=(short, long), votes=votes)
         self._pinned = pinned(self._engine)
 
+    def _with_room(self, memory: RuleMemory, count: int) -> RuleMemory:
+        window = memory.window._replace(queues=_widened(memory.window.queues, count))
+        batch, sgd, status = memory.rules.weights
+        weights = Weights(_widened(batch, count), _widened(sgd, count), status)
+        rules = memory.rules._replace(weights=weights)
+        return memory._replace(rules=rules, window=window, work=self._new_scratch(window, rules))
+
     def _codes_held(self) -> Floats:
-        """Only the window's categories can enter a rule, so memory stays bounded."""
-        window, genomes = self._engine.window, self._engine.rules.genomes[: self.rule_count + 1]
-        return np.append(window.rows[:, window.nominal], genomes["values"][genes_in_use(genomes)])
+        """Only the windows' categories can enter a rule, so memory stays bounded."""
+        codes = []
+        for memory in self._engine.memories:
+            window, genomes = memory.window, _genomes_in_force(memory)
+            codes.append(window.rows[: window.totals[0]["size"], window.nominal].ravel())
+            codes.append(genomes["values"][genes_in_use(genomes)].ravel())
+        return np.concatenate(codes)
 
     def describe(self, classes: list[str]) -> Description:
         return describe_rules(self._engine, self.species, classes, self._formatter)
 
     def outline_rules(self, classes: list[str]) -> Callable[[], Outlines]:
-        rules, status = self._engine.rules, self._engine.rules.weights.status[0]
+        rules, status = self._serving.rules, self._serving.rules.weights.status[0]
         places = slice(1, status["rules"])
         # As bytes: numpy copies a structured array field by field.
         genomes = rules.genomes[places].view(np.uint8).copy().view(rules.genomes.dtype)
@@ -146,62 +167,70 @@ class RuleLearner:
         rules = [rule for rule in snapshot.rules if isinstance(rule, Rule)]
         options = RuleOptions.model_construct(max_rules=len(rules), window=0)
         learner = cls(snapshot.to_schema(), options, len(snapshot.classes))
-        engine = learner._engine
-        weights = engine.rules.weights
+        short = learner._engine.memories[SHORT]
+        weights, stacker = short.rules.weights, short.stacker
         weights.batch[0, : len(snapshot.default_weights)] = snapshot.default_weights
         for place, rule in enumerate(rules, start=1):
             genes = learner._formatter.genes(rule.conditions)
             if len(genes) > cls.species.max_genes:
                 raise InputError(f"The rule {rule.text!r} is longer than the learner's ever are.")
-            engine.rules.genomes[place, : len(genes)] = genes
+            short.rules.genomes[place, : len(genes)] = genes
             weights.batch[place] = rule.weights
-        if not cls.species.is_sound(engine.rules.genomes, len(snapshot.features)):
+        if not cls.species.is_sound(short.rules.genomes, len(snapshot.features)):
             raise InputError("The snapshot has a rule that its learner could not have written.")
-        weights.sgd[:] = weights.batch
         weights.status["rules"] += len(rules)
-        engine.window.totals["seen"] = snapshot.examples_learned > 0
-        engine.schedule["due"] += BLOCK
+        stacker["weights"][0, :2] = 1, 0
+        if snapshot.label_range:
+            (stacker["low"], stacker["high"]), stacker["unbounded_for"] = snapshot.label_range, 0
+        short.window.totals["seen"] = snapshot.examples_learned > 0
         return learner
 
     def state(self) -> State:
+        short, long = self._engine.memories
         return {
-            **window_state(self._engine.window),
-            **rule_state(self._engine.rules),
-            **fields_of("pace", self._engine.schedule),
+            **memory_state(short),
+            **as_part(memory_state(long), "long"),
+            **fields_of("contest", self._engine.contest),
             "generator": self._engine.generator,
             "names": self._kept.state(self._codes_held),
         }
 
     def state_with_classes(self, kept: Integers) -> State:
-        return with_classes(self.state(), kept)
+        state = self.state()
+        return with_classes(state, kept) | as_part(
+            with_classes(part_of(state, "long"), kept), "long"
+        )
 
     def restore(self, state: State) -> None:
         engine = self._engine
-        restore_window(engine.window, state)
-        restore_rules(engine.rules, state)
-        if not self.species.is_sound(engine.rules.genomes, len(engine.window.nominal)):
-            raise ValueError("a rule has an impossible condition")
-        restore_schedule(engine.schedule, state, engine.window)
-        engine.generator[:] = restored(state["generator"], engine.generator)
         self._kept.restore_state(state["names"])
-        self._check_meaning(state)
+        states = state, part_of(state, "long") or first_long_state(state)
+        for memory, own in zip(engine.memories, states, strict=True):
+            restore_memory(memory, own)
+            self._check_meaning(memory, own)
+        for key, field in fields_of("contest", engine.contest).items():
+            field[:] = restored(state.get(key, field), field)
+        short, long = (memory.window.totals[0]["seen"] for memory in engine.memories)
+        if short != long or engine.contest[0]["serving"] not in (SHORT, LONG):
+            raise ValueError("the two memories disagree")
+        engine.generator[:] = restored(state["generator"], engine.generator)
 
-    def _check_meaning(self, state: State) -> None:
-        """Kernels would run with these faults, but no reason or snapshot could be written."""
-        window, rules, formatter = self._engine.window, self._engine.rules, self._formatter
-        keys = ("rules.steady", "rules.quick", "rules.unit", "window.stands_for", "window.targets")
-        figures = [np.maximum(state["rules.worth"], 0), *(state[key] for key in keys)]
-        if not (all(map(is_moderate, figures)) and state["pace.horizon"] >= 1):
-            raise ValueError("a weight is impossible")
-        if not are_named(state["window.rows"][:, window.nominal], formatter.names):
+    def _check_meaning(self, memory: RuleMemory, state: State) -> None:
+        """Whether kernels can trust the rules, and a reason or snapshot could be written."""
+        nominal, formatter = memory.window.nominal, self._formatter
+        if not self.species.is_sound(memory.rules.genomes, len(nominal)):
+            raise ValueError("a rule has an impossible condition")
+        if not are_named(state["window.rows"][:, nominal], formatter.names):
             raise ValueError("a category has no name")
-        kinds = dict(
-            zip(formatter.features, np.where(window.nominal, "nominal", "numeric"), strict=True)
-        )
-        for genome in rules.genomes[1 : self.rule_count + 1]:
+        kinds = dict(zip(formatter.features, np.where(nominal, "nominal", "numeric"), strict=True))
+        for genome in _genomes_in_force(memory):
             uses = [use for condition in formatter.conditions(genome) for use in condition.uses()]
             if not uses or any(needed not in (None, kinds[name]) for name, needed in uses):
                 raise ValueError("a rule tests a feature as another type")
+
+
+def _genomes_in_force(memory: RuleMemory) -> Genomes:
+    return memory.rules.genomes[1 : memory.rules.weights.status[0]["rules"]]
 
 
 def _widened(array: NDArray[Any], width: int) -> NDArray[Any]:

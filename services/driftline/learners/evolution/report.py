@@ -2,29 +2,37 @@
 
 import numpy as np
 
+from driftline.kernels.jit import kernel
 from driftline.kernels.types import Floats
 from driftline.kernels.voting import REGRESSION
 from driftline.learners.contract import Outlines
+from driftline.learners.evolution.contest import LONG
 from driftline.learners.evolution.fitting.covers import unpacked
 from driftline.learners.evolution.genetic.genomes import Genomes
 from driftline.learners.evolution.species import RuleFormatter, Species
 from driftline.learners.evolution.stream import RuleEngine
+from driftline.learners.evolution.weights import fold_weights
 from driftline.records.snapshot import Description, Rule
+
+_fold_weights = kernel(fold_weights)
 
 
 def describe_rules(
     engine: RuleEngine, species: Species, classes: list[str], formatter: RuleFormatter
 ) -> Description:
-    rules, window, work = engine.rules, engine.window, engine.work
-    status, size = rules.weights.status[0], window.totals[0]["size"]
-    weights = rules.weights.sgd if status["sgd_lead"] >= 0 else rules.weights.batch
+    """The rules that answer. Their statistics are from the long window, a fair sample of events."""
+    serving, long = engine.memories[engine.contest[0]["serving"]], engine.memories[LONG]
+    rules, stacker, window, work = serving.rules, serving.stacker[0], long.window, long.work
+    count, size = rules.weights.status[0]["rules"], window.totals[0]["size"]
+    weights = np.zeros_like(rules.weights.batch)
+    _fold_weights(rules.weights, stacker, np.arange(count), weights)
     weights = weights[:, : 1 if engine.task == REGRESSION else len(classes)]
-    species.measure_window(rules, window, engine.schedule[0]["horizon"], work)
+    species.measure_window(rules, window, long.schedule[0]["horizon"], work)
     example_weights = work.fit.example_weights[:size].astype(float)
-    worth = np.maximum(rules.worth[1 : status["rules"]], 0)
+    worth = np.maximum(rules.worth[1:count], 0)
     described = []
-    for place in range(1, status["rules"]):
-        covered = example_weights * unpacked(work.covers[place], size)
+    for place, cover in enumerate(unpacked(work.covers[1:count], size), start=1):
+        covered = example_weights * cover
         favoured, confidence = int(weights[place].argmax()), None
         if classes and covered.any():
             confidence = covered[window.targets[:size] == favoured].sum() / covered.sum()
@@ -39,7 +47,11 @@ def describe_rules(
                 importance=worth[place - 1] / (worth.sum() or 1),
             )
         )
-    return Description(default_weights=weights[0].tolist(), rules=described)
+    bounded = engine.task == REGRESSION and not stacker["unbounded_for"]
+    label_range = [float(stacker["low"]), float(stacker["high"])] if bounded else None
+    return Description(
+        default_weights=weights[0].tolist(), label_range=label_range, rules=described
+    )
 
 
 def outline_rules(

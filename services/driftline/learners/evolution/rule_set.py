@@ -67,3 +67,15 @@ def sort_rules(rules: RuleSet) -> None:
                 move_rule(rules, place - 1, place)
                 place -= 1
             move_rule(rules, spare, place)
+
+
+@subkernel
+def copy_rules(source: RuleSet, target: RuleSet) -> None:
+    """Replace every rule of `target`, which has at least as many places."""
+    target.weights.status[0]["rules"] = rule_count(source)
+    for rule in range(rule_count(source)):
+        copy_genome(source.genomes[rule], target.genomes[rule])
+        target.quoted_as[rule], target.worth[rule] = -1, source.worth[rule]
+        for output in range(source.weights.status[0]["outputs"]):
+            weight = source.weights.batch[rule, output]
+            target.weights.batch[rule, output] = target.weights.sgd[rule, output] = weight

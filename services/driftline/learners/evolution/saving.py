@@ -5,14 +5,46 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.kernels.types import Integers, State, fields_of, restored
+from driftline.kernels.types import Integers, State, fields_of, is_moderate, restored
 from driftline.learners.contract import examples_of
 from driftline.learners.evolution.fitting.window import RESERVED_SHARE, Window
 from driftline.learners.evolution.genetic.genomes import genes_in_use
+from driftline.learners.evolution.memory import RuleMemory
 from driftline.learners.evolution.rule_set import RuleSet
-from driftline.learners.evolution.schedule import MAX_INTERVAL, MIN_INTERVAL
+from driftline.learners.evolution.schedule import (
+    MAX_INTERVAL,
+    MIN_INTERVAL,
+    MIN_LONG_INTERVAL,
+    new_schedule,
+)
+from driftline.learners.stacking.stacker import restore_stacker, stacker_state, stacker_with_classes
 
 _SAVED_TOTALS = ("seen", "centred_at", "thinned", "left_out")
+
+
+def memory_state(memory: RuleMemory) -> State:
+    parts = window_state(memory.window), rule_state(memory.rules), stacker_state(memory.stacker)
+    return fields_of("pace", memory.schedule) | parts[0] | parts[1] | parts[2]
+
+
+def restore_memory(memory: RuleMemory, state: State) -> None:
+    """Fill a new memory. In format 1, one table of weights or the other answered."""
+    restore_window(memory.window, state)
+    restore_rules(memory.rules, state)
+    restore_schedule(memory.schedule, state, memory.window)
+    sgd = not memory.window.is_long and bool(state.get("rules.quick_lead", -1) >= 0)
+    restore_stacker(memory.stacker, state, [not sgd, sgd])
+    keys = ("rules.steady", "rules.quick", "rules.unit", "window.stands_for", "window.targets")
+    figures = [np.maximum(state["rules.worth"], 0), *(state[key] for key in keys)]
+    if not all(map(is_moderate, figures)):
+        raise ValueError("a weight is impossible")
+
+
+def first_long_state(short: State) -> State:
+    """A long memory for a model that was saved without one: a copy of the short."""
+    schedule = new_schedule(len(short["window.rows"]) + 1, MIN_LONG_INTERVAL)
+    schedule["due"] += short["window.seen"]
+    return short | fields_of("pace", schedule) | {"window.left_out": np.zeros(1)}
 
 
 def window_state(window: Window) -> State:
@@ -69,7 +101,8 @@ def restore_schedule(schedule: NDArray[Any], state: State, window: Window) -> No
         field[:] = state[key]
     if not (
         schedule["due"] > window.totals["seen"]
-        and MIN_INTERVAL <= schedule["interval"] <= MAX_INTERVAL
+        and MIN_INTERVAL <= schedule["interval"] <= (2**16 if window.is_long else MAX_INTERVAL)
+        and schedule["horizon"] >= 1
     ):
         raise ValueError("the next generation is not scheduled")
 
@@ -86,7 +119,6 @@ def rule_state(rules: RuleSet) -> State:
         "rules.quick": sgd[:count],
         "rules.worth": rules.worth[:count],
         "rules.unit": status["unit"],
-        "rules.quick_lead": status["sgd_lead"],
     }
 
 
@@ -104,11 +136,11 @@ def restore_rules(rules: RuleSet, state: State) -> None:
     batch[:count] = restored(state["rules.steady"][:count], batch[:count])
     sgd[:count] = restored(state["rules.quick"][:count], sgd[:count])
     status["rules"] = count
-    status["unit"], status["sgd_lead"] = state["rules.unit"], state["rules.quick_lead"]
+    status["unit"] = state["rules.unit"]
 
 
 def with_classes(state: State, kept: Integers) -> State:
-    """A saved window and its rules, less the examples and weights of classes that are not kept."""
+    """A saved memory, less the examples and weights of classes that are not kept."""
     places, targets = examples_of(kept, state["window.targets"])
     state = state | {"window.targets": targets, "window.queue_of": targets.astype(np.int64)}
     for key in ("window.rows", "window.arrivals", "window.stands_for"):
@@ -119,4 +151,4 @@ def with_classes(state: State, kept: Integers) -> State:
         weights = state[key][:, kept]
         # Of two classes, only the second has a score.
         state[key] = weights - weights[:, :1] if len(kept) <= 2 else weights
-    return state
+    return stacker_with_classes(state, kept)

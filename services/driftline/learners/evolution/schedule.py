@@ -4,20 +4,23 @@ A new model evolves often, then ever less. A run of mistakes well above the usua
 drift: generations come quickly again, and examples from before the run lose their weight.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.jit import subkernel
+from driftline.learners.sampling import MAX_HORIZON
 
 MIN_INTERVAL = 8
 DRIFT_INTERVAL = 32
-MAX_INTERVAL = 256
-INTERVAL_GROWTH = 0.05
+MAX_INTERVAL = 320
+INTERVAL_GROWTH = 0.06
 
 MIN_HORIZON = 128.0
 HORIZON_GROWTH = 0.5
+
+MIN_LONG_INTERVAL = 64
 
 USUAL_MEMORY = 2000.0
 # The alarm is a cumulative sum of standard errors, less some slack for each interval.
@@ -38,9 +41,27 @@ SCHEDULE = np.dtype(
 )
 
 
-def new_schedule(window: int) -> NDArray[Any]:
+class GenerationPlan(NamedTuple):
+    """How much a generation does. All but `searches` is for a long window."""
+
+    searches: int  # for a new rule; -1 skips the generation
+    pace: float  # the next comes after this many labels for each example in the window
+    caution: float  # evidence counts this many times less, so that only clear rules pay
+    strict: bool  # whether rules must go on holding in the newest examples
+
+
+SKIP = GenerationPlan(-1, 0.5, 1.0, False)
+SHORT_PLAN = GenerationPlan(1, 0.0, 1.0, False)
+# With late labels a rule must last, and the short memory is no help when it does not.
+LATE_PLAN = GenerationPlan(5, 1 / 16, 8.0, True)
+SERVING_PLAN = GenerationPlan(2, 1 / 8, 2.0, False)
+TRAILING_PLAN = GenerationPlan(2, 0.5, 2.0, False)
+REFIT_PLAN = GenerationPlan(0, 0.5, 2.0, False)
+
+
+def new_schedule(window: int, first: int) -> NDArray[Any]:
     schedule = np.zeros(1, SCHEDULE)
-    schedule["due"] = schedule["interval"] = MIN_INTERVAL
+    schedule["due"] = schedule["interval"] = first
     schedule["horizon"] = window
     return schedule
 
@@ -65,4 +86,19 @@ def schedule_next(schedule: Any, window: int) -> None:
         schedule["interval"] = min(schedule["interval"], DRIFT_INTERVAL)
         schedule["usual_rate"], schedule["drifted_at"] = rate, schedule["due"] - schedule["run"]
         schedule["alarm"] = schedule["run"] = 0
+    schedule["due"] += int(schedule["interval"])
+
+
+@subkernel
+def schedule_long(
+    schedule: Any, plan: GenerationPlan, size: int, capacity: int, behind: bool, window: int
+) -> None:
+    """The same for a long memory of `size` examples.
+
+    It looks ever further back, but half as far each time that it is far `behind` the short one.
+    """
+    horizon = schedule["horizon"] + schedule["interval"] / (2 if plan.strict else 1)
+    horizon = schedule["horizon"] / 2 if behind else horizon
+    schedule["horizon"] = max(window, min(horizon, MAX_HORIZON))
+    schedule["interval"] = min(max(MIN_LONG_INTERVAL, int(plan.pace * size)), capacity // 2)
     schedule["due"] += int(schedule["interval"])

@@ -37,8 +37,8 @@ def new_generation_scratch(
     places, outputs = rules.weights.batch.shape
     return GenerationScratch(
         new_covers(places, capacity),
-        new_fit(capacity, places, outputs),
-        new_sample(capacity, features),
+        new_fit(capacity, places, outputs, window.is_long),
+        new_sample(capacity, features, window.is_long),
         population,
         population.genomes[:3].copy(),
         scratch,

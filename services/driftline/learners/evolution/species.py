@@ -71,7 +71,7 @@ class Species:
         return np.zeros((count, self.max_genes), self.gene)
 
     @cached_property
-    def process_rows(self) -> Callable[..., int]:
+    def process_rows(self) -> Callable[..., None]:
         return kernel(stream.process_rows, self.gene)
 
     @cached_property

@@ -7,19 +7,23 @@ import numpy as np
 from driftline.kernels.jit import inline_subkernel, subkernel
 from driftline.kernels.types import Floats, Integers
 from driftline.kernels.voting import runner_up
+from driftline.learners.stacking.stacker import SLOPES, new_system
 
 
 class VoteScratch(NamedTuple):
     """Scratch space for one event."""
 
     holding: Integers  # the rules that hold, the default one first
-    batch: Floats  # [output]: scores by the batch weights
-    sgd: Floats  # [output]: and by the SGD ones
-    errors: Floats  # [output]
+    scores: Floats  # [batch or SGD, output]: by each table of weights
+    served: Floats  # [rule, output]: the weights that answer, for the rules that hold
+    spare: Floats  # [output]
+    jotted: Floats  # the stacker's notes
+    system: Floats  # and its scratch space
 
 
 def new_vote_scratch(places: int, outputs: int) -> VoteScratch:
-    return VoteScratch(np.zeros(places, np.int64), *np.zeros((3, outputs)))
+    tables = np.zeros((2, outputs)), np.zeros((places, outputs)), np.zeros(outputs)
+    return VoteScratch(np.zeros(places, np.int64), *tables, np.zeros(SLOPES + 2), new_system())
 
 
 @inline_subkernel

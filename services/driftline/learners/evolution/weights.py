@@ -1,8 +1,8 @@
 """A rule set's two tables of weights.
 
 The batch weights are fitted to the window once a generation. The SGD ones add a gradient step
-after every example, which follows local drift but adds noise, so they answer only while they have
-lately been the more accurate.
+after every example, which follows local drift but adds noise, so a stacker mixes the two
+as far as each has lately paid.
 """
 
 from typing import Any, NamedTuple
@@ -21,14 +21,12 @@ NUMBER_RATE = 0.3
 # In typical errors: no example moves a regression's SGD weights as if it were further off.
 MAX_CORRECTION = 4.0
 CORRECTION_KEPT = 0.5  # from one generation to the next
-LEAD_MEMORY = 0.998
 
 STATUS = np.dtype(
     [
         ("rules", "i8"),  # in force, the default included
         ("outputs", "i8"),  # classes met so far, or 1 for regression
         ("unit", "f8"),  # regression's typical error
-        ("sgd_lead", "f8"),  # by how much the SGD weights have lately beaten the batch ones
     ]
 )
 
@@ -64,31 +62,33 @@ def reapply_corrections(weights: Weights) -> None:
 
 
 @inline_subkernel
-def compare_tables(
-    weights: Weights, batch: float, sgd: float, target: float, regression: bool
-) -> None:
-    """Keep score between the answers that the two tables gave for an event."""
-    status = weights.status[0]
-    lead = float(int(sgd == target) - int(batch == target))
-    if regression and status["unit"]:
-        gained = (abs(target - batch) - abs(target - sgd)) / (MAX_CORRECTION * status["unit"])
-        lead = max(-1.0, min(1.0, gained))
-    status["sgd_lead"] = LEAD_MEMORY * status["sgd_lead"] + lead
+def fold_weights(weights: Weights, stacker: Any, rules: Integers, served: Floats) -> None:
+    """These rules' weights as they answer. The default rule, the first, also takes the baseline."""
+    batch, sgd, outputs = stacker["weights"][0], stacker["weights"][1], weights.status[0]["outputs"]
+    for output in range(outputs == 2, outputs):
+        for each in rules:
+            rule = np.uint64(each)
+            served[rule, output] = (
+                batch * weights.batch[rule, output] + sgd * weights.sgd[rule, output]
+            )
+        served[0, output] += (1 - batch - sgd) * stacker["scores"][output]
 
 
 @inline_subkernel
-def correct_for_class(weights: Weights, votes: VoteScratch, holding: Integers, label: int) -> None:
-    outputs = weights.status[0]["outputs"]
-    softmax(votes.sgd[:outputs], votes.errors)
-    votes.errors[label] -= 1
+def correct_for_class(weights: Weights, votes: VoteScratch, holding: Integers, label: int) -> float:
+    """Take an SGD step. Returns the probability that these weights gave to other classes."""
+    outputs, errors = weights.status[0]["outputs"], votes.spare
+    softmax(votes.scores[1][:outputs], errors)
+    errors[label] -= 1
     rate = CLASS_RATE / len(holding)
     if outputs == 2:  # one score moves for both classes
         for rule in holding:
-            weights.sgd[np.uint64(rule), 1] -= 2 * rate * votes.errors[1]
-        return
-    for rule in holding:
-        for output in range(outputs):
-            weights.sgd[np.uint64(rule), output] -= rate * votes.errors[output]
+            weights.sgd[np.uint64(rule), 1] -= 2 * rate * errors[1]
+    else:
+        for rule in holding:
+            for output in range(outputs):
+                weights.sgd[np.uint64(rule), output] -= rate * errors[output]
+    return float(-errors[label])
 
 
 @inline_subkernel
@@ -99,7 +99,7 @@ def correct_for_number(
         weights.batch[0, 0] += (target - weights.batch[0, 0]) / (seen + 1)
         weights.sgd[0, 0] = weights.batch[0, 0]
         return
-    limit, error = MAX_CORRECTION * weights.status[0]["unit"], target - votes.sgd[0]
+    limit, error = MAX_CORRECTION * weights.status[0]["unit"], target - votes.scores[1, 0]
     step = NUMBER_RATE * max(-limit, min(limit, error)) / len(holding)
     for rule in holding:
         weights.sgd[np.uint64(rule), 0] += step

@@ -8,8 +8,10 @@ import numpy as np
 
 from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, Integers, State
+from driftline.kernels.voting import TASK_CODES
 from driftline.learners.contract import Answers, Notes, Outlines, examples_of
 from driftline.learners.iblstreams.case_base.cases import USEFUL
+from driftline.learners.iblstreams.clocks import ClockFilter
 from driftline.learners.iblstreams.concepts import ConceptStore
 from driftline.learners.iblstreams.engine import new_buffers, new_engine
 from driftline.learners.iblstreams.reasons import reasons
@@ -17,6 +19,8 @@ from driftline.learners.iblstreams.report import describe_cases
 from driftline.learners.iblstreams.saving import engine_state, restore_engine
 from driftline.learners.iblstreams.stream import process_rows
 from driftline.learners.options import IblStreamsOptions
+from driftline.learners.stacking.blend import Blend
+from driftline.learners.stacking.stacker import stacker_with_classes
 from driftline.records.names import NameStore
 from driftline.records.schema import SupervisedSchema
 from driftline.records.snapshot import Description
@@ -29,8 +33,6 @@ class IblStreams:
     that rules cannot, but needs many cases where many features matter.
     """
 
-    note_count = 0
-
     def __init__(
         self, schema: SupervisedSchema, options: IblStreamsOptions, class_count: int
     ) -> None:
@@ -42,6 +44,9 @@ class IblStreams:
             lambda room: new_engine(schema, options.model_copy(update={"max_cases": room}), 0)
         )
         self._kept = NameStore()
+        self._blend = Blend(TASK_CODES[schema.target.task], class_count, prompt=[1], late=[0.5])
+        self._clocks = ClockFilter(self._engine.axes.tables >= 0, options.max_cases)
+        self.note_count = self._blend.note_count + self._clocks.note_count
 
     @property
     def rule_count(self) -> int:
@@ -57,6 +62,9 @@ class IblStreams:
     ) -> Answers:
         buffers, row = new_buffers(len(targets), ranking), 0
         values, targets = np.ascontiguousarray(values), np.ascontiguousarray(targets)
+        values = self._clocks.apply(
+            values, targets, notes.part(self._blend.note_count, self.note_count)
+        )
         while row < len(targets):
             row, stale_share = process_rows(self._pinned, ranking, values, targets, buffers, row)
             if stale_share:
@@ -64,7 +72,9 @@ class IblStreams:
         self._kept.names.update(names)
         self._kept.prune(self._codes_held, self._options.max_cases)
         explain = partial(reasons, self._features, self._regression, buffers.support)
-        return Answers(buffers.predictions, buffers.probabilities, explain)
+        voted = Answers(buffers.predictions, buffers.probabilities, explain)
+        stacked = self._blend.process([voted], targets, ranking, notes)
+        return voted if self._options.adapted == "none" else stacked
 
     def _codes_held(self) -> Floats:
         cases, nominal = self._engine.cases, self._engine.axes.tables >= 0
@@ -92,6 +102,8 @@ class IblStreams:
         return {
             **engine_state(self._engine),
             **self._concepts.state(),
+            **self._blend.state(),
+            **self._clocks.state(),
             "texts": np.frombuffer(msgspec.json.encode(texts), np.uint8),
         }
 
@@ -102,7 +114,7 @@ class IblStreams:
             for key in {f"{prefix}rows", f"{prefix}marks"} & state.keys():
                 state[key] = state[key][places]
         state["marks"][-1:] = USEFUL  # or the next revision might leave no case
-        return state
+        return stacker_with_classes(state, kept)
 
     def restore(self, state: State) -> None:
         texts = state["texts"].tobytes()
@@ -111,3 +123,5 @@ class IblStreams:
         restore_engine(self._engine, state, retuned)
         self._concepts.restore(state, self._engine, retuned)
         self._kept.restore(names)
+        self._blend.restore(state, weights=[1])
+        self._clocks.restore(state)

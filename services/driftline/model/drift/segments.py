@@ -1,7 +1,7 @@
 """Passing a batch to a learner in parts, so that its rules are inspected at fixed label counts."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -46,17 +46,6 @@ def process_in_segments(
             Segment(rows, answers, learner.outline_rules(classes.names) if inspect else None)
         )
     return segments
-
-
-def all_answers(segments: Sequence[Segment]) -> Answers:
-    if len(segments) == 1:
-        return segments[0].answers
-    reasons = [segment.answers.reasons for segment in segments]
-    return Answers(
-        np.concatenate([segment.answers.predictions for segment in segments]),
-        np.concatenate([segment.answers.probabilities for segment in segments]),
-        lambda: list(chain.from_iterable(each() for each in reasons)),
-    )
 
 
 def _cut(batch: Batch, due: int) -> Iterator[tuple[Batch, bool]]:

@@ -326,8 +326,15 @@ class LabelJoin:
         silence = self._store.silence.view(np.float64)
         silence[:] = restored(state["silence"], silence)
         self._clock.restore(state["clock"])
-        self.store.restore(state)
+        self.store.restore(state | {"events_cells": self._with_all_notes(state["events_cells"])})
         self.check_classes(class_count)
+
+    def _with_all_notes(self, cells: Floats) -> Floats:
+        """Learners of format 1 took fewer notes, which say nothing to today's: leave them blank."""
+        first, width = self.own_cells.notes.start, self.own_cells.notes.stop
+        if cells.ndim != 2 or not first <= cells.shape[1] < width:
+            return cells
+        return np.pad(cells[:, :first], ((0, 0), (0, width - first)), constant_values=np.nan)
 
     def check_classes(self, class_count: int, own: ModelCells | None = None) -> None:
         events = self._store.events

@@ -7,21 +7,23 @@ squared loss, in units of the typical error, so that one set of constants suits 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftline.kernels.jit import subkernel, summing_subkernel
 from driftline.kernels.math import decay, f32
 from driftline.kernels.simd import WORD, at_least, load, padded, spread, store, where
-from driftline.kernels.types import Floats, Singles
+from driftline.kernels.types import Floats, Integers, Singles
 from driftline.learners.evolution.fitting.covers import Cover, Covers, word_count
 from driftline.learners.evolution.fitting.window import Window, median_of_three
+from driftline.learners.sampling import WILD_ERRORS
 
 RIDGE = 2.5
 # A class with fewer examples has a weaker ridge, or its first ones could never outweigh it.
 FULL_RIDGE_EXAMPLES = 16
-# Regression errors are capped near the one of this rank: those above may be typing mistakes.
-WILD_ERRORS = 3
 # Rules whose errors are this many times the labels' own spread start again from nothing.
 ASTRAY = 10.0
+# A long window is cut into this many blocks of time.
+BLOCKS = 64
 
 _TINY = 1e-12  # keeps probabilities clear of slow denormal numbers
 
@@ -30,6 +32,11 @@ class WindowFit(NamedTuple):
     """The rules' fit to the window, rebuilt for every generation. An output is a class's score."""
 
     example_weights: Singles  # [slot], and zeros after the last, so that words count whole
+    searched_weights: Singles  # [slot]: what the search goes by; in a short window, the same array
+    importances: Singles  # [slot]: in a long window, how much an example is worth keeping
+    kept: Integers  # the slots that outlast its thinning
+    blocks: NDArray[np.uint8]  # [slot]: its block of time
+    block_sums: Singles  # [block]
     rarity: Floats  # [output]: what a fresh example of that class weighs
     ridges: Floats  # [output]
     truth: Singles  # [slot]: the class, or the error to explain
@@ -53,11 +60,16 @@ class FitScope(NamedTuple):
     unit: float  # the weight that moves a score by one; 0 if there is nothing to explain
 
 
-def new_fit(capacity: int, places: int, outputs: int) -> WindowFit:
-    example_weights, truth, scales, totals = padded(4, capacity)
+def new_fit(capacity: int, places: int, outputs: int, is_long: bool = False) -> WindowFit:
+    example_weights, searched_weights, importances, truth, scales, totals = padded(6, capacity)
     scales[:] = 1
     return WindowFit(
         example_weights=example_weights,
+        searched_weights=searched_weights if is_long else example_weights,
+        importances=importances,
+        kept=np.zeros(capacity + 1, np.int64),
+        blocks=np.zeros(capacity, np.uint8),
+        block_sums=np.zeros(BLOCKS, np.float32),
         rarity=np.ones(outputs),
         ridges=np.full(outputs, RIDGE),
         truth=truth,

@@ -12,20 +12,19 @@ from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, subkernel, summing_subkernel
 from driftline.kernels.math import f32
-from driftline.kernels.random import Generator, below, uniform
+from driftline.kernels.random import Generator, below
 from driftline.kernels.simd import WORD, fold, load, padded, spread, total, where
 from driftline.kernels.types import Integers, Singles
 from driftline.learners.evolution.fitting.covers import Cover, new_covers
 from driftline.learners.evolution.fitting.loss import FitScope, WindowFit, curvature, desired
 from driftline.learners.evolution.fitting.window import Window
+from driftline.learners.sampling import draw
 
 WINDOW_PER_SAMPLE = 4
 MIN_SAMPLE = 256
 # Even a perfectly predicted example is sometimes drawn: a new rule must not spoil it.
 CLASS_ERROR_FLOOR = 0.01
 NUMBER_ERROR_FLOOR = 0.5
-
-_WHOLE_CHANCE = 2**20
 
 SUMMARY = np.dtype(
     [
@@ -50,8 +49,9 @@ class FitnessSample(NamedTuple):
     summary: NDArray[Any]  # one SUMMARY
 
 
-def new_sample(window_capacity: int, features: int) -> FitnessSample:
-    capacity = max(MIN_SAMPLE, window_capacity // WINDOW_PER_SAMPLE)
+def new_sample(window_capacity: int, features: int, is_long: bool = False) -> FitnessSample:
+    searched = window_capacity // 2 if is_long else window_capacity
+    capacity = max(MIN_SAMPLE, searched // WINDOW_PER_SAMPLE)
     capacity += -capacity % WORD
     gradients, hessians = padded(2, capacity)
     return FitnessSample(
@@ -88,17 +88,13 @@ def draw_sample(
     """Systematic sampling, by the errors of one output."""
     truth, fitted, chances = fit.truth, fit.fitted[output], fit.totals
     capacity, summary = len(sample.cover) * WORD, sample.summary[0]
-    _fill_chances(chances, fit, scope, output, capacity - 1)
-    size, position = 0, int(uniform(generator) * _WHOLE_CHANCE)
-    for slot in range(scope.size):
-        sample.slots[size] = slot
-        position += int(chances[slot] * f32(_WHOLE_CHANCE))
-        size = max(0, min(position // _WHOLE_CHANCE, capacity))  # in bounds even after a NaN
+    _fill_importances(chances, fit, scope, output)
+    size = draw(chances[: scope.size], capacity, generator, sample.slots)
     per_example = f32(1 / fit.rarity[output])
     gradient = hessian = f32(0)
     for member in range(size):
         slot = sample.slots[member]
-        weight = per_example * fit.example_weights[slot] / chances[slot]
+        weight = per_example * fit.searched_weights[slot] / chances[slot]
         expected = fitted[slot] * fit.scales[slot]
         sample.gradients[member] = weight * (
             desired(truth[slot], output, scope.regression) - expected
@@ -117,24 +113,14 @@ def draw_sample(
 
 
 @summing_subkernel
-def _fill_chances(
-    chances: Singles, fit: WindowFit, scope: FitScope, output: int, wanted: int
-) -> None:
+def _fill_importances(chances: Singles, fit: WindowFit, scope: FitScope, output: int) -> None:
     truth, fitted = fit.truth, fit.fitted[output]
     floor = f32(NUMBER_ERROR_FLOOR if scope.regression else CLASS_ERROR_FLOOR * fit.rarity[output])
     for slot in range(scope.size):
         error = abs(
             desired(truth[slot], output, scope.regression) - fitted[slot] * fit.scales[slot]
         )
-        chances[slot] = fit.example_weights[slot] * (error + floor)
-    # Chances stop at 1, which frees room for the others; a few rounds hand it out.
-    for _ in range(4):
-        expected = f32(1e-20)
-        for slot in range(scope.size):
-            expected += chances[slot]
-        scale = f32(wanted) / expected
-        for slot in range(scope.size):
-            chances[slot] = min(f32(1), scale * chances[slot])
+        chances[slot] = fit.searched_weights[slot] * (error + floor)
 
 
 @inline_subkernel

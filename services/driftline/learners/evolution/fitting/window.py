@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from driftline.kernels.jit import inline_subkernel, subkernel, summing_subkernel
 from driftline.kernels.math import decay
 from driftline.kernels.random import Generator, below, uniform
-from driftline.kernels.simd import padded
+from driftline.kernels.simd import WORD, padded
 from driftline.kernels.types import Floats, Integers, Singles
 
 # Together the classes' guaranteed shares fill this much of the window.
@@ -51,6 +51,7 @@ class Window(NamedTuple):
     nominal: NDArray[np.bool_]  # [feature]
     origins: Floats  # [feature]
     columns: Singles  # [feature, slot]: rows less origins, so float32 keeps a timestamp's seconds
+    is_long: bool  # then it is thinned as `long_window` says, and its queues only count
 
 
 class Examples(NamedTuple):
@@ -60,7 +61,9 @@ class Examples(NamedTuple):
     nominal: NDArray[np.bool_]  # [feature]
 
 
-def new_window(capacity: int, nominal: NDArray[np.bool_], queue_count: int) -> Window:
+def new_window(
+    capacity: int, nominal: NDArray[np.bool_], queue_count: int, is_long: bool = False
+) -> Window:
     features = len(nominal)
     return Window(
         rows=np.zeros((capacity, features)),
@@ -74,6 +77,7 @@ def new_window(capacity: int, nominal: NDArray[np.bool_], queue_count: int) -> W
         nominal=nominal,
         origins=np.zeros(features),
         columns=padded(features, capacity),
+        is_long=is_long,
     )
 
 
@@ -99,6 +103,8 @@ def add_example(
     if totals["size"] < len(window.targets):
         slot: int = totals["size"]
         totals["size"] += 1
+    elif window.is_long:
+        return -1
     else:
         slot = _evict(window, queue_count)
     window.targets[slot] = target
@@ -215,7 +221,8 @@ def weigh_examples(
     size, seen = window.totals[0]["size"], window.totals[0]["seen"]
     for index in range(queue_count):
         queue = window.queues[index]
-        reach = seen - window.arrivals[queue["oldest"]] if queue["size"] else size
+        is_queued = queue["size"] and not window.is_long
+        reach = seen - window.arrivals[queue["oldest"]] if is_queued else size
         rarity[index] = min(1.0, size / reach)
     for slot in range(size):
         weights[slot] = rarity[window.queue_of[slot]]
@@ -223,5 +230,7 @@ def weigh_examples(
     for slot in range(size):
         age = np.float32(np.int32(min(seen - window.arrivals[slot], 2**30)))
         weights[slot] *= window.stands_for[slot] * decay(-age * weights[slot] * rate)
+    for slot in range(size, size + -size % WORD):  # a long window may have shrunk
+        weights[slot] = 0
     totals = window.totals[0]
     rarity[totals["thinned"]] = min(1.0, rarity[totals["thinned"]] / (1 - totals["left_out"]))
