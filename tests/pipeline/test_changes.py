@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from driftline.learners.registry import parse_options
-from driftline.model.metrics.comparison import FULL_BLOCK, MAX_BLOCKS, Comparison
+from driftline.model.metrics.comparison import FULL_BLOCK, MAX_BLOCKS, PairedLoss
 from driftline.pipeline.join.keys import id_keys
 from driftline.pipeline.join.options import LabelOptions
 from driftline.pipeline.pipeline import Pipeline
@@ -177,9 +177,9 @@ def test_a_key_whose_text_was_not_kept_is_missing_as_a_category():
     assert "red" in Pipeline.from_bytes(pipeline.to_bytes()).model.snapshot().model_dump_json()
 
 
-def compared(own, rival, cuts=()) -> Comparison:
+def compared(own, rival, cuts=()) -> PairedLoss:
     """Of two regressions with these errors."""
-    comparison, zeros = Comparison(regression=True), np.zeros(len(own))
+    comparison, zeros = PairedLoss(regression=True), np.zeros(len(own))
     for rows in np.split(np.arange(len(own)), cuts):
         figures = np.array([own, zeros, rival, zeros])[:, rows]
         comparison.record(zeros[rows], figures, zeros[rows])

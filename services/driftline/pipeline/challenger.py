@@ -10,7 +10,7 @@ import numpy as np
 from driftline.kernels.types import Floats, Integers, State
 from driftline.learners.registry import parse_options
 from driftline.model.base import Saved
-from driftline.model.metrics.comparison import Comparison, answer_figures
+from driftline.model.metrics.comparison import PairedLoss, answer_figures
 from driftline.pipeline.join.join import SERVED_CELLS, Joined, LabelJoin, ModelCells
 from driftline.pipeline.join.matching import REPORTED_ROW
 from driftline.pipeline.slot import Slot
@@ -58,7 +58,7 @@ class Challenger:
 
     def meet(self, rival: Slot, join: LabelJoin | None) -> None:
         """Compare afresh with this model, which has the inputs of any that it replaces."""
-        self.comparison = Comparison(rival.schema.task == "regression")
+        self.comparison = PairedLoss(rival.schema.task == "regression")
         if self._shares_rows:
             self.slot = self.slot._replace(history=rival.history)
         if join:

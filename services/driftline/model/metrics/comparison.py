@@ -44,7 +44,7 @@ def answer_figures(predictions: Predictions) -> Floats:
     return np.array([codes, predictions.probabilities[np.arange(len(raw)), indexes]])
 
 
-class Comparison:
+class PairedLoss:
     """Sums the losses of two models, block by block."""
 
     def __init__(self, regression: bool) -> None:
