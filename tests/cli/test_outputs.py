@@ -46,6 +46,15 @@ def test_the_summary_agrees_with_the_predictions(table, tmp_path, protocol):
     assert scores["actions"]["review"]["precision"] == pytest.approx(true[flagged].mean())
 
 
+def test_a_configs_explain_reaches_the_predictions(table, tmp_path):
+    (path, config, _), out = table, tmp_path / "out.jsonl"
+    config.write_text(CONFIG.format(1) + "explain: ALL\n")
+    run("evaluate", path, "--config", config, "--predictions", out)
+    alert = [each for each in lines(out.read_text()) if each["decision"] == "review"][-1]
+    odds = alert["probabilities"]["1"] / alert["probabilities"]["0"]
+    assert sum(each["weight"] for each in alert["contributions"]) == pytest.approx(np.log(odds))
+
+
 def test_the_report_leads_with_what_sees_a_rare_class(table):
     report = run("evaluate", table[0], "--config", table[1])
     order = [

@@ -17,6 +17,7 @@ with pytest.raises(IndexError):
 for task in TASKS:
     # The ensemble runs OGA, L2GP and IBLStreams. The stream drifts, and overfills their memories.
     model, frame = small_model(task, "ensemble"), mixed_stream(task, rows=3000)
+    model.change_outputs(explain="all")
     for piece in pieces(frame, 0):
         model = Model.from_bytes(model.to_bytes())
         model.learn(piece)

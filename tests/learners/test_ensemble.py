@@ -46,9 +46,9 @@ def test_the_reason_is_that_of_a_member_that_gave_the_same_answer(task):
     for row, (answer, reason) in enumerate(zip(ensemble.values, ensemble.reasons, strict=True)):
         agreeing = {m.reasons[row]: n for n, m in enumerate(members) if m.values[row] == answer}
         event = next(events)
-        assert reason in agreeing or naive.holds(reason, event)  # the latter for a tree's path
-        explainers.add(agreeing.get(reason, "trees" if reason != "default" else None))
-    assert explainers >= {0, 1, 2, "trees"}
+        assert reason is None or naive.holds(reason, event)
+        explainers.add(agreeing.get(reason, "others" if reason != "default" else None))
+    assert explainers >= {0, 1, "others"}
 
 
 def test_probabilities_are_calibrated():

@@ -5,6 +5,7 @@ import pytest
 
 from driftline import Model
 from driftline.learners.iblstreams.case_base.space import UNIT
+from tests.learners import naive
 
 WEIGHTS = {
     "equal": lambda d, sigma: np.ones(len(d)),
@@ -111,7 +112,7 @@ def test_cases_at_distance_zero_all_vote(weighting):
     model.learn(rows, labels)
     answers = model.predict([[0.0]])
     assert answers.values == [pytest.approx(299)]
-    assert answers.reasons == ["the 300 nearest cases (by a) have labels from 0 to 600"]
+    assert answers.reasons == ["a > -1 and a <= 0"]
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
@@ -126,11 +127,13 @@ def test_a_reason_is_true_of_the_events_nearest_cases(task):
         answers = model.predict(row[None])
         words = answers.reasons[0].split()
         measured = engine.search.measured[: model.rule_count]
-        labels = engine.cases.labels[np.lexsort((-np.arange(len(measured)), measured))]
-        assert "(by a" in answers.reasons[0]
+        nearest = np.lexsort((-np.arange(len(measured)), measured))
+        labels = engine.cases.labels[nearest]
         if task == "regression":
-            deciding, low, high = labels[: int(words[1])], float(words[-3]), float(words[-1])
-            assert low <= deciding.min() <= deciding.max() <= high
-            assert high - low < 1.25 * np.ptp(deciding)
+            case = engine.cases.rows[engine.cases.slots[nearest[0]]]
+            assert all(naive.holds(answers.reasons[0], {"a": a, "b": b}) for a, b in (row, case))
+            assert words[0] == words[4] == "a"
+            assert float(words[6]) - float(words[2]) < 0.8
         else:
+            assert "(by a" in answers.reasons[0]
             assert int(words[0]) == np.sum(labels[: int(words[3])] == answers.raw[0])

@@ -11,6 +11,7 @@ from driftline.api.inputs import unlabelled_batch
 from driftline.model.scorer import scorer_for
 from driftline.pipeline import storage
 from driftline.records.snapshot import Snapshot
+from tests.learners import naive
 from tests.streams import mixed_model, mixed_stream
 
 # Files written by a release. They are never regenerated: users' files are not either.
@@ -39,7 +40,10 @@ def test_what_a_release_stored_still_opens_and_answers_the_same(path):
         answers.append(scorer_for(snapshot).predict(unlabelled_batch(events, model.schema)))
     for each in answers:
         assert each.values == pytest.approx(expected["values"])
-        assert each.reasons == expected["reasons"]
+        reasons = zip(each.reasons, expected["reasons"], events.rows(named=True), strict=True)
+        for reason, stored, event in reasons:
+            # Some counts of neighbours have since become conditions.
+            assert reason == stored or ("nearest case" in stored and naive.holds(reason, event))
     learned = model.examples_learned
     assert model.quality.overall().labels == learned > 0
     more = mixed_stream(model.schema.target.task, rows=300).drop_nulls("y")

@@ -17,7 +17,7 @@ from driftline.model.recommender import RecommenderModel
 from driftline.model.supervised import SupervisedModel
 from driftline.pipeline.pipeline import Pipeline
 from driftline.records.predictions import Predictions
-from driftline.records.schema import FeatureType, Schema, SupervisedSchema, Task
+from driftline.records.schema import Explain, FeatureType, Schema, SupervisedSchema, Task
 
 
 class Model(PipelineWrapper):
@@ -35,6 +35,7 @@ class Model(PipelineWrapper):
         history: the keys of a config's `history`, such as `windows` and `max_keys`.
         decision: the keys of a config's `decision`: `class`, `actions` and `otherwise`.
         interval: for regression, the share of labels that each interval is to hold.
+        explain: how many contributions each prediction has, or "all".
         learner: which learner.
         **options: that learner's options, such as `window` and `max_rules`.
     """
@@ -52,6 +53,7 @@ class Model(PipelineWrapper):
         history: Mapping[str, Any] | None = None,
         decision: Mapping[str, Any] | None = None,
         interval: float | None = None,
+        explain: Explain = 0,
         learner: str = DEFAULT_KIND,
         **options: Any,
     ) -> None:
@@ -67,7 +69,7 @@ class Model(PipelineWrapper):
         }
         schema = validated(
             SupervisedSchema, {"features": types, "target": labels, "history": history}, "Model"
-        ).with_outputs(decision, interval)
+        ).with_outputs(decision, interval, explain)
         super().__init__(Pipeline.new(schema, parse_options({"kind": learner, **options}, "Model")))
         self.pipeline.time_field = time
 
@@ -96,10 +98,14 @@ class Model(PipelineWrapper):
         return self._model.drift
 
     def change_outputs(
-        self, *, decision: Mapping[str, Any] | None = None, interval: float | None = None
+        self,
+        *,
+        decision: Mapping[str, Any] | None = None,
+        interval: float | None = None,
+        explain: Explain = 0,
     ) -> None:
-        """Go on with this decision and this interval, or with none. What is learned stays."""
-        self.pipeline.change_outputs(*self.schema.with_outputs(decision, interval).outputs)
+        """Go on with these, and without any that is not given. What is learned stays."""
+        self.pipeline.change_outputs(self.schema.with_outputs(decision, interval, explain).outputs)
 
     def learn(self, rows: Rows, labels: "Labels | None" = None) -> Predictions:
         """Predict each row and then learn it, in order. Bad input raises and changes nothing.

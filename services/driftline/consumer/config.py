@@ -208,7 +208,11 @@ class ServiceConfig(Schema):
         if given := self.challenger:
             features, history = given.features or self.features, given.history or self.history
             schema = Schema(
-                features=features, target=self.target, history=history, decision=self.decision
+                features=features,
+                target=self.target,
+                history=history,
+                decision=self.decision,
+                explain=self.explain,
             )
             rival = ModelSpec.of(schema, given.learner or self.learner)
         model = ModelSpec.of(self, self.learner)
@@ -257,9 +261,7 @@ class ServiceConfig(Schema):
         return f"{self.name}.{role}"
 
     def to_schema(self) -> Schema:
-        return Schema(
-            features=self.features, target=self.target, history=self.history, decision=self.decision
-        )
+        return Schema(**{key: getattr(self, key) for key in Schema.model_fields})
 
 
 def load_config(path: Path | str) -> ServiceConfig:

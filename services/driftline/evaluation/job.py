@@ -85,7 +85,7 @@ class Evaluation:
         if interval is not None:
             if schema.task != "regression":
                 raise ConfigError(f"--interval is for regression, and the task is {schema.task}.")
-            schema = schema.with_outputs(None, interval)
+            schema = schema.with_outputs(None, interval, schema.explain)
         if schema.target and schema.task == "classification":
             self.source.class_column = schema.target.name
         shards = [Pipeline.new(schema, options) for _ in range(layout.shards)]
@@ -110,7 +110,11 @@ class Evaluation:
         trial.on_progress = on_progress
         trial.keeps_events |= outputs.events is not None
         with output_files(outputs, self.source.paths) as (predictions, snapshot, saved, events):
-            stages = protocol.late_labels, trial.pipeline.has_history, self.model.figure_count > 0
+            stages = (
+                protocol.late_labels,
+                trial.pipeline.has_history,
+                any(self.model.schema.outputs),
+            )
             warm_up(self.model.options.kind, *stages)
             started = time.perf_counter()
             if predictions:

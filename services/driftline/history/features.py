@@ -96,7 +96,9 @@ def learner_schema(schema: Schema) -> Schema:
             f"With history there are {count:,} features; the limit is {MAX_FEATURES:,}."
         )
     features: dict[str, FeatureType] = {**plain, **dict.fromkeys(derived, "numeric")}
-    return Schema(features=features, target=schema.target, decision=schema.decision)
+    return Schema(
+        features=features, target=schema.target, decision=schema.decision, explain=schema.explain
+    )
 
 
 def plan_history(

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import NamedTuple, Protocol, runtime_checkable
+from itertools import accumulate, chain
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftline.kernels.types import Floats, Integers, State
 from driftline.kernels.types import restored as restored
@@ -15,6 +16,16 @@ from driftline.records.snapshot import Description
 Outlines = list[tuple[str, str | float]]
 
 
+class Terms(NamedTuple):
+    """Conditions that are true of some rows, and what each added to its row's scores."""
+
+    rows: Integers  # [term]
+    weights: Floats  # [term, class]: in log odds; one column for a number
+    keys: NDArray[Any]  # [term, ...]: the conditions, in any form that `word` takes
+    word: Callable[[NDArray[Any]], list[str]]  # the texts of some of the keys
+    is_default: bool = False  # they hold for every event, and complete its score
+
+
 @dataclass(frozen=True, slots=True)
 class Answers:
     """A learner's output for a batch."""
@@ -22,6 +33,9 @@ class Answers:
     predictions: Floats  # [row]: a class index or a number; NaN while nothing is learned
     probabilities: Floats  # [row, class]: zero for a class that the row has not met
     reasons: Callable[[], list[str | None]]  # lazy, since scoring a file needs no text
+    terms: Sequence[Terms] = ()  # only after `KeepsTerms.keep_terms`
+    # The reasons of only some rows, where wording them all would be slow.
+    reasons_of: Callable[[Integers], list[str]] | None = None
 
 
 def all_answers(parts: Sequence[Answers]) -> Answers:
@@ -29,10 +43,16 @@ def all_answers(parts: Sequence[Answers]) -> Answers:
     if len(parts) == 1:
         return parts[0]
     reasons = [part.reasons for part in parts]
+    starts = accumulate((len(part.predictions) for part in parts), initial=0)
     return Answers(
         np.concatenate([part.predictions for part in parts]),
         np.concatenate([part.probabilities for part in parts]),
         lambda: list(chain.from_iterable(each() for each in reasons)),
+        [
+            terms._replace(rows=terms.rows + start)
+            for part, start in zip(parts, starts, strict=False)
+            for terms in part.terms
+        ],
     )
 
 
@@ -120,6 +140,14 @@ class DropsClasses(Protocol):
 
         They ascend, and there is at least one. That learner must be able to answer at once.
         """
+
+
+@runtime_checkable
+class KeepsTerms(Protocol):
+    """A Learner that can say what made each score. Any other has no contributions."""
+
+    def keep_terms(self, wanted: bool) -> None:
+        """Whether its Answers are to have `terms`. That changes neither answers nor state."""
 
 
 def examples_of(kept: Integers, labels: Floats) -> tuple[Integers, Floats]:

@@ -23,6 +23,7 @@ class OutputStage:
     def __init__(self, schema: SupervisedSchema) -> None:
         decision, level = schema.decision, schema.target.interval
         self.decider = Decider(decision) if decision else None
+        self._action_count = len(decision.actions) if decision else 0
         self.intervals = intervals.Intervals(schema.expanded(), level) if level else None
         self.figure_count = _DECISION_FIGURES if decision else intervals.FIGURES if level else 0
 
@@ -45,6 +46,10 @@ class OutputStage:
         actions = self.decider.decide(probabilities, eligible, values, count)
         figures = np.array([probabilities, actions])
         return late.recall_figures(figures) if late else figures
+
+    def acted(self, decided: Floats | None) -> Integers:
+        """The rows for which `decide` took an action."""
+        return np.flatnonzero([] if decided is None else decided[ACTION] < self._action_count)
 
     def bound(
         self, values: Floats, served: Floats, lessons: Floats, late: ServedAnswers | None

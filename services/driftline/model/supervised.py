@@ -8,12 +8,13 @@ import numpy as np
 
 from driftline.kernels.jit import kernel
 from driftline.kernels.types import Floats, Integers, State
-from driftline.learners.contract import NO_NOTES, Answers, DropsClasses, all_answers
+from driftline.learners.contract import NO_NOTES, Answers, DropsClasses, KeepsTerms, all_answers
 from driftline.learners.registry import LearnerOptions, new_learner
 from driftline.model.base import OnlineModel, OnRenumbering, Saved, ServedAnswers
 from driftline.model.classes import Classes
 from driftline.model.drift.detector import DriftDetector
 from driftline.model.drift.segments import process_in_segments
+from driftline.model.explainer import ROWS_EXPLAINED_AT_ONCE, Explainer
 from driftline.model.intervals import HIGH, LOW
 from driftline.model.metrics.calibration import confidences_of
 from driftline.model.metrics.coverage import Coverage
@@ -22,9 +23,8 @@ from driftline.model.metrics.values import ModelStatus, with_rare_classes
 from driftline.model.outputs import ACTION, OutputStage
 from driftline.model.sightings import Sightings
 from driftline.records.batch import Batch
-from driftline.records.decision import Decision
 from driftline.records.predictions import Predictions, SplicedPredictions
-from driftline.records.schema import Schema, SupervisedSchema
+from driftline.records.schema import Outputs, Schema, SupervisedSchema
 from driftline.records.snapshot import Description
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
@@ -52,6 +52,7 @@ class SupervisedModel(OnlineModel):
         self.labels_dropped = 0  # new classes past the limit: predicted, but not learned
         self._classes = Classes(schema.target, list(schema.target.classes or classes))
         self._learner = new_learner(schema.expanded(), options, len(self._classes.names))
+        self._ask_for_terms()
         self.note_count = self._learner.note_count
         open_ended = schema.target.task != "regression" and schema.target.classes is None
         self._sightings = Sightings() if open_ended else None
@@ -74,15 +75,27 @@ class SupervisedModel(OnlineModel):
         return self._learner.rule_count
 
     def predict(self, batch: Batch) -> Predictions:
+        step = ROWS_EXPLAINED_AT_ONCE
+        if self._explains and len(batch) > step:
+            starts = range(0, len(batch), step)
+            return SplicedPredictions.of([self.predict(batch[at : at + step]) for at in starts])
         return self._process(batch, batch.targets.copy(), True, None, count_events=False)
 
-    def change_outputs(self, decision: Decision | None, interval: float | None) -> None:
+    def change_outputs(self, outputs: Outputs) -> None:
         """Start another decision or interval afresh. The learner goes on as it is."""
-        self.schema = self.schema.with_outputs(decision, interval)
+        before, self.schema = self.schema.outputs, self.schema.with_outputs(*outputs)
+        self._ask_for_terms()
+        if outputs.share_state_with(before):
+            return
         self._outputs = OutputStage(self.schema)
         self.figure_count = self._outputs.figure_count
-        self.quality.ranking.follow(decision)
-        self.quality.coverage = Coverage(interval) if interval else None
+        self.quality.ranking.follow(outputs.decision)
+        self.quality.coverage = Coverage(outputs.interval) if outputs.interval else None
+
+    def _ask_for_terms(self) -> None:
+        self._explains = bool(self.schema.explain or self.schema.decision)
+        if isinstance(self._learner, KeepsTerms):
+            self._learner.keep_terms(self._explains)
 
     def process(
         self,
@@ -96,10 +109,15 @@ class SupervisedModel(OnlineModel):
         if late and len(unlearned := late.unlearned_rows):
             lessons[unlearned], all_learned = np.nan, False
         parts, sightings = [], self._sightings if self._drops_classes else None
-        while sightings and (rows := sightings.rows_until_review(lessons)):
+        most = ROWS_EXPLAINED_AT_ONCE if self._explains else len(batch)
+        while (review := sightings and sightings.rows_until_review(lessons[:most])) or len(
+            batch
+        ) > most:
+            rows, renumbered = review or most, None
             head = late.head(rows) if late else None
             parts.append(self._process(batch[:rows], lessons[:rows], all_learned, head))
-            renumbered = self._keep_classes(sightings.review(len(self._classes.names)))
+            if sightings and review:
+                renumbered = self._keep_classes(sightings.review(len(self._classes.names)))
             if on_renumbering and renumbered is not None:
                 on_renumbering(renumbered)
             batch, lessons = batch[rows:], lessons[rows:]
@@ -115,6 +133,7 @@ class SupervisedModel(OnlineModel):
         state = self._learner.state_with_classes(kept)
         self._learner = new_learner(self.schema.expanded(), self.options, len(kept))
         self._learner.restore(state)
+        self._ask_for_terms()
         renumbered = self._classes.keep(kept)
         self.quality.renumber(renumbered)
         self.drift.renumber(renumbered)
@@ -159,17 +178,23 @@ class SupervisedModel(OnlineModel):
         if scored and bounds is not None and self.quality.coverage:
             self.quality.coverage.record(labels, bounds[LOW], bounds[HIGH])
         self._examples_learned += count
+        reasons, contribute = answers.reasons, None
+        if self._explains:
+            explainer = Explainer(answers, classes_known, self._outputs.acted(decided), acted_on)
+            reasons = explainer.reasons()
+            contribute = explainer.contributions(self.schema.explain, self._classes.names)
         return Predictions(
             self._classes.names,
             answers.probabilities,
             answers.predictions,
             classes_known,
             learned,
-            answers.reasons,
+            reasons,
             events,
             decision=self.schema.decision,
             actions=None if decided is None else decided[ACTION],
             intervals=None if bounds is None else bounds[LOW : HIGH + 1].T,
+            contribute=contribute,
         )
 
     def _score(

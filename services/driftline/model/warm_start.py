@@ -48,7 +48,7 @@ def successor(model: OnlineModel, schema: Schema, options: LearnerOptions) -> On
     own = {name: {key: array.copy() for key, array in part.items()} for name, part in parts.items()}
     new = model.from_saved(schema, Saved(options, settings, own))
     if isinstance(new, SupervisedModel) and outputs != schema.outputs:
-        new.change_outputs(*outputs)
+        new.change_outputs(outputs)
     return new
 
 

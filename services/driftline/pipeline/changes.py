@@ -127,7 +127,7 @@ def _old_columns(
             derived |= {name: n for n, name in enumerate(names, before[other].derived)}
         put(cells.derived, [derived.get(name, -1) for name in _derived_names(slot)])
         model, notes = old.slots[at].model, before[at].notes
-        if model.schema.outputs == slot.model.schema.outputs:
+        if model.schema.outputs.share_state_with(slot.model.schema.outputs):
             put(cells.figures.start, range(before[at].figures.start, before[at].figures.stop))
         # Notes mean nothing to a learner that has not taken them.
         alike = model.note_count == slot.model.note_count

@@ -26,10 +26,9 @@ from driftline.pipeline.join.status import JoinStatus
 from driftline.pipeline.slot import Slot
 from driftline.pipeline.spec import PipelineSpec
 from driftline.records.batch import Batch
-from driftline.records.decision import Decision
 from driftline.records.metadata import EVENT, RecordMetadata
 from driftline.records.predictions import Predictions, SplicedPredictions
-from driftline.records.schema import Schema
+from driftline.records.schema import Outputs, Schema
 
 _Version = Annotated[int, msgspec.Meta(ge=1, lt=2**62)]
 
@@ -163,7 +162,7 @@ class Pipeline:
 
     def take_from(self, other: "Pipeline") -> None:
         """Go on with the model and spec of `other`, and with its history if this one's is empty."""
-        other.change_outputs(*self.schema.outputs)
+        other.change_outputs(self.schema.outputs)
         if (own := self.spec).model != other.spec.model:
             self._set_stages(self.stages_under(own.model_copy(update={"model": other.spec.model})))
         self.replace_model(other.model)
@@ -189,10 +188,10 @@ class Pipeline:
         self._set_stages(stages or self.stages_under(spec))
         self.version += (before.model, before.labels) != (spec.model, spec.labels)
 
-    def change_outputs(self, decision: Decision | None, interval: float | None) -> None:
-        """Go on with this decision and this interval, and with all that is learned or waiting."""
-        if (decision, interval) != self.schema.outputs:
-            self.reconfigure(self.spec.with_outputs(decision, interval))
+    def change_outputs(self, outputs: Outputs) -> None:
+        """Go on with these outputs, and with all that is learned or waiting."""
+        if outputs != self.schema.outputs:
+            self.reconfigure(self.spec.with_outputs(outputs))
 
     @property
     def _stages(self) -> Stages:

@@ -12,8 +12,7 @@ from driftline.errors import ConfigError, InputError
 from driftline.history.features import learner_schema
 from driftline.learners.registry import LearnerOptions
 from driftline.pipeline.join.options import LabelOptions
-from driftline.records.decision import Decision
-from driftline.records.schema import FeatureType, Schema
+from driftline.records.schema import FeatureType, Outputs, Schema
 
 # Only a nominal feature's text is kept, so a field that serves as both is read as that.
 _READ_ALIKE = {"entity", "nominal"}
@@ -33,6 +32,7 @@ class ModelSpec(Settings):
             target=schema.target,
             history=schema.history_options,
             decision=schema.decision,
+            explain=schema.explain,
         )
         return cls.model_construct(inputs=inputs, learner=learner)
 
@@ -57,10 +57,10 @@ class PipelineSpec(Settings):
         own = self.model.inputs
         return with_features_of(own, self.challenger.inputs.features) if self.challenger else own
 
-    def with_outputs(self, decision: Decision | None, interval: float | None) -> Self:
-        """The same, with this decision and this interval for both models."""
+    def with_outputs(self, outputs: Outputs) -> Self:
+        """The same, with these outputs for both models."""
         models = {
-            role: ModelSpec.of(each.inputs.with_outputs(decision, interval), each.learner)
+            role: ModelSpec.of(each.inputs.with_outputs(*outputs), each.learner)
             for role, each in (("model", self.model), ("challenger", self.challenger))
             if each
         }

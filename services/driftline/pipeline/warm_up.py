@@ -44,5 +44,6 @@ def warm_up(
             {"target": {"name": "y"}, "decision": decision},
             {"target": {"name": "y", "task": "regression", "interval": 0.9}},
         ):
-            schema = Schema.model_validate({"features": dict.fromkeys("abc", "numeric"), **given})
-            Pipeline.new(schema, options).process(batch, metadata)
+            features = dict.fromkeys("abc", "numeric")
+            schema = Schema.model_validate({"features": features, "explain": 1, **given})
+            Pipeline.new(schema, options).process(batch[np.arange(32) % 2])  # enough for a tree

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from driftline.records.contributions import Contribution, Explanations, PublishedContribution
 from driftline.records.decision import Decision
 from driftline.records.drift import DriftEvent, LazyEvent
 
@@ -40,7 +41,8 @@ class Prediction(BaseModel):
     )
     reason: str | None = Field(
         description="The rule or the neighbours that counted most, true of this event; `default` "
-        "if no rule speaks for the answer. Null with a null or empty prediction."
+        "if no rule speaks for the answer. When an action is taken, it speaks for the decision's "
+        "class. Null with a null or empty prediction."
     )
     decision: str | None = Field(
         default=None,
@@ -52,6 +54,18 @@ class Prediction(BaseModel):
         exclude_if=lambda value: value is None,
         description="Only with `target.interval`: the lowest and the highest likely label. Null "
         "until 20 labels have come for events that had a prediction.",
+    )
+    contributions: list[PublishedContribution] | None = Field(
+        default=None,
+        exclude_if=lambda value: value is None,
+        description="Only with `explain`: the largest first, whether for or against. Null with a "
+        "null prediction.",
+    )
+    explained_class: str | None = Field(
+        default=None,
+        exclude_if=lambda value: value is None,
+        description="Only with `explain`: the decision's class if an action is taken, or else the "
+        "prediction. Null for a number.",
     )
     model: str = Field(description="The config's `name`.")
     shard: int = Field(description="The shard, from 0.")
@@ -103,12 +117,14 @@ class Predictions:
     decision: Decision | None = None
     actions: NDArray[np.float64] | None = None  # [row]: an index into `decision.names`
     intervals: NDArray[np.float64] | None = None  # [row]: low and high; NaN for none yet
+    contribute: Callable[[], Explanations] | None = None  # only with `explain`
 
     def __len__(self) -> int:
         return len(self.raw)
 
     def __getitem__(self, rows: NDArray[np.intp]) -> "Predictions":
         """The answers of `rows`, which must ascend."""
+        actions, intervals = self.actions, self.intervals
         return Predictions(
             self.classes,
             self.probabilities.take(rows, axis=0),
@@ -118,12 +134,18 @@ class Predictions:
             lambda: list(map(self.reasons.__getitem__, rows.tolist())),
             self.raised,
             self.decision,
-            *(None if each is None else each[rows] for each in (self.actions, self.intervals)),
+            None if actions is None else actions[rows],
+            None if intervals is None else intervals[rows],
+            (lambda: self._explanations.of_rows(rows.tolist())) if self.contribute else None,
         )
 
     def explained(self) -> Self:
         """With its reasons worked out, so that the rows they come from can be freed."""
-        return replace(self, explain=self.reasons.copy if len(self) else list)
+        done = self._explanations
+        contribute = (lambda: done) if self.contribute else None
+        return replace(
+            self, explain=self.reasons.copy if len(self) else list, contribute=contribute
+        )
 
     @cached_property
     def _unanswered(self) -> int:
@@ -152,6 +174,20 @@ class Predictions:
             return None
         return list(map(self.decision.names.__getitem__, self.actions.astype(np.intp).tolist()))
 
+    @cached_property
+    def _explanations(self) -> Explanations:
+        return self.contribute() if self.contribute and len(self) else Explanations([], [])
+
+    @property
+    def contributions(self) -> list[list[Contribution] | None] | None:
+        """Each row's, largest first. None without `explain`."""
+        return self._explanations.contributions if self.contribute else None
+
+    @property
+    def explained_classes(self) -> list[str | None] | None:
+        """The class that each row's contributions are for. None without `explain`."""
+        return self._explanations.classes if self.contribute else None
+
     def _configured(self) -> dict[str, Iterable[Any]]:
         """The fields that a message has only when the config asks for them."""
         fields: dict[str, Iterable[Any]] = {}
@@ -161,6 +197,8 @@ class Predictions:
             early = int(np.isnan(self.intervals[:, 0]).sum())  # rows without one come first
             pairs = zip(*self.intervals[early:].T.tolist(), strict=True)
             fields["interval"] = chain(repeat(None, early), pairs)
+        if self.contribute:
+            fields["contributions"], fields["explained_class"] = self._explanations
         return fields
 
     @cached_property
@@ -180,6 +218,12 @@ class Predictions:
         if self.intervals is not None:
             bounds = zip(("interval_low", "interval_high"), self.intervals.T, strict=True)
             outputs += [pl.Series(name, bound, nan_to_null=True) for name, bound in bounds]
+        if self.contribute:
+            listed = pl.List(pl.Struct({"condition": pl.String, "weight": pl.Float64}))
+            outputs.append(
+                pl.Series("contributions", msgspec.to_builtins(self.contributions), listed)
+            )
+            outputs.append(pl.Series("explained_class", self.explained_classes, pl.String))
         return pl.DataFrame(
             [
                 pl.Series("prediction", self.values, pl.Float64 if numeric else pl.String),
@@ -264,6 +308,9 @@ class SplicedPredictions(Predictions):
             parts[0].decision,
             _joined([part.actions for part in parts]),
             _joined([part.intervals for part in parts]),
+            (lambda: Explanations.joined(part._explanations for part in parts))
+            if parts[0].contribute
+            else None,
             parts=parts,
         )
 

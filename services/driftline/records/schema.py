@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -19,6 +19,7 @@ MAX_CLASSES = 256
 
 FeatureType = Literal["numeric", "nominal", "boolean", "timestamp", "items", "entity"]
 Task = Literal["classification", "ordinal", "regression"]
+Explain = Annotated[int, Field(ge=0, le=1000)] | Literal["all"]
 
 
 def columns_of(name: str, kind: FeatureType) -> dict[str, FeatureType]:
@@ -35,6 +36,18 @@ def all_columns(features: Mapping[str, FeatureType]) -> dict[str, FeatureType]:
 @lru_cache(maxsize=64)
 def _sorted_columns(features: tuple[tuple[str, FeatureType], ...]) -> tuple[str, ...]:
     return tuple(sorted(all_columns(dict(features))))
+
+
+class Outputs(NamedTuple):
+    """What predictions hold beside the learner's answer. A model can go on under others."""
+
+    decision: Decision | None = None
+    interval: float | None = None
+    explain: Explain = 0
+
+    def share_state_with(self, other: "Outputs") -> bool:
+        """Whether they differ at most in `explain`, which keeps no state."""
+        return (self.decision, self.interval) == (other.decision, other.interval)
 
 
 class Target(Settings):
@@ -127,6 +140,24 @@ class Schema(Settings):
         "defaults, and without one this block does.",
     )
     decision: Decision | None = Field(default=None, exclude_if=lambda decision: decision is None)
+    explain: Explain = Field(
+        default=0,
+        exclude_if=lambda count: count == 0,
+        description="How many `contributions` each prediction has.",
+    )
+
+    @field_validator("explain", mode="before")
+    @classmethod
+    def _check_explain_is_no_switch(cls, count: object) -> object:
+        if count is True:
+            raise ValueError("must be a number of contributions, or all")
+        return count
+
+    @model_validator(mode="after")
+    def _check_explain_has_a_target(self) -> Self:
+        if self.explain and not self.target:
+            raise MistakeAt("explain", "needs a target, and armga has none")
+        return self
 
     @model_validator(mode="after")
     def _check_decision_names_a_class(self) -> Self:
@@ -197,19 +228,22 @@ class Schema(Settings):
         if self.target is None:
             raise ConfigError("target is missing: every learner but armga needs one.")
         return SupervisedSchema.model_construct(
-            features=self.features, target=self.target, history=self.history, decision=self.decision
+            **{key: getattr(self, key) for key in Schema.model_fields}
         )
 
-    def with_outputs(self, decision: object, interval: float | None) -> "SupervisedSchema":
-        """The same features and target, with this decision and this `target.interval`."""
+    def with_outputs(
+        self, decision: object, interval: float | None, explain: Explain
+    ) -> "SupervisedSchema":
+        """The same features and target, with these Outputs."""
         target = dict(self.with_target().target) | {"interval": interval}
         given = {"features": self.features, "target": target, "history": self.history}
-        return validated(SupervisedSchema, given | {"decision": decision}, "Model")
+        return validated(
+            SupervisedSchema, given | {"decision": decision, "explain": explain}, "Model"
+        )
 
     @property
-    def outputs(self) -> tuple[Decision | None, float | None]:
-        """The decision and `target.interval`. A model can go on under others."""
-        return self.decision, self.target.interval if self.target else None
+    def outputs(self) -> Outputs:
+        return Outputs(self.decision, self.target.interval if self.target else None, self.explain)
 
     def expanded(self) -> Self:
         """The schema as learners see it: a feature for each of a Batch's columns."""

@@ -8,6 +8,7 @@ import numpy as np
 from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, Integers, State, fields_of, is_moderate, restored
 from driftline.kernels.voting import REGRESSION, TASK_CODES
+from driftline.learners.boosting.credit import TreeCredit
 from driftline.learners.boosting.forest import MAX_OUTPUTS, TREES, new_forest
 from driftline.learners.boosting.memory import KEPT_SHARE, new_memory
 from driftline.learners.boosting.reasons import PathFormatter, new_paths
@@ -39,6 +40,12 @@ class BoostedTrees:
         self._trainer = TreeTrainer(self._forest, self._memory, nominal, task == REGRESSION, seed)
         self._formatter = PathFormatter(features)
         self._least_size = WILD_ERRORS if task == REGRESSION else 1
+        self._schema = schema
+        self._credit: TreeCredit | None = None
+
+    def keep_terms(self, wanted: bool) -> None:
+        masses = self._trainer.masses
+        self._credit = TreeCredit(self._schema, self._forest, masses) if wanted else None
 
     @property
     def rule_count(self) -> int:
@@ -54,11 +61,17 @@ class BoostedTrees:
     ) -> Answers:
         rows, row, counts = len(targets), 0, self._memory.counts[0]
         buffers = np.empty(rows), np.zeros((rows, len(ranking))), new_paths(rows)
+        terms = []
         while row < rows:
+            start = row
             row = process_rows(self._pinned, ranking, values, targets, notes, row, *buffers)
+            if self._credit:
+                answered = start + np.flatnonzero(~np.isnan(buffers[0][start:row]))
+                grown = int(counts["grown"])
+                terms.append(self._credit.terms(values, answered, grown, len(ranking), names))
             if counts["seen"] == counts["due"]:
                 self._trainer.grow()
-        return Answers(*buffers[:2], partial(self._formatter.reasons, buffers[2], names))
+        return Answers(*buffers[:2], partial(self._formatter.reasons, buffers[2], names), terms)
 
     def describe(self, classes: list[str]) -> Description:
         """No rules: thousands of leaves each count for little."""
@@ -94,6 +107,7 @@ class BoostedTrees:
             },
             "forest.steps": forest.steps[: self._memory.counts["classes"][0], :trees],
             "forest.base": forest.base[: self._memory.counts["classes"][0]],
+            "masses": self._trainer.masses[:trees],
             "records": self._trainer.records,
             "generator": self._trainer.generator,
         }
@@ -132,12 +146,14 @@ class BoostedTrees:
     def _check_meaning(self) -> None:
         forest, memory, counts = self._forest, self._memory, self._memory.counts[0]
         weights, arrivals = memory.weights[: counts["size"]], memory.arrivals[: counts["size"]]
+        masses = self._trainer.masses
         figures = forest.steps, forest.base, memory.margins, memory.targets, weights
         if not (
             forest.features.max() < len(memory.columns)
             and all(is_moderate(np.asarray(each)) for each in (*figures, self._trainer.records))
             and (weights > 0).all()
             and (self._trainer.records >= 0).all()
+            and ((masses >= 0) & (masses < 1e30)).all()
             and (np.diff(arrivals, prepend=-1, append=counts["seen"]) > 0).all()
         ):
             raise ValueError("a tree or one of its examples is impossible")

@@ -64,6 +64,8 @@ class TreeTrainer:
         self.generator = new_generator(seed)
         # For each feature: how often it was offered, its usual gain, and its gain by chance.
         self.records = np.zeros((3, features))
+        # Each leaf's sum of hessians when its tree was grown.
+        self.masses = np.zeros((TREES, LEAVES), np.float32)
 
     def grow(self) -> None:
         """Replace the oldest tree, make room for the labels until the next, and schedule that."""
@@ -90,9 +92,11 @@ class TreeTrainer:
         self._choose_splits(tree, gradients[chosen], hessians[chosen], chances, random)
         find_leaves(self._pinned, tree, memory.columns, leaves)
         setters = weights * (1 - np.float32(1 - CHOOSERS_WEIGHT) * choosers)
+        self.masses[tree] = 0
         for output, gradient, hessian in zip(outputs, gradients, hessians, strict=True):
-            steps = self._forest.steps[output, tree]
-            _fit_leaves(leaves, gradient, hessian, setters, unit, np.zeros((2 * LEAVES, 3)), steps)
+            steps, sums = self._forest.steps[output, tree], np.zeros((2 * LEAVES, 3))
+            _fit_leaves(leaves, gradient, hessian, setters, unit, sums, steps)
+            self.masses[tree] += sums[LEAVES:, 1]
             add_steps(steps, leaves, memory.margins[output])
         interval = self._interval(size, seen, len(outputs))
         if size + interval > len(memory.targets):

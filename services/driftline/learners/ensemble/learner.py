@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import accumulate, pairwise
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from driftline.learners.boosting.learner import BoostedTrees
 from driftline.learners.contract import (
     Answers,
     DropsClasses,
+    KeepsTerms,
     Learner,
     Notes,
     Outlines,
@@ -19,6 +21,7 @@ from driftline.learners.contract import (
     part_of,
 )
 from driftline.learners.ensemble.rests import PERIOD, Rests
+from driftline.learners.iblstreams.learner import IblStreams
 from driftline.learners.options import EnsembleOptions
 from driftline.learners.registry import new_learner
 from driftline.learners.stacking.blend import Blend
@@ -46,6 +49,7 @@ class Ensemble:
         self._members: dict[str, Learner] = {
             each.kind: new_learner(schema, each, class_count) for each in options.members()
         }
+        cast("IblStreams", self._members["iblstreams"]).quotes_ranges = True
         capacity = WINDOWS_REMEMBERED * options.oga.window
         self._members["boosting"] = BoostedTrees(schema, capacity, options.seed, class_count)
         self._blend = Blend(self._task, class_count, _PROMPT_WEIGHTS, _LATE_WEIGHTS)
@@ -104,6 +108,10 @@ class Ensemble:
                 own.table[:, own.first : own.first + len(targets)] = np.nan
             each.append(None if resting else member.process(values, targets, ranking, names, own))
         return self._blend.process(each, targets, ranking, notes)
+
+    def keep_terms(self, wanted: bool) -> None:
+        for member in self._members.values():
+            cast("KeepsTerms", member).keep_terms(wanted)
 
     def _shares(self) -> Floats:
         shares: Floats = self._blend.weights / (self._blend.weights.sum() or 1)

@@ -19,7 +19,7 @@ from driftline.learners.evolution.fitting.sample import MIN_SAMPLE
 from driftline.learners.evolution.fitting.window import Window, new_window
 from driftline.learners.evolution.genetic.genomes import Genomes, genes_in_use
 from driftline.learners.evolution.genetic.search import new_population
-from driftline.learners.evolution.memory import NOTE_COUNT, RuleMemory, RuleOutputBuffers
+from driftline.learners.evolution.memory import NOTE_COUNT, RuleMemory
 from driftline.learners.evolution.report import describe_rules, outline_rules
 from driftline.learners.evolution.rule_set import RuleSet, new_rule_set
 from driftline.learners.evolution.saving import (
@@ -32,6 +32,7 @@ from driftline.learners.evolution.schedule import MIN_INTERVAL, MIN_LONG_INTERVA
 from driftline.learners.evolution.scratch import GenerationScratch, new_generation_scratch
 from driftline.learners.evolution.species import Species
 from driftline.learners.evolution.stream import RuleEngine
+from driftline.learners.evolution.terms import new_buffers, reasons_and_terms
 from driftline.learners.evolution.voting import new_vote_scratch
 from driftline.learners.evolution.weights import Weights
 from driftline.learners.options import RuleOptions
@@ -57,7 +58,7 @@ class RuleLearner:
     note_count = NOTE_COUNT
 
     def __init__(self, schema: SupervisedSchema, options: RuleOptions, class_count: int) -> None:
-        self._options = options
+        self._options, self._terms_per_row = options, 0
         self._kept = NameStore()
         self._formatter = self.species.formatter(schema.feature_names, self._kept.names)
         nominal = np.array([schema.features[name] == "nominal" for name in schema.feature_names])
@@ -110,22 +111,17 @@ class RuleLearner:
     ) -> Answers:
         if len(ranking) > len(self._engine.votes.spare):
             self._make_room_for_classes(len(ranking))
-        rows = len(targets)
-        buffers = RuleOutputBuffers(
-            predictions=np.full(rows, np.nan),
-            probabilities=np.zeros((rows, len(ranking))),
-            reasons=np.full(rows, -1),
-            quoted=self.species.new_genomes(rows),
-            quoted_count=np.zeros(1, np.int64),
-        )
+        buffers = new_buffers(self.species, len(targets), len(ranking), self._terms_per_row)
         self.species.process_rows(self._pinned, ranking, values, targets, notes, buffers)
         self._kept.names.update(names)
-        quoted = buffers.quoted[: buffers.quoted_count[0]]
-        reasons = partial(self._formatter.reasons, quoted, buffers.reasons)
+        reasons, terms = reasons_and_terms(buffers, self._formatter)
         self._kept.prune(self._codes_held, 4 * self._options.window)
         if self._formatter.names is not self._kept.names:
             self._formatter = self.species.formatter(self._formatter.features, self._kept.names)
-        return Answers(buffers.predictions, buffers.probabilities, reasons)
+        return Answers(buffers.predictions, buffers.probabilities, reasons, terms)
+
+    def keep_terms(self, wanted: bool) -> None:
+        self._terms_per_row = wanted * len(self._engine.memories[LONG].rules.worth)
 
     def _make_room_for_classes(self, count: int) -> None:
         """The kernel takes a class into use only when its first label comes."""

@@ -57,6 +57,12 @@ class RuleOutputBuffers(NamedTuple):
     reasons: Integers  # [row]: an index into `quoted`, or -1
     quoted: Genomes  # rules as they stood when they gave a reason
     quoted_count: Integers  # one
+    # The rest have no length unless terms are wanted. A term is a rule that holds for a row.
+    defaults: Floats  # [row, output]: the default rule's weights
+    term_rows: Integers  # [term]
+    term_rules: Integers  # [term]: an index into `quoted`
+    term_weights: Floats  # [term, output]
+    term_count: Integers  # one
 
 
 @subkernel
@@ -145,11 +151,37 @@ def _answer(
             answer = median_class(buffers.probabilities[row], ranking)
         buffers.predictions[row] = answer
         rule = deciding_rule(votes.served, holding, scores, answer)
+    buffers.reasons[row] = _quote(rules, rule, buffers)
+    if len(buffers.defaults):
+        _note_terms(rules, votes.served, holding, buffers, row)
+        if task == REGRESSION:  # the default takes any cut to the range of the labels
+            buffers.defaults[row, 0] += buffers.predictions[row] - scores[0]
+
+
+@inline_subkernel
+def _quote(rules: RuleSet, rule: int, buffers: RuleOutputBuffers) -> int:
+    """The rule's index in `quoted`."""
     if rules.quoted_as[rule] < 0:
         rules.quoted_as[rule] = buffers.quoted_count[0]
         copy_genome(rules.genomes[rule], buffers.quoted[rules.quoted_as[rule]])
         buffers.quoted_count[0] += 1
-    buffers.reasons[row] = rules.quoted_as[rule]
+    return int(rules.quoted_as[rule])
+
+
+@subkernel
+def _note_terms(
+    rules: RuleSet, served: Floats, holding: Integers, buffers: RuleOutputBuffers, row: int
+) -> None:
+    outputs, term = rules.weights.status[0]["outputs"], np.uint64(buffers.term_count[0])
+    for output in range(outputs == 2, outputs):
+        buffers.defaults[row, output] = served[0, output]
+    for rule in holding[1:]:
+        buffers.term_rows[term], buffers.term_rules[term] = row, _quote(rules, rule, buffers)
+        for output in range(buffers.term_weights.shape[1]):
+            scored = (outputs == 2) <= output < outputs
+            buffers.term_weights[term, output] = served[np.uint64(rule), output] if scored else 0
+        term += np.uint64(1)
+    buffers.term_count[0] = term
 
 
 @inline_subkernel

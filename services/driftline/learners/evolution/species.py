@@ -28,8 +28,11 @@ class RuleFormatter(ABC):
         """The text of the quoted rule at each index, or None for -1."""
         if len(self._texts) > _TEXTS_KEPT:
             self._texts.clear()
-        texts: list[str | None] = [*map(self.text, quoted), None]
-        return list(map(texts.__getitem__, indexes.tolist()))
+        used = np.flatnonzero(np.bincount(indexes + 1)[1:]).tolist()
+        texts = np.full(len(quoted) + 1, None)
+        for index in used:
+            texts[index] = self.text(quoted[index])
+        return list(texts[indexes].tolist())
 
     def text(self, genome: Genome) -> str:
         key = genome.tobytes()

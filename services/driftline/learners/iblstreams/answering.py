@@ -9,7 +9,13 @@ from driftline.learners.iblstreams.case_base.search import find_nearest
 from driftline.learners.iblstreams.case_base.tuning import WIDTH
 from driftline.learners.iblstreams.engine import (
     ADAPT_K,
+    AGREEING,
+    DECIDING,
+    HIGHS,
+    LEADERS,
     LOCAL_LINEAR,
+    LOWS,
+    SHARES,
     WEIGHTED_MEAN,
     WEIGHTED_MODE,
     CaseEngine,
@@ -23,6 +29,7 @@ from driftline.learners.iblstreams.voting import (
     weigh,
     weighted_median,
 )
+from driftline.learners.ranges import NO_VALUE
 
 
 @inline_subkernel
@@ -76,15 +83,26 @@ def answer_from(engine: CaseEngine, voters: int, ranking: Integers, probabilitie
 def note_support(engine: CaseEngine, voters: int, answer: float, support: Floats) -> None:
     near, leaders = engine.near, engine.tuning.leaders
     count = deciding(near, voters)
-    support[0], support[1], support[2], support[3] = leaders[0], leaders[1], leaders[2], count
-    if engine.plan[0]["prediction"] < WEIGHTED_MEAN:
-        agreeing = 0
-        for index in range(count):
-            agreeing += near.labels[index] == answer
-        support[4] = support[5] = agreeing
-        return
-    low, high = np.inf, -np.inf
+    support[0], support[1], support[2] = leaders[0], leaders[1], leaders[2]
+    agreeing = 0
     for index in range(count):
-        label = engine.cases.labels[np.uint64(engine.search.places[index])]
-        low, high = min(low, label), max(high, label)
-    support[4], support[5] = low, high
+        agreeing += near.labels[index] == answer
+    support[DECIDING], support[AGREEING] = count, agreeing
+    for rank in range(LEADERS if len(support) > SHARES else 0):
+        if leaders[rank] >= 0:
+            support[SHARES + rank] = engine.tuning.shares[leaders[rank]]
+            support[LOWS + rank], support[HIGHS + rank] = _span(engine, leaders[rank], count)
+
+
+@inline_subkernel
+def _span(engine: CaseEngine, feature: int, count: int) -> tuple[float, float]:
+    """A feature's lowest and highest number in the event and its nearest cases, or its category."""
+    cases = engine.cases
+    low = high = cases.rows[cases.slots[cases.totals[0]["size"]], feature]
+    if np.isnan(low):
+        return NO_VALUE, NO_VALUE
+    for index in range(count if engine.axes.tables[feature] < 0 else 0):
+        slot = np.uint64(cases.slots[np.uint64(engine.search.places[index])])
+        value = cases.rows[slot, np.uint64(feature)]
+        low, high = value if value < low else low, value if value > high else high
+    return low, high

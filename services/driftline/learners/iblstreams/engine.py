@@ -23,6 +23,11 @@ ADAPT_K, ADAPT_SIGMA, ADAPT_NONE = range(3)
 # Where `sigma: auto` starts.
 RELATIVE_SIGMA = 0.5
 
+# A row's support: the three leading features, the deciding neighbours, and how many of them agree
+# with the answer. Then, if ranges are wanted, each leading feature's weight, low and high.
+LEADERS = 3
+DECIDING, AGREEING, SHARES, LOWS, HIGHS, SUPPORT_WIDTH = 3, 4, 5, 8, 11, 14
+
 PLAN = np.dtype(
     [
         *((name, "i8") for name in ("prediction", "adaptation", "weighting", "initial_width")),
@@ -55,9 +60,7 @@ class CaseOutputBuffers(NamedTuple):
 
     predictions: Floats
     probabilities: Floats
-    # [row]: the three leading features, the deciding neighbours, and how many of them agree with
-    # the answer or, for regression, their lowest and highest label
-    support: Floats
+    support: Floats  # [row, column]
 
 
 def new_engine(schema: SupervisedSchema, options: IblStreamsOptions, classes: int) -> CaseEngine:
@@ -91,5 +94,6 @@ def new_engine(schema: SupervisedSchema, options: IblStreamsOptions, classes: in
     )
 
 
-def new_buffers(rows: int, ranking: Integers) -> CaseOutputBuffers:
-    return CaseOutputBuffers(np.empty(rows), np.zeros((rows, len(ranking))), np.zeros((rows, 6)))
+def new_buffers(rows: int, ranking: Integers, ranges: bool = False) -> CaseOutputBuffers:
+    support = np.zeros((rows, SUPPORT_WIDTH if ranges else SHARES))
+    return CaseOutputBuffers(np.empty(rows), np.zeros((rows, len(ranking))), support)

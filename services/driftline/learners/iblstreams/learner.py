@@ -1,6 +1,7 @@
 """IBLStreams, the instance-based learner of Shaker, Hüllermeier and Beringer."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -13,15 +14,22 @@ from driftline.learners.contract import Answers, Notes, Outlines, examples_of
 from driftline.learners.iblstreams.case_base.cases import USEFUL
 from driftline.learners.iblstreams.clocks import ClockFilter
 from driftline.learners.iblstreams.concepts import ConceptStore
-from driftline.learners.iblstreams.engine import new_buffers, new_engine
-from driftline.learners.iblstreams.reasons import reasons
+from driftline.learners.iblstreams.engine import CaseOutputBuffers, new_buffers, new_engine
+from driftline.learners.iblstreams.reasons import (
+    every_reason,
+    leave_out_hidden,
+    neighbour_terms,
+    range_reasons,
+    vote_reasons,
+)
 from driftline.learners.iblstreams.report import describe_cases
 from driftline.learners.iblstreams.saving import engine_state, restore_engine
 from driftline.learners.iblstreams.stream import process_rows
 from driftline.learners.options import IblStreamsOptions
+from driftline.learners.ranges import RangeFormatter
 from driftline.learners.stacking.blend import Blend
 from driftline.learners.stacking.stacker import stacker_with_classes
-from driftline.records.names import NameStore
+from driftline.records.names import Names, NameStore
 from driftline.records.schema import SupervisedSchema
 from driftline.records.snapshot import Description
 
@@ -37,7 +45,9 @@ class IblStreams:
         self, schema: SupervisedSchema, options: IblStreamsOptions, class_count: int
     ) -> None:
         self._options, self._features = options, tuple(schema.feature_names)
-        self._regression = schema.target.task == "regression"
+        # Whether a reason is a condition on the event, and not a count of votes.
+        self.quotes_ranges = schema.target.task == "regression"
+        self._formatter, self._keeps_terms = RangeFormatter(schema), False
         self._engine = new_engine(schema, options, class_count)
         self._pinned = pinned(self._engine)
         self._concepts = ConceptStore(
@@ -60,10 +70,11 @@ class IblStreams:
         names: dict[float, str],
         notes: Notes,
     ) -> Answers:
-        buffers, row = new_buffers(len(targets), ranking), 0
-        values, targets = np.ascontiguousarray(values), np.ascontiguousarray(targets)
+        ranges = self.quotes_ranges or self._keeps_terms
+        buffers, row = new_buffers(len(targets), ranking, ranges), 0
+        given, targets = np.ascontiguousarray(values), np.ascontiguousarray(targets)
         values = self._clocks.apply(
-            values, targets, notes.part(self._blend.note_count, self.note_count)
+            given, targets, notes.part(self._blend.note_count, self.note_count)
         )
         while row < len(targets):
             row, stale_share = process_rows(self._pinned, ranking, values, targets, buffers, row)
@@ -71,10 +82,32 @@ class IblStreams:
                 self._concepts.handle_drift(self._engine, stale_share, ranking)
         self._kept.names.update(names)
         self._kept.prune(self._codes_held, self._options.max_cases)
-        explain = partial(reasons, self._features, self._regression, buffers.support)
-        voted = Answers(buffers.predictions, buffers.probabilities, explain)
-        stacked = self._blend.process([voted], targets, ranking, notes)
-        return voted if self._options.adapted == "none" else stacked
+        if ranges and values is not given:
+            leave_out_hidden(buffers.support, given)
+        return self._calibrated(buffers, targets, ranking, names, notes)
+
+    def _calibrated(
+        self,
+        buffers: CaseOutputBuffers,
+        targets: Floats,
+        ranking: Integers,
+        names: Names,
+        notes: Notes,
+    ) -> Answers:
+        neighbours = self._formatter, names, buffers.support
+        reasons, reasons_of = partial(vote_reasons, self._features, buffers.support), None
+        if self.quotes_ranges:
+            reasons_of = partial(range_reasons, *neighbours)
+            reasons = partial(every_reason, reasons_of, buffers.predictions)
+        voted = Answers(buffers.predictions, buffers.probabilities, reasons, (), reasons_of)
+        lifts = np.zeros((len(targets) * self._keeps_terms, max(1, len(ranking))))
+        stacked = self._blend.process([voted], targets, ranking, notes, lifts)
+        answers = voted if self._options.adapted == "none" else stacked
+        terms = [neighbour_terms(*neighbours, lifts)] if self._keeps_terms else []
+        return replace(answers, terms=terms, reasons_of=reasons_of)
+
+    def keep_terms(self, wanted: bool) -> None:
+        self._keeps_terms = wanted
 
     def _codes_held(self) -> Floats:
         cases, nominal = self._engine.cases, self._engine.axes.tables >= 0

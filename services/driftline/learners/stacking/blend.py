@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from driftline.kernels.jit import inline_subkernel, kernel, pinned
 from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.kernels.voting import ORDINAL, REGRESSION, median_class, runner_up, softmax
-from driftline.learners.contract import Answers, Notes
+from driftline.learners.contract import Answers, Notes, Terms
 from driftline.learners.stacking.baseline import within_range
 from driftline.learners.stacking.stacker import (
     MEMORY,
@@ -31,6 +31,8 @@ from driftline.records.schema import MAX_CLASSES
 
 # No member's probability counts as lower than this, so that none has a veto.
 FLOOR = 1e-5
+
+NO_LIFTS = np.zeros((0, 0))
 
 
 class BlendArrays(NamedTuple):
@@ -67,9 +69,17 @@ class Blend:
         return weights
 
     def process(
-        self, members: Sequence[Answers | None], targets: Floats, ranking: Integers, notes: Notes
+        self,
+        members: Sequence[Answers | None],
+        targets: Floats,
+        ranking: Integers,
+        notes: Notes,
+        lifts: Floats = NO_LIFTS,
     ) -> Answers:
-        """Blend each row, then learn from its label. A member that rests is None."""
+        """Blend each row, then learn from its label. A member that rests is None.
+
+        `lifts`, [row, output], receives how far each served score lies above the baseline's.
+        """
         rows = len(targets)
         answers, shares = (
             np.empty((len(members), rows)),
@@ -81,10 +91,14 @@ class Blend:
                 shares[index] = member.probabilities
         predictions, speakers = np.empty(rows), np.empty(rows, np.int64)
         probabilities = np.zeros((rows, len(ranking)))
-        outputs = predictions, probabilities, speakers
+        has_terms = any(member and member.terms for member in members)
+        trust = np.zeros((rows * has_terms, len(members)))
+        outputs = predictions, probabilities, speakers, trust, lifts
         _blend_rows(self._pinned, ranking, answers, shares, targets, notes, *outputs)
-        spoken = [member.reasons if member else list for member in members]
-        return Answers(predictions, probabilities, partial(_reasons, spoken, speakers, predictions))
+        spoken = [(member.reasons, member.reasons_of) if member else None for member in members]
+        reasons = partial(_reasons, spoken, speakers, predictions)
+        terms = _weighted_terms(members, trust) if has_terms else ()
+        return Answers(predictions, probabilities, reasons, terms)
 
     def state(self) -> State:
         own: State = {"blend.errors": self.errors, "blend.scored": self.scored}
@@ -99,9 +113,25 @@ class Blend:
             raise ValueError("a member's count of labels is impossible")
 
 
+def _weighted_terms(members: Sequence[Answers | None], trust: Floats) -> list[Terms]:
+    return [
+        terms._replace(weights=terms.weights * own[terms.rows, None])
+        for member, own in zip(members, trust.T, strict=True)
+        for terms in (member.terms if member else ())
+        if not terms.is_default
+    ]
+
+
 def _reasons(members: list[Any], speakers: Integers, predictions: Floats) -> list[str | None]:
     spoken = speakers.tolist()
-    texts = {speaker: members[speaker]() for speaker in set(spoken) - {-1}}
+    texts: dict[int, Any] = {}
+    for speaker in set(spoken) - {-1}:
+        reasons, reasons_of = members[speaker]
+        if reasons_of:
+            rows = np.flatnonzero(speakers == speaker)
+            texts[speaker] = dict(zip(rows.tolist(), reasons_of(rows), strict=True))
+        else:
+            texts[speaker] = reasons()
     if -1 in spoken:
         texts[-1] = [None if isnan(each) else "default" for each in predictions.tolist()]
     return [texts[speaker][row] for row, speaker in enumerate(spoken)]
@@ -118,8 +148,13 @@ def _blend_rows(
     predictions: Floats,
     probabilities: Floats,
     speakers: Integers,
+    trust: Floats,
+    lifts: Floats,
 ) -> None:
-    """`speakers` receives the member whose reason stands for each row, or -1."""
+    """`speakers` receives the member whose reason stands for each row, or -1.
+
+    `trust`, if it has rows, receives each member's weight in each.
+    """
     stacker, jotted, regression = blend.stacker[0], blend.jotted, blend.task == REGRESSION
     given = jotted[SLOPES + len(answers) :]
     for row in range(len(targets)):
@@ -133,6 +168,10 @@ def _blend_rows(
             _read_scores(blend, given, shares, row, len(stacked))
             take_notes(stacker, blend.scores, len(stacked), stacked, jotted)
             stack(stacker, blend.scores, stacked)
+            if len(trust):
+                _note_trust(stacker["weights"], given, trust[row])
+            for output in range(len(stacked) if len(lifts) else 0):
+                lifts[row, output] = stacked[output] - stacker["scores"][output]
             if regression:
                 predictions[row] = within_range(stacker, stacked[0])
             else:
@@ -165,6 +204,17 @@ def _read_scores(blend: BlendArrays, given: Floats, shares: Floats, row: int, ou
         for member in range(len(given)):
             if np.isnan(given[member]):
                 scores[member, output] = mean
+
+
+@inline_subkernel
+def _note_trust(weights: Floats, given: Floats, trust: Floats) -> None:
+    """Each weight, with its part of those that `_read_scores` hands over."""
+    total = answering = 0.0
+    for member in range(len(given)):
+        trust[member] = 0.0 if np.isnan(given[member]) else weights[member] + 1e-9
+        total, answering = total + weights[member], answering + trust[member]
+    for member in range(len(given)):
+        trust[member] *= total / answering
 
 
 @inline_subkernel
