@@ -1,4 +1,4 @@
-# From the repository's root:  docker build --file docker/Dockerfile --tag driftline:0.2.0 .
+# From the repository's root:  docker build --file docker/Dockerfile --tag driftline:0.3.0 .
 
 # Any image with glibc 2.36 or later, and a python3 that has venv.
 ARG BASE=python:3.13-slim-trixie
