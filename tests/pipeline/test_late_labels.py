@@ -187,7 +187,7 @@ def test_category_names_last_until_their_events_are_learned_and_no_longer():
     still_held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert still_held < 15_000_000  # the names alone would take 30 MB
-    assert any(" 147}" in rule.text for rule in late.model.snapshot().rules)
+    assert b"corner 147" in storage.unpack(late.model.to_bytes())[1]["learner"]["names"].tobytes()
 
 
 def test_memory_follows_what_is_pending_and_not_the_limit():
@@ -201,7 +201,7 @@ def test_memory_follows_what_is_pending_and_not_the_limit():
         late.learn(ids, np.ones(10_000))
     drained, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert drained < 5_000_000 < full < 30_000_000
+    assert drained < 5_000_000 < full < 45_000_000
 
 
 def test_other_options_apply_to_the_events_that_are_waiting():

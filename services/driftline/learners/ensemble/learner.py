@@ -25,7 +25,7 @@ from driftline.learners.iblstreams.learner import IblStreams
 from driftline.learners.options import EnsembleOptions
 from driftline.learners.registry import new_learner
 from driftline.learners.stacking.blend import Blend
-from driftline.learners.stacking.stacker import stacker_with_classes
+from driftline.learners.stacking.saving import stacker_with_classes
 from driftline.records.schema import SupervisedSchema
 from driftline.records.snapshot import Description, Member
 

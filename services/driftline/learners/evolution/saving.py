@@ -17,9 +17,12 @@ from driftline.learners.evolution.schedule import (
     MIN_LONG_INTERVAL,
     new_schedule,
 )
-from driftline.learners.stacking.stacker import restore_stacker, stacker_state, stacker_with_classes
+from driftline.learners.stacking.saving import restore_stacker, stacker_state, stacker_with_classes
+from driftline.records.batch import MAX_MAGNITUDE
 
 _SAVED_TOTALS = ("seen", "centred_at", "thinned", "left_out")
+# Learning never makes more, whose square would not fit in float32.
+_MAX_STANDS_FOR = 1e15
 
 
 def memory_state(memory: RuleMemory) -> State:
@@ -34,10 +37,12 @@ def restore_memory(memory: RuleMemory, state: State) -> None:
     restore_schedule(memory.schedule, state, memory.window)
     sgd = not memory.window.is_long and bool(state.get("rules.quick_lead", -1) >= 0)
     restore_stacker(memory.stacker, state, [not sgd, sgd])
-    keys = ("rules.steady", "rules.quick", "rules.unit", "window.stands_for", "window.targets")
+    keys = ("rules.steady", "rules.quick", "rules.unit")
     figures = [np.maximum(state["rules.worth"], 0), *(state[key] for key in keys)]
     if not all(map(is_moderate, figures)):
         raise ValueError("a weight is impossible")
+    if not (np.abs(state["window.targets"]) <= MAX_MAGNITUDE).all():
+        raise ValueError("a label is impossible")
 
 
 def first_long_state(short: State) -> State:
@@ -67,7 +72,8 @@ def restore_window(window: Window, state: State) -> None:
         window.totals[field] = state[f"window.{field}"]
     totals, seen = window.totals[0], window.totals[0]["seen"]
     known = 0 <= totals["thinned"] < len(window.queues)
-    if not (known and 0 <= totals["left_out"] < 1 and (state["window.stands_for"] >= 1).all()):
+    weighed = (state["window.stands_for"] >= 1) & (state["window.stands_for"] < _MAX_STANDS_FOR)
+    if not (known and 0 <= totals["left_out"] < 1 and weighed.all()):
         raise ValueError("the window's sampling is impossible")
     if ((arrivals < 0) | (arrivals >= seen) | (queue_of < 0)).any() or (seen and not len(arrivals)):
         raise ValueError("the window's examples are out of order")

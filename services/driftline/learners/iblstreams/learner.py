@@ -28,7 +28,7 @@ from driftline.learners.iblstreams.stream import process_rows
 from driftline.learners.options import IblStreamsOptions
 from driftline.learners.ranges import RangeFormatter
 from driftline.learners.stacking.blend import Blend
-from driftline.learners.stacking.stacker import stacker_with_classes
+from driftline.learners.stacking.saving import stacker_with_classes
 from driftline.records.names import Names, NameStore
 from driftline.records.schema import SupervisedSchema
 from driftline.records.snapshot import Description

@@ -13,6 +13,7 @@ from driftline.kernels.types import Floats, Integers, State, restored
 from driftline.kernels.voting import ORDINAL, REGRESSION, median_class, runner_up, softmax
 from driftline.learners.contract import Answers, Notes, Terms
 from driftline.learners.stacking.baseline import within_range
+from driftline.learners.stacking.saving import restore_stacker, stacker_state
 from driftline.learners.stacking.stacker import (
     MEMORY,
     SLOPES,
@@ -22,9 +23,7 @@ from driftline.learners.stacking.stacker import (
     new_stacker,
     new_system,
     note_no_answer,
-    restore_stacker,
     stack,
-    stacker_state,
     take_notes,
 )
 from driftline.records.schema import MAX_CLASSES

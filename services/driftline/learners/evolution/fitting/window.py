@@ -230,7 +230,9 @@ def weigh_examples(
     for slot in range(size):
         age = np.float32(np.int32(min(seen - window.arrivals[slot], 2**30)))
         weights[slot] *= window.stands_for[slot] * decay(-age * weights[slot] * rate)
-    for slot in range(size, size + -size % WORD):  # a long window may have shrunk
+    for slot in range(
+        size, min(size + -size % WORD, len(weights))
+    ):  # a long window may have shrunk
         weights[slot] = 0
     totals = window.totals[0]
     rarity[totals["thinned"]] = min(1.0, rarity[totals["thinned"]] / (1 - totals["left_out"]))
