@@ -203,9 +203,13 @@ def test_a_model_survives_the_compaction_of_its_state_and_the_loss_of_its_offset
     deployment.cluster.create_topics([Topic(f"{deployment.name}.state", config=eager)])
     monkeypatch.setattr("driftline.consumer.shard.MAX_CHECKPOINT_SECONDS", 0.3)
     deployment.send((events := payments(2000))[:1000])
+
+    def oldest_bookmark():
+        return next(m.offset() for m in deployment.messages("state") if m.key() == b"0/bookmark")
+
     with Service(deployment.config).running():
         deployment.wait_for_predictions(1000)
-        wait_until(lambda: deployment.messages("state")[0].offset() > 10)
+        wait_until(lambda: oldest_bookmark() > 10)
     deployment.cluster.delete_group(deployment.name)
 
     deployment.send(events[1000:])

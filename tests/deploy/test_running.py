@@ -33,7 +33,7 @@ UNTIDY = {
     "input": {"topic": "untidy-events", "id": "id"},
     "labels": {"topic": "untidy-labels", "wait": "1h"},
     "features": {"x1": "numeric", "x4": "numeric", "misspelled": "numeric"},
-    "target": {"name": "y", "task": "regression"},
+    "target": {"name": "y", "task": "regression", "interval": 0.9},
     "history": {"windows": ["1m"]},
     "learner": {"kind": "ensemble"},
     "shards": 2,
@@ -43,6 +43,8 @@ BLENDED = {
     "features": {"age": "numeric", "salary": "numeric"},
     "target": {"name": "decision"},
     "learner": {"kind": "ensemble"},
+    "challenger": {"learner": {"kind": "oga"}},
+    "decision": {"class": "decline", "actions": {"review": {"top": 0.2}}, "otherwise": "allow"},
 }
 MINED = {
     "input": {"topic": "driftline-example"},

@@ -50,7 +50,7 @@ def test_the_service_reports_a_class_too_rare_for_its_recent_labels():
     rare = (np.arange(20_000) % 1000 == 500) & (np.arange(20_000) < 20_000 - RECENT_LABELS)
     rows = np.random.default_rng(0).random((20_000, 1)) + 5 * rare[:, None]
     shard.pipeline.process(labelled_batch(rows, rare, shard.pipeline.schema))
-    shard.save()
+    list(shard.save())
     assert shard.status().model.scores.classes["true"].recall > 0.5
 
 

@@ -1,5 +1,6 @@
 """Reaching a Kafka cluster: making clients, and waiting until it answers them."""
 
+import atexit
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +9,7 @@ from copy import copy
 from functools import cached_property
 from threading import Event
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
@@ -37,6 +39,7 @@ _IN_USE = "it has members. Stop every replica first; a killed one counts until i
 Client = TypeVar("Client")
 
 log = logging.getLogger(__name__)
+_ADMIN_USERS: "WeakSet[Connection]" = WeakSet()
 
 
 class BrokerError(DriftlineError):
@@ -72,7 +75,9 @@ class Connection:
 
     @cached_property
     def admin(self) -> AdminClient:
-        return self._client(AdminClient, {}, {"allow.auto.create.topics": False})
+        admin = self._client(AdminClient, {}, {"allow.auto.create.topics": False})
+        _ADMIN_USERS.add(self)
+        return admin
 
     def wait_until_up(self, stop: Event | None = None, timeout: float | None = None) -> bool:
         """Block until a broker answers. False if `stop` is set first.
@@ -162,3 +167,10 @@ def attempting(action: str, harmless: int | None = None) -> Iterator[None]:
             in_use = error.code() in (KafkaError.NON_EMPTY_GROUP, KafkaError.UNKNOWN_MEMBER_ID)
             cause = _IN_USE if in_use else error.str()
             raise BrokerError(f"Cannot {action}: {cause}") from None
+
+
+@atexit.register
+def _close_admin_clients() -> None:
+    """An answer that came while Python shut down would call into it, and crash the process."""
+    for connection in list(_ADMIN_USERS):
+        connection.admin.__exit__(None, None, None)
