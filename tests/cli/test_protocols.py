@@ -22,15 +22,15 @@ def _table(tmp_path, monkeypatch):
 @pytest.fixture
 def shown(monkeypatch):
     """For each model, the first feature of the rows it learned and of those it only answered."""
-    seen, process = defaultdict(lambda: ([], [])), SupervisedModel.process
+    seen, process = defaultdict(lambda: ([], [])), SupervisedModel._process
 
-    def spying(model, batch, learn, late, *others):
+    def spying(model, batch, *others, **options):
         for row, label in zip(batch.values[0], batch.targets, strict=True):
             if model.schema.feature_names == ["row"]:
                 seen[model][int(np.isnan(label))].append(int(row))
-        return process(model, batch, learn, late, *others)
+        return process(model, batch, *others, **options)
 
-    monkeypatch.setattr(SupervisedModel, "process", spying)
+    monkeypatch.setattr(SupervisedModel, "_process", spying)
     pl.DataFrame({"row": range(200), "y": ["a", "a", "a", "b"] * 50}).write_csv("rows.csv")
     return seen
 

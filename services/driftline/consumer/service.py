@@ -150,23 +150,31 @@ class Service:
 
     def _prepare(self) -> bool:
         """Do all that is slow before the group depends on us. False if stopped first."""
+        checked = False
         while not self._stop.is_set():
             with self._surviving_failures():
                 self._set_unready("waiting for Kafka")
                 if not self._cluster.wait_until_up(self._stop):
                     break
-                require_access(self._cluster, self.config, "serve")
-                self._set_unready("waiting for the input topic")
-                topics = self.config.source_topics
-                if all(self._cluster.wait_for_topic(topic, self._stop) for topic in topics):
-                    require_ownership(self._cluster, self.config, OWN_TOPICS)
-                    create_own_topics(self._cluster, self.config)
-                    # Kafka tells of the rights to a topic only once it exists.
-                    require_access(self._cluster, self.config, "serve")
+                # Only once: librdkafka can abort if a broker restarts while it describes a group.
+                if checked := checked or self._check_topics():
                     self._warm_up()
                     self._rehearse_takeover()
                     return True
         return False
+
+    def _check_topics(self) -> bool:
+        """Check rights and ownership, and create the model's topics. False if stopped first."""
+        require_access(self._cluster, self.config, "serve")
+        self._set_unready("waiting for the input topic")
+        topics = self.config.source_topics
+        if not all(self._cluster.wait_for_topic(topic, self._stop) for topic in topics):
+            return False
+        require_ownership(self._cluster, self.config, OWN_TOPICS)
+        create_own_topics(self._cluster, self.config)
+        # Kafka tells of the rights to a topic only once it exists.
+        require_access(self._cluster, self.config, "serve")
+        return True
 
     def _rehearse_takeover(self) -> None:
         """Or a standby that cannot take over would look ready, and a rollout would go on."""

@@ -24,7 +24,7 @@ from driftline.model.outputs import ACTION, OutputStage
 from driftline.model.sightings import Sightings
 from driftline.records.batch import Batch
 from driftline.records.predictions import Predictions, SplicedPredictions
-from driftline.records.schema import Outputs, Schema, SupervisedSchema
+from driftline.records.schema import OutputOptions, Schema, SupervisedSchema
 from driftline.records.snapshot import Description
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
@@ -81,7 +81,7 @@ class SupervisedModel(OnlineModel):
             return SplicedPredictions.of([self.predict(batch[at : at + step]) for at in starts])
         return self._process(batch, batch.targets.copy(), True, None, count_events=False)
 
-    def change_outputs(self, outputs: Outputs) -> None:
+    def change_outputs(self, outputs: OutputOptions) -> None:
         """Start another decision or interval afresh. The learner goes on as it is."""
         before, self.schema = self.schema.outputs, self.schema.with_outputs(*outputs)
         self._ask_for_terms()

@@ -28,7 +28,7 @@ from driftline.pipeline.spec import PipelineSpec
 from driftline.records.batch import Batch
 from driftline.records.metadata import EVENT, RecordMetadata
 from driftline.records.predictions import Predictions, SplicedPredictions
-from driftline.records.schema import Outputs, Schema
+from driftline.records.schema import OutputOptions, Schema
 
 _Version = Annotated[int, msgspec.Meta(ge=1, lt=2**62)]
 
@@ -188,7 +188,7 @@ class Pipeline:
         self._set_stages(stages or self.stages_under(spec))
         self.version += (before.model, before.labels) != (spec.model, spec.labels)
 
-    def change_outputs(self, outputs: Outputs) -> None:
+    def change_outputs(self, outputs: OutputOptions) -> None:
         """Go on with these outputs, and with all that is learned or waiting."""
         if outputs != self.schema.outputs:
             self.reconfigure(self.spec.with_outputs(outputs))

@@ -12,7 +12,7 @@ from driftline.errors import ConfigError, InputError
 from driftline.history.features import learner_schema
 from driftline.learners.registry import LearnerOptions
 from driftline.pipeline.join.options import LabelOptions
-from driftline.records.schema import FeatureType, Outputs, Schema
+from driftline.records.schema import FeatureType, OutputOptions, Schema
 
 # Only a nominal feature's text is kept, so a field that serves as both is read as that.
 _READ_ALIKE = {"entity", "nominal"}
@@ -57,7 +57,7 @@ class PipelineSpec(Settings):
         own = self.model.inputs
         return with_features_of(own, self.challenger.inputs.features) if self.challenger else own
 
-    def with_outputs(self, outputs: Outputs) -> Self:
+    def with_outputs(self, outputs: OutputOptions) -> Self:
         """The same, with these outputs for both models."""
         models = {
             role: ModelSpec.of(each.inputs.with_outputs(*outputs), each.learner)

@@ -38,7 +38,7 @@ def _sorted_columns(features: tuple[tuple[str, FeatureType], ...]) -> tuple[str,
     return tuple(sorted(all_columns(dict(features))))
 
 
-class Outputs(NamedTuple):
+class OutputOptions(NamedTuple):
     """What predictions hold beside the learner's answer. A model can go on under others."""
 
     decision: Decision | None = None
@@ -242,8 +242,10 @@ class Schema(Settings):
         )
 
     @property
-    def outputs(self) -> Outputs:
-        return Outputs(self.decision, self.target.interval if self.target else None, self.explain)
+    def outputs(self) -> OutputOptions:
+        return OutputOptions(
+            self.decision, self.target.interval if self.target else None, self.explain
+        )
 
     def expanded(self) -> Self:
         """The schema as learners see it: a feature for each of a Batch's columns."""
