@@ -26,7 +26,10 @@ def source(tmp_path_factory):
     return path
 
 
-def test_the_model_levels_off_and_still_learns_a_late_class(learner, source, tmp_path):
+def test_the_model_levels_off_and_still_learns_a_late_class(learner, source, tmp_path, monkeypatch):
+    # The trees' memory of rows must be full at the first measurement.
+    monkeypatch.setattr("driftline.learners.boosting.memory.MAX_VALUES", ROWS // 2)
+
     def outcome(rows):
         kept = "--nominal", "user", "--numeric", "clock", "--save", tmp_path / "model"
         found = summary(source, "--learner", learner, "--rows", rows, *kept)

@@ -77,7 +77,10 @@ def test_shops_that_halve_are_named_within_two_days_and_no_day_before(seed):
 
 def test_when_most_shops_halve_none_is_named():
     frame, _ = sales(0, days=61, halve_day=60, halved=0.8)
-    *_, last = (each.entities for each in shop_model().learn(frame).drift_events if each.entities)
+    model = shop_model()
+    model.learn(frame[:-200])
+    model.pipeline.frozen = True  # or it would follow the fall within the day
+    *_, last = (each.entities for each in model.learn(frame[-200:]).drift_events if each.entities)
     assert last.wrong > 40
     assert last.keys == []
 

@@ -37,9 +37,12 @@ class Database:
         self.connection.execute("DROP TABLE IF EXISTS events")
         self.connection.execute(f"CREATE TABLE events ({', '.join(columns)})")
         if self.name == "postgres":
-            with self.connection.cursor().copy("COPY events FROM STDIN") as copy:
-                for row in frame.rows():
-                    copy.write_row(row)
+            # Only a table emptied in the same transaction is filled in the rows' order.
+            with self.connection.transaction():
+                self.connection.execute("TRUNCATE events")
+                with self.connection.cursor().copy("COPY events FROM STDIN") as copy:
+                    for row in frame.rows():
+                        copy.write_row(row)
         elif self.name == "duckdb":
             with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
                 frame.rename(lambda name: name.encode().hex()).write_parquet(file.name)

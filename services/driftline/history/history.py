@@ -18,7 +18,8 @@ from driftline.history.outcomes import Outcomes
 from driftline.history.rows import CountingScratch, HistoryRows, hash_keys
 from driftline.history.status import HistoryStatus
 from driftline.kernels.jit import pinned
-from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State
+from driftline.learners.contract import restored
 from driftline.records.categories import OVERLONG
 from driftline.records.metadata import EVENT
 from driftline.records.schema import Target

@@ -1,28 +1,19 @@
 """Asking the CPU for memory before a kernel needs it."""
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+
+from driftline.kernels.intrinsics import emitting
 
 _FOR_READING, _ALL_CACHES, _DATA = 0, 3, 1
 
 
-def _prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        hints = [cgutils.int32_t(hint) for hint in (_FOR_READING, _ALL_CACHES, _DATA)]
-        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *hints)])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *hints])
-        return context.get_dummy_value()
-
-    return types.void(array, types.int64), generate
-
-
-# Takes a contiguous array and an offset into its flat form. It never faults.
-prefetch = cast(Callable[[Any, int], None], intrinsic(_prefetch))
+@emitting(types.void)
+def prefetch(builder: Any, array: Any, offset: Any) -> None:
+    """Fetch an item of a contiguous array, by its offset in the flat form. It never faults."""
+    address = builder.bitcast(builder.gep(array, [offset]), ir.IntType(8).as_pointer())
+    hints = [ir.IntType(32)(hint) for hint in (_FOR_READING, _ALL_CACHES, _DATA)]
+    kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *hints)])
+    builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [address, *hints])

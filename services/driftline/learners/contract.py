@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.types import Floats, Integers, State
-from driftline.kernels.types import restored as restored
 from driftline.records.snapshot import Description
 
 # Each rule's text, and the class that it favours or its weight; most important first.
@@ -159,3 +158,15 @@ def examples_of(kept: Integers, labels: Floats) -> tuple[Integers, Floats]:
     if len(labels) and not len(places):
         return np.array([len(labels) - 1]), np.zeros(1)
     return places, np.searchsorted(kept, labels[places]).astype(np.float64)
+
+
+def is_moderate(stored: NDArray[Any]) -> bool:
+    """Whether saved figures can be summed and squared. Learning never makes others."""
+    return bool((np.abs(stored.astype(np.float64)) < 1e120).all())
+
+
+def restored(stored: NDArray[Any], like: NDArray[Any]) -> NDArray[Any]:
+    """A writable copy of a saved array. Kernels trust shapes, so this checks them."""
+    if stored.shape != like.shape:
+        raise ValueError(f"an array has shape {stored.shape} where {like.shape} belongs")
+    return stored.astype(like.dtype)

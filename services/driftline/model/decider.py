@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from driftline.kernels.jit import kernel, pinned, subkernel
 from driftline.kernels.random import Generator, new_generator, uniform
-from driftline.kernels.types import Floats, Integers, State, is_moderate, restored
+from driftline.kernels.types import Floats, Integers, State
+from driftline.learners.contract import is_moderate, restored
 from driftline.model.metrics.score_counts import bin_of
 from driftline.records.decision import Decision
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, kernel, pinned, subkernel
 from driftline.kernels.random import Generator, below, new_generator, uniform
-from driftline.kernels.types import Floats, State, is_moderate, restored
-from driftline.learners.contract import Notes
+from driftline.kernels.types import Floats, State
+from driftline.learners.contract import Notes, is_moderate, restored
 from driftline.records.schema import Schema
 
 # What an event is served: its bounds, its two gaps before the conformal factor, and both factors.

@@ -3,7 +3,8 @@
 import numpy as np
 
 from driftline.kernels.jit import kernel
-from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State
+from driftline.learners.contract import restored
 from driftline.records.schema import MAX_CLASSES
 
 # Each label of a class lets it go unseen for this many more. So an id in the target field leaves,

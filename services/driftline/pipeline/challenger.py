@@ -11,8 +11,9 @@ from driftline.kernels.types import Floats, Integers, State
 from driftline.learners.registry import parse_options
 from driftline.model.base import Saved
 from driftline.model.metrics.comparison import PairedLoss, answer_figures
-from driftline.pipeline.join.join import SERVED_CELLS, Joined, LabelJoin, ModelCells
-from driftline.pipeline.join.matching import REPORTED_ROW
+from driftline.pipeline.join.join import LabelJoin
+from driftline.pipeline.join.joined import SERVED_CELLS, Joined, ModelCells
+from driftline.pipeline.join.layout import REPORTED_ROW
 from driftline.pipeline.slot import Slot
 from driftline.pipeline.spec import with_features_of
 from driftline.records.batch import Batch

@@ -10,8 +10,9 @@ from driftline.model.base import OnlineModel
 from driftline.model.warm_start import fits, successor
 from driftline.pipeline.challenger import COMPARED_CELLS, Challenger
 from driftline.pipeline.features import HistoryStage
-from driftline.pipeline.join.join import SERVED_CELLS, LabelJoin, ModelCells
-from driftline.pipeline.join.matching import FEATURES, TIME
+from driftline.pipeline.join.join import LabelJoin
+from driftline.pipeline.join.joined import SERVED_CELLS, ModelCells
+from driftline.pipeline.join.layout import FEATURES, TIME
 from driftline.pipeline.join.options import LabelOptions
 from driftline.pipeline.slot import Slot
 from driftline.pipeline.spec import ModelSpec, PipelineSpec

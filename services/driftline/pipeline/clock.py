@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, kernel
-from driftline.kernels.types import Floats, Integers, restored
+from driftline.kernels.types import Floats, Integers
+from driftline.learners.contract import restored
 
 # A run needs this share of the records that the stream would have sent during the jump.
 RUN_SHARE = 0.1

@@ -6,8 +6,8 @@ from driftline.history.history import History
 from driftline.kernels.types import Floats, Integers, State
 from driftline.pipeline.clock import StreamClock
 from driftline.pipeline.context import ContextReader
-from driftline.pipeline.join.join import Joined
-from driftline.pipeline.join.matching import EVENT_ROW, LEARNED_ROW, REPORTED_ROW
+from driftline.pipeline.join.joined import Joined
+from driftline.pipeline.join.layout import EVENT_ROW, LEARNED_ROW, REPORTED_ROW
 from driftline.records.batch import Batch, RowContext
 from driftline.records.metadata import EVENT, LABEL, RecordMetadata
 from driftline.records.names import Names

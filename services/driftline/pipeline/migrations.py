@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from driftline.kernels.types import State, restored
+from driftline.kernels.types import State
+from driftline.learners.contract import restored
 from driftline.model.classes import Classes
 from driftline.model.drift.cusum import LossTest
 from driftline.model.drift.rare import RareClassWatch
 from driftline.model.metrics.ranking import RankingTracker
 from driftline.pipeline.clock import StreamClock
-from driftline.pipeline.join.matching import TIME, TOTALS
+from driftline.pipeline.join.layout import TIME, TOTALS
 from driftline.pipeline.join.silence import SILENCE
 from driftline.records.schema import Target
 

@@ -45,7 +45,7 @@ class OutputOptions(NamedTuple):
     interval: float | None = None
     explain: Explain = 0
 
-    def share_state_with(self, other: "Outputs") -> bool:
+    def share_state_with(self, other: "OutputOptions") -> bool:
         """Whether they differ at most in `explain`, which keeps no state."""
         return (self.decision, self.interval) == (other.decision, other.interval)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftline.kernels.random import Generator, new_generator
-from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State
 from driftline.learners.armga.answers import Stretch
 from driftline.learners.armga.formatter import AssociationFormatter, kinds_of
 from driftline.learners.armga.items import NOMINAL, NUMERIC, Vocabulary, codes_in_baskets
@@ -11,6 +11,7 @@ from driftline.learners.armga.judging import COVERED, HITS, FoundRules, some_of
 from driftline.learners.armga.mining import CountedWindow, carried_over, count_window, mine
 from driftline.learners.armga.rulebook import OUTCOME_WIDTH, Rulebook, surest_first
 from driftline.learners.armga.window import EventWindow
+from driftline.learners.contract import restored
 from driftline.learners.options import ArmgaOptions
 from driftline.records.associations import Mining
 from driftline.records.batch import Batch

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from driftline.kernels.jit import pinned
-from driftline.kernels.types import Floats, Integers, State, fields_of, is_moderate, restored
+from driftline.kernels.types import Floats, Integers, State, fields_of
 from driftline.kernels.voting import REGRESSION, TASK_CODES
 from driftline.learners.boosting.credit import TreeCredit
 from driftline.learners.boosting.forest import MAX_OUTPUTS, TREES, new_forest
@@ -14,7 +14,7 @@ from driftline.learners.boosting.memory import KEPT_SHARE, new_memory
 from driftline.learners.boosting.reasons import PathFormatter, new_paths
 from driftline.learners.boosting.stream import new_engine, process_rows
 from driftline.learners.boosting.training import MIN_INTERVAL, TreeTrainer
-from driftline.learners.contract import Answers, Notes, Outlines, examples_of
+from driftline.learners.contract import Answers, Notes, Outlines, examples_of, is_moderate, restored
 from driftline.learners.sampling import WILD_ERRORS
 from driftline.records.schema import SupervisedSchema
 from driftline.records.snapshot import Description

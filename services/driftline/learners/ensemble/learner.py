@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State
 from driftline.kernels.voting import REGRESSION, TASK_CODES
 from driftline.learners.boosting.learner import BoostedTrees
 from driftline.learners.contract import (
@@ -19,6 +19,7 @@ from driftline.learners.contract import (
     all_answers,
     as_part,
     part_of,
+    restored,
 )
 from driftline.learners.ensemble.rests import PERIOD, Rests
 from driftline.learners.iblstreams.learner import IblStreams

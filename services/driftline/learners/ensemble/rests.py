@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from driftline.kernels.types import Floats, State, restored
+from driftline.kernels.types import Floats, State
+from driftline.learners.contract import restored
 
 # Labels between decisions.
 PERIOD = 2000

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from driftline.errors import InputError
 from driftline.kernels.jit import pinned
 from driftline.kernels.random import new_generator
-from driftline.kernels.types import Floats, Integers, State, fields_of, restored
+from driftline.kernels.types import Floats, Integers, State, fields_of
 from driftline.kernels.voting import TASK_CODES
-from driftline.learners.contract import Answers, Notes, Outlines, as_part, part_of
+from driftline.learners.contract import Answers, Notes, Outlines, as_part, part_of, restored
 from driftline.learners.evolution.block import BLOCK, new_block
 from driftline.learners.evolution.contest import CONTEST, LONG, SHORT
 from driftline.learners.evolution.fitting.sample import MIN_SAMPLE

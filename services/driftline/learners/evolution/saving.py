@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.kernels.types import Integers, State, fields_of, is_moderate, restored
-from driftline.learners.contract import examples_of
+from driftline.kernels.types import Integers, State, fields_of
+from driftline.learners.contract import examples_of, is_moderate, restored
 from driftline.learners.evolution.fitting.window import RESERVED_SHARE, Window
 from driftline.learners.evolution.genetic.genomes import genes_in_use
 from driftline.learners.evolution.memory import RuleMemory

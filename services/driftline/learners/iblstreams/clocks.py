@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.jit import kernel
-from driftline.kernels.types import Floats, State, restored
-from driftline.learners.contract import Notes
+from driftline.kernels.types import Floats, State
+from driftline.learners.contract import Notes, restored
 
 # A feature is slow if a step to the next example is this small a share of one to a distant example.
 SLOW = 0.05

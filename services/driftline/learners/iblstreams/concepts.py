@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State
+from driftline.learners.contract import restored
 from driftline.learners.iblstreams.alarm import ERRORS
 from driftline.learners.iblstreams.case_base.cases import fill, stored, thin_out
 from driftline.learners.iblstreams.case_base.editing import REGION

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from driftline.kernels.types import Floats, State, fields_of, is_moderate, restored
+from driftline.kernels.types import Floats, State, fields_of
+from driftline.learners.contract import is_moderate, restored
 from driftline.learners.iblstreams.case_base.axes import LIMIT, PARTS, encode_all
 from driftline.learners.iblstreams.case_base.cases import (
     CONTRADICTED,

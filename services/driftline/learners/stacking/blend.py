@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, kernel, pinned
-from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State
 from driftline.kernels.voting import ORDINAL, REGRESSION, median_class, runner_up, softmax
-from driftline.learners.contract import Answers, Notes, Terms
+from driftline.learners.contract import Answers, Notes, Terms, restored
 from driftline.learners.stacking.baseline import within_range
 from driftline.learners.stacking.saving import restore_stacker, stacker_state
 from driftline.learners.stacking.stacker import (

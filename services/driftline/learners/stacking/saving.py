@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.kernels.types import Integers, State, fields_of, is_moderate, restored
+from driftline.kernels.types import Integers, State, fields_of
+from driftline.learners.contract import is_moderate, restored
 from driftline.learners.stacking.baseline import RANGE_LABELS
 from driftline.learners.stacking.stacker import MAX_ROUND
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.jit import kernel, subkernel
-from driftline.kernels.types import Floats, State, restored
+from driftline.kernels.types import Floats, State
+from driftline.learners.contract import restored
 from driftline.model.drift.rhythm import follow_rhythm, new_rhythm
 
 BLOCK = 32  # labels

@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from driftline.kernels.types import Floats, State, restored
+from driftline.kernels.types import Floats, State
+from driftline.learners.contract import restored
 from driftline.model.drift.keys import KEY, MAX_KEYS, REVIEWS, SUSPECT, watch_keys
 from driftline.model.drift.segments import INSPECT_EVERY
 from driftline.records.batch import RowContext

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from driftline.kernels.jit import kernel, subkernel
-from driftline.kernels.types import Floats, State, restored
+from driftline.kernels.types import Floats, State
+from driftline.learners.contract import restored
 from driftline.model.drift.cusum import SAMPLE_EVERY, SAMPLES, LossTest
 from driftline.model.drift.episode import Degradation, Ending, ending, fall_at_alarm, recent_loss
 from driftline.records.schema import MAX_CLASSES

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftline.kernels.jit import kernel
-from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State
+from driftline.learners.contract import restored
 
 BINS = 10
 # A label counts as no less likely than this, as when its class is new.

@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State
+from driftline.learners.contract import restored
 from driftline.records.categories import category_code
 from driftline.records.predictions import Predictions
 

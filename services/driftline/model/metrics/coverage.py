@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from driftline.kernels.jit import kernel
-from driftline.kernels.types import Floats, State, is_moderate, restored
+from driftline.kernels.types import Floats, State
+from driftline.learners.contract import is_moderate, restored
 from driftline.model.metrics.values import RECENT_LABELS, MetricValues
 
 # The columns of an outcome.

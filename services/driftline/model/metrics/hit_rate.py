@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from driftline.kernels.types import Integers, State, restored
+from driftline.kernels.types import Integers, State
 from driftline.learners.armga.rulebook import OUTCOME_WIDTH, TRIED
+from driftline.learners.contract import restored
 from driftline.model.metrics.values import MetricValues
 
 RECENT_EVENTS = 2000

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from driftline.kernels.jit import kernel
-from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State
+from driftline.learners.contract import restored
 from driftline.model.classes import Classes
 from driftline.model.metrics.score_counts import BINS, ScoreCounts, bin_of
 from driftline.model.metrics.values import ActionScores, ClassScores, MetricValues, ratio

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.kernels.jit import kernel, subkernel
-from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State
+from driftline.learners.contract import restored
 from driftline.model.classes import Classes
 from driftline.model.metrics.calibration import Calibration, confidences_of, probabilities_of
 from driftline.model.metrics.coverage import Coverage

@@ -1,13 +1,32 @@
 """The join's kernel: from events and labels in their order to the rows that a learner takes."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
-from numpy.typing import NDArray
 
 from driftline.kernels.jit import inline_subkernel, kernel
-from driftline.kernels.types import Floats, Integers
-from driftline.pipeline.join.names import NameTable, count_holder
+from driftline.pipeline.join.layout import (
+    DONE,
+    EVENT_ROW,
+    EXPIRED,
+    FEATURES,
+    FROZEN,
+    LABELLED,
+    LEARNED_ROW,
+    NEEDS_ROOM,
+    NEEDS_THINNING,
+    RANKS,
+    REPORTED_ROW,
+    SCORED_ROW,
+    SERIAL,
+    SERVED,
+    TARGET,
+    TIME,
+    UNSAMPLED,
+    UNTIMED,
+    JoinInput,
+    JoinOutput,
+    JoinState,
+)
+from driftline.pipeline.join.names import count_holder
 from driftline.pipeline.join.silence import (
     COMPLETE_SHARE,
     MISSED_LABELS,
@@ -28,77 +47,11 @@ from driftline.pipeline.join.table import (
 )
 from driftline.records.metadata import EVENT, LABEL
 
-# The cells of a pending event. An early label has the first two. SERVED is three: the answers of
-# the model and its baselines. SERIAL numbers the event's row among all that the learner has been
-# given, which finds those answers; it is not saved. After the features come the columns
-# that history derived, and then the learner's notes.
-TIME, TARGET, SERVED, CONFIDENCE, SERIAL, FEATURES = 0, 1, 2, 5, 6, 7
-# An output row has no time. An event's row has 1 there if the event is outside the sample.
-UNSAMPLED = TIME
-# The marks of a pending event. One that was answered while frozen is scored, and never learned.
-# One whose wait cannot be measured, since the clock was taken back, is neither.
-WAITING, FROZEN, UNTIMED = 1, 2, 3
-# The marks of an id that no longer waits.
-LABELLED, EXPIRED = 1, 2
-# What an output row is: an event, a label to learn, a label that is only scored, or notice of a
-# label that has come and is held until its wait ends.
-EVENT_ROW, LEARNED_ROW, SCORED_ROW, REPORTED_ROW = range(4)
-# Why `match` returned.
-DONE, NEEDS_ROOM, NEEDS_THINNING = range(3)
-
 # Finished ids are remembered to tell a duplicate from an expired or unknown label: this many, or
 # as many as there are pending events.
 MIN_REMEMBERED = 50_000
 # The sample grows again while the store is emptier than this.
 ROOMY_SHARE = 0.75
-# A key's rank is its top 53 bits, and the sample is the lowest ranks.
-RANKS = 2**53
-
-LABEL_OUTCOMES = ("joined", "duplicate", "expired", "unknown", "unsampled")
-EVENT_OUTCOMES = ("defaulted", "expired", "evicted", "unsampled", "repeated", "withheld")
-TOTALS = np.dtype(
-    [(f"labels_{outcome}", "<i8") for outcome in LABEL_OUTCOMES]
-    + [(f"events_{outcome}", "<i8") for outcome in EVENT_OUTCOMES]
-    + [("clock", "<f8"), ("sampled_ranks", "<i8")]
-)
-CURSOR = np.dtype([("record", "i8"), ("row", "i8"), ("first_serial", "i8")])
-
-
-class JoinState(NamedTuple):
-    """The join's whole state, as kernels take it."""
-
-    events: KeyedQueue
-    early: KeyedQueue  # marked with their role
-    finished: KeyedQueue
-    names: NameTable
-    totals: NDArray[Any]  # one TOTALS
-    silence: NDArray[Any]  # one SILENCE
-    gives_notice: bool  # of REPORTED_ROWs
-    limit: int
-    name_bytes: float  # the limit on the names that events hold; infinite if there is none
-    wait: float  # infinite if there is none
-    default: float  # NaN if there is none
-
-
-class JoinInput(NamedTuple):
-    """One batch of events and labels, as columns."""
-
-    values: Floats  # [feature, record]
-    targets: Floats
-    keys: Integers
-    clocks: Floats
-    arrivals: Floats
-    roles: NDArray[np.uint8]
-    mark: int  # for the events that wait
-
-
-class JoinOutput(NamedTuple):
-    """The buffers that `match` fills."""
-
-    cells: Floats  # [column, row], with a pending event's columns
-    kinds: NDArray[np.uint8]  # [row]
-    records: Integers  # [row]: the record at which it came about
-    cursor: NDArray[Any]  # one CURSOR
 
 
 @kernel
@@ -134,46 +87,6 @@ def match(store: JoinState, records: JoinInput, rows: JoinOutput) -> int:
 @kernel
 def event_limit(store: JoinState) -> int:
     return _event_limit(store)
-
-
-@kernel
-def recall(
-    events: KeyedQueue,
-    first: int,
-    answered: int,
-    cells: Floats,
-    count: int,
-    first_column: int,
-    figures: Floats,
-) -> None:
-    """Hand the figures of the `answered` rows to their labels' rows, and to events that wait."""
-    serials = cells[SERIAL]
-    for index in range(len(figures)):
-        own, recalled = figures[index], cells[first_column + index]
-        for row in range(count):
-            if first <= serials[row] < first + answered:
-                recalled[row] = own[int(serials[row]) - first]
-    place = events.ends[0]["stop"] - 1
-    while place >= 0 and events.cells[place, SERIAL] >= first:
-        row = int(events.cells[place, SERIAL]) - first
-        for index in range(len(figures) if row < answered else 0):
-            events.cells[place, first_column + index] = figures[index, row]
-        place -= 1
-
-
-@kernel
-def find_notes(
-    serials: Floats, first: int, kinds: NDArray[np.uint8], notes: Floats, sources: Integers
-) -> None:
-    """Point each late label at its event's notes. After a hand-over there are none."""
-    for row in range(len(sources)):
-        sources[row] = -1
-        if kinds[row] != EVENT_ROW and serials[row] >= first:
-            sources[row] = int(serials[row]) - first
-        elif kinds[row] != EVENT_ROW:
-            for note in range(len(notes)):
-                if not np.isnan(notes[note, row]):
-                    sources[row] = row
 
 
 @inline_subkernel

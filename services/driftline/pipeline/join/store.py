@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.kernels.jit import pinned
-from driftline.kernels.types import Floats, Integers, State, restored
+from driftline.kernels.types import Floats, Integers, State
+from driftline.learners.contract import restored
 from driftline.pipeline.join import names, table
 from driftline.pipeline.join.keys import END, split_texts
-from driftline.pipeline.join.matching import SERIAL, TARGET, JoinState
+from driftline.pipeline.join.layout import SERIAL, TARGET, JoinState
 from driftline.records.categories import category_code
 from driftline.records.names import Names
 
