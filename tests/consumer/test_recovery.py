@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from driftline.broker.cluster import Cluster, Topic
 from driftline.consumer.service import Service
 from driftline.consumer.state.checkpoints import Checkpoint
-from driftline.consumer.transaction import TransactionWriter
+from driftline.consumer.transaction import OutputBatch, TransactionWriter
 from driftline.errors import ConfigError, InputError
 from driftline.pipeline.pipeline import Pipeline
 from tests.consumer.deployment import answers, metric, payments, wait_until
@@ -81,6 +81,22 @@ def test_a_writer_that_is_fenced_with_records_in_flight_rolls_back(deployment, m
 
     assert answers(deployment.read("predictions")) == deployment.offline(events)
     assert metric(service, "rollbacks_total") >= 2
+
+
+def test_a_fatal_error_that_the_client_raises_bare_is_rolled_back(deployment, monkeypatch):
+    send, calls = OutputBatch.send, []
+
+    def fenced_once(output, producer):
+        calls.append(send(output, producer))
+        if len(calls) == 1:
+            raise KafkaError(KafkaError._FENCED, fatal=True)
+
+    monkeypatch.setattr(OutputBatch, "send", fenced_once)
+    deployment.send(events := payments(100))
+    service = deployment.serve(len(events))
+
+    assert answers(deployment.read("predictions")) == deployment.offline(events)
+    assert metric(service, "rollbacks_total") >= 1
 
 
 @pytest.mark.parametrize("committed", [False, True], ids=["aborted", "acknowledgement lost"])

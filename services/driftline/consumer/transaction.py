@@ -72,9 +72,11 @@ class OutputBatch:
 
 @contextmanager
 def unmasking_fatal_errors() -> Iterator[None]:
-    """Raise a client's fatal error as such, where its callbacks have made it a SystemError."""
+    """Raise a client's fatal error as a KafkaException, whatever its callbacks have made of it."""
     try:
         yield
+    except KafkaError as bare:  # type: ignore[misc]
+        raise KafkaException(bare) from None
     except SystemError as masked:
         if isinstance(masked.__cause__, KafkaException):
             raise masked.__cause__ from None
