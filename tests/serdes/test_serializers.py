@@ -128,7 +128,7 @@ def test_ids_in_headers_without_a_registry_stop_the_service(driver, registry, ty
 def test_init_writes_a_config_that_serves_protobuf(driver, registry, types, framing, monkeypatch):
     send(driver, driver.input, events_as("protobuf", framing, registry, types, driver.input))
     messages = list(driver.kafka.partition(driver.input, 0).read(0, True))
-    sample = TopicRecords(driver.input, messages, 1, len(messages))
+    sample = TopicRecords(driver.input, messages, 1, len(messages), stretch=None)
     monkeypatch.setattr(from_topic, "read_records", lambda *_: sample)
     options = ["--registry", registry.url]
     if framing == "none":
