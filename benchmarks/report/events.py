@@ -27,7 +27,8 @@ def headline(stored: Stored) -> str:
             "On its worst table": min(row[model] for row in grid.values()) / 100,
             "CPU time": seconds[model] / seconds[PEER],
         }
-        for model in ("ensemble", "oga", PEER)
+        for model in ("ensemble", "oga", PEER, "vowpal-wabbit")
+        if model in gains
     }
     return table(f"{len(grid)} event tables", rows, ".0%")
 

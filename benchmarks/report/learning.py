@@ -88,6 +88,7 @@ BLOCKS = {
     ),
     "rare": _scores("rare", "The rare class's F1, %", mean=None),
     "regression": _scores("regression", "MAE", ",.5g", mean=None, best=min),
+    "fresh": grid_block("fresh", "accuracy", "Accuracy, %", ".1f", mean=fmean, best=max),
     "late": _scores("late", "Accuracy, %"),
     "mixed": _scores("static", "10-fold accuracy, %"),
     "static": grid_block(

@@ -1,21 +1,28 @@
-"""Our learners on event tables with late labels, beside LightGBM. Needs the event tables."""
+"""Our learners on event tables with late labels, beside LightGBM and Vowpal Wabbit.
+
+Needs the event tables.
+"""
 
 import resource
 import subprocess
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from benchmarks.clock import timed
 from benchmarks.data import LEARNERS
 from benchmarks.event_tables import EventFolder, EventTable
+from benchmarks.peers import lightgbm, vowpal_wabbit
+from benchmarks.peers.exact_history import exact_history
 from benchmarks.run import TRIAL_DIVISOR, Figures, Run
 from driftline.pipeline.warm_up import warm_up
 
-LIGHTGBM = "lightgbm-plain", "lightgbm-history"
+PLAIN, WITH_HISTORY = "lightgbm-plain", "lightgbm-history"
 SURE = 0.9
 
 
@@ -57,6 +64,26 @@ def scores(table: EventTable, answers: np.ndarray) -> dict[str, float]:
     return found
 
 
+def lightgbm_figures(table: EventTable, with_history: bool) -> dict[str, float]:
+    def answer() -> np.ndarray:
+        history = exact_history(table) if with_history else None
+        return lightgbm.predictions(table, lightgbm.inputs_for(table, history))
+
+    answers, seconds = timed(answer)
+    return scores(table, answers) | {"cpu_seconds": seconds}
+
+
+def vowpal_wabbit_figures(table: EventTable, examples: Path) -> dict[str, float]:
+    """Those of its best set-up, chosen in hindsight. The time is that of one pass of its own."""
+    trials = []
+    for history in (None, exact_history(table)):
+        lines = vowpal_wabbit.write_examples(table, lightgbm.inputs_for(table, history), examples)
+        for options in vowpal_wabbit.STEP_SIZES:
+            answers, seconds = timed(partial(vowpal_wabbit.predictions, table, examples, options))
+            trials.append(scores(table, answers[lines]) | {"cpu_seconds": seconds})
+    return min(trials, key=lambda found: found["loss"])
+
+
 def measure(run: Run) -> Figures:
     folder, figures = EventFolder(run.folder), defaultdict(lambda: defaultdict(dict))
     for learner in LEARNERS:
@@ -69,11 +96,15 @@ def measure(run: Run) -> Figures:
         for learner in LEARNERS:
             answers, seconds = evaluate(table, source, learner)
             results[learner] = scores(table, answers) | {"cpu_seconds": seconds}
-        for peer in LIGHTGBM:
-            results[peer] = folder.published(table, peer)
-            results[peer]["loss"] = folder.published_loss(table, peer)
+        if run.full or not (published := folder.published(table, PLAIN)):
+            results[PLAIN] = lightgbm_figures(table, with_history=False)
+        else:
+            results[PLAIN] = published | {"loss": folder.published_loss(table, PLAIN)}
+            del results[PLAIN]["cpu_seconds"]  # from another run
+        results[WITH_HISTORY] = lightgbm_figures(table, with_history=True)
+        results["vowpal-wabbit"] = vowpal_wabbit_figures(table, run.scratch / "examples.txt")
         baseline = table.loss(table.running_mean())
-        best_gain = baseline - min(results[peer]["loss"] for peer in LIGHTGBM)
+        best_gain = baseline - min(results[PLAIN]["loss"], results[WITH_HISTORY]["loss"])
         for model, found in results.items():
             found["share"] = 100 * (baseline - found["loss"]) / best_gain
             for kind in ("share", "average_precision", "auc", "right_when_sure", "cpu_seconds"):

@@ -5,14 +5,12 @@ import polars as pl
 
 from benchmarks.event_tables import EventFolder, EventTable
 from benchmarks.peers import lightgbm
+from benchmarks.peers.exact_history import followed_numbers
 from benchmarks.run import TRIAL_DIVISOR, Figures, Run
 from driftline.config.history import HistoryOptions
 from driftline.history.history import History
 from driftline.records.metadata import EVENT, LABEL
 from driftline.records.schema import Target
-
-# As for the peer's own features: the first two numbers that have more than 50 values.
-FOLLOWED, FEW_VALUES = 2, 50
 
 
 def history_of(table: EventTable) -> pl.DataFrame:
@@ -20,10 +18,8 @@ def history_of(table: EventTable) -> pl.DataFrame:
     inputs, count = table.inputs, len(table.frame)
     kinds = {each.name: "nominal" if each.dtype == pl.String else "numeric" for each in inputs}
     kinds |= dict.fromkeys(table.entities, "entity")
-    numbers = [name for name in kinds if kinds[name] == "numeric"]
-    followed = [name for name in numbers if inputs[name].n_unique() > FEW_VALUES][:FOLLOWED]
     target = Target(name=table.target, task=table.task)
-    history = History(kinds, inputs.columns, target, HistoryOptions(of=followed))
+    history = History(kinds, inputs.columns, target, HistoryOptions(of=followed_numbers(table)))
 
     values = inputs.with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64).to_numpy().T
     # Just before each event come the labels that are new to it.
