@@ -9,7 +9,7 @@ import typer
 from driftline.cli.access import access
 from driftline.cli.demo import demo
 from driftline.cli.evaluate import evaluate
-from driftline.cli.generators import generators
+from driftline.cli.generators import generate, generators
 from driftline.cli.init import init
 from driftline.cli.model import model
 from driftline.cli.produce import produce
@@ -54,6 +54,7 @@ def _root(
 app.command()(demo)
 app.command()(evaluate)
 app.command()(generators)
+app.command()(generate)
 app.command()(produce)
 app.command()(init)
 app.command()(serve)

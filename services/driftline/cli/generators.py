@@ -1,6 +1,11 @@
-"""driftline generators"""
+"""driftline generators, and driftline generate"""
 
-from typing import TYPE_CHECKING
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from driftline.cli.arguments import RowsOption
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -15,6 +20,24 @@ def generators() -> None:
     for name, kind in GENERATORS.items():
         _print_options(name, kind)
     _print_options("drift", Transition)
+
+
+def generate(
+    source: Annotated[str, Argument(help="A generator, such as payments or sea:seed=3.")],
+    rows: RowsOption = None,
+) -> None:
+    """Print a generator's rows as CSV, or as JSON Lines if they hold lists."""
+    from driftline.evaluation.job import GENERATED_ROWS
+    from driftline.sources.open import open_source
+
+    opened = open_source(source, rows=rows)
+    if opened.endless:
+        opened = open_source(source, rows=GENERATED_ROWS)
+    has_lists = "items" in opened.columns.values()
+    for number, frame in enumerate(opened.frames()):
+        text = frame.write_ndjson() if has_lists else frame.write_csv(include_header=number == 0)
+        sys.stdout.buffer.write(text.encode())
+    sys.stdout.flush()
 
 
 def _print_options(name: str, kind: "type[BaseModel]") -> None:
