@@ -5,6 +5,7 @@ from typer.testing import CliRunner
 
 from driftline import LateLabels
 from driftline.cli import app
+from driftline.errors import ConfigError
 from driftline.evaluation import records
 from tests.cli.test_evaluate import lines, run, summary
 from tests.streams import mixed_model, mixed_stream
@@ -57,3 +58,14 @@ def test_ids_that_repeat_are_reported(tmp_path):
 )
 def test_options_that_do_not_go_together_are_named(arguments, message):
     assert message in str(CliRunner().invoke(app, arguments.split()).exception)
+
+
+def test_a_config_with_late_labels_is_not_backtested_as_if_they_came_at_once(tmp_path):
+    (config := tmp_path / "c.yaml").write_text(
+        "{name: m, input: {topic: t, id: id, time: time}, labels: {topic: l}, "
+        "features: {amount: numeric}, target: {name: is_fraud}}"
+    )
+    arguments = "payments", "--rows", 300, "--config", config
+    with pytest.raises(ConfigError, match="--label-delay 2d"):
+        run("evaluate", *arguments)
+    assert summary(*arguments, "--label-delay", "1h")["labels"] == 300

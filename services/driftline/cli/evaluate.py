@@ -134,6 +134,11 @@ def evaluate(
     shown = shard if save or snapshot else shard or 0
     serving = service.name if service else "model", layout, shown, interval
     delay = None if label_delay is None else rows_or_duration(label_delay, layout.time_column)
+    if service and service.labels and layout.time_column and delay is None and holdout is None:
+        raise ConfigError(
+            "The config's labels come late, and a backtest that knew them at once would look too "
+            "good. Say how long they take, as in --label-delay 2d."
+        )
     base = service.learner if service else default_options(source)
     chosen = choose_learners(base, learners, assignments or [])
     if len(chosen) > 1:
