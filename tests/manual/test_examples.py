@@ -9,8 +9,9 @@ from tests.manual.reader import Reader
 
 pytestmark = pytest.mark.kafka
 
-# test_contributing.py follows that guide.
-GUIDES = [page for page in PAGES if blocks_of(page) and page.name != "contributing.md"]
+# These two have tests of their own.
+APART = ("contributing.md", "tutorial.md")
+GUIDES = [page for page in PAGES if blocks_of(page) and page.name not in APART]
 PRINTED = {
     "docs/python.md": ["['1'] ['amount > ", "[['basil']]"],
     "docs/your-topic.md": ["p99 ", " because amount "],
