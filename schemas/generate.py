@@ -1,4 +1,4 @@
-"""Writes the schemas, the chart's too, and docs/reference.md. Run it with `make schemas`."""
+"""Writes the schemas, the chart's too, and the manual's reference pages. Run `make schemas`."""
 
 import json
 from pathlib import Path
@@ -10,6 +10,7 @@ from driftline.records.drift import DriftEvent
 from driftline.records.predictions import Prediction
 from driftline.records.rejection import Rejection
 from driftline.records.snapshot import Snapshot
+from schemas.commands import commands_page
 from schemas.openapi import openapi
 from schemas.reference import reference_page
 
@@ -17,6 +18,7 @@ FOLDER = Path(__file__).parent
 CHART_SCHEMA = FOLDER.parent / "helm" / "driftline" / "values.schema.json"
 OPENAPI = FOLDER / "openapi.json"
 REFERENCE = FOLDER.parent / "docs" / "reference.md"
+COMMANDS = FOLDER.parent / "docs" / "cli.md"
 MESSAGES = {
     "prediction": Prediction,
     "rejection": Rejection,
@@ -58,3 +60,4 @@ if __name__ == "__main__":
     OPENAPI.write_text(json.dumps(openapi(), indent=2) + "\n")
     CHART_SCHEMA.write_text(chart_schema())
     REFERENCE.write_text(reference(), encoding="utf-8")
+    COMMANDS.write_text(commands_page(), encoding="utf-8")

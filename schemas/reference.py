@@ -1,21 +1,21 @@
-"""docs/reference.md: every config key, learner option and message field, from their schemas."""
+"""docs/reference.md: every config key, learner option, message field and metric."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
+
+from schemas.markdown import table
+from schemas.metrics import metrics_section
 
 Node = dict[str, Any]
 
 _INTRODUCTION = """\
-# Configuration and messages
+# Reference
 
-<!-- `make schemas` writes this page from the pydantic models. Edit those. -->
+<!-- `make schemas` writes this page from the pydantic models and the metrics. Edit those. -->
 
-A config is YAML or JSON, in UTF-8 or in UTF-16 with a byte order mark. Tabs may indent it. Keys \
-and listed values, such as `numeric`, are read in any letter case; the names of fields, topics and \
-classes are not. A mistake is reported with its line and, outside `kafka`, the nearest spelling. \
-[config.schema.json](../schemas/config.schema.json) describes it for editors, and \
-[the runbook](runbook.md#changing-the-config) says which changes keep a model.
+Every [config key](#config), [learner option](#learner-options), [message field](#messages) and \
+[metric](#metrics). A config is YAML or JSON, such as:
 
 ```yaml
 name: fraud
@@ -24,7 +24,10 @@ input: {topic: payments, id: payment_id}
 features: {amount: numeric, card.country: nominal}
 target: {name: is_fraud}
 learner: {kind: oga, max_rules: 16}
-```"""
+```
+
+Keys are read in any letter case, but the names of fields, topics and classes are not. \
+[config.schema.json](../schemas/config.schema.json) describes the config for editors."""
 _OPTIONS = """\
 ## Learner options
 
@@ -44,25 +47,32 @@ def reference_page(config: Node, messages: dict[str, Node]) -> str:
     sections = [
         _INTRODUCTION,
         "## Config",
-        _table(_SETTING_COLUMNS, _config_rows(config, config["$defs"])),
+        table(_SETTING_COLUMNS, _config_rows(config, config["$defs"], {})),
         _OPTIONS,
         *_learner_sections(config),
         _MESSAGES,
         *_message_sections(messages),
+        metrics_section(),
     ]
     return "\n\n".join(sections) + "\n"
 
 
-def _config_rows(model: Node, parts: Node, prefix: str = "") -> Iterator[tuple[str, ...]]:
+def _config_rows(
+    model: Node, parts: Node, shown: dict[str, str], prefix: str = ""
+) -> Iterator[tuple[str, ...]]:
+    """`shown` has the key under which each block was first listed, so that it stands once."""
     fields, required = model["properties"], model.get("required", ())
     for name in sorted(fields, key=lambda name: (name != "name", name not in required)):
         field, inner = fields[name], _parts_in(fields[name])
         default = "required" if name in required else _default(field)
-        if len(inner) == 1:
-            section = parts[inner[0]]
+        if len(inner) == 1 and inner[0] in shown:
+            meaning = _meaning(parts[inner[0]] | field)
+            yield f"`{prefix}{name}`", f"as `{shown[inner[0]]}`", default, meaning
+        elif len(inner) == 1:
+            section, shown[inner[0]] = parts[inner[0]], prefix + name
             yield f"`{prefix}{name}`", "", default, _meaning(section | field)
             each = "NAME." if field.get("type") == "object" else ""
-            yield from _config_rows(section, parts, f"{prefix}{name}.{each}")
+            yield from _config_rows(section, parts, shown, f"{prefix}{name}.{each}")
         else:
             values = "[options](#learner-options)" if inner else _values(field, nullable=False)
             yield f"`{prefix}{name}`", values, default, _meaning(field)
@@ -72,7 +82,7 @@ def _learner_sections(config: Node) -> Iterator[str]:
     """An option that several learners share stands once, under all of their names."""
     learners = {name: config["$defs"][name] for name in _parts_in(config["properties"]["learner"])}
     kinds = {name: each["properties"]["kind"]["const"] for name, each in learners.items()}
-    yield _table(("`kind`", "Is"), [(f"`{kinds[n]}`", _meaning(learners[n])) for n in learners])
+    yield table(("`kind`", "Is"), [(f"`{kinds[n]}`", _meaning(learners[n])) for n in learners])
     takers: dict[tuple[str, ...], list[str]] = {}
     for name, learner in learners.items():
         for key, field in learner["properties"].items():
@@ -82,7 +92,7 @@ def _learner_sections(config: Node) -> Iterator[str]:
                 takers.setdefault(row, []).append(kinds[name])
     for group in dict.fromkeys(map(tuple, takers.values())):
         yield f"### {'Every learner' if len(group) == len(kinds) else ' and '.join(group)}"
-        yield _table(_SETTING_COLUMNS, (row for row in takers if tuple(takers[row]) == group))
+        yield table(_SETTING_COLUMNS, (row for row in takers if tuple(takers[row]) == group))
 
 
 def _message_sections(messages: dict[str, Node]) -> Iterator[str]:
@@ -94,7 +104,7 @@ def _message_sections(messages: dict[str, Node]) -> Iterator[str]:
             yield text
         rows = [(f"`{k}`", _values(f), _meaning(f)) for k, f in model["properties"].items()]
         if any(meaning for *_, meaning in rows):
-            yield _table(("Field", "Values", "Meaning"), rows)
+            yield table(("Field", "Values", "Meaning"), rows)
         else:
             yield "; ".join(f"{key}: {values}" for key, values, _ in rows) + "."
         for name in _parts_in(model["properties"]):
@@ -142,8 +152,3 @@ def _default(field: Node) -> str:
 
 def _meaning(node: Node) -> str:
     return " ".join(node.get("description", "").split())
-
-
-def _table(columns: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
-    lines = (f"| {' | '.join(row)} |" for row in rows)
-    return "\n".join([f"| {' | '.join(columns)} |", "|---" * len(columns) + "|", *lines])

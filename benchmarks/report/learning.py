@@ -38,6 +38,27 @@ def headline(stored: Stored) -> str:
     return table("Learner", grid, ".1f", {"Rows per CPU-second": ",.0f"})
 
 
+def over_forest(stored: Stored) -> str:
+    """Our lead over MOA's forest: in all, without our two best streams, and with late labels."""
+    forest = "moa-arf100"
+    prompt, late = (
+        {name: row for name, row in stored.scores(kind).items() if forest in row}
+        for kind in ("stream", "late")
+    )
+    ranked = sorted(prompt, key=lambda name: prompt[name][forest] - prompt[name]["ensemble"])
+    cases = {
+        f"Labels come at once, {len(prompt)} streams": prompt,
+        f"The same without {' and '.join(ranked[:2])}": {name: prompt[name] for name in ranked[2:]},
+        f"Labels come 500 rows late, {len(late)} streams": late,
+    }
+    grid = {
+        case: {own: fmean(row[own] - row[forest] for row in rows.values()) for own in LEARNERS}
+        for case, rows in cases.items()
+        if rows
+    }
+    return table("Points of accuracy over MOA's forest", grid, "+.1f")
+
+
 def leads(stored: Stored) -> str:
     rates = means(stored.grid("speed", "stream"), geometric_mean)
     theirs = peers_in(rates)
@@ -81,6 +102,7 @@ _RATE, _CPU = "Rows per CPU-second", "CPU-seconds"
 _LEAD = {"Our lead": ",.0f"}
 BLOCKS = {
     "headline": headline,
+    "over forest": over_forest,
     "losses": losses,
     "accuracy": _scores("stream", "Accuracy, %"),
     "calibration": grid_block(

@@ -10,7 +10,7 @@ from benchmarks.report.markdown import ABSENT, table
 from benchmarks.report.stored import NotMeasuredError, Stored
 from benchmarks.sections import BY_NAME, USUAL
 
-PAGES = ["README.md", "docs/benchmarks.md"]
+PAGES = ["README.md", "docs/benchmarks.md", "benchmarks/results/README.md"]
 RESULTS, PLOT = "benchmarks/results", "docs/images/accuracy-and-speed.png"
 BLOCK = re.compile(r"(<!-- figures: (.+?) -->).*?(<!-- end -->)", re.DOTALL)
 

@@ -45,13 +45,13 @@ def test_a_section_is_measured_stored_and_rendered_beside_the_others(data, strea
     model = Model(stream.columns[:-1], stream.columns[-1])
     model.learn(stream)
     accuracy = f"{100 * model.quality.overall().accuracy:.1f}"
-    readme, page = (blocks_in(out / each) for each in PAGES)
+    page = {name: text for each in PAGES for name, text in blocks_in(out / each).items()}
     assert f"| sea | {accuracy} |" in page["accuracy"]
     assert "| **99.5** |" in page["accuracy"]
     assert f"**1** of 1. Worst: sea, {accuracy} to HAT's 99.5" in page["losses"]
     assert "| oga | 3.0 |" in page["leads"]
     assert "Not measured yet: run the section `kafka`" in page["kafka"]
-    assert f"rules | {accuracy} | 9,000 |" in readme["headline"]
+    assert f"rules | {accuracy} | 9,000 |" in page["headline"]
     assert (out / PLOT).read_bytes().startswith(b"\x89PNG")
 
 
@@ -59,7 +59,7 @@ def test_a_failed_section_keeps_its_figures_and_the_next_still_runs(data):
     store.save(data / RESULTS, "formats", {"outcomes": {"Refused": {"Files": 7}}}, 60)
     with pytest.raises(SystemExit, match=r"failed: formats$"):
         main([str(data), "--only", "formats,static", "--into", str(data)])
-    assert "| Refused | 7 |" in blocks_in(data / PAGES[1])["formats"]
+    assert "| Refused | 7 |" in blocks_in(data / PAGES[-1])["formats"]
     assert "static" in store.load(data / RESULTS)
 
 
@@ -71,7 +71,7 @@ def test_the_pages_show_the_stored_figures(tmp_path):
 
 
 def test_every_block_is_shown_and_every_section_listed():
-    assert {name for page in PAGES for name in blocks_in(ROOT / page)} == set(BLOCKS)
+    assert sorted(name for page in PAGES for name in blocks_in(ROOT / page)) == sorted(BLOCKS)
     modules = (ROOT / "benchmarks" / "sections").glob("[a-z]*.py")
     assert sorted(module.stem for module in modules) == sorted(USUAL + BY_NAME)
 

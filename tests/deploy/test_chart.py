@@ -234,6 +234,6 @@ def test_a_password_may_come_from_a_mounted_file(loaded):
 
 
 def test_the_guides_values_render(loaded):
-    guide = (ROOT / "docs" / "deployment.md").read_text()
+    guide = (ROOT / "docs" / "deploy.md").read_text()
     release = render(re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1], name="driftline")
     assert loaded(release.config("driftline-fraud")).kafka["security.protocol"] == "sasl_ssl"

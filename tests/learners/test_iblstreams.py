@@ -14,7 +14,7 @@ from driftline.learners.options import IblStreamsOptions, OgaOptions
 from tests.cli.test_evaluate import run, summary
 from tests.streams import hit_rate, messages, mixed_model, mixed_stream
 
-MANUAL = Path(__file__).parents[2] / "docs" / "methods.md"
+MANUAL = Path(__file__).parents[2] / "benchmarks" / "results" / "README.md"
 
 
 def new_model(features, **options):
@@ -28,7 +28,7 @@ def rings(rows):
 @pytest.mark.parametrize("example", range(4))
 def test_the_documented_examples_reach_the_authors_results(example):
     """Those are the means over the blocks in one run of the authors' own program."""
-    section = MANUAL.read_text().partition("## The manual's four examples")[2]
+    section = MANUAL.read_text().partition("## The authors' four examples")[2]
     command = re.findall(r"^driftline .*", section.replace("\\\n", ""), re.MULTILINE)[example]
     _, _, *arguments = shlex.split(command)
     scores = summary(*arguments)

@@ -19,7 +19,7 @@ COMMANDS = {
         "pip install": SET_UP,
         "make kafka": "takes port 9092; the same launcher runs here on a free one",
     },
-    "docs/benchmarks.md": {
+    "benchmarks/results/README.md": {
         "make benchmarks": SET_UP,
         "python -m benchmarks DATA --only": PUBLIC_DATA,
         "python -m benchmarks DATA --trial": PUBLIC_DATA,
@@ -27,7 +27,7 @@ COMMANDS = {
         "python -m benchmarks$": "writes to the checkout",
     },
     "docs/contributing.md": {"make schemas": "writes to the checkout; its generator runs instead"},
-    "docs/deployment.md": {
+    "docs/deploy.md": {
         "cd docker": DOCKER,
         "docker compose --file": DOCKER,
         "docker compose exec": DOCKER,
@@ -41,25 +41,27 @@ COMMANDS = {
         "helm upgrade": RENDERED,
         "helm test": KUBERNETES,
     },
-    "docs/records.md": {
+    "docs/input.md": {
         "protoc": "needs the reader's own types; tests/serdes compiles some in this way",
         "driftline init --topic payments --descriptor-set": "needs those; tests/serdes runs it",
+    },
+    "docs/operate.md": {
+        "kubectl get deployment": KUBERNETES,
+        "kubectl logs --follow": KUBERNETES,
+        "kubectl scale deployment/driftline-fraud --replicas=0": KUBERNETES,
+        "kubectl scale deployment/driftline-fraud --replicas=1": KUBERNETES,
     },
     "docs/runbook.md": {
         "kubectl cp": KUBERNETES,
         "kubectl exec": KUBERNETES,
         "kubectl get pods": KUBERNETES,
-        "kubectl get deployment": KUBERNETES,
         "kubectl logs deployment": KUBERNETES,
-        "kubectl logs --follow": KUBERNETES,
-        "kubectl scale deployment/driftline-fraud --replicas=0": KUBERNETES,
-        "kubectl scale deployment/driftline-fraud --replicas=1": KUBERNETES,
         "kcat": "needs kcat and jq, and holds a placeholder",
     },
     "helm/driftline/README.md": {"helm install": RENDERED},
 }
 # Blocks of `text`, which are pictures.
-PICTURES = {"README.md": ["driftline demo    "], "docs/architecture.md": ["events topic ─┐"]}
+PICTURES = {"README.md": ["driftline demo    "], "docs/concepts.md": ["events topic ─┐"]}
 
 
 def is_excused(page: str, command: str) -> bool:

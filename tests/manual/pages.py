@@ -8,7 +8,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"
 DOCS = sorted((ROOT / "docs").glob("*.md"))
-PAGES = [README, *DOCS, ROOT / "CHANGELOG.md", ROOT / "helm" / "driftline" / "README.md"]
+PAGES = [README, *DOCS, ROOT / "CHANGELOG.md"]
+PAGES += [ROOT / folder / "README.md" for folder in ("helm/driftline", "benchmarks/results")]
 FENCED = re.compile(r"^ *(```|~~~)(.*?)\n(.*?)^ *\1$", re.DOTALL | re.MULTILINE)
 
 

@@ -14,7 +14,7 @@ APART = ("contributing.md", "tutorial.md")
 GUIDES = [page for page in PAGES if blocks_of(page) and page.name not in APART]
 PRINTED = {
     "docs/python.md": ["['1'] ['amount > ", "[['basil']]"],
-    "docs/your-topic.md": ["p99 ", " because amount "],
+    "docs/input.md": ["p99 ", " because amount "],
 }
 
 

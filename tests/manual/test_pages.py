@@ -8,7 +8,8 @@ import yaml
 from typer.main import get_command
 
 from driftline.cli import app
-from schemas.generate import FOLDER, REFERENCE, reference
+from schemas.commands import commands_page
+from schemas.generate import COMMANDS, FOLDER, REFERENCE, reference
 from tests.manual import not_run
 from tests.manual.pages import (
     DOCS,
@@ -53,6 +54,18 @@ def test_the_reference_is_current():
     assert text_of(REFERENCE) == reference(), "run `make schemas`"
 
 
+def test_the_command_reference_is_current_and_has_every_option():
+    assert text_of(COMMANDS) == commands_page(), "run `make schemas`"
+    long_options = {each for each in options_of(get_command(app)) if each.startswith("--")}
+    assert long_options <= set(re.findall(r"--[a-z-]+", text_of(COMMANDS)))
+
+
+@every_page
+def test_metrics_named_in_prose_exist(page):
+    listed = re.findall(r"^\| `(driftline_\w+)", text_of(REFERENCE), re.MULTILINE)
+    assert set(re.findall(r"`(driftline_\w+)`", prose_of(page))) <= set(listed)
+
+
 @pytest.mark.parametrize("schema", sorted(FOLDER.glob("*.schema.json")), ids=lambda path: path.name)
 def test_the_reference_has_every_key_and_field(schema):
     whole = yaml.safe_load(text_of(schema))
@@ -68,7 +81,7 @@ def test_no_row_of_the_reference_lacks_a_meaning():
 def test_the_version_is_the_same_everywhere():
     version = tomllib.loads(text_of(ROOT / "pyproject.toml"))["project"]["version"]
     chart = yaml.safe_load(text_of(ROOT / "helm" / "driftline" / "Chart.yaml"))
-    tagging = text_of(ROOT / "docs" / "deployment.md") + text_of(ROOT / "docker" / "Dockerfile")
+    tagging = text_of(ROOT / "docs" / "deploy.md") + text_of(ROOT / "docker" / "Dockerfile")
     tags = re.findall(r"(?:IMAGE|driftline):(\d[\d.]+)", tagging)
     newest = re.search(r"^## (\d.*)", text_of(ROOT / "CHANGELOG.md"), re.MULTILINE)[1]
     assert {chart["version"], chart["appVersion"], newest, *tags} == {version}

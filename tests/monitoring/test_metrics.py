@@ -1,7 +1,5 @@
 import json
-import re
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,12 +82,6 @@ def test_a_misspelt_field_and_an_identifier_are_each_reported_once(metrics, capl
 
     ingest(metrics, [{"amuont": 1}])
     assert scraped(metrics, "field_problem", "field") == {"user": 1}
-
-
-def test_the_manual_lists_exactly_the_metrics_that_exist(metrics):
-    manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
-    names = {f.name + ("_total" if f.type == "counter" else "") for f in metrics.collect()}
-    assert set(re.findall(r"^\| `(driftline_\w+)`", manual, re.MULTILINE)) == names
 
 
 def test_control_characters_are_escaped_wherever_users_text_is_a_label():

@@ -21,7 +21,7 @@ def _difference(status: ShardStatus) -> Mapping[str, float | None]:
 
 
 CHALLENGER_GAUGES: _Gauges = {
-    "model_version": ("As in its predictions.", lambda s: s.version),
+    "model_version": ("The model_version of its predictions.", lambda s: s.version),
     "challenger_accuracy_ratio": (
         "Share of the challenger's recent answers that were right.",
         lambda s: s.challenger.scores.accuracy if s.challenger else None,
@@ -36,9 +36,9 @@ CHALLENGER_GAUGES: _Gauges = {
     ),
 }
 SPLIT_CHALLENGER_GAUGES: _SplitGauges = {
-    "compared_loss": ("Mean log loss or squared error over those labels.", "role", _losses),
+    "compared_loss": ("Log loss or squared error of model and challenger.", "role", _losses),
     "compared_loss_difference": (
-        "The challenger's less the model's, and the ends of its 99% confidence interval.",
+        "The challenger's loss less the model's (mean), and its 99% interval (low, high).",
         "estimate",
         _difference,
     ),

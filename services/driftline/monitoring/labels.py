@@ -34,7 +34,7 @@ JOIN_METRICS: dict[
         lambda s: {(): s.stray_times},
     ),
     "label_problem": (
-        "1 while labels look misconfigured.",
+        "1 while labels have a problem: none_joined, one_class, silent or sampling.",
         ["problem"],
         lambda s: {(problem,): 1 for problem in s.problems},
     ),

@@ -38,7 +38,7 @@ def _lacks_its_class(status: ShardStatus) -> bool:
 MEASURE_GAUGES = {
     "coverage_ratio": ("Share of recent labels that their interval held.", _score("coverage")),
     "interval_width": ("Mean width of those intervals.", _score("interval_width")),
-    "log_loss": ("Of recent probabilities, in nats.", _score("log_loss")),
+    "log_loss": ("Log loss of recent probabilities, in nats.", _score("log_loss")),
     "baseline_log_loss": (
         "That of always answering the recent shares of two classes.",
         _score("baseline_log_loss"),
@@ -61,7 +61,7 @@ SPLIT_MEASURE_GAUGES = {
         _by_action("recall"),
     ),
     "average_precision_ratio": (
-        "Of the decision's class, or of the rarer of two.",
+        "Average precision of the decision's class, or of the rarer of two.",
         "class",
         _of_class("average_precision"),
     ),

@@ -39,7 +39,7 @@ Series = Mapping[Any, float | None]
 _SHARD_GAUGES: dict[str, tuple[str, Callable[[ShardStatus], float | None]]] = {
     "examples_learned": ("Labelled events learned, ever.", lambda s: s.model.examples_learned),
     "labels_dropped": (
-        "Labels of a class that could not be added.",
+        "Labels not learned because their class was new to a full or frozen model.",
         lambda s: s.model.labels_dropped,
     ),
     "frozen": ("1 while learning is switched off.", lambda s: s.frozen),
@@ -51,14 +51,14 @@ _SHARD_GAUGES: dict[str, tuple[str, Callable[[ShardStatus], float | None]]] = {
     ),
     **MEASURE_GAUGES,
     "kappa": ("Cohen's kappa of recent predictions.", lambda s: s.model.scores.kappa),
-    "mean_absolute_error": ("Of recent predictions.", lambda s: s.model.scores.mae),
-    "root_mean_squared_error": ("Of recent predictions.", lambda s: s.model.scores.rmse),
+    "mean_absolute_error": ("MAE of recent predictions.", lambda s: s.model.scores.mae),
+    "root_mean_squared_error": ("RMSE of recent predictions.", lambda s: s.model.scores.rmse),
     "hit_ratio": (
         "Share of recent held-out items that were recommended.",
         lambda s: s.model.scores.hit_rate,
     ),
     "recommended_items": (
-        "Mean number in those tests.",
+        "Mean number of items recommended in those tests.",
         lambda s: s.model.scores.mean_recommendations,
     ),
     "drift_episodes_total": ("Falls in quality, ever.", lambda s: s.model.drift_episodes),
@@ -67,7 +67,7 @@ _SHARD_GAUGES: dict[str, tuple[str, Callable[[ShardStatus], float | None]]] = {
         "Keys that history remembers.",
         lambda s: s.history.keys if s.history else None,
     ),
-    "history_max_keys": ("Its limit.", lambda s: s.history.max_keys if s.history else None),
+    "history_max_keys": ("The limit on keys.", lambda s: s.history.max_keys if s.history else None),
     "history_evictions_total": (
         "Keys forgotten to make room, ever.",
         lambda s: s.history.evictions if s.history else None,
@@ -96,7 +96,7 @@ _SPLIT_SHARD_GAUGES: dict[str, tuple[str, str, Callable[[ShardStatus], Series]]]
     ),
     **SPLIT_MEASURE_GAUGES,
     "baseline_accuracy_ratio": (
-        "Recent accuracy of always answering the commonest class, or the previous label.",
+        "Recent accuracy of the commonest class (majority), or the previous label (last).",
         "baseline",
         lambda s: {
             "majority": s.model.scores.majority_accuracy,
@@ -104,7 +104,7 @@ _SPLIT_SHARD_GAUGES: dict[str, tuple[str, str, Callable[[ShardStatus], Series]]]
         },
     ),
     "baseline_hit_ratio": (
-        "Recent hit rate of the most popular items: equally many, or the most allowed.",
+        "Recent hit rate of the most popular items: as many (popular), or the most allowed (full).",
         "baseline",
         lambda s: {
             "popular": s.model.scores.popular_hit_rate,
@@ -112,7 +112,7 @@ _SPLIT_SHARD_GAUGES: dict[str, tuple[str, str, Callable[[ShardStatus], Series]]]
         },
     ),
     "baseline_mean_absolute_error": (
-        "Recent error of always answering the mean, or the previous label.",
+        "Recent error of answering the mean (mean), or the previous label (last).",
         "baseline",
         lambda s: {"mean": s.model.scores.mean_mae, "last": s.model.scores.last_label_mae},
     ),
@@ -225,7 +225,7 @@ class Metrics(Collector):
         )
         yield self._transactions.family(
             "driftline_transaction_duration_seconds",
-            "Time to write and commit a turn's outputs.",
+            "Time to write and commit a transaction.",
             self._model,
         )
 
@@ -284,7 +284,7 @@ class Metrics(Collector):
         meaning = "Time since a followed shard last had all that its owner had committed."
         yield self._family("follower_lag_seconds", meaning, lags, "shard")
         restores = {n: each.restores for n, each in followers}
-        yield self._family("follower_restores_total", "Its restores.", restores, "shard")
+        yield self._family("follower_restores_total", "Restores of a copy.", restores, "shard")
 
     def _family(self, name: str, meaning: str, series: Series, *labels: str) -> Metric:
         kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
