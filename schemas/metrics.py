@@ -12,8 +12,8 @@ _INTRODUCTION = """\
 
 Each has the label `model`, besides those in braces. A value that is undefined is absent, and not \
 0. Counters count only what was committed. Counters of labels, and those marked "ever", cover \
-the model's whole life. CPU and memory are under `driftline_process_*`. [Monitoring](monitoring.md) \
-says what to watch."""
+the model's whole life. CPU and memory are under `driftline_process_*`. \
+[Monitoring](monitoring.md) says what to watch."""
 
 
 def metrics_section() -> str:

@@ -13,7 +13,6 @@ from driftline.cli.arguments import (
     IgnoreOption,
     KafkaConfigOption,
     KafkaOption,
-    LearnerOption,
     NominalOption,
     NumericOption,
     SetOption,
@@ -76,7 +75,9 @@ def init(
     label_value: Annotated[
         str | None, Option(help="What every label means, if only one class is reported.")
     ] = None,
-    learner: LearnerOption = None,
+    learner: Annotated[
+        str | None, Option(metavar="KIND", help="Default: ensemble, or oga with --set.")
+    ] = None,
     assignments: SetOption = None,
     name: Annotated[str | None, Option(help="The model's name. Default: TOPIC-TARGET.")] = None,
     rows: Annotated[
