@@ -77,6 +77,8 @@ class Newcomer:
         Path("served.yaml").write_text(yaml.safe_dump(config))
         self.service = Replica([*words[:-1], "served.yaml"], Path("serve.log"))
         self.service.wait_for("Ready")
+        if "decision" in config:  # The change goes through the log, a moment later.
+            self.service.wait_for("Obeyed a command")
 
 
 def commands_in(script):
