@@ -17,7 +17,7 @@ _INTRODUCTION = """\
 
 `driftline COMMAND --help` prints the same, and `driftline --version` the release. `CONFIG.yaml` \
 is the service's [config](reference.md#config). `SOURCE` is [a file, URL or generator]\
-(evaluate.md#sources)."""
+(sources.md)."""
 _COLUMNS = ("Option", "Meaning")
 
 
