@@ -78,8 +78,13 @@ def unmasking_fatal_errors() -> Iterator[None]:
     except KafkaError as bare:  # type: ignore[misc]
         raise KafkaException(bare) from None
     except SystemError as masked:
-        if isinstance(masked.__cause__, KafkaException):
-            raise masked.__cause__ from None
+        cause: object = masked
+        while isinstance(cause, SystemError):  # Each further callback adds a layer.
+            cause = cause.__cause__
+        if isinstance(cause, KafkaException):
+            raise cause from None
+        if isinstance(cause, KafkaError):
+            raise KafkaException(cause) from None
         raise KafkaException(KafkaError(KafkaError._FATAL, str(masked))) from masked
 
 
@@ -104,6 +109,7 @@ def transactional_producer(cluster: Cluster, transactional_id: str) -> Producer:
 class TransactionWriter:
     """A transactional producer. After an error, close it and learn from Kafka what happened."""
 
+    @unmasking_fatal_errors()
     def __init__(
         self,
         cluster: Cluster,
@@ -124,6 +130,7 @@ class TransactionWriter:
         # Not a pool, whose threads would be waited for at exit.
         Thread(target=_call_in_order, args=[self._calls], daemon=True).start()
 
+    @unmasking_fatal_errors()
     def begin(self) -> None:
         self._producer.begin_transaction()
 
