@@ -20,6 +20,7 @@ properties:
   nameOverride: &text {type: string}
   fullnameOverride: *text
   commonLabels: &texts {type: object, additionalProperties: {type: string}}
+  listenAddress: {enum: [0.0.0.0, "::"], description: "The second is IPv6 as well as IPv4."}
   kafka:
     description: The connection that the models and the producer share.
     type: object
@@ -32,7 +33,7 @@ properties:
         additionalProperties: false
         properties:
           existingSecret: {type: string, description: Naming a Secret turns SASL on.}
-          mechanism: {enum: [PLAIN, SCRAM-SHA-256, SCRAM-SHA-512]}
+          mechanism: {enum: [PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, AWS_MSK_IAM]}
           usernameKey: *text
           passwordKey: *text
       tls:

@@ -12,6 +12,8 @@ nameOverride: ""
 fullnameOverride: ""
 # Added to every resource.
 commonLabels: {}
+# Where the models serve metrics, probes and predictions. "::" is IPv6 as well as IPv4.
+listenAddress: 0.0.0.0
 
 # The connection that the models and the producer share.
 kafka:
@@ -19,6 +21,7 @@ kafka:
   sasl:
     # A Secret with a user name and a password. Naming one turns SASL on.
     existingSecret: ""
+    # AWS_MSK_IAM needs no Secret, turns SASL and TLS on, and signs in with the pod's AWS role.
     mechanism: SCRAM-SHA-512
     usernameKey: username
     passwordKey: password
@@ -167,5 +170,6 @@ networkPolicy:
   metricsFrom: []
   # Peers that may ask a model over HTTP. Empty means the pods of the release's namespace.
   httpFrom: []
-  # Egress rules besides DNS. Empty means the ports of the bootstrap servers, at any address.
+  # Egress rules besides DNS. Empty means, at any address, the ports of the bootstrap servers, the
+  # schema registries and the services that issue tokens.
   egress: []

@@ -193,12 +193,48 @@ def test_the_network_policy_lets_every_model_reach_its_brokers():
     assert [each["port"] for each in kafka["ports"]] == [9093, 9096, 9097, 9092]
 
 
+def egress_ports(values):
+    policy = render({"networkPolicy": {"enabled": True}} | values).one("NetworkPolicy")
+    return {each["port"] for each in policy["spec"]["egress"][-1]["ports"]}
+
+
+def test_the_network_policy_lets_a_model_reach_its_registry_and_its_tokens():
+    registry = {
+        "url": "http://a:8081/v1:2, https://${LOGIN}@b/, http://[::1], http://${HOST}:8082",
+        "bearer.auth.issuer.endpoint.url": "https://login:8443/token?to=a,b",
+    }
+    kafka = {"sasl.oauthbearer.token.endpoint.url": "https://login:9443"}
+    ports = egress_ports(model(schema_registry=registry, kafka=kafka))
+    assert ports == {9092, 8081, 443, 80, 8082, 8443, 9443}
+    own = {"networkPolicy": {"enabled": True, "egress": [{"ports": [{"port": 1}]}]}}
+    assert egress_ports(model(schema_registry={"url": "${URL}"}) | own) == {1}
+
+
+def test_msk_iam_needs_no_secret(loaded):
+    kafka = {"bootstrapServers": "b:9098", "sasl": {"mechanism": "AWS_MSK_IAM"}}
+    assert loaded(render(model() | {"kafka": kafka}).config("m")).kafka == {
+        "bootstrap.servers": "b:9098",
+        "security.protocol": "sasl_ssl",
+        "sasl.mechanism": "AWS_MSK_IAM",
+    }
+    assert egress_ports({"kafka": kafka}) == {9098, 443, 80}
+
+
+def test_a_model_can_listen_on_ipv6(loaded):
+    config = loaded(render(model(http={"token": "${T}"}) | {"listenAddress": "::"}).config("m"))
+    assert config.metrics.host == config.http.host == "::"
+
+
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
         ({"servicemonitor": {"enabled": True}}, "servicemonitor"),
         ({"kafka": {"bootstrapServers": ""}}, "bootstrapServers"),
         (model(featurs={}), "featurs"),
+        (
+            model(schema_registry={"url": "${URL}"}) | {"networkPolicy": {"enabled": True}},
+            "its port",
+        ),
         (model(learner={"kind": "oga", "window": 1}), "window"),
         (model(http={}), "needs a token"),
         (model(http={"token": "hunter2"}), "token in plain sight"),

@@ -1,6 +1,8 @@
 import socket
 import struct
 import threading
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from prometheus_client import CollectorRegistry
@@ -16,6 +18,16 @@ def test_a_probe_answers_with_its_fault():
         assert get(port, "/healthz?verbose") == (200, "ok\n")
         assert get(port, "/readyz") == (503, "restoring\n")
         assert get(port, "/")[0] == 404
+
+
+@pytest.mark.parametrize(("host", "asked"), [("::1", "::1"), ("::ffff:127.0.0.1", "127.0.0.1")])
+def test_an_ipv6_host_takes_both_kinds_of_client(host, asked):
+    with (
+        serving(host, 0, CollectorRegistry(), {}) as port,
+        closing(HTTPConnection(asked, port)) as client,
+    ):
+        client.request("GET", "/metrics")
+        assert client.getresponse().status == 200
 
 
 def test_a_port_in_use_names_the_setting():

@@ -13,7 +13,10 @@
   {{- $_ := set $settings "ssl.certificate.location" "/etc/kafka-tls/tls.crt" }}
   {{- $_ := set $settings "ssl.key.location" "/etc/kafka-tls/tls.key" }}
 {{- end }}
-{{- if $kafka.sasl.existingSecret }}
+{{- if eq $kafka.sasl.mechanism "AWS_MSK_IAM" }}
+  {{- $protocol = "sasl_ssl" }}
+  {{- $_ := set $settings "sasl.mechanism" $kafka.sasl.mechanism }}
+{{- else if $kafka.sasl.existingSecret }}
   {{- $protocol = printf "sasl_%s" $protocol }}
   {{- $_ := set $settings "sasl.mechanism" $kafka.sasl.mechanism }}
   {{- $_ := set $settings "sasl.username" "${KAFKA_USERNAME}" }}

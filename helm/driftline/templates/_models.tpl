@@ -21,11 +21,11 @@
   {{- $_ := set $keysByName $name $key }}
   {{- $_ := set $config "name" $name }}
   {{- $_ := set $config "kafka" (mergeOverwrite (include "driftline.kafkaSettings" $ | fromJson) ($config.kafka | default dict)) }}
-  {{- $_ := set $config "metrics" (dict "host" "0.0.0.0" "port" 9464) }}
+  {{- $_ := set $config "metrics" (dict "host" $.Values.listenAddress "port" 9464) }}
   {{- $env := list }}
   {{- if kindIs "map" $config.http }}
     {{- include "driftline.refuseSecrets" (list (printf "models.%s.config.http" $key) (dict "token" ($config.http.token | default ""))) }}
-    {{- $_ := set $config "http" (merge (dict "host" "0.0.0.0") $config.http (dict "port" 8080)) }}
+    {{- $_ := set $config "http" (merge (dict "host" $.Values.listenAddress) $config.http (dict "port" 8080)) }}
     {{- with dig "httpToken" "existingSecret" "" $model }}
       {{- $_ := set $config.http "token" "${HTTP_TOKEN}" }}
       {{- $secret := dict "name" . "key" ($model.httpToken.key | default "token") }}

@@ -1,14 +1,7 @@
 {{- if .Values.networkPolicy.enabled }}
-{{- $servers := list .Values.kafka.bootstrapServers }}
 {{- $http := false }}
 {{- range include "driftline.models" . | fromJson }}
   {{- $http = or $http .config.http }}
-  {{- $servers = append $servers (get .config.kafka "bootstrap.servers") }}
-{{- end }}
-{{- $kafkaPorts := list }}
-{{- range join "," $servers | nospace | splitList "," }}
-  {{- $port := regexFind ":[0-9]+$" . | trimPrefix ":" | default "9092" }}
-  {{- $kafkaPorts = append $kafkaPorts (dict "protocol" "TCP" "port" (atoi $port)) }}
 {{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -45,5 +38,12 @@ spec:
         - podSelector:
             matchLabels:
               {{- include "driftline.selectorLabels" (list . "") | nindent 14 }}
-    {{- .Values.networkPolicy.egress | default (list (dict "ports" (uniq $kafkaPorts))) | toYaml | nindent 4 }}
+    {{- with .Values.networkPolicy.egress }}
+    {{- toYaml . | nindent 4 }}
+    {{- else }}
+    - ports:
+        {{- range include "driftline.egressPorts" $ | fromJsonArray }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
+    {{- end }}
 {{- end }}

@@ -114,7 +114,8 @@ def serving_predictions(
 def _listen(config: HttpConfig) -> socket.socket:
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     try:
-        return socket.create_server((config.host, config.port), family=family)
+        address, both = (config.host, config.port), family == socket.AF_INET6
+        return socket.create_server(address, family=family, dualstack_ipv6=both)
     except (OSError, TypeError) as error:  # The latter for a name that cannot be a host's.
         raise ConfigError(
             f"Cannot serve predictions on {config.host}:{config.port}: "

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import ThreadingHTTPServer
-from socket import AF_INET, AF_INET6
+from socket import AF_INET, AF_INET6, IPPROTO_IPV6, IPV6_V6ONLY
 from threading import Thread
 from urllib.parse import urlsplit
 
@@ -49,6 +49,11 @@ def serving(
 
     class Server(ThreadingHTTPServer):
         address_family = AF_INET6 if ":" in host else AF_INET
+
+        def server_bind(self) -> None:
+            if self.address_family == AF_INET6:  # Then :: takes IPv4 too, on every system.
+                self.socket.setsockopt(IPPROTO_IPV6, IPV6_V6ONLY, 0)
+            super().server_bind()
 
     try:
         server = Server((host, port), Handler)
