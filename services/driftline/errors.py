@@ -1,6 +1,7 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -28,6 +29,15 @@ class InputError(DriftlineError, ValueError):
     """Data, a saved model or a snapshot cannot be read."""
 
     exit_code = 2
+
+
+@contextmanager
+def needing_extra(extra: str, user: str) -> Iterator[None]:
+    """Turns a failed import into an error that says what to install."""
+    try:
+        yield
+    except ImportError:
+        raise ConfigError(f"{user} needs an extra: pip install 'driftline[{extra}]'.") from None
 
 
 def nearest(typed: str, valid: Iterable[str]) -> str | None:

@@ -1,4 +1,5 @@
 import logging
+import sys
 
 import pytest
 
@@ -98,3 +99,55 @@ def test_the_log_of_the_clients_hides_a_password_in_a_url(caplog):
 def test_the_group_protocol_may_come_from_the_environment(monkeypatch):
     monkeypatch.setenv("PROTOCOL", "Classic")
     assert Cluster({"group.protocol": "${PROTOCOL}"}).setting("group.protocol", "") == "classic"
+
+
+AWS_TOKENS = {
+    "sasl.oauthbearer.metadata.authentication.type": "aws_iam",
+    "sasl.oauthbearer.method": "oidc",
+    "sasl.oauthbearer.config": "region=eu-west-1,audience=kafka",
+}
+
+
+@pytest.fixture
+def no_aws(monkeypatch):
+    """Nothing can import AWS's libraries, so nothing can look for credentials."""
+    for name in ("boto3", "botocore", "botocore.session", "aws_msk_iam_sasl_signer"):
+        monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.setitem(sys.modules, "confluent_kafka._oauthbearer.aws.aws_autowire", None)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        AWS_TOKENS,
+        {"sasl.mechanism": "AWS_MSK_IAM", "security.protocol": "sasl_ssl"},
+        {"interceptor.own.setting": "1", "plugin.library.paths": "interceptor"},
+    ],
+)
+def test_settings_are_judged_together_wherever_each_is_given(no_aws, tmp_path, given):
+    *lines, option = map("=".join, given.items())
+    (file := tmp_path / "client.properties").write_text("\n".join(lines))
+    settings = command_line_settings("127.0.0.1:1", file, [option])
+    assert settings == {"bootstrap.servers": "127.0.0.1:1", **given}
+    assert Cluster(settings).settings == settings
+
+
+@pytest.mark.parametrize(
+    ("line", "option", "cause"),
+    [
+        ("Security.Protocol=SSL", "sasl.mechanism=aws_msk_iam", "line 1: Security.* be sasl_ssl"),
+        ("", "sasl.oauthbearer.metadata.authentication.type=aws_iam", "--kafka .*method oidc"),
+        ("linger.ms=5", "LINGER.MS=soon", "--kafka LINGER.MS: "),
+    ],
+)
+def test_settings_that_do_not_go_together_are_placed(no_aws, tmp_path, line, option, cause):
+    (file := tmp_path / "client.properties").write_text(line)
+    with pytest.raises(ConfigError, match=cause):
+        command_line_settings(None, file, [option])
+
+
+def test_a_client_without_the_library_for_its_tokens_says_what_to_install(no_aws):
+    with pytest.raises(ConfigError, match=r"confluent-kafka\[oauthbearer-aws\]"):
+        Cluster(AWS_TOKENS).producer()

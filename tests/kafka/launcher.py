@@ -96,17 +96,21 @@ def running_kafka(port: int | None = None, timers: str = QUICK_TIMERS) -> Iterat
 
 @contextmanager
 def running_nodes(
-    ports: list[int | None], settings: str = QUICK_TIMERS, protocols: tuple[str, ...] = ()
+    ports: list[int | None],
+    settings: str = QUICK_TIMERS,
+    protocols: tuple[str, ...] = (),
+    plugins: Path | None = None,
 ) -> Iterator[list[Node]]:
     """A node on each port, where None is any. They and their data are gone afterwards.
 
-    Each also listens for `protocols`, such as SASL_SSL, on ports of their own.
+    Each also listens for `protocols`, such as SASL_SSL, on ports of their own. `plugins` is a
+    folder that `compile_plugins` has filled.
     """
     count, java = len(ports), [_program("java"), "-Xmx768m", "-XX:+UseSerialGC"]
     # Several nodes, or a second broker, would keep a small machine busy optimising their code.
     java += ["-XX:TieredStopAtLevel=1"] * (count > 1 or bool(protocols)) + [
         "-cp",
-        f"{kafka_jars()}/*",
+        os.pathsep.join(map(str, filter(None, [kafka_jars() / "*", plugins]))),
     ]
     ports = _available([*ports, *[None] * count * (1 + len(protocols))])
     voters = ",".join(f"{n}@127.0.0.1:{ports[count + n]}" for n in range(count))
@@ -160,10 +164,18 @@ def kafka_jars() -> Path:
     return jars
 
 
+def compile_plugins(folder: Path) -> Path:
+    """The Java classes beside this file, with which a broker acts as a vendor's does."""
+    sources = map(str, POM.parent.glob("*.java"))
+    options = "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", f"{kafka_jars()}/*"
+    _run([_program("javac"), *options, "-d", str(folder), *sources])
+    return folder
+
+
 def _program(name: str) -> str:
     if path := shutil.which(name):
         return path
-    raise LaunchError(f"Real Kafka needs Java 17 or later and Maven, and {name} is not on PATH.")
+    raise LaunchError(f"Real Kafka needs a JDK, 17 or later, and Maven, and {name} is not on PATH.")
 
 
 def _run(command: list[str]) -> None:

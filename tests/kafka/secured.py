@@ -19,7 +19,7 @@ from confluent_kafka.admin import (
 from cryptography.hazmat.primitives import serialization
 
 from driftline.broker.cluster import Cluster, Topic
-from tests.kafka.launcher import QUICK_TIMERS, Node, running_nodes
+from tests.kafka.launcher import QUICK_TIMERS, Node, compile_plugins, running_nodes
 
 USER = "alice"
 PASSWORD = "hunter2-$x,= #"
@@ -37,6 +37,12 @@ ssl.truststore.location={folder}/ca.crt
 ssl.principal.mapping.rules=RULE:.*CN=([^,]*).*/$1/
 listener.name.ssl.ssl.client.auth=required
 sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+create.topic.policy.class.name=VendorPolicy
+{plain}.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER
+{plain}.oauthbearer.sasl.server.callback.handler.class=IamTokens
+{plain}.oauthbearer.connections.max.reauth.ms=3600000
+{plain}.oauthbearer.sasl.jaas.config={security}.oauthbearer.OAuthBearerLoginModule required \
+unsecuredLoginStringClaim_sub=broker;
 """
 _SECURITY = "org.apache.kafka.common.security"
 _LOGINS = {
@@ -141,12 +147,16 @@ def running_secured_kafka(folder: Path) -> Iterator[SecuredKafka]:
     _write_credentials(folder)
     protocol_map = ",".join(f"{each}:{each}" for each in ("PLAINTEXT", *_PROTOCOLS))
     properties = _PROPERTIES.format(
-        folder=folder, protocol_map=f"{protocol_map},CONTROLLER:PLAINTEXT"
+        folder=folder,
+        protocol_map=f"{protocol_map},CONTROLLER:PLAINTEXT",
+        plain="listener.name.sasl_plaintext",
+        security=_SECURITY,
     )
     for listener in ("sasl_plaintext", "sasl_ssl"):
         for mechanism, login in _LOGINS.items():
             properties += f"listener.name.{listener}.{mechanism}.sasl.jaas.config={login}\n"
-    with running_nodes([None], QUICK_TIMERS + properties, _PROTOCOLS) as (node,):
+    plugins = compile_plugins(folder / "plugins")
+    with running_nodes([None], QUICK_TIMERS + properties, _PROTOCOLS, plugins) as (node,):
         kafka = SecuredKafka(node, folder)
         kafka.set_password(USER, PASSWORD)
         yield kafka

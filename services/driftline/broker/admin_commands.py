@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Literal
 
 from driftline.broker.cluster import Topic, replication_settings
+from driftline.broker.msk_iam import security_protocol
 from driftline.broker.secrets import expand
 from driftline.broker.settings import ClientSettings
 from driftline.errors import ConfigError
@@ -33,25 +34,27 @@ class AdminCommands:
 
     def __init__(self, settings: ClientSettings, principal: str | None = None) -> None:
         self._brokers = _spelled_out(settings, "bootstrap.servers") or "BROKER"
-        self._secured = str(settings.get("security.protocol", "plaintext")).lower() != "plaintext"
+        self._secured = security_protocol(settings) != "plaintext"
         user = _spelled_out(settings, "sasl.username")
         # What a certificate's holder is called depends on the brokers' mapping rules.
         self.principal = principal or (f"User:{user}" if user else UNKNOWN_PRINCIPAL)
 
     def create(self, topics: Iterable[Topic], replicas: int | None) -> list[str]:
         """Commands that create topics. Without `replicas`, the cluster's default applies."""
-        commands = []
+        commands, optional = [], dict[str, str]()
         for topic in topics:
             words = ["--create", "--if-not-exists", "--topic", topic.name]
             words += ["--partitions", str(topic.partitions)]
-            settings = dict(topic.config)
+            tuning = dict(topic.tuning)
             if replicas:
                 words += ["--replication-factor", str(replicas)]
-                settings |= replication_settings(replicas)
-            for key, value in settings.items():
+                tuning |= replication_settings(replicas)
+            optional |= tuning
+            for key, value in {**topic.config, **tuning}.items():
                 words += ["--config", f"{key}={value}"]
             commands.append(self._command("kafka-topics.sh", words))
-        return commands
+        note = f"# Leave out any of these that the cluster refuses: {', '.join(sorted(optional))}."
+        return [note, *commands] if optional else commands
 
     def allow(self, acls: Iterable[Acl]) -> list[str]:
         commands = []

@@ -3,10 +3,11 @@
 import logging
 import re
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import combinations
 from threading import Event
 from typing import Any
 
@@ -32,6 +33,11 @@ _DENIALS = (
 )
 _OFFSETS_PER_REQUEST = 2000
 _TOPIC_REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION)
+_SETTING_REFUSALS = (
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.INVALID_CONFIG,
+    KafkaError.INVALID_REQUEST,
+)
 
 Resource = tuple[str, str]  # its kind and its name
 
@@ -40,11 +46,12 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Topic:
-    """A topic to create."""
+    """A topic to create. It needs its `config`, and gets what the cluster allows of `tuning`."""
 
     name: str
     partitions: int = 1
     config: Mapping[str, str] = field(default_factory=dict)
+    tuning: Mapping[str, str] = field(default_factory=dict)
 
 
 def replication_settings(replicas: int) -> dict[str, str]:
@@ -176,7 +183,8 @@ class Cluster(Connection):
         resource = ConfigResource(ResourceType.TOPIC, topic)
         described = self.admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
         try:
-            return {key: entry.value for key, entry in described[resource].result().items()}
+            entries = described[resource].result()
+            return {key: entry.value for key, entry in entries.items() if entry.value is not None}
         except KafkaException as failure:
             if failure.args[0].code() not in _DENIALS:
                 raise
@@ -216,15 +224,33 @@ class Cluster(Connection):
     def _create(self, topic: Topic) -> bool:
         """False if this account may not."""
         replicas = self.replicas()
-        config = {**replication_settings(replicas), **topic.config}
-        request = NewTopic(topic.name, topic.partitions, replicas, config=config)
-        try:
-            self.admin.create_topics([request])[topic.name].result()
-        except KafkaException as failure:
-            if failure.args[0].code() not in _DENIALS:
-                raise
-            return False
-        return True
+        tuning = {**replication_settings(replicas), **topic.tuning}
+        # Each vendor words a refusal in its own way, so the most that it allows is found by trial.
+        for kept in _largest_first(tuning):
+            config = {**kept, **topic.config}
+            request = NewTopic(topic.name, topic.partitions, replicas, config=config)
+            try:
+                self.admin.create_topics([request])[topic.name].result()
+            except KafkaException as failure:
+                error: KafkaError = failure.args[0]
+                if error.code() in _DENIALS:
+                    return False
+                if error.code() not in _SETTING_REFUSALS:
+                    raise
+            else:
+                if refused := ", ".join(key for key in tuning if key not in kept):
+                    log.info("The cluster chooses %s for %s itself", refused, topic.name)
+                return True
+        needs = ", ".join(f"{key}={value}" for key, value in topic.config.items())
+        raise BrokerError(
+            f"Cannot create topic {topic.name}{needs and f', which needs {needs}'}: {error.str()}"
+        )
+
+
+def _largest_first(settings: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Every subset of `settings`."""
+    for size in range(len(settings), -1, -1):
+        yield from map(dict, combinations(settings.items(), size))
 
 
 def _require_topic_name(name: str) -> None:

@@ -16,6 +16,7 @@ from confluent_kafka.admin import AdminClient
 
 from driftline.broker.client_log import ClientLog
 from driftline.broker.diagnostics import refusal, setup_advice, stated_refusal, tls_hint
+from driftline.broker.msk_iam import MskSigner, uses_msk_iam
 from driftline.broker.secrets import Redactor
 from driftline.broker.settings import (
     COMMON_DEFAULTS,
@@ -56,6 +57,8 @@ class Connection:
         self.settings, self._address = settings, settings.get("bootstrap.servers")
         self._expanded = resolved(settings)
         self._log = ClientLog(self._expanded)
+        brokers = str(self.setting("bootstrap.servers", ""))
+        self._signer = MskSigner(brokers) if uses_msk_iam(self._expanded) else None
 
     def producer(self, defaults: ClientSettings = _NONE, fixed: ClientSettings = _NONE) -> Producer:
         return self._client(
@@ -144,9 +147,11 @@ class Connection:
         fixed: ClientSettings,
     ) -> Client:
         settings = {**COMMON_DEFAULTS, **defaults, **self._expanded, **fixed}
+        if self._signer:
+            settings = self._signer.client_settings(settings)
         try:
             return kind({**settings, "logger": self._log})
-        except (KafkaException, TypeError, ValueError) as error:
+        except (KafkaException, ImportError, RuntimeError, TypeError, ValueError) as error:
             cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
             redact = Redactor(self.settings, self._expanded)
             raise ConfigError(setup_advice(cause) or f"kafka: {redact(cause)}") from None

@@ -6,12 +6,19 @@ librdkafka retries both for ever, and its log is the one place that shows the di
 import re
 from collections.abc import Iterable
 
+from driftline.broker.msk_iam import security_protocol, uses_msk_iam
 from driftline.broker.settings import ClientSettings
 
+_WRONG_LOGIN = (
+    "it does not accept these credentials. Check sasl.username, sasl.password and sasl.mechanism."
+)
+_WRONG_ROLE = (
+    "it does not accept these AWS credentials. Check that their policy allows "
+    "kafka-cluster:Connect on this cluster, and that the region is the cluster's."
+)
 # "Local:" marks a connection that broke before the broker had answered.
 _REFUSALS = {
-    r"SASL authentication error: (?!.*Local:)": "it does not accept these credentials. Check "
-    "sasl.username, sasl.password and sasl.mechanism.",
+    r"SASL authentication error: (?!.*Local:)": _WRONG_LOGIN,
     r"Unsupported SASL mechanism.*mechanisms: ([\w,-]*)": r"it takes only the sasl.mechanism \1.",
     r"not valid in current SASL state": "this port does not use SASL. Check the port, and "
     "security.protocol.",
@@ -27,7 +34,8 @@ _SETUP_FAULTS = {
     r"`message.timeout.ms` must be set <=": "kafka.delivery.timeout.ms, also called "
     "message.timeout.ms, cannot exceed transaction.timeout.ms, which is 30000 unless you set it.",
     r"No provider for SASL mechanism GSSAPI": "kafka.sasl.mechanism must be PLAIN, SCRAM-SHA-256, "
-    "SCRAM-SHA-512 or OAUTHBEARER. Its default, GSSAPI, is not in this build of librdkafka.",
+    "SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM. Its default, GSSAPI, is not in this build of "
+    "librdkafka.",
 }
 _HUNG_UP_WHEN_ASKED = re.compile(r"Disconnected.* in state UP")
 _HUNG_UP_AT_ONCE = re.compile(r" in state (APIVERSION_QUERY|SSL_HANDSHAKE)")
@@ -45,8 +53,8 @@ def stated_refusal(failures: Iterable[str]) -> str | None:
 def refusal(failures: list[str], settings: ClientSettings) -> str | None:
     """Why waiting is no use, given the `failures` of a client that has had no answer."""
     if stated := stated_refusal(failures):
-        return stated
-    protocol = str(settings.get("security.protocol", "plaintext"))
+        return _WRONG_ROLE if stated == _WRONG_LOGIN and uses_msk_iam(settings) else stated
+    protocol = security_protocol(settings)
     if "sasl" not in protocol and sum(map(bool, map(_HUNG_UP_WHEN_ASKED.search, failures))) > 1:
         return (
             "it hangs up at the first request, as a port that needs SASL does. Set "

@@ -52,15 +52,21 @@ def command_line_settings(
 ) -> dict[str, Setting]:
     """What `--brokers`, `--kafka-config` and `--kafka` say. The file yields to the other two."""
     settings: dict[str, Setting] = {"bootstrap.servers": DEFAULT_BROKERS}
+    origins: dict[str, str] = {}
     if file:
         for key, (value, line) in read_properties(file, "--kafka-config").items():
             # A reference can go into a printed config. A pipe cannot be read a second time.
             if is_literal_secret(key, value) and not has_reference(value) and file.is_file():
                 value = f"${{file:{file.absolute()}:{key}}}"
-            settings |= _checked_at(f"{file}, line {line}: ", {key: value})
-    if brokers:
-        settings["bootstrap.servers"] = brokers
-    settings |= _checked_at("--kafka ", parse_settings(assignments or ()))
+            settings[key], origins[key] = value, f"{file}, line {line}: "
+    options = ({"bootstrap.servers": brokers} if brokers else {}) | parse_settings(
+        assignments or ()
+    )
+    origins |= dict.fromkeys(options, "--kafka ")
+    # Of a key's spellings, the last one counts.
+    latest = {key.lower(): (key, value) for key, value in [*settings.items(), *options.items()]}
+    with placing_mistakes("--kafka ", origins):
+        settings = checked(dict(latest.values()))
     if not settings["bootstrap.servers"]:
         raise ConfigError("bootstrap.servers is empty. Name a broker with --brokers.")
     return settings
@@ -89,7 +95,8 @@ def resolved(settings: ClientSettings) -> dict[str, Setting]:
     expanded = expand_variables(settings)
     # A program may also pass callbacks, such as `oauth_cb`.
     plain = {key: value for key, value in expanded.items() if isinstance(value, Setting)}
-    return {k: v for k, v in expanded.items() if k not in plain} | _checked_at("kafka.", plain)
+    with placing_mistakes("kafka."):
+        return {k: v for k, v in expanded.items() if k not in plain} | checked(plain)
 
 
 def expand_variables(settings: ClientSettings, section: str = "kafka") -> dict[str, Setting]:
@@ -100,14 +107,14 @@ def expand_variables(settings: ClientSettings, section: str = "kafka") -> dict[s
 
 
 @contextmanager
-def placing_mistakes(where: str) -> Iterator[None]:
-    """Say `where` a mistake is, for settings that come from no config file."""
+def placing_mistakes(where: str, by_key: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Say `where` a mistake is, for settings that come from no config file.
+
+    Args:
+        by_key: where some keys are instead.
+    """
     try:
         yield
     except MistakeAt as mistake:
+        where = (by_key or {}).get(mistake.key, where)
         raise ConfigError(f"{where}{mistake.shown}: {mistake}") from None
-
-
-def _checked_at(where: str, settings: ClientSettings) -> dict[str, Setting]:
-    with placing_mistakes(where):
-        return checked(settings)

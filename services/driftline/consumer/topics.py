@@ -14,8 +14,9 @@ from driftline.consumer.acls import Command, acls_for
 from driftline.consumer.config import OWN_TOPICS, OwnTopic, ServiceConfig
 from driftline.errors import ConfigError
 
-# Kafka never compacts or deletes the segment being written, which is 1 GiB by default.
-_SMALL_SEGMENTS = {"segment.bytes": str(64 * 2**20)}
+# Kafka never compacts or deletes the segment being written, which is 1 GiB by default. This is
+# the least that Confluent Cloud allows.
+_SMALL_SEGMENTS = {"segment.bytes": str(50 * 2**20)}
 # Every transaction leaves a marker, which compaction keeps for a day by default.
 _BRIEF_MARKERS = {"delete.retention.ms": "600000"}
 # Under any other values Kafka would sooner or later delete a part of the model.
@@ -24,19 +25,18 @@ REQUIRED_SETTINGS: dict[OwnTopic, dict[str, str]] = {
     "log": {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
 }
 _LARGEST_BATCH_BYTES = 1_000_000  # librdkafka's default
-_RULES = {"cleanup.policy": "compact", "segment.bytes": str(8 * 2**20)}
 
 log = logging.getLogger(__name__)
 
 
 def own_topics(config: ServiceConfig, prediction_partitions: int) -> dict[OwnTopic, Topic]:
-    layouts: dict[OwnTopic, tuple[int, dict[str, str]]] = {
-        "state": (config.shards, REQUIRED_SETTINGS["state"] | _SMALL_SEGMENTS | _BRIEF_MARKERS),
-        "log": (config.shards, REQUIRED_SETTINGS["log"] | _SMALL_SEGMENTS),
-        "predictions": (prediction_partitions, {}),
-        "rejected": (1, {}),
-        "drift": (1, {}),
-        "rules": (1, _RULES),
+    layouts: dict[OwnTopic, tuple[int, dict[str, str], dict[str, str]]] = {
+        "state": (config.shards, REQUIRED_SETTINGS["state"], _SMALL_SEGMENTS | _BRIEF_MARKERS),
+        "log": (config.shards, REQUIRED_SETTINGS["log"], _SMALL_SEGMENTS),
+        "predictions": (prediction_partitions, {}, {}),
+        "rejected": (1, {}, {}),
+        "drift": (1, {}, {}),
+        "rules": (1, {"cleanup.policy": "compact"}, _SMALL_SEGMENTS),
     }
     return {role: Topic(config.topic(role), *layout) for role, layout in layouts.items()}
 
@@ -59,6 +59,7 @@ def create_own_topics(
     """Create the model's missing topics, and check those that exist."""
     partitions = cluster.identify(config.input.topic).partitions if "predictions" in roles else 1
     topics = {role: t for role, t in own_topics(config, partitions).items() if role in roles}
+    missing = {}
     for role, topic in topics.items():
         if found := cluster.partition_count(topic.name):
             if role in REQUIRED_SETTINGS and found != config.shards:
@@ -68,7 +69,14 @@ def create_own_topics(
                     "model has used the topic, delete it."
                 )
             check_settings(cluster, role, topic.name)
-    cluster.create_topics(topics.values())
+        else:
+            missing[role] = topic
+    cluster.create_topics(missing.values())
+    for role, topic in missing.items():
+        # A vendor may put its own value in the place of ours, and say nothing. A broker that has
+        # not heard of the topic yet leaves this to the next start.
+        with suppress(KafkaException):
+            check_settings(cluster, role, topic.name)
 
 
 def check_settings(cluster: Cluster, role: OwnTopic, topic: str) -> None:

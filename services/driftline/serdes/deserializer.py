@@ -5,11 +5,11 @@ from typing import Any, Protocol
 
 from driftline.broker.settings import ClientSettings
 from driftline.decoding.bodies import Body, Unreadable, within_limits
-from driftline.errors import DriftlineError
+from driftline.errors import DriftlineError, needing_extra
 from driftline.serdes.framing import Payloads, frame_bytes, frames_of, read_grouped, schema_id
 from driftline.serdes.registry import Registry
 from driftline.serdes.schema_cache import SchemaCache
-from driftline.serdes.settings import ProtobufConfig, needing_extra
+from driftline.serdes.settings import ProtobufConfig
 
 
 class Deserializer(Protocol):

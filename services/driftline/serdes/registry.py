@@ -12,9 +12,8 @@ from uuid import UUID
 
 from driftline.broker.secrets import Redactor
 from driftline.broker.settings import ClientSettings, expand_variables
-from driftline.errors import ConfigError, DriftlineError
+from driftline.errors import ConfigError, DriftlineError, needing_extra
 from driftline.serdes.framing import SchemaId
-from driftline.serdes.settings import needing_extra
 
 MAX_REFERENCES = 1000
 

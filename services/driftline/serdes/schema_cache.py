@@ -9,11 +9,11 @@ from threading import Thread
 from typing import NamedTuple
 
 from driftline.decoding.bodies import Body, Unreadable
+from driftline.errors import needing_extra
 from driftline.serdes.avro import AvroReader
 from driftline.serdes.fields import SchemaError, Wanted
 from driftline.serdes.framing import SchemaId
 from driftline.serdes.registry import DoubtfulError, OutageError, Registry, WriterSchema
-from driftline.serdes.settings import needing_extra
 
 MAX_KEPT, MAX_AT_ONCE = 4096, 1024
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 5.0

@@ -1,14 +1,14 @@
 """The settings of a schema registry client, whose values are never quoted, and of Protobuf."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import Field
 
 from driftline.broker.settings import Setting, parse_settings, placing_mistakes
 from driftline.config.base import Settings, shown_key
-from driftline.errors import ConfigError, MistakeAt, nearest, suggestion
+from driftline.errors import MistakeAt, nearest, suggestion
 
 _KEYS = (
     "url",
@@ -39,15 +39,6 @@ class ProtobufConfig(Settings):
         description="The path of a file from `protoc --include_imports --descriptor_set_out`.",
     )
     message: str = Field(min_length=1, description="The type's full name, such as `shop.Payment`.")
-
-
-@contextmanager
-def needing_extra(extra: str, user: str) -> Iterator[None]:
-    """Turns a failed import into an error that says what to install."""
-    try:
-        yield
-    except ImportError:
-        raise ConfigError(f"{user} needs an extra: pip install 'driftline[{extra}]'.") from None
 
 
 def checked_for_registry(settings: Mapping[str, Any]) -> dict[str, Any]:
