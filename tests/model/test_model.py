@@ -1,5 +1,4 @@
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -94,5 +93,5 @@ def test_classes_may_be_an_array_or_a_series_but_not_one_string():
 
 
 def test_another_librarys_frame_is_not_read_by_position():
-    with pytest.raises(DriftlineError, match="from_pandas"):
-        Model(["x"], "y").predict(SimpleNamespace(columns=["x"]))
+    with pytest.raises(DriftlineError, match="cannot be read"):
+        Model(["x"], "y").predict(type("Frame", (), {"columns": ["x"]})())

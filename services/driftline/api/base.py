@@ -2,16 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
-from driftline.api.inputs import AbsenceWatch, Rows, read_times, unlabelled_batch
+from driftline.api.inputs import AbsenceWatch, Rows, is_foreign, read_times, unlabelled_batch
 from driftline.errors import InputError
 from driftline.kernels.types import Integers
 from driftline.learners.registry import LearnerOptions
+from driftline.model.one_row import RowRunner
 from driftline.pipeline import storage
 from driftline.pipeline.pipeline import Pipeline
 from driftline.records.batch import Batch
 from driftline.records.predictions import Predictions
+from driftline.records.rule_listing import rule_listing
 from driftline.records.snapshot import Snapshot
 
 
@@ -21,9 +23,18 @@ class PipelineWrapper:
     _has_target: ClassVar[bool]
 
     def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline, target = pipeline, pipeline.schema.target
+        self._pipeline, target = pipeline, pipeline.schema.target
+        self._runner: RowRunner | None = None
         self._absent_features = AbsenceWatch(pipeline.schema.features)
         self._absent_target = AbsenceWatch([target.name] if target else [])
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The Pipeline, up to date with every row that was learned on its own."""
+        if runner := self._runner:
+            self._runner = None
+            runner.finish()
+        return self._pipeline
 
     @property
     def options(self) -> LearnerOptions:
@@ -37,18 +48,30 @@ class PipelineWrapper:
     def rule_count(self) -> int:
         return self.pipeline.model.rule_count
 
+    def adopt(self, rows: Rows) -> Rows:
+        """Another library's frame as a polars frame. Any other rows stay as they are."""
+        if type(rows) is list or not is_foreign(rows):
+            return rows
+        from driftline.api.dataframes import as_polars
+
+        schema, time = self._pipeline.schema, self._pipeline.time_field
+        return as_polars(
+            rows, schema.features, [time, schema.target.name if schema.target else None]
+        )
+
     def read(self, rows: Rows) -> Batch:
         """A caller's rows as a Batch, without their labels."""
-        batch = unlabelled_batch(rows, self.pipeline.schema)
+        batch = unlabelled_batch(rows := self.adopt(rows), self._pipeline.schema)
         self._absent_features.observe(rows)
         return batch
 
     def predict(self, rows: Rows) -> Predictions:
         """Answer without learning.
 
-        `rows` is a list of dicts, a polars frame, a 2-D array whose columns are in the order of
-        `features` or, where the one feature is a basket, a list of baskets.
+        `rows` is a list of dicts, a pandas, polars or Arrow frame, a 2-D array whose columns are
+        in the order of `features` or, where the one feature is a basket, a list of baskets.
         """
+        rows = self.adopt(rows)
         return self.pipeline.predict(self.read(rows), self.times_of(rows))
 
     def times_of(self, rows: Rows) -> Integers | None:
@@ -59,6 +82,17 @@ class PipelineWrapper:
     def snapshot(self, name: str = "model", shard: int = 0) -> Snapshot:
         """What is learned so far. A rule set is complete enough for `driftline score`."""
         return self.pipeline.model.snapshot(name, shard)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickled as it is saved, since joblib would map its arrays back read-only."""
+        return vars(self) | {"_pipeline": self.to_bytes(), "_runner": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _pipeline=Pipeline.from_bytes(state["_pipeline"]))
+
+    def _repr_html_(self) -> str:
+        """A notebook shows a model as the table of its rules."""
+        return rule_listing(self.snapshot()).to_html()
 
     def to_bytes(self) -> bytes:
         """The whole state, with any events that wait for labels."""

@@ -1,9 +1,12 @@
 """What the Python API accepts, as a Batch."""
 
 import logging
+import math
 import sys
 from collections.abc import Iterable, Sequence, Sized
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from datetime import date
+from numbers import Number
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,18 +17,20 @@ from driftline.decoding.rows import (
     batch_from_dicts,
     read_targets,
     values_in,
+    without_na,
 )
 from driftline.decoding.timestamps import read_event_times
 from driftline.decoding.values import raise_first_error
 from driftline.errors import InputError
 from driftline.records.batch import Batch
-from driftline.records.schema import Schema, SupervisedSchema, Target
+from driftline.records.schema import FeatureType, Schema, SupervisedSchema, Target
 
 if TYPE_CHECKING:
     import polars as pl
+    from narwhals.typing import IntoDataFrame, IntoSeries
 
-Rows: TypeAlias = "pl.DataFrame | pl.Series | Dicts | NDArray[Any] | Sequence[Sequence[Any]]"
-Labels: TypeAlias = "pl.Series | NDArray[Any] | Sequence[Any]"
+Rows: TypeAlias = "IntoDataFrame | IntoSeries | Dicts | NDArray[Any] | Sequence[Sequence[Any]]"
+Labels: TypeAlias = "IntoSeries | NDArray[Any] | Sequence[Any]"
 
 ROWS_BEFORE_ABSENT = 100
 
@@ -41,13 +46,11 @@ def unlabelled_batch(rows: Rows, schema: Schema) -> Batch:
         return batch_from_frame(without_target(rows, schema), schema)
     if isinstance(rows, dict):
         raise InputError("Rows come in a list, even a single one: [row].")
-    if hasattr(rows, "columns"):
-        raise InputError("Only a polars frame is read by name. Convert with polars.from_pandas.")
-    if hasattr(rows, "to_list"):
-        return unlabelled_batch(rows.to_list(), schema)
+    if _is_series(rows):
+        return unlabelled_batch(listed(rows), schema)
     if isinstance(rows, str) or not isinstance(rows, Sized):
-        raise InputError(f"Expected a polars frame or a list of rows, not {type(rows).__name__}.")
-    return batch_from_array(rows, schema)
+        raise InputError(f"Expected a frame or a list of rows, not {type(rows).__name__}.")
+    return batch_from_array(cast("Sequence[Any]", rows), schema)
 
 
 def labelled_batch(rows: Rows, labels: "Labels | None", schema: SupervisedSchema) -> Batch:
@@ -88,10 +91,26 @@ def read_times(rows: Rows, field: str) -> NDArray[np.int64] | None:
 
 def read_labels(labels: Labels, target: Target, batch: Batch) -> None:
     """Fill the batch's targets."""
-    listed = labels.to_list() if hasattr(labels, "to_list") else np.array(labels, object).tolist()
-    if not isinstance(listed, list) or len(listed) != len(batch):
+    cells = listed(labels)
+    if not isinstance(cells, list) or len(cells) != len(batch):
         raise InputError(f"There are {len(batch)} rows, so labels must be a list of {len(batch)}.")
-    read_targets(listed, target, batch)
+    read_targets(cells, target, batch)
+
+
+def listed(column: Any) -> Any:
+    """Any library's series, an array or a sequence as a list, with None for what is missing."""
+    if _is_series(column):
+        return without_na(column.to_list() if hasattr(column, "to_list") else column.to_pylist())
+    return np.array(column, object).tolist()
+
+
+def is_foreign(rows: Rows) -> bool:
+    """Whether the rows may be a frame of another library than polars."""
+    return hasattr(type(rows), "columns") and not _is_frame(rows)
+
+
+def _is_series(column: object) -> bool:
+    return hasattr(column, "to_list") or hasattr(column, "to_pylist")
 
 
 def _are_dicts(rows: Rows) -> TypeGuard[Dicts]:
@@ -119,3 +138,12 @@ class AbsenceWatch:
         if self._absent and self._rows >= ROWS_BEFORE_ABSENT:
             names, self._absent = ", ".join(map(repr, self._absent)), []
             log.warning("None of the first %d rows has %s. Check the spelling.", self._rows, names)
+
+
+def type_of_value(value: object) -> FeatureType | None:
+    """The type of feature that holds such a value. None if the value is missing."""
+    if without_na([value])[0] is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, date):
+        return "timestamp"
+    return "numeric" if isinstance(value, Number | np.bool_) else "nominal"

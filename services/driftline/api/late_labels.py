@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from narwhals.typing import IntoSeries
 from numpy.typing import NDArray
 
-from driftline.api.inputs import Labels, Rows, read_labels
+from driftline.api.inputs import Labels, Rows, listed, read_labels
 from driftline.api.model import Model
 from driftline.config.base import validated
 from driftline.decoding.events import read_ids
@@ -23,8 +24,8 @@ from driftline.records.drift import DriftEvent
 from driftline.records.metadata import EVENT, LABEL, RecordMetadata
 from driftline.records.predictions import Predictions
 
-Ids = pl.Series | NDArray[Any] | Sequence[str | int]
-Times = pl.Series | NDArray[Any] | Sequence[datetime | int]
+Ids = IntoSeries | NDArray[Any] | Sequence[str | int]
+Times = IntoSeries | NDArray[Any] | Sequence[datetime | int]
 
 
 class LateLabels:
@@ -57,7 +58,7 @@ class LateLabels:
 
         A wait and history need them, unless the model reads them from the rows' `time` field.
         """
-        batch = self.model.read(rows)
+        batch = self.model.read(rows := self.model.adopt(rows))
         times = self.model.times_of(rows) if times is None else times
         return self.model.pipeline.process(batch, self._metadata(ids, times, EVENT, len(batch)))
 
@@ -86,8 +87,8 @@ class LateLabels:
             raise InputError("Waits and history go by the records' own time. Pass their times.")
         if isinstance(ids, str) or len(ids) != count or (times is not None and len(times) != count):
             raise InputError(f"There are {count} rows, so ids and times must be lists of {count}.")
-        listed = ids.to_list() if isinstance(ids, pl.Series) else list(ids)
-        texts, errors = read_ids([id.item() if isinstance(id, np.generic) else id for id in listed])
+        cells = listed(ids)
+        texts, errors = read_ids([id.item() if isinstance(id, np.generic) else id for id in cells])
         raise_first_error("ids", errors)
         milliseconds = np.full(count, -1) if times is None else _milliseconds(times)
         return RecordMetadata(id_keys(texts), milliseconds, np.full(count, role, np.uint8))
@@ -95,7 +96,7 @@ class LateLabels:
 
 def _milliseconds(times: Times) -> NDArray[np.int64]:
     try:
-        series = pl.Series(times)
+        series = pl.Series(times if isinstance(times, pl.Series | np.ndarray) else listed(times))
     except (TypeError, ValueError):
         series = pl.Series([None])
     if isinstance(series.dtype, pl.Datetime | pl.Date):

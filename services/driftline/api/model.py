@@ -1,11 +1,13 @@
 """`Model` and `AssociationModel`: a Pipeline for Python programs."""
 
 from collections.abc import Iterable, Mapping
+from math import isnan
 from typing import Any, cast
 
 from driftline.api.base import PipelineWrapper
 from driftline.api.inputs import Labels, Rows, labelled_batch
 from driftline.config.base import validated
+from driftline.decoding.rows import DictReader, read_targets
 from driftline.errors import ConfigError, InputError
 from driftline.learners.options import ArmgaOptions
 from driftline.learners.registry import DEFAULT_KIND, parse_options
@@ -13,6 +15,7 @@ from driftline.model.drift.detector import DriftDetector
 from driftline.model.metrics.calibration import Calibration
 from driftline.model.metrics.hit_rate import HitRate
 from driftline.model.metrics.tracker import MetricTracker
+from driftline.model.one_row import RowRunner
 from driftline.model.recommender import RecommenderModel
 from driftline.model.supervised import SupervisedModel
 from driftline.pipeline.pipeline import Pipeline
@@ -112,7 +115,7 @@ class Model(PipelineWrapper):
 
         Without `labels`, the rows' target field gives them. A missing label is not learned.
         """
-        batch = labelled_batch(rows, labels, self.schema)
+        batch = labelled_batch(rows := self.adopt(rows), labels, self.schema)
         times = self.times_of(rows)
         if self.pipeline.has_history and len(batch) and (times is None or times.max() < 0):
             field = self.pipeline.time_field
@@ -122,6 +125,51 @@ class Model(PipelineWrapper):
         if labels is None:
             self._absent_target.observe(rows)
         return self.pipeline.process_now(batch, times)
+
+    def predict_one(self, row: dict[str, Any]) -> str | float | None:
+        """`predict([row]).values[0]`, several times faster."""
+        if not (runner := self._runner_for(row)):
+            return cast("str | float | None", self.predict([row]).values[0])
+        answer, _ = runner.predict(self._reader.read(row))
+        return None if isnan(answer) else runner.classes[int(answer)] if runner.classes else answer
+
+    def predict_proba_one(self, row: dict[str, Any]) -> dict[str, float]:
+        """Each class's probability. Empty until the model has seen a label."""
+        if runner := self._runner_for(row):
+            classes, (answer, shares) = runner.classes, runner.predict(self._reader.read(row))
+        else:
+            answers = self.predict([row])
+            classes, answer, shares = (
+                self.classes,
+                answers.raw[0],
+                answers.probabilities[0].tolist(),
+            )
+        return {} if isnan(answer) else dict(zip(classes, shares, strict=True))
+
+    def learn_one(self, row: dict[str, Any], label: object) -> None:
+        """`learn([row], [label])`, several times faster.
+
+        `quality`, `calibration` and `drift` catch up when they are asked for, so ask each time.
+        """
+        if runner := self._runner_for(row):
+            batch = self._reader.read(row)
+            read_targets([label], self._target, batch)
+            if runner.learn(batch):
+                self._absent_features.observe([row])
+                return
+        self.learn([row], [label])
+
+    def _runner_for(self, row: dict[str, Any]) -> RowRunner | None:
+        """None if a row has more to go through than the learner."""
+        if not isinstance(row, dict):
+            raise InputError(f"A row is a dict, not {type(row).__name__}.")
+        if not self._runner:
+            pipeline, schema = self._pipeline, self.schema
+            staged = pipeline.has_history or pipeline.time_field or pipeline.challenger
+            if not (staged or pipeline.frozen or any(schema.outputs)):
+                self._runner = RowRunner(self._model)
+                self._reader, self._target = DictReader(schema), schema.target
+        return self._runner
 
 
 class AssociationModel(PipelineWrapper):

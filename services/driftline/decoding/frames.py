@@ -103,6 +103,8 @@ def _read_series(
 ) -> tuple[RowErrors, Baskets | None]:
     """As `read_cells` would, but without Python values where the dtype allows."""
     dtype = column.dtype
+    if isinstance(dtype, pl.Object):
+        return read_cells(kind, column.to_list(), outs, names)
     if kind == "numeric":
         return _numbers(column, outs[0]), None
     if kind == "nominal":
@@ -121,7 +123,7 @@ def _read_series(
             codes = np.empty(len(items))
             _categories(items, codes, names)
             return {}, without_empty_items(lengths, codes, outs[0])
-    plain = column if kind == "items" or dtype == pl.Object else _scalars(column)
+    plain = column if kind == "items" else _scalars(column)
     return read_cells(kind, plain.to_list(), outs, names)
 
 

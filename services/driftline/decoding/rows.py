@@ -1,6 +1,7 @@
 """Python's own rows as Batches: dicts, lists and arrays."""
 
 import math
+import sys
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
@@ -31,8 +32,41 @@ def batch_from_dicts(rows: Dicts, schema: Schema) -> Batch:
     return build_batch(schema, len(rows), partial(values_in, rows))
 
 
+class DictReader:
+    """Reads one dict as `batch_from_dicts` does, and faster if its cells are all plain."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema, self._names = schema, sorted(schema.features)
+        kinds = [schema.features[name] for name in self._names]
+        self._others = [(at, kind) for at, kind in enumerate(kinds) if kind != "numeric"]
+
+    def read(self, row: dict[str, Any]) -> Batch:
+        cells: list[Any] = list(map(row.get, self._names))
+        names: Names = {}
+        for at, kind in self._others:
+            cells[at] = None if cells[at] is None else _plain(cells[at], kind, names)
+        try:
+            plain = math.hypot(*cells) <= MAX_MAGNITUDE  # checks every type and size in one call
+        except (TypeError, ValueError, OverflowError):
+            plain = False
+        if not plain:
+            return batch_from_dicts([row], self._schema)
+        cells.append(math.nan)
+        table = np.array(cells, np.float64)
+        return Batch(table[:-1, None], table[-1:], names)
+
+
 def values_in(rows: Dicts, name: str) -> list[Any]:
-    return dotted_column(partial(members, rows), name)
+    return dotted_column(lambda key: without_na(members(rows, key)), name)
+
+
+def without_na(cells: list[Any]) -> list[Any]:
+    """With None in place of pandas' NA and NaT."""
+    if pandas := sys.modules.get("pandas"):
+        marks = {type(pandas.NA), type(pandas.NaT)}
+        if not marks.isdisjoint(map(type, cells)):
+            return [None if type(cell) in marks else cell for cell in cells]
+    return cells
 
 
 def batch_from_array(rows: NDArray[Any] | Sequence[Any], schema: Schema) -> Batch:
@@ -46,7 +80,7 @@ def batch_from_array(rows: NDArray[Any] | Sequence[Any], schema: Schema) -> Batc
         array = array.reshape(0, width)
     if array.ndim != 2 or array.shape[1] != width:
         raise InputError(
-            f"Expected a list of dicts, a polars frame, or a 2-D array with a column for each of "
+            f"Expected a list of dicts, a frame, or a 2-D array with a column for each of "
             f"the {width} features, but the shape is {array.shape}."
         )
     if len(array) == 1:
@@ -55,7 +89,7 @@ def batch_from_array(rows: NDArray[Any] | Sequence[Any], schema: Schema) -> Batc
 
     def column(name: str) -> Any:
         numbers = plain and schema.features[name] == "numeric"
-        return columns[name] if numbers else columns[name].tolist()
+        return columns[name] if numbers else without_na(columns[name].tolist())
 
     return build_batch(schema, len(array), column)
 
@@ -68,7 +102,8 @@ def read_targets(labels: list[Any], target: Target, batch: Batch) -> None:
         if plain is not None:
             batch.targets[0] = plain
             return
-    raise_first_error(target.name, read_target(labels, target, batch.targets, batch.names))
+    errors = read_target(without_na(labels), target, batch.targets, batch.names)
+    raise_first_error(target.name, errors)
 
 
 def _read_row(cells: list[Any], schema: Schema) -> Batch:
@@ -84,7 +119,9 @@ def _read_row(cells: list[Any], schema: Schema) -> Batch:
     table, baskets = np.array(numbers, np.float64)[:, None], None
     if others:
         for (name, kind, places), cell in others:
-            errors, found = read_cells(kind, [cell], [table[place] for place in places], names)
+            errors, found = read_cells(
+                kind, without_na([cell]), [table[place] for place in places], names
+            )
             raise_first_error(name, errors)
             baskets = baskets if found is None else found
         clip_extremes(table)

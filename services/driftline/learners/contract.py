@@ -130,6 +130,11 @@ class Learner(Protocol):
         """Make a new learner continue from `state`, which other options may have produced."""
 
 
+# A Learner may have a `process_row`: its `process` for one row and no notes, where that is faster.
+# It returns the prediction and the probabilities.
+ProcessRow = Callable[[Floats, Floats, Integers, dict[float, str]], tuple[float, list[float]]]
+
+
 @runtime_checkable
 class DropsClasses(Protocol):
     """A Learner that can let go of classes. With any other, every class stays for good."""

@@ -22,9 +22,13 @@ class Sightings:
         self._counts, self._last_seen = np.zeros((2, MAX_CLASSES), np.int64)
         self._plan_review(0)
 
+    @property
+    def labels_until_review(self) -> int:
+        return self._review_at - self._labels
+
     def rows_until_review(self, lessons: Floats) -> int | None:
         """After how many of these rows a review is due, if one is."""
-        left = self._review_at - self._labels
+        left = self.labels_until_review
         if len(lessons) < left:
             return None
         rows = np.flatnonzero(lessons == lessons)

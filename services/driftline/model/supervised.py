@@ -8,12 +8,19 @@ import numpy as np
 
 from driftline.kernels.jit import kernel
 from driftline.kernels.types import Floats, Integers, State
-from driftline.learners.contract import NO_NOTES, Answers, DropsClasses, KeepsTerms, all_answers
+from driftline.learners.contract import (
+    NO_NOTES,
+    Answers,
+    DropsClasses,
+    KeepsTerms,
+    Learner,
+    all_answers,
+)
 from driftline.learners.registry import LearnerOptions, new_learner
 from driftline.model.base import OnlineModel, OnRenumbering, Saved, ServedAnswers
 from driftline.model.classes import Classes
 from driftline.model.drift.detector import DriftDetector
-from driftline.model.drift.segments import process_in_segments
+from driftline.model.drift.segments import INSPECT_EVERY, Segment, process_in_segments
 from driftline.model.explainer import ROWS_EXPLAINED_AT_ONCE, Explainer
 from driftline.model.intervals import HIGH, LOW
 from driftline.model.metrics.calibration import confidences_of
@@ -73,6 +80,25 @@ class SupervisedModel(OnlineModel):
     @property
     def rule_count(self) -> int:
         return self._learner.rule_count
+
+    @property
+    def learner(self) -> Learner:
+        return self._learner
+
+    @property
+    def ranking(self) -> Integers:
+        return self._classes.ranking
+
+    @property
+    def labels_until_upkeep(self) -> int:
+        """After so many more labels, its rules are inspected or its classes reviewed."""
+        due = INSPECT_EVERY - self.drift.labels % INSPECT_EVERY
+        sightings = self._sightings if self._drops_classes else None
+        return min(due, sightings.labels_until_review) if sightings else due
+
+    def record(self, batch: Batch, answers: Answers) -> None:
+        """Count and score rows that the learner has processed, short of any upkeep."""
+        self._process(batch, batch.targets.copy(), True, None, given=answers)
 
     def predict(self, batch: Batch) -> Predictions:
         step = ROWS_EXPLAINED_AT_ONCE
@@ -146,6 +172,7 @@ class SupervisedModel(OnlineModel):
         all_learned: bool,
         late: ServedAnswers | None,
         count_events: bool = True,
+        given: Answers | None = None,
     ) -> Predictions:
         """Process rows among which no class leaves. `lessons` are the targets to learn."""
         known = len(self._classes.names)
@@ -163,9 +190,12 @@ class SupervisedModel(OnlineModel):
         met = len(self._classes.names)
         count = _count_up(lessons, self.examples_learned, learned, known, met, classes_known)
         numbered, notes = Batch(batch.values, labels, batch.names), late.notes if late else NO_NOTES
-        segments = process_in_segments(
-            self._learner, numbered, lessons, self._classes, self.drift.labels, notes
-        )
+        if given:
+            segments = [Segment(numbered, given, None)]
+        else:
+            segments = process_in_segments(
+                self._learner, numbered, lessons, self._classes, self.drift.labels, notes
+            )
         answers, events = all_answers([each.answers for each in segments]), []
         acted_on, served = self.quality.ranking.class_index, answers.predictions
         decided = self._outputs.decide(

@@ -12,14 +12,22 @@ from driftline.kernels.jit import pinned
 from driftline.kernels.random import new_generator
 from driftline.kernels.types import Floats, Integers, State, fields_of
 from driftline.kernels.voting import TASK_CODES
-from driftline.learners.contract import Answers, Notes, Outlines, as_part, part_of, restored
+from driftline.learners.contract import (
+    NO_NOTES,
+    Answers,
+    Notes,
+    Outlines,
+    as_part,
+    part_of,
+    restored,
+)
 from driftline.learners.evolution.block import BLOCK, new_block
 from driftline.learners.evolution.contest import CONTEST, LONG, SHORT
 from driftline.learners.evolution.fitting.sample import MIN_SAMPLE
 from driftline.learners.evolution.fitting.window import Window, new_window
 from driftline.learners.evolution.genetic.genomes import Genomes, genes_in_use
 from driftline.learners.evolution.genetic.search import new_population
-from driftline.learners.evolution.memory import NOTE_COUNT, RuleMemory
+from driftline.learners.evolution.memory import NOTE_COUNT, RuleMemory, RuleOutputBuffers
 from driftline.learners.evolution.report import describe_rules, outline_rules
 from driftline.learners.evolution.rule_set import RuleSet, new_rule_set
 from driftline.learners.evolution.saving import (
@@ -60,6 +68,7 @@ class RuleLearner:
     def __init__(self, schema: SupervisedSchema, options: RuleOptions, class_count: int) -> None:
         self._options, self._terms_per_row = options, 0
         self._kept = NameStore()
+        self._row_buffers: RuleOutputBuffers | None = None
         self._formatter = self.species.formatter(schema.feature_names, self._kept.names)
         nominal = np.array([schema.features[name] == "nominal" for name in schema.feature_names])
         short, long = (self._new_memory(nominal, class_count, long) for long in (False, True))
@@ -109,22 +118,39 @@ class RuleLearner:
         names: dict[float, str],
         notes: Notes,
     ) -> Answers:
-        if len(ranking) > len(self._engine.votes.spare):
-            self._make_room_for_classes(len(ranking))
+        self._make_room_for_classes(len(ranking))
         buffers = new_buffers(self.species, len(targets), len(ranking), self._terms_per_row)
         self.species.process_rows(self._pinned, ranking, values, targets, notes, buffers)
-        self._kept.names.update(names)
         reasons, terms = reasons_and_terms(buffers, self._formatter)
+        self._keep_names(names)
+        return Answers(buffers.predictions, buffers.probabilities, reasons, terms)
+
+    def process_row(
+        self, values: Floats, targets: Floats, ranking: Integers, names: dict[float, str]
+    ) -> tuple[float, list[float]]:
+        buffers = self._row_buffers
+        if buffers is None or buffers.probabilities.size != len(ranking):
+            self._make_room_for_classes(len(ranking))
+            buffers = self._row_buffers = new_buffers(self.species, 1, len(ranking), 0)
+        buffers.quoted_count[0] = 0
+        self.species.process_rows(self._pinned, ranking, values, targets, NO_NOTES, buffers)
+        if names:
+            self._keep_names(names)
+        return buffers.predictions.item(), buffers.probabilities.tolist()[0]
+
+    def _keep_names(self, names: dict[float, str]) -> None:
+        self._kept.names.update(names)
         self._kept.prune(self._codes_held, 4 * self._options.window)
         if self._formatter.names is not self._kept.names:
             self._formatter = self.species.formatter(self._formatter.features, self._kept.names)
-        return Answers(buffers.predictions, buffers.probabilities, reasons, terms)
 
     def keep_terms(self, wanted: bool) -> None:
         self._terms_per_row = wanted * len(self._engine.memories[LONG].rules.worth)
 
     def _make_room_for_classes(self, count: int) -> None:
         """The kernel takes a class into use only when its first label comes."""
+        if count <= len(self._engine.votes.spare):
+            return
         short, long = (self._with_room(memory, count) for memory in self._engine.memories)
         votes = new_vote_scratch(*long.rules.weights.batch.shape)
         self._engine = self._engine._replace(memories=(short, long), votes=votes)
