@@ -1,9 +1,9 @@
-"""The blocks of the timing matrix."""
+"""The blocks of the timing matrix, and of the estimators."""
 
 from functools import partial
 
 from benchmarks.report.markdown import table
-from benchmarks.report.stored import Stored
+from benchmarks.report.stored import Stored, grid_block
 
 
 def _cell(few_seconds: float, rows: int, seconds: float, row_seconds: float) -> str:
@@ -24,4 +24,11 @@ BLOCKS = {
     "matrix learners": partial(costs, "learners", "`evaluate`"),
     "matrix ways": partial(costs, "ways", "OGA"),
     "matrix others": partial(costs, "others", "Base"),
+    "estimators": grid_block(
+        "estimators",
+        "river",
+        "`progressive_val_score`",
+        ",.0f",
+        {"Ratio": ".1f", "OGA's accuracy": ".1%", "The tree's accuracy": ".1%"},
+    ),
 }

@@ -17,6 +17,7 @@ USUAL = [
     "wire_formats",
     "file_length",
     "formats",
+    "estimators",
     "matrix",
 ]
 # These take long, and measure the peers alone, or time by the wall clock, or seldom change.

@@ -12,7 +12,7 @@ from benchmarks.peers.moa import Outcome, Split
 from benchmarks.run import Figures, Grid, Run
 from driftline import Model
 from driftline.api.inputs import labelled_batch
-from driftline.evaluation.cross_validation import CrossValidation
+from driftline.evaluation.cross_validation import fit_table
 from driftline.model.base import OnlineModel
 from driftline.pipeline.warm_up import warm_up
 
@@ -44,7 +44,7 @@ def oga(table: Table, split: Split, **options: int) -> Outcome:
             trained.process(batch[: split.training], learn=True, late=None)
         else:
             rows, random = np.arange(split.training), np.random.default_rng(0)
-            trained, _ = CrossValidation(folds=5).fit(trained, batch, rows, random)
+            trained, _ = fit_table(trained, batch, rows, random)
         return trained, trained.predict(batch[split.training :].unlabelled()).values
 
     (trained, answers), seconds = timed(train_and_test)

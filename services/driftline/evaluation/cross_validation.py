@@ -49,7 +49,7 @@ class CrossValidation(Protocol):
         trial.keepers = [keeper]
         for fold in range(self.folds):
             training = np.flatnonzero(labelled & (folds != fold))
-            model, passes = self.fit(trial.labelled_model, table, training, random)
+            model, passes = fit_table(trial.labelled_model, table, training, random, self.passes)
             before = keeper.quality.tally()
             for rows in _in_parts(random.permutation(np.flatnonzero(folds == fold))):
                 predictions = model.predict(table[rows].unlabelled())
@@ -64,7 +64,8 @@ class CrossValidation(Protocol):
         if writer:
             writer.write_lines(messages.tolist())
         # The model that is shown and saved. It is not scored.
-        final, _ = self.fit(trial.labelled_model, table, np.flatnonzero(labelled), random)
+        training = np.flatnonzero(labelled)
+        final, _ = fit_table(trial.labelled_model, table, training, random, self.passes)
         trial.pipeline.replace_model(final)
         return replace(keeper.quality.overall(), last_label_accuracy=None, last_label_mae=None)
 
@@ -72,19 +73,22 @@ class CrossValidation(Protocol):
         settings = {**self.model_dump(), "passes": [point.passes for point in trial.points]}
         return {"protocol": "cross-validation", **settings, "spread": spread(trial.points)}
 
-    def fit(
-        self, like: SupervisedModel, table: Batch, rows: Integers, random: np.random.Generator
-    ) -> tuple[SupervisedModel, int]:
-        """A new model trained on `rows` and on no others, and its number of passes."""
-        rows = random.permutation(rows)
-        # Intervals would be fitted to the errors on rows that the model has already learned.
-        repeats = not (self.passes or like.schema.target.interval) and _repeats_help(
-            like, table, rows
-        )
-        passes = self.passes or (_REPEATS if repeats else 1)
-        model = _new_model(like, len(rows))
-        _train(model, table, rows, passes)
-        return model, passes
+
+def fit_table(
+    like: SupervisedModel,
+    table: Batch,
+    rows: Integers,
+    random: np.random.Generator,
+    passes: int | None = None,
+) -> tuple[SupervisedModel, int]:
+    """A new model trained on `rows` and on no others, and its number of passes."""
+    rows = random.permutation(rows)
+    # Intervals would be fitted to the errors on rows that the model has already learned.
+    repeats = not (passes or like.schema.target.interval) and _repeats_help(like, table, rows)
+    passes = passes or (_REPEATS if repeats else 1)
+    model = _new_model(like, len(rows))
+    _train(model, table, rows, passes)
+    return model, passes
 
 
 def stratified_folds(strata: Floats, folds: int, random: np.random.Generator) -> Integers:
