@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import fastavro
 import pytest
 
-from driftline.decoding.bodies import whole_object
+from driftline.decoding.bodies import BareValue, whole_object
 from driftline.serdes.avro import AvroReader
 from driftline.serdes.fields import SchemaError
 from tests.serdes.random_avro import RandomAvro, plain
@@ -147,3 +147,66 @@ def test_a_field_that_nobody_asked_for_may_hold_any_text():
 def test_what_is_no_schema_is_refused(text):
     with pytest.raises(SchemaError):
         AvroReader(text, (), None)
+
+
+def damaged(body, chance):
+    at, byte = chance.randrange(len(body) + 1), bytes([chance.choice([0, 1, 2, 3, 4, 128, 255])])
+    head, tail = body[:at], body[at:]
+    return chance.choice(
+        [head, head + byte + tail, head + byte + tail[1:], head + b"\xff" * 9 + byte + tail[1:]]
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_record_reads_the_same_alone_and_in_a_batch(seed, monkeypatch):
+    for module in ("avro", "avro_columns"):
+        monkeypatch.setattr(f"driftline.serdes.{module}.FEWEST_RECORDS", 3)
+    chance = random.Random(seed)
+    for _ in range(60):
+        schemas = RandomAvro(chance)
+        schema, make = schemas.record() if chance.random() < 0.8 else schemas._type(1)
+        parsed = fastavro.parse_schema(schema)
+        bodies = [avro(parsed, make()) for _ in range(15)]
+        bodies += [damaged(body, chance) for body in bodies * 2]
+        chance.shuffle(bodies)
+        payloads = [frame(1, body) for body in bodies]
+        for wanted in (None, frozenset(chance.sample(["f0", "f1", "f2.f0", "f3.f1", "f4"], 3))):
+            reader = AvroReader(json.dumps(schema), (), wanted)
+            alone = [reader.read([payload], 5)[0] for payload in payloads]
+            assert shown(reader.read(payloads, 5)) == shown(alone)
+
+
+def shown(bodies):
+    """As text, in which NaN equals NaN, and True is not 1."""
+    return [repr(b if type(b) is BareValue else named(whole_object(b))) for b in bodies]
+
+
+def test_fastavro_is_left_only_the_unusual_records_of_a_batch(monkeypatch):
+    line = record_schema("Line", sku="string", price=["null", "double"])
+    schema = record_schema(id="long", lines={"type": "array", "items": line}, note="string")
+    values = [
+        {"id": -(n**7), "lines": [{"sku": "é", "price": n / 2}] * (n % 3)} for n in range(500)
+    ]
+    values[7]["lines"] *= 50
+    bodies = [
+        avro(schema, each | {"note": "x" * 40_000 * (n == 9)}) for n, each in enumerate(values)
+    ]
+    asked, real = [], fastavro.schemaless_reader
+    monkeypatch.setattr(
+        fastavro, "schemaless_reader", lambda *given: asked.append(given[0]) or real(*given)
+    )
+    *good, bad = read(schema, *bodies, b"\2", wanted=frozenset(["id", "lines"]))
+    assert (good, bad.cause) == (values, "malformed_avro")
+    assert [each.getvalue()[5:] for each in asked] == [bodies[7], bodies[9], b"\2"]
+
+
+def test_a_batch_has_the_limits_of_a_single_record():
+    nested, size = "int", 300
+    for _ in range(size):
+        nested = {"type": "array", "items": nested}
+    deep = read(record_schema(a=nested), *[b"\2" * (size + 1) + b"\0" * size] * 200)
+    assert all("200 levels" in each.detail for each in deep)
+    bodies = [b"\0"] * 200 + [avro("bytes", bytes(2**23))]
+    assert read(record_schema(a="bytes"), *bodies)[-1].cause == "too_large"
+    endless = read(record_schema(a={"type": "array", "items": "int"}), *[long(2**62)] * 200)
+    assert {each.cause for each in endless} == {"malformed_avro"}

@@ -1,4 +1,4 @@
-"""Reading framed Avro records with fastavro, within the limits on nesting and size."""
+"""Reading framed Avro records, within the limits on nesting and size."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -6,8 +6,9 @@ from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
-from driftline.decoding.bodies import TOO_LARGE, BareValue, Body, Unreadable
+from driftline.decoding.bodies import TOO_LARGE, BareValue, Body, Unreadable, row_type
 from driftline.decoding.limits import MAX_VALUE_BYTES
+from driftline.serdes.avro_columns import FEWEST_RECORDS, AvroColumns
 from driftline.serdes.avro_schema import NeedsBudgetError, SchemaRewriter
 from driftline.serdes.fields import (
     MAX_VALUES,
@@ -36,7 +37,8 @@ _ERRORS = tuple(_BY_ERROR)
 class AvroReader:
     """Reads the records of one writer's schema, on one thread at a time.
 
-    fastavro hardly bounds a record's work. So a record is read under a budget of values, which is
+    The ordinary records of a batch are read together, and fastavro reads or refuses the others.
+    It hardly bounds a record's work. So a record is read under a budget of values, which is
     slower, unless its size and its schema show that it cannot pass the limit.
 
     Args:
@@ -55,16 +57,36 @@ class AvroReader:
                 self._plain = SchemaRewriter(schemas, None).root(wanted)
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
             raise SchemaError("it is not a valid Avro schema") from None
+        keys = [field["name"] for field in self._plain["fields"] if field["name"] is not None]
+        self._is_record = "hook" not in self._plain
+        # Rows are for ingest.
+        self._row = (
+            row_type([*dict.fromkeys(keys)]) if wanted and keys and self._is_record else None
+        )
 
     def read(self, payloads: Sequence[bytes], start: int) -> list[Body]:
         """`start` is the size of their frames."""
-        from fastavro import schemaless_reader
-
         if self._is_bytes:  # Confluent's serializers write these with no length before them.
             return [
                 TOO_LARGE if len(each) > MAX_VALUE_BYTES else BareValue(as_hex(each[start:]))
                 for each in payloads
             ]
+        if self._plain is self._budgeted or len(payloads) < FEWEST_RECORDS:
+            return self._one_by_one(payloads, start)
+        columns = AvroColumns(payloads, start, MAX_VALUES // VALUES_PER_BYTE)
+        bodies, unusual = columns.read(self._plain, self._row)
+        if not self._is_record:
+            bodies = [each if type(each) is dict else BareValue(each) for each in bodies]
+        others = self._one_by_one([payloads[index] for index in unusual], start)
+        for index, body in zip(unusual, others, strict=True):
+            if self._row and isinstance(body, dict):  # Bodies of one type are decoded faster.
+                body = self._row(*map(body.get, self._row.slots))
+            bodies[index] = body
+        return bodies
+
+    def _one_by_one(self, payloads: Sequence[bytes], start: int) -> list[Body]:
+        from fastavro import schemaless_reader
+
         bodies: list[Body] = []
         for payload in payloads:
             schema, size = self._plain, len(payload)
