@@ -125,10 +125,10 @@ class AvroColumns:
         collections: list[list[Any]] = [[] for _ in range(keep * len(rows))]
         unfinished, left_in_block = np.arange(len(rows)), np.zeros(len(rows), np.int64)
         while True:
-            at_block = unfinished[left_in_block[unfinished] == 0]
-            counts = self._longs(rows[at_block])
-            left_in_block[at_block] = self._below(counts, len(self._joined), rows[at_block])
-            unfinished = unfinished[left_in_block[unfinished] > 0]
+            if len(at_block := unfinished[left_in_block[unfinished] == 0]):
+                counts = self._longs(rows[at_block])
+                left_in_block[at_block] = self._below(counts, len(self._joined), rows[at_block])
+                unfinished = unfinished[left_in_block[unfinished] > 0]
             if self._gives_up(going := rows[unfinished], depth):
                 return list(map(dict, collections)) if is_map else collections
             left_in_block[unfinished] -= 1

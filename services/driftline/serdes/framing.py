@@ -44,8 +44,23 @@ def frame_bytes(id: SchemaId) -> int:
     return GUID_FRAME_BYTES if isinstance(id, UUID) else ID_FRAME_BYTES
 
 
+def all_begin_with(payloads: Sequence[Any], prefix: bytes) -> bool:
+    """Whatever sorts between two that do, does too. That is quicker than asking each."""
+    try:
+        return bool(min(payloads).startswith(prefix) and max(payloads).startswith(prefix))
+    except TypeError:  # a null record
+        return False
+
+
 def frames_of(payloads: Payloads) -> list[bytes | None]:
     """The first bytes of each record that may have a frame, enough for `schema_id`."""
+    first = payloads[0] if payloads else None
+    if (
+        first
+        and (id := schema_id(first)) is not None
+        and all_begin_with(payloads, frame := first[: frame_bytes(id)])
+    ):
+        return [frame] * len(payloads)
     return [
         payload[: GUID_FRAME_BYTES if payload[0] else ID_FRAME_BYTES]
         if payload and payload[0] < 2

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import repeat
 
 from driftline.decoding.bodies import TOO_LARGE, Body, Unreadable
 from driftline.decoding.limits import MAX_VALUE_BYTES
 from driftline.serdes.fields import SchemaError, Wanted
-from driftline.serdes.framing import read_grouped
+from driftline.serdes.framing import all_begin_with, read_grouped
 from driftline.serdes.protobuf_message import MAX_DEPTH, MessageReader
 from driftline.serdes.protobuf_schema import Indexes, MessageTypes
 
@@ -32,7 +31,7 @@ class ProtobufReader:
         place = partial(self._place, start)
         # Nearly always, all are of one type.
         if not isinstance(first := place(payloads[0]), Unreadable):
-            alike = all(map(bytes.startswith, payloads, repeat(payloads[0][: first[1]])))
+            alike = all_begin_with(payloads, payloads[0][: first[1]])
             if alike and max(map(len, payloads)) <= MAX_VALUE_BYTES:
                 return self._read_at(first, payloads)
         return read_grouped(list(map(place, payloads)), payloads, self._read_at)

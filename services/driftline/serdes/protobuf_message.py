@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress, repeat
-from operator import attrgetter, setitem
+from operator import attrgetter, methodcaller, setitem
 from typing import Any
 
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
@@ -50,7 +50,7 @@ class _Projection:
     name: str
     combine: Callable[..., Any] | None  # makes its value of its fields; by default, a dict
     columns: dict[str, Column] = field(default_factory=dict)
-    parse: Any = None
+    kind: Any = None  # the class of its messages
 
     def values(self, messages: Sequence[Any]) -> list[Any]:
         if self.combine:
@@ -80,7 +80,7 @@ class MessageReader:
         except (TypeError, KeyError, RecursionError):
             raise SchemaError("its types are nested too deeply, or are not valid") from None
         for each in self._projections.values():
-            each.parse = GetMessageClass(pool.FindMessageTypeByName(each.name)).FromString
+            each.kind = GetMessageClass(pool.FindMessageTypeByName(each.name))
         self._well_known = self._root.combine is not None
         # Rows are for ingest. The root is inside itself only where all of it is wanted.
         if wanted and self._root.columns and not self._well_known:
@@ -92,15 +92,19 @@ class MessageReader:
 
     def _in_pieces(self, messages: Sequence[bytes], size: int) -> list[Body]:
         bodies: list[Body] = []
+        # Parsing into these again is quicker than making more. They free nothing until they go.
+        holders = [self._root.kind() for _ in messages[:size]]
         for first in range(0, len(messages), size):
-            bodies += self._read_piece(messages[first : first + size])
+            piece = messages[first : first + size]
+            bodies += self._read_piece(piece, holders[: len(piece)])
         return bodies
 
-    def _read_piece(self, messages: Sequence[bytes]) -> list[Body]:
+    def _read_piece(self, messages: Sequence[bytes], holders: list[Any]) -> list[Body]:
         allowed = len(messages[0]) * fields.VALUES_PER_BYTE + self._fields
         self._values_left, self._depth = min(fields.MAX_VALUES, allowed), 1
         try:
-            values = self._root.values(list(map(self._root.parse, messages)))
+            deque(map(self._root.kind.ParseFromString, holders, messages), 0)
+            values = self._root.values(holders)
         except _ERRORS as error:
             if len(messages) > 1:
                 return self._in_pieces(messages, 1)
@@ -160,6 +164,8 @@ class MessageReader:
         if not original.has_presence or (
             original.containing_type.GetOptions().map_entry and not original.message_type
         ):
+            if convert is _unchanged:
+                return partial(map, get)
             return lambda messages: convert(list(map(get, messages)))
         # In the copy, a field tells whether it is set by being in a oneof.
         oneof = f"o_{original.containing_oneof.name}" if original.containing_oneof else f"p{name}"
@@ -180,7 +186,7 @@ class MessageReader:
         if self._depth == MAX_DEPTH:
             raise RecursionError
         self._depth += 1
-        values = projection.values(list(map(projection.parse, messages)))
+        values = projection.values(list(map(projection.kind.FromString, messages)))
         self._depth -= 1
         return values
 
@@ -198,7 +204,7 @@ def _map_entry(key: object, value: Any) -> tuple[str, Any]:
 
 
 def _optional(name: str, convert: Column, unset: Any, messages: Sequence[Any]) -> Iterable[Any]:
-    present = [message.HasField(name) for message in messages]
+    present = list(map(methodcaller("HasField", name), messages))
     values = convert(list(map(attrgetter(name), compress(messages, present))))
     return values if all(present) else _spread(values, present, unset)
 
