@@ -21,6 +21,9 @@ class RandomAvro:
         schema = {"type": "record", "name": name, "fields": listed}
         return self._define(schema, lambda: {key: make() for key, (_, make) in fields.items()})
 
+    def value(self):
+        return self._type(1)
+
     def _define(self, schema, make):
         self._defined.append((schema["name"], make))
         return schema, make

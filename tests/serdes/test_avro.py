@@ -164,7 +164,7 @@ def test_a_record_reads_the_same_alone_and_in_a_batch(seed, monkeypatch):
     chance = random.Random(seed)
     for _ in range(60):
         schemas = RandomAvro(chance)
-        schema, make = schemas.record() if chance.random() < 0.8 else schemas._type(1)
+        schema, make = schemas.record() if chance.random() < 0.8 else schemas.value()
         parsed = fastavro.parse_schema(schema)
         bodies = [avro(parsed, make()) for _ in range(15)]
         bodies += [damaged(body, chance) for body in bodies * 2]

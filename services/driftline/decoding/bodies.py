@@ -73,8 +73,16 @@ class FieldParser:
             self._from_json = msgspec.json.Decoder(record).decode
 
     def parse(self, bodies: Sequence[Body]) -> ParsedFields:
-        if bodies and isinstance(bodies[0], dict | Row) and len(set(map(type, bodies))) == 1:
-            return ParsedFields(self._by_column(bodies), {}, [])
+        kinds = set(map(type, bodies)) if bodies and type(bodies[0]) is not bytes else set()
+        read = kinds - {Unreadable, type(None)}
+        if len(read) == 1 and issubclass(kind := read.pop(), dict | Row):
+            if len(kinds) == 1:
+                return ParsedFields(self._by_column(bodies), {}, [])
+            return ParsedFields(
+                self._by_column([body for body in bodies if type(body) is kind]),
+                {index: body for index, body in enumerate(bodies) if type(body) is Unreadable},
+                [index for index, body in enumerate(bodies) if body is None],
+            )
         cells, unreadable, empty = parsed = ParsedFields([], {}, [])
         from_json = self._from_json
         for index, body in enumerate(within_limits(bodies)):
