@@ -22,6 +22,7 @@ kafka:
     # A Secret with a user name and a password. Naming one turns SASL on.
     existingSecret: ""
     # AWS_MSK_IAM needs no Secret, turns SASL and TLS on, and signs in with the pod's AWS role.
+    # The image must have the extra `msk`.
     mechanism: SCRAM-SHA-512
     usernameKey: username
     passwordKey: password

@@ -16,7 +16,7 @@ from driftline.decoding.bodies import Row
 # With fewer records at one place in the schema, numpy's calls cost more than fastavro does.
 FEWEST_RECORDS = 128
 _MAX_DEPTH = 50
-_FLOATS = {"float": np.dtype("<f4"), "double": np.dtype("<f8")}
+_FLOATS = {"float": "<f4", "double": "<f8"}
 
 Indexes = NDArray[np.intp]
 
@@ -157,7 +157,7 @@ class AvroColumns:
 
     def _advance(self, rows: Indexes, sizes: int | NDArray[np.int64]) -> Indexes:
         """Returns where they were."""
-        starts = self._at[rows]
+        starts: Indexes = self._at[rows]
         self._at[rows] = starts + sizes
         return starts
 
