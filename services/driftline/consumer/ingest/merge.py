@@ -168,9 +168,12 @@ class Merge:
 @kernel
 def _due_times(times: Integers, before: int, lookahead: int, due: Integers) -> None:
     """No record overtakes an earlier one of its partition, and old ones say nothing of others."""
+    fall = 0  # the next record that is older than the one before it
     for row in range(len(due)):
+        while fall < len(times) and (fall <= row or times[fall] >= times[fall - 1]):
+            fall += 1
         time = max(before, times[row])
-        for later in times[row + 1 : row + 1 + lookahead]:
+        for later in times[fall : row + 1 + lookahead]:
             if time <= before + _JITTER:
                 break
             if before <= later < time:
