@@ -111,6 +111,9 @@ class MemoryProducer:
     def list_topics(self, topic, timeout) -> None:
         pass
 
+    def close(self) -> None:
+        pass
+
     def init_transactions(self, timeout) -> None:
         if (previous := self._kafka.producers.get(self._id)) is not None:
             self._kafka.end(previous.transaction, "aborted")

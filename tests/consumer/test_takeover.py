@@ -83,6 +83,7 @@ def test_a_frozen_owner_that_can_still_commit_is_not_taken_for_a_hanging_transac
     stalled, successor = driver.start_replica(), driver.start_replica()
     for _ in range(2):  # It is given shard 0, and never gets as far as fencing.
         stalled.fail("init_transactions")
+        stalled.fail("init_transactions")
         stalled.step()
         successor.step()
     for _ in range(3):

@@ -12,6 +12,7 @@ from confluent_kafka import KafkaException
 
 from driftline.broker.cluster import Cluster
 from driftline.broker.group_offsets import GroupOffsets, group_offset_reader
+from driftline.broker.together import map_together
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.follower import Follower
 from driftline.consumer.formats import CommitMetadata, from_json
@@ -65,7 +66,9 @@ class Standby:
         }
         # In this order, every shard is in one place or the other for a request that looks for it.
         self._followers = {**before, **after}
-        taken = {n: self._take(n, before[n]) for n in owned if n in before}
+        followed = sorted(owned & before.keys())
+        copies = map_together(lambda n: self._take(n, before[n]), followed)
+        taken = dict(zip(followed, copies, strict=True))
         self.owned = {n: shard for n, shard in {**held, **taken}.items() if shard and n in owned}
         self._followers = after
         self._dropped += [follower for n, follower in before.items() if n not in after]

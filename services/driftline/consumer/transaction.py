@@ -1,5 +1,6 @@
 """Writing the worker's outputs and offsets as one transaction."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -15,6 +16,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer, Topic
 from driftline.broker.cluster import Cluster
 from driftline.broker.connection import REQUEST_SECONDS, timed_out
 from driftline.broker.settings import ClientSettings
+from driftline.broker.together import map_together
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import MAX_RECORD_BYTES
 from driftline.consumer.membership import GroupMembership
@@ -106,6 +108,35 @@ def transactional_producer(cluster: Cluster, transactional_id: str) -> Producer:
     return cluster.producer(_DEFAULTS, {**_FIXED, "transactional.id": transactional_id})
 
 
+def _claim(cluster: Cluster, config: ServiceConfig, shard: int) -> Producer:
+    """A producer with the shard's transactional id, once any earlier one is fenced.
+
+    A first try that aborts an open transaction is told to try again, for which librdkafka waits
+    half a second. A new client is quicker.
+    """
+    started = time.monotonic()
+    producer = _connected_producer(cluster, config, shard)
+    try:
+        # The coordinator takes one more connection, so it should answer in about that time.
+        producer.init_transactions(0.05 + 2 * (time.monotonic() - started))
+    except KafkaException as failure:
+        if failure.args[0].code() != KafkaError._TIMED_OUT:
+            raise
+        producer.close()
+        producer = _connected_producer(cluster, config, shard)
+        producer.init_transactions(REQUEST_SECONDS)
+    return producer
+
+
+def _connected_producer(cluster: Cluster, config: ServiceConfig, shard: int) -> Producer:
+    producer = transactional_producer(cluster, f"{config.shard_transactions}{shard}")
+    # Without a connection it waits half a second for its coordinator, and the first answer may
+    # come over the bootstrap connection, which is then closed.
+    for _ in range(2):
+        producer.list_topics(config.topic("rules"), REQUEST_SECONDS)
+    return producer
+
+
 class TransactionWriter:
     """A transactional producer. After an error, close it and learn from Kafka what happened."""
 
@@ -120,11 +151,9 @@ class TransactionWriter:
         self._cluster, self._membership = cluster, membership
         # A worker writes under the id of its lowest shard. Claiming every shard's id aborts what
         # an earlier owner left open, which would otherwise block readers until it timed out.
-        for shard in sorted(shards, reverse=True):
-            self._producer = transactional_producer(cluster, f"{config.shard_transactions}{shard}")
-            # A client that has no connection yet often waits half a second for its coordinator.
-            self._producer.list_topics(config.topic("log"), REQUEST_SECONDS)
-            self._producer.init_transactions(REQUEST_SECONDS)
+        lowest, *others = sorted(shards)
+        map_together(lambda shard: _claim(cluster, config, shard).close(), others)
+        self._producer = _claim(cluster, config, lowest)
         self._several_shards = len(shards) > 1
         self._calls = SimpleQueue[_Call | None]()
         # Not a pool, whose threads would be waited for at exit.
