@@ -60,12 +60,13 @@ def test_the_service_reports_a_class_too_rare_for_its_recent_labels():
 def test_a_costly_snapshot_is_followed_by_a_longer_pause(monkeypatch):
     clock = SimpleNamespace(now=0.0)
     ticking = SimpleNamespace(monotonic=lambda: clock.now, thread_time=count(0, 2).__next__)
-    monkeypatch.setattr("driftline.consumer.shard.time", ticking)
+    monkeypatch.setattr("driftline.consumer.snapshots.time", ticking)
     shard = fresh_shard(learner={"kind": "armga"})
 
     def published(now):
         clock.now = now
         shard.pipeline.process(unlabelled_batch([[1.0]], shard.pipeline.schema))
+        shard._snapshots.count_predictions(10**6)
         return shard.snapshot(forced=False) is not None
 
     assert [published(now) for now in (0, 19, 21)] == [True, False, True]

@@ -1,6 +1,11 @@
 """driftline serve"""
 
+import sys
+
 from driftline.cli.arguments import ConfigFile
+
+# How long a request may wait for the interpreter, each time that it has let go of it.
+_SWITCH_SECONDS = 0.0005
 
 
 def serve(config: ConfigFile) -> None:
@@ -14,4 +19,6 @@ def serve(config: ConfigFile) -> None:
 
         settings = load_config(config)
         log_as_json(settings.name)
+        if settings.http:
+            sys.setswitchinterval(_SWITCH_SECONDS)
         Service(settings, stop=stop).run()

@@ -10,10 +10,11 @@ from threading import Lock
 import msgspec
 
 from driftline.consumer.config import ServiceConfig
-from driftline.consumer.formats import MAX_RECORD_BYTES, CommitMetadata, Manifest, damaged
+from driftline.consumer.formats import CommitMetadata, Manifest, damaged
 from driftline.consumer.log.batches import Events
 from driftline.consumer.log.controls import Control
 from driftline.consumer.log.reader import LogStart
+from driftline.consumer.snapshots import SnapshotPublisher
 from driftline.consumer.state.checkpoints import RELEASE, Checkpoint
 from driftline.consumer.state.compatibility import model_to_load, pipeline_of_checkpoint
 from driftline.consumer.state.tables import Records, TableWriter
@@ -34,9 +35,7 @@ MAX_REPLAY_SECONDS = 3.0
 _RECORD_SECONDS = 1e-4
 # Also when idle, so that the log gets trimmed and the group's offsets renewed.
 MAX_CHECKPOINT_SECONDS = 300.0
-SNAPSHOT_SECONDS = 1.0
-# A snapshot of association rules makes a search, which must not crowd out the events.
-_PAUSE_TO_SNAPSHOT_RATIO = 10
+STATUS_SECONDS = 1.0
 # Kafka allows 4 KiB for commit metadata.
 _MAX_REFUSAL_LENGTH = 500
 
@@ -68,10 +67,8 @@ class Shard:
         # Whether a replay from the newest checkpoint would fail to rebuild this shard.
         self._must_save = True
         self._refusal: str | None = None
-        self._snapshot_due = self._status_at = -math.inf
-        self._status_position = 0
-        self._snapshot_examples: int | None = None
-        self._published: Snapshot | None = None
+        self._status_at, self._status_position = -math.inf, 0
+        self._snapshots = SnapshotPublisher()
 
     @classmethod
     def fresh(cls, config: ServiceConfig, number: int) -> "Shard":
@@ -103,7 +100,7 @@ class Shard:
 
     def resume_at(self, committed: CommitMetadata) -> bool:
         """Whether it can carry on under a new worker, having lost nothing in a failed commit."""
-        self._snapshot_examples = None
+        self._snapshots.renew()
         unsent = isinstance(self._saved, OutputBatch) and not self._saved.offsets
         if self.manifest is None or unsent:
             return False
@@ -123,9 +120,7 @@ class Shard:
 
     def pass_checkpoint(self, manifest: Manifest) -> bool:
         """Take the owner's newer checkpoint for its own, if it holds this very model."""
-        with self.lock:
-            model = sha256(self.pipeline.to_bytes(with_tables=False)).hexdigest()
-        ours = self.position, model, self.pipeline.frozen
+        ours = self.position, sha256(self._saved_model()).hexdigest(), self.pipeline.frozen
         if ours != (manifest.log_offset, manifest.sha256, manifest.frozen):
             return False
         for table in self.pipeline.tables().values():
@@ -153,7 +148,7 @@ class Shard:
     def _apply_control(self, control: Control) -> None:
         """A checkpoint follows in the same transaction, so only a follower repeats a control."""
         self._must_save, self._refusal = True, None
-        self._snapshot_due, self._snapshot_examples = -math.inf, None
+        self._snapshots.renew()
         facts = {"action": control.action, "shard": self.number}
         try:
             self._obey(control)
@@ -194,6 +189,7 @@ class Shard:
         origin = events.partitions.tolist(), events.offsets.tolist()
         name, version = self._config.name, self.pipeline.version
         messages = predictions.to_messages(events.ids, name, self.number, *origin, version)
+        self._snapshots.count_predictions(sum(map(len, messages)))
         outputs = [OutputBatch(self._config.topic("predictions"), messages, events.keys)]
         for event in predictions.drift_events:
             message = event.to_json(self._config.name, self.number)
@@ -203,30 +199,27 @@ class Shard:
         return outputs
 
     def snapshot(self, forced: bool) -> OutputBatch | None:
-        """The rules, if they have changed and the last ones are old enough."""
-        now, examples = time.monotonic(), self.pipeline.model.examples_learned
-        too_soon = now < self._snapshot_due and not forced
-        if examples == self._snapshot_examples or too_soon:
-            return None
-        started = time.thread_time()
-        with self.lock:
-            self._published = self.pipeline.model.snapshot(self._config.name, self.number)
-        message = self._published.to_json(MAX_RECORD_BYTES)
-        pause = max(SNAPSHOT_SECONDS, _PAUSE_TO_SNAPSHOT_RATIO * (time.thread_time() - started))
-        self._snapshot_due, self._snapshot_examples = now + pause, examples
-        return OutputBatch(self._config.topic("rules"), [message], [snapshot_key(self.number)])
+        """The rules, if they are due."""
+        examples, topic = self.pipeline.model.examples_learned, self._config.topic("rules")
+        message = self._snapshots.message(examples, self._make_snapshot, forced)
+        return OutputBatch(topic, [message], [snapshot_key(self.number)]) if message else None
 
-    def save_due(self, stopping: bool) -> bool:
+    def _make_snapshot(self) -> Snapshot:
+        with self.lock:
+            return self.pipeline.model.snapshot(self._config.name, self.number)
+
+    def save_due(self, stopping: bool, backlogged: bool = False) -> bool:
         if self._must_save or self.manifest is None:
             return True
         if stopping:
             return self.position > self.manifest.log_offset
-        worthwhile = REPLAY_TO_SAVE_RATIO * self._save_seconds
-        slow = self._replay_seconds > min(max(MIN_REPLAY_SECONDS, worthwhile), MAX_REPLAY_SECONDS)
-        # Changes cost the same whenever they are written, and a few at a time delay no event.
-        changed = self._replay_seconds >= worthwhile and self._tables.has_a_piece_of_changes
         old = time.time() - self.manifest.written_at > MAX_CHECKPOINT_SECONDS
-        return slow or changed or old or self._tables.base_is_ready
+        if old or self._tables.base_is_ready or self._replay_seconds > MAX_REPLAY_SECONDS:
+            return True
+        # Small checkpoints keep pauses short, which is no gain to events that are late already.
+        if backlogged or self._replay_seconds < REPLAY_TO_SAVE_RATIO * self._save_seconds:
+            return False
+        return self._replay_seconds > MIN_REPLAY_SECONDS or self._tables.has_a_piece_of_changes
 
     def save(self) -> Iterator[OutputBatch]:
         """A checkpoint's records, made as they are taken. One transaction must take them all."""
@@ -236,8 +229,7 @@ class Shard:
             return
         # Until the last record is out, no commit describes this shard.
         self.manifest, started = None, time.monotonic()
-        with self.lock:
-            model = self.pipeline.to_bytes(with_tables=False)
+        model = self._saved_model()
         self._save_seconds = time.monotonic() - started
         pieces = self._tables.save(self.pipeline.tables(), self._state_offset, len(model))
         yield from map(self._state_output, filter(None, pieces))
@@ -248,6 +240,11 @@ class Shard:
         self.manifest, self._saved = checkpoint.manifest, self._state_output(records)
         self._events_since_save, self._replay_seconds, self._must_save = 0, 0.0, False
         yield self._saved
+
+    def _saved_model(self) -> bytes:
+        with self.lock:
+            compress = self.pipeline.capture()
+        return compress()
 
     def continue_base(self) -> OutputBatch | None:
         """The next pieces of its tables, while those are being written anew."""
@@ -279,7 +276,7 @@ class Shard:
     def status_is_stale(self) -> bool:
         """Whether to report again: labels can be scored with no snapshot to show for it."""
         moved = self.position != self._status_position
-        return moved and time.monotonic() - self._status_at > SNAPSHOT_SECONDS
+        return moved and time.monotonic() - self._status_at > STATUS_SECONDS
 
     def status(self) -> ShardStatus:
         assert self.manifest, "a shard is saved in its first transaction"
@@ -294,7 +291,7 @@ class Shard:
             version=self.pipeline.version,
             challenger=self.pipeline.challenger_status(),
             comparison=self.pipeline.comparison(),
-            snapshot=self._published,
+            snapshot=self._snapshots.latest,
             checkpoint_time=self.manifest.written_at,
             checkpoint_bytes=self.manifest.stored_bytes,
         )

@@ -11,13 +11,14 @@ from confluent_kafka import KafkaException, TopicPartition
 
 from driftline.broker.cluster import Cluster
 from driftline.broker.group_offsets import group_offset_reader
+from driftline.broker.together import map_together
 from driftline.broker.topic_watch import TopicWatch
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import Manifest
 from driftline.consumer.ingest.back_pressure import BackPressure
 from driftline.consumer.ingest.reader import InputReader
 from driftline.consumer.ingest.task import IngestResult, IngestTask
-from driftline.consumer.log.batches import Events
+from driftline.consumer.log.batches import MAX_RECORD_EVENTS, Events
 from driftline.consumer.log.reader import LogReader
 from driftline.consumer.log.rollout import Rollout
 from driftline.consumer.log.trimming import Trimmer
@@ -50,6 +51,10 @@ class _Iteration:
     reporting: set[int] = field(default_factory=set)
     # For each shard saved in this iteration, the checkpoint before.
     saved: dict[int, Manifest | None] = field(default_factory=dict)
+
+    @property
+    def event_count(self) -> int:
+        return sum(len(events) for _, events in self.predicted)
 
     def add_checkpoint(self, outputs: Iterator[OutputBatch]) -> None:
         held = 0
@@ -90,7 +95,8 @@ class Worker:
             others = opened.enter_context(closing(group_offset_reader(cluster, config.name)))
             self._pressure = BackPressure(others, config.topic("log"))
             recovery = Recovery(cluster, membership, others, config)
-            self.shards = {n: recovery.shard(n, in_memory.get(n)) for n in sorted(owned)}
+            restored = map_together(lambda n: recovery.shard(n, in_memory.get(n)), sorted(owned))
+            self.shards = {shard.number: shard for shard in restored}
             topics = {topic: cluster.identify(topic) for topic in config.source_topics}
             self._offsets, starts = OffsetTracker(config, topics), dict[int, int]()
             self._watches = [TopicWatch(cluster, *each) for each in topics.items()]
@@ -177,10 +183,14 @@ class Worker:
             if not forced and (pieces := shard.continue_base()):
                 work.outputs.append(pieces)
                 work.reporting.add(number)
-            if shard.save_due(stopping=forced):
+            if shard.save_due(forced, self._backlogged(work)):
                 work.saved[number] = shard.manifest
                 work.add_checkpoint(shard.save())
                 work.reporting.add(number)
+
+    def _backlogged(self, work: _Iteration) -> bool:
+        """Whether events come faster than it answers them."""
+        return bool(self._log.backlog) or work.event_count >= MAX_RECORD_EVENTS
 
     def _commit(self, work: _Iteration) -> None:
         input_offsets, copies = self._offsets.due(self._input.positions, renewed=work.saved)

@@ -1,6 +1,6 @@
 """The Pipeline: what `serve`, `evaluate` and Python programs all run."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -217,6 +217,10 @@ class Pipeline:
     def to_bytes(self, with_tables: bool = True) -> bytes:
         """One whole saved model, or one whose `tables` are empty and are saved apart."""
         return storage.pack(*self._state(with_tables))
+
+    def capture(self) -> Callable[[], bytes]:
+        """`to_bytes` without tables, in two steps. The second is slow, and needs no lock."""
+        return storage.pack_later(*self._state(with_tables=False))
 
     def tables(self) -> dict[str, storage.CheckpointedTable]:
         """The large parts of its state. One that cannot tell its changes is a new object."""

@@ -7,7 +7,7 @@ writes the same format several times faster, which counts when a million events 
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
@@ -72,6 +72,11 @@ class _Contents(msgspec.Struct):
 
 
 def pack(settings: dict[str, Any], parts: dict[str, State]) -> bytes:
+    return pack_later(settings, parts)()
+
+
+def pack_later(settings: dict[str, Any], parts: dict[str, State]) -> Callable[[], bytes]:
+    """Copy the arrays now, and leave the slow part, compression, to the function returned."""
     arrays = {
         part: {
             key: _Array(a.dtype.str, list(a.shape), np.ravel(a).view(np.uint8).data)
@@ -80,7 +85,7 @@ def pack(settings: dict[str, Any], parts: dict[str, State]) -> bytes:
         for part, state in parts.items()
     }
     body = msgspec.msgpack.encode(_Contents(msgspec.Raw(msgspec.msgpack.encode(settings)), arrays))
-    return _HEADER.pack(_SIGNATURE, FORMAT_VERSION) + zlib.compress(body, level=1)
+    return lambda: _HEADER.pack(_SIGNATURE, FORMAT_VERSION) + zlib.compress(body, level=1)
 
 
 def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, State]]:
