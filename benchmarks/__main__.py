@@ -34,7 +34,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--into", type=Path, metavar="FOLDER", help="write to copies there, and not to the docs")
     add("--trial", action="store_true", help="tiny sizes, to see that it works; needs --into")
     add("--jar", type=Path, help="moa.jar; default: fetched from the capymoa wheel")
-    add("--quix-python", type=Path, help="one with quixstreams and river; default: installed")
+    add("--quix-python", type=Path, help="one with Quix Streams and its peers; default: installed")
     options = parser.parse_args(arguments)
     if options.trial and not options.into:
         parser.error("a trial's figures mean nothing, so it needs --into")

@@ -1,7 +1,7 @@
 """Timing programs as they drain a backlog from real Kafka.
 
-The backlog is written in one transaction, which commits when the programs have answered a first
-event. So start-up is left out, and writing the backlog takes no CPU from them.
+The backlog is written in one transaction, once the programs have answered a first event.
+So start-up is left out, and writing the backlog takes no CPU from them.
 """
 
 import time
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import count, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import msgspec
 import polars as pl
@@ -25,6 +26,14 @@ from tests.kafka.launcher import QUICK_TIMERS, running_nodes
 
 SAMPLE_SECONDS = 0.02
 _LOADING = {"linger.ms": 50, "queue.buffering.max.messages": 0, "transaction.timeout.ms": 900_000}
+
+
+class Record(NamedTuple):
+    topic: str
+    value: bytes
+    key: bytes | None
+    partition: int
+    timestamp: int = 0  # 0 is now
 
 
 @dataclass(frozen=True)
@@ -111,25 +120,34 @@ class Broker:
         payloads: Iterable[bytes],
         events: int,
     ) -> Drain:
-        payloads, partitions = iter(payloads), deployment.config.shards
-        deployment.send([next(payloads)])
+        """The first payload wakes the programs, and the next `events` are timed."""
+        numbered, partitions = enumerate(islice(payloads, 1 + events)), deployment.config.shards
+        records = (Record(deployment.input, each, None, n % partitions) for n, each in numbered)
+        return self.drain_records(deployment, start, records)
+
+    def drain_records(
+        self, deployment: Deployment, start: Callable[[Deployment], None], records: Iterator[Record]
+    ) -> Drain:
+        first, events = next(records), 0
+        deployment.send([first.value], [first.key], timestamps=[first.timestamp])
+        start(deployment)
+        self._wait_for_output(deployment, 1)
         backlog = self.cluster.producer(
             _LOADING, {"transactional.id": f"{deployment.name}.backlog"}
         )
         backlog.init_transactions(REQUEST_SECONDS)
         backlog.begin_transaction()
-        for number, payload in enumerate(islice(payloads, events)):
-            backlog.produce(deployment.input, payload, partition=number % partitions)
+        for number, (*where, timestamp) in enumerate(records):
+            backlog.produce(*where, timestamp=timestamp)
+            events += where[0] == deployment.input
             if number % 100_000 == 0:
                 backlog.flush()
         backlog.flush()
-        start(deployment)
         processes = [replica.process.pid for replica in deployment.replicas]
 
         def clocks() -> list[float]:
             return [sum(map(cpu_seconds, processes)), time.monotonic(), cpu_seconds(self.process)]
 
-        self._wait_for_output(deployment, 1)
         before = clocks()
         backlog.commit_transaction(REQUEST_SECONDS)
         self._wait_for_output(deployment, 1 + events)

@@ -28,7 +28,8 @@ def quix_python() -> Path:
     """Quix Streams needs an older confluent-kafka than we do."""
     python = _cache() / f"quix-{QUIX}" / "bin" / "python"
     venv.create(python.parents[1], with_pip=True, symlinks=True)
-    _pip(python, "install", f"quixstreams=={QUIX}", f"river=={version('river')}")
+    shared = (f"{name}=={version(name)}" for name in ("river", "lightgbm"))
+    _pip(python, "install", f"quixstreams=={QUIX}", *shared)
     return python
 
 

@@ -18,7 +18,8 @@ from driftline.broker.reading import take
 from driftline.consumer.ingest.reader import RECORDS_PER_READ
 from driftline.records.predictions import Prediction
 
-Answer = msgspec.defstruct("Answer", list(Prediction.model_fields), gc=False)
+FIELDS = [name for name, field in Prediction.model_fields.items() if not field.exclude_if]
+Answer = msgspec.defstruct("Answer", FIELDS, gc=False)
 Shares = msgspec.defstruct("Shares", ["UP", "DOWN"], gc=False)
 SHARES, REASON = Shares(2 / 3, 1 / 3), "nswprice > 0.0625 and period <= 0.75"
 
@@ -27,7 +28,8 @@ def answers(messages: list[Message], decode) -> map:
     ids = [str(event.id) for event in map(decode, map(Message.value, messages))]
     offsets = list(map(Message.offset, messages))
     same = map(repeat, ("UP", SHARES, REASON, "benchmark", 0))
-    return map(msgspec.json.Encoder().encode, map(Answer, ids, *same, offsets, repeat(0), offsets))
+    columns = ids, *same, offsets, repeat(0), offsets, repeat(1)
+    return map(msgspec.json.Encoder().encode, map(Answer, *columns))
 
 
 def main(mode: str, brokers: str, source: str, sink: str) -> None:

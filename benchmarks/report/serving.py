@@ -10,6 +10,7 @@ CONTENDERS = {
     "serve": "`driftline serve`",
     "quix": "Quix Streams, only forwarding",
     "quix-river": "Quix Streams with River's adaptive tree",
+    "quix-lightgbm": "Quix Streams with LightGBM",
     "floor": "The floor: decode, encode, no learning",
     "copy": "The clients alone: bytes in, bytes out",
 }
@@ -26,6 +27,21 @@ def headline(stored: Stored) -> str:
         f"forwarding them, and {ours / rates['quix-river'][RATE]:.0f} times Quix Streams with "
         "River's adaptive tree."
     )
+
+
+def whole_job_headline(stored: Stored) -> str:
+    ours, theirs = (row[RATE] for row in stored.grid("whole_job", "rates").values())
+    return (
+        f"Through Kafka, the whole job takes one core for {round(ours, -3):,.0f} events a second: "
+        "two entities, late labels, the ensemble, a decision and a reason, exactly-once. That is "
+        f"{ours / theirs:.1f} times the events of Quix Streams with LightGBM, whose training is "
+        "not counted."
+    )
+
+
+def whole_job(stored: Stored) -> str:
+    rates = stored.grid("whole_job", "rates")
+    return table("", {CONTENDERS[name]: row for name, row in rates.items()}, ",.0f")
 
 
 def contenders(stored: Stored) -> str:
@@ -84,6 +100,10 @@ def projection(stored: Stored) -> str:
 BLOCKS = {
     "kafka headline": headline,
     "kafka": contenders,
+    "whole job headline": whole_job_headline,
+    "whole job": whole_job,
+    "many shards": grid_block("many_shards", "shards", "Seconds, by shards", ".1f"),
+    "trickle": grid_block("trickle", "topics", "At 10 events a second", ",.0f"),
     "costs": grid_block("kafka", "costs", "", ".2f", {"Share": ".0%"}),
     "produce": produce,
     "wire_formats": grid_block(
