@@ -35,6 +35,9 @@ _TRIP_SHARE = 0.08
 _COMPROMISED_WEEKS = 3
 _MERCHANTS_PER_COMPROMISE = 300
 
+# The first is always there. So is the second, and the main attack goes round the last three.
+ATTACKS = ("crooked merchants", "stolen cards", "card testing", "cash-outs")
+
 
 class _Payments(NamedTuple):
     seconds: Floats  # since midnight
@@ -61,6 +64,11 @@ class Payments(StreamGenerator):
     def drifts(self, rows: int) -> list[Drift]:
         every = self.attack_days * self.per_day
         return [Drift(row) for row in range(every, rows, every)]
+
+    def attacks(self, rows: int) -> Integers:
+        """What is behind each of the first rows: 0 if it is honest, or its attack's place from 1."""
+        town, days = _Town(self), range(-(-rows // self.per_day))
+        return np.concatenate([town.day(day)[-1] for day in days])[:rows]
 
     def frames(self, blocks: Iterable[Draws]) -> Iterator[pl.DataFrame]:
         town = _Town(self)
@@ -90,15 +98,16 @@ class _Town:
         self._online = random.random(options.merchants) < online
 
     def day(self, day: int) -> tuple[Floats, Integers, Integers, Floats, Integers]:
-        """Seconds since the first day, cards, merchants, amounts and labels, in time order."""
+        """Seconds since the first day, cards, merchants, amounts and attacks, in time order."""
         options = self._options
         random = np.random.default_rng([options.seed, 1, day])
         attacks = (self._stolen_cards, self._card_testing, self._cash_outs)
+        main = day // options.attack_days % len(attacks)
         expected = options.fraud * options.per_day
         frauds = [
             self._compromised_tills(random, 0.4 * expected, day // 7),
             self._stolen_cards(random, 0.2 * expected),
-            attacks[day // options.attack_days % len(attacks)](random, 0.4 * expected),
+            attacks[main](random, 0.4 * expected),
         ]
         honest = max(0, options.per_day - sum(len(each.cards) for each in frauds))
         seconds, cards, merchants, amounts = map(
@@ -106,11 +115,12 @@ class _Town:
         )
         seconds %= _DAY
         order = seconds[: options.per_day].argsort(kind="stable")
-        labels = (order >= honest).astype(np.int64)
-        return day * _DAY + seconds[order], cards[order], merchants[order], amounts[order], labels
+        sizes = [honest, *(len(each.cards) for each in frauds)]
+        causes = np.repeat([0, 1, 2, 2 + main], sizes)[order]
+        return day * _DAY + seconds[order], cards[order], merchants[order], amounts[order], causes
 
     def frame(
-        self, seconds: Floats, cards: Integers, at: Integers, amounts: Floats, labels: Integers
+        self, seconds: Floats, cards: Integers, at: Integers, amounts: Floats, attacks: Integers
     ) -> pl.DataFrame:
         instants = (FIRST_DAY + seconds.astype("m8[s]")).astype("M8[ms]")
         amounts = np.maximum(amounts, 0.01).round(2)
@@ -123,7 +133,7 @@ class _Town:
                 "category": named(list(_CATEGORIES), self._categories[at]),
                 "channel": named(_CHANNELS, channels),
                 "amount": amounts,
-                "is_fraud": labels,
+                "is_fraud": (attacks > 0).astype(np.int64),
             }
         )
 
