@@ -15,9 +15,9 @@ import pytest
 from driftline.autoconfig.sample import ColumnChoices
 from driftline.cli.terminal import plain_console
 from driftline.cli.views.demo_summary import print_summary
-from driftline.cli.views.demo_view import frame
+from driftline.cli.views.demo_view import SourceView
 from driftline.demo import pacing, run, survey
-from driftline.demo.run import Demo
+from driftline.demo.run import SourceDemo
 from driftline.errors import InputError
 from driftline.evaluation.job import Evaluation, Outputs
 from driftline.evaluation.setup import learner_options
@@ -77,13 +77,18 @@ def test_two_demos_at_once_predict_as_the_suggested_command_does(tmp_path):
     assert messages(tmp_path / "a") == messages(tmp_path / "b") == expected
 
 
+def test_column_options_without_a_source_apply_to_loans():
+    printed = subprocess.check_output([*COMMAND, "--rows=200", "--ignore=car"], text=True)
+    assert "'decision' from 8 features" in printed
+
+
 def test_ctrl_c_gives_the_terminal_back_and_summarises():
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "PYTHONUTF8": "1", "COLUMNS": "80", "LINES": "24"}
     with subprocess.Popen(COMMAND, stdout=theirs, stderr=theirs, env=environment) as demo:
         os.close(theirs)
         seen = b""
-        while b"Reason" not in seen:
+        while b"Fraud caught" not in seen:
             seen += os.read(ours, 65536)
         demo.send_signal(signal.SIGINT)
         with suppress(OSError):  # How Linux says that the other end has closed.
@@ -113,7 +118,7 @@ def test_nothing_is_lost_when_a_topic_outgrows_the_broker(table, unpaced, tmp_pa
     path = tmp_path / "table.parquet"
     table(np.random.default_rng(0)).write_parquet(path)
     with (tmp_path / "seen").open("wb") as seen:
-        assert finished(Demo(job(path)), seen).complete
+        assert finished(SourceDemo(job(path)), seen).complete
     job(path).run(Outputs(tmp_path / "expected"))
     assert messages(tmp_path / "seen") == messages(tmp_path / "expected")
 
@@ -123,7 +128,7 @@ def test_the_curve_is_the_rolling_score_of_the_published_predictions(task, unpac
     table = mixed_stream(task)
     table.write_parquet(tmp_path / "table.parquet")
     with (tmp_path / "seen").open("wb") as seen:
-        scores = finished(Demo(job(tmp_path / "table.parquet")), seen).watcher.scores
+        scores = finished(SourceDemo(job(tmp_path / "table.parquet")), seen).scores
     labels = table["y"].to_list()
     answers = [message["prediction"] for message in messages(tmp_path / "seen")]
     score = (lambda a, b: abs(a - b)) if task == "regression" else (lambda a, b: a == b)
@@ -139,11 +144,11 @@ def test_the_curve_is_the_rolling_score_of_the_published_predictions(task, unpac
 
 def test_a_drift_shows_as_a_setback_and_new_rules(monkeypatch):
     monkeypatch.setattr(pacing, "MIN_RATE", 2000)
-    demo, views = Demo(job("agrawal:drift_every=4000,noise=0", 8000)), []
+    demo, views = SourceDemo(job("agrawal:drift_every=4000,noise=0", 8000)), []
 
     def look():
         if demo.watcher.predicted // 100 > len(views):
-            views.append((demo.watcher.predicted, rendered(frame(demo, 80, 24), 80)))
+            views.append((demo.watcher.predicted, rendered(SourceView(demo).frame(80, 24), 80)))
 
     finished(demo, meanwhile=look)
     after = [view for rows, view in views if rows > 4000]
@@ -155,9 +160,9 @@ def test_a_drift_shows_as_a_setback_and_new_rules(monkeypatch):
 def test_users_text_stays_text_and_the_view_fits(tmp_path):
     texts = ["[bold]\x1b[2J\n" + "x" * 150, "[red]" + "語" * 90] * 500
     pl.DataFrame({"c": texts, "[y]\x1b": texts}).write_parquet(tmp_path / "t.parquet")
-    demo = finished(Demo(job(tmp_path / "t.parquet")))
+    demo = finished(SourceDemo(job(tmp_path / "t.parquet")))
     for width, height in (80, 24), (200, 60), (40, 14):
-        view = rendered(frame(demo, width, height), width)
+        view = rendered(SourceView(demo).frame(width, height), width)
         assert "[red]" in view
         assert "\x1b" not in view
         assert len(view.splitlines()) <= height
@@ -168,8 +173,8 @@ def test_users_text_stays_text_and_the_view_fits(tmp_path):
 )
 def test_a_source_that_is_too_long_is_cut_and_says_so(module, limit, value, monkeypatch, capsys):
     monkeypatch.setattr(module, limit, value)
-    demo = finished(Demo(job("sea")))
-    print_summary(demo, plain_console(), interrupted=False)
+    demo = finished(SourceDemo(job("sea")))
+    print_summary(SourceView(demo), plain_console(), interrupted=False)
     assert "too long" in capsys.readouterr().out
     assert demo.final_rules.examples_learned == demo.watcher.predicted < 100_000
 
@@ -177,8 +182,8 @@ def test_a_source_that_is_too_long_is_cut_and_says_so(module, limit, value, monk
 def test_rejected_events_are_reported_and_do_not_stall_it(unpaced, tmp_path, capsys):
     ids = [None if row % 2 else f"e{row}" for row in range(200)]
     pl.DataFrame({"id": ids, "x": range(200), "y": ["a", "b"] * 100}).write_csv(tmp_path / "t.csv")
-    demo = finished(Demo(job(tmp_path / "t.csv")))
-    print_summary(demo, plain_console(), interrupted=False)
+    demo = finished(SourceDemo(job(tmp_path / "t.csv")))
+    print_summary(SourceView(demo), plain_console(), interrupted=False)
     assert demo.complete
     assert "rejected 100, the first at event 1:" in capsys.readouterr().out
 
@@ -192,13 +197,13 @@ def test_rejected_events_are_reported_and_do_not_stall_it(unpaced, tmp_path, cap
 )
 def test_bad_input_is_refused_before_the_stream_starts(choices, cause):
     with pytest.raises(InputError, match=cause):
-        Demo(job("agrawal", 1000, **choices))
+        SourceDemo(job("agrawal", 1000, **choices))
 
 
 def test_baskets_are_shown_with_their_hit_rate(unpaced, capsys):
     options = learner_options(None, "armga", [])
-    demo = finished(Demo(Evaluation("baskets", ColumnChoices(), options, 3000)))
-    print_summary(demo, plain_console(), interrupted=False)
+    demo = finished(SourceDemo(Evaluation("baskets", ColumnChoices(), options, 3000)))
+    print_summary(SourceView(demo), plain_console(), interrupted=False)
     assert demo.complete
     assert " => " in capsys.readouterr().out
-    assert "What goes together" in "".join(rendered(frame(demo, 100, 30), 100))
+    assert "What goes together" in "".join(rendered(SourceView(demo).frame(100, 30), 100))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.demo.survey import SourceProfile
+from driftline.demo.watcher import SeenPrediction
 from driftline.kernels.types import Floats
 from driftline.model.metrics.hit_rate import RECENT_EVENTS
 from driftline.model.metrics.tracker import MetricTracker
@@ -48,10 +49,11 @@ class Scoreboard:
         self.window = self._step * _STEPS_IN_WINDOW
         self._totals: deque[Floats] = deque([np.zeros(4)], maxlen=_STEPS_IN_WINDOW + 1)
 
-    def record(self, rows: Sequence[int], answers: Sequence[object]) -> None:
-        """Score the answers to `rows`, which ascend and come once each."""
-        numbers = answers if self.regression else list(map(self._indexes.get, answers))
-        places, predictions = np.array(rows), np.array(numbers, np.float64)
+    def record(self, answers: Sequence[SeenPrediction]) -> None:
+        values = [answer.prediction for answer in answers]
+        numbers = values if self.regression else list(map(self._indexes.get, values))
+        places = np.array([answer.offset for answer in answers])
+        predictions = np.array(numbers, np.float64)
         steps = np.flatnonzero(np.diff(places // self._step)) + 1
         for piece, said in zip(np.split(places, steps), np.split(predictions, steps), strict=True):
             self.quality.record(self._labels[piece], said)
@@ -98,7 +100,7 @@ class HitBoard:
         self.curve: list[RollingScore] = []
         self._metrics, self._scores = metrics, MetricValues()
 
-    def record(self, rows: Sequence[int], answers: Sequence[object]) -> None:
+    def record(self, answers: Sequence[SeenPrediction]) -> None:
         status = self._metrics.shards.get(0)
         if status and status.model.scores.labels and status.model.scores != self._scores:
             self._scores = scores = status.model.scores

@@ -3,6 +3,7 @@
 import re
 import time
 from collections import deque
+from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
 import msgspec
@@ -11,7 +12,6 @@ from confluent_kafka import TopicPartition
 from driftline.broker.cluster import Cluster
 from driftline.broker.reading import is_end, take
 from driftline.consumer.config import OwnTopic, ServiceConfig
-from driftline.demo.scoreboard import Board
 from driftline.records.rejection import Rejection
 from driftline.records.snapshot import Snapshot, parse_snapshot
 
@@ -30,15 +30,20 @@ class SeenPrediction(msgspec.Struct, gc=False):
     prediction: str | float | list[str] | None
     probabilities: dict[str, float] | None
     reason: str | None
+    decision: str | None = None
+
+
+# Takes each event's answer once, in the order of their rows.
+Recorder = Callable[[Sequence[SeenPrediction]], None]
 
 
 class Watcher:
     """Follows the predictions, rules and drift topics."""
 
     def __init__(
-        self, cluster: Cluster, config: ServiceConfig, scores: Board, copy: BinaryIO | None
+        self, cluster: Cluster, config: ServiceConfig, record: Recorder, copy: BinaryIO | None
     ) -> None:
-        self.scores = scores
+        self._record = record
         self.predicted = 0
         self.latest: SeenPrediction | None = None
         self.rejections: dict[int, str] = {}  # why, by row
@@ -64,8 +69,8 @@ class Watcher:
         if not self._snapshots:
             return set()
         before, now = self._snapshots[0], self._snapshots[-1]
-        known = {_shape(rule.text) for rule in before.rules}
-        return {rule.text for rule in now.rules if _shape(rule.text) not in known}
+        known = {rule_shape(rule.text) for rule in before.rules}
+        return {rule.text for rule in now.rules if rule_shape(rule.text) not in known}
 
     @property
     def throughput(self) -> float:
@@ -91,21 +96,21 @@ class Watcher:
         self._consumer.close()
 
     def _take_predictions(self, messages: list[bytes]) -> None:
-        rows, answers, kept = [], [], []
+        answers, kept = [], []
         for message in messages:
             answer = self._decode(message)
             # This broker is at-least-once: an event may be answered again.
             if self.latest is None or answer.offset > self.latest.offset:
                 self.latest = answer
-                rows.append(answer.offset)
-                answers.append(answer.prediction)
+                answers.append(answer)
                 kept.append(message)
-        if rows:
-            self.predicted += len(rows)
-            self.scores.record(rows, answers)
+        if answers:
+            self.predicted += len(answers)
+            self._record(answers)
             if self._copy:
                 self._copy.write(b"\n".join([*kept, b""]))
 
 
-def _shape(rule: str) -> str:
+def rule_shape(rule: str) -> str:
+    """A rule without its thresholds."""
     return _THRESHOLD.sub(r"\1", rule)

@@ -8,20 +8,16 @@ from pathlib import Path
 
 from rich.console import Console
 
-from driftline.cli.views.rule_table import rule_table
-from driftline.cli.views.score_table import score_table
-from driftline.demo.run import Demo
+from driftline.cli.views.demo_screen import View
 from driftline.errors import printable
 
-_RULES_SHOWN = 4
 
-
-def print_summary(demo: Demo, console: Console, interrupted: bool) -> None:
-    watcher = demo.watcher
-    console.print("", rule_table(demo.final_rules, _RULES_SHOWN), "")
+def print_summary(view: View, console: Console, interrupted: bool) -> None:
+    demo, watcher = view.demo, view.demo.watcher
+    view.print_results(console)
     console.print(
         f"{watcher.predicted:,} events went through Kafka in {demo.seconds:.0f} s, "
-        "each predicted and then learned."
+        "each predicted before it was learned."
     )
     if not demo.complete:
         why = "Interrupted" if interrupted else "The source is too long for a one-minute demo"
@@ -30,23 +26,38 @@ def print_summary(demo: Demo, console: Console, interrupted: bool) -> None:
         row, detail = min(watcher.rejections.items())
         rejected = f"The service rejected {len(watcher.rejections):,}, the first at event {row:,}"
         console.print(printable(f"{rejected}: {detail}."))
-    if demo.config.target is None:
-        console.print(f"Over the last {watcher.scores.window:,} of them:")
-    console.print(score_table(watcher.scores.overall()))
     console.print(
         "The embedded broker is at-least-once; on real Kafka the service is exactly-once."
     )
 
 
-def print_next_steps(source: str, options: Iterable[tuple[str, object]]) -> None:
+def print_fraud_steps() -> None:
+    """Suggest commands after the fraud demo."""
+    backtest = "evaluate payments --time time --entity card_id,merchant_id --label-delay 1d"
+    _print_steps(
+        {
+            "A backtest without Kafka; docs/tutorial.md goes on from it": backtest.split(),
+            "Another stream. Or name a CSV, JSON Lines or Parquet file": [
+                "demo",
+                "agrawal:drift_every=25000",
+            ],
+        }
+    )
+
+
+def print_source_steps(source: str, options: Iterable[tuple[str, object]]) -> None:
     """Suggest commands. With `options`, `evaluate` gives this run's predictions."""
     given = [word for name, value in options if value for word in (f"--{name}", str(value))]
-    other = "agrawal" if source.startswith("sea") else "sea"
-    steps = {
-        "The same predictions at full speed, without Kafka": ["evaluate", source, *given],
-        "Another stream. Or name a CSV, JSON Lines or Parquet file": ["demo", other],
-        "Write a config for a topic of your own, for `serve`": ["init", "--topic", "TOPIC"],
-    }
+    _print_steps(
+        {
+            "The same predictions at full speed, without Kafka": ["evaluate", source, *given],
+            "Card payments, late chargebacks and a new attack": ["demo"],
+        }
+    )
+
+
+def _print_steps(steps: dict[str, list[str]]) -> None:
+    steps["Write a config for a topic of your own, for `serve`"] = ["init", "--topic", "TOPIC"]
     print("\nTry next:")
     for purpose, arguments in steps.items():
         print(f"  # {purpose}\n  {printable(shlex.join([*_program(), *arguments]))}")

@@ -66,7 +66,7 @@ class Payments(StreamGenerator):
         return [Drift(row) for row in range(every, rows, every)]
 
     def attacks(self, rows: int) -> Integers:
-        """What is behind each of the first rows: 0 if it is honest, or its attack's place from 1."""
+        """For each of the first rows, 0 if it is honest, or else its place in `ATTACKS` from 1."""
         town, days = _Town(self), range(-(-rows // self.per_day))
         return np.concatenate([town.day(day)[-1] for day in days])[:rows]
 
