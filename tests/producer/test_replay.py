@@ -13,6 +13,7 @@ from driftline.broker.cluster import Cluster, Topic
 from driftline.broker.connection import BrokerError
 from driftline.errors import ConfigError
 from driftline.producer import replay as replay_module
+from driftline.producer.late_labels import LabelPlan
 from driftline.producer.replay import BURST_BYTES, Sent, replay
 from driftline.sources.open import open_source
 
@@ -43,6 +44,15 @@ def test_looped_rows_arrive_in_order_through_a_full_queue(kafka, topic, tmp_path
     assert sent.rows == 1000
     assert cluster.partition_count(topic) == 1
     assert ids_on(cluster, topic) == list(range(1000))
+
+
+@pytest.mark.parametrize("loop", [False, True])
+def test_a_resumed_replay_goes_on_where_the_topic_ends(cluster, topic, loop):
+    source, labels = open_source("sea", rows=40 if loop else 100), LabelPlan(f"{topic}-labels", 5)
+    options = {"loop": loop, "resume": True, "labels": labels}
+    sent = [replay(source, cluster, topic, rows=n, **options).rows for n in (50, 90, 90, 70)]
+    assert sent == [50, 40, 0, 0]
+    assert ids_on(cluster, topic) == ids_on(cluster, labels.topic) == list(range(90))
 
 
 def test_nothing_is_sent_while_held_and_a_stop_delivers_the_rest(cluster, topic):

@@ -31,6 +31,9 @@ def produce(
     rate: Annotated[float | None, typer.Option(help="Rows a second; else at full speed.")] = None,
     rows: Annotated[int | None, typer.Option(min=1, help="Stop after this many rows.")] = None,
     loop: Annotated[bool, typer.Option("--loop", help="Start again when the file ends.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Skip as many rows as the topic has had records.")
+    ] = False,
     nominal: Annotated[
         str, typer.Option(metavar="A,B", help="Columns to send as spelled: 1.50, not 1.5.")
     ] = "",
@@ -88,6 +91,7 @@ def produce(
             rate=rate,
             rows=rows,
             loop=loop,
+            resume=resume,
             labels=plan,
             time_column=time,
             stop=stop,

@@ -2,16 +2,18 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from threading import Event
 
 import polars as pl
-from confluent_kafka import KafkaError, KafkaException, Message
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from driftline.broker.acls import prepare_for_writing
 from driftline.broker.cluster import Cluster, Topic
-from driftline.broker.connection import BrokerError
+from driftline.broker.connection import REQUEST_SECONDS, BrokerError, attempting
 from driftline.errors import ConfigError
 from driftline.producer.encoding import encoded_rows
 from driftline.producer.late_labels import HeldLabels, LabelPlan
@@ -47,6 +49,7 @@ def replay(
     rate: float | None = None,
     rows: int | None = None,
     loop: bool = False,
+    resume: bool = False,
     labels: LabelPlan | None = None,
     time_column: str | None = None,
     stop: Event | None = None,
@@ -61,6 +64,7 @@ def replay(
     Args:
         rate: rows a second. Time lost to `hold` or a slow broker is not made up.
         loop: start again when the source ends.
+        resume: skip as many rows as the topic has had records. They count towards `rows`.
         labels: sends the target apart from its row. Those still held at the end go then.
         time_column: gives the records' timestamps.
     """
@@ -74,14 +78,18 @@ def replay(
     own_times = SourceTimes(source, time_column) if time_column else None
     if not cluster.wait_until_up(stop):
         return sent
+    skip = _records_ever_on(cluster, topic) if resume else 0
     _prepare_topics(cluster, [topic, *([labels.topic] if labels else [])], own_times)
     expected = rows if loop else source.expected_rows
     times = own_times or (ReplayTimes(expected, paced=rate is not None) if held else None)
-    chunks = encoded_rows(source, loop=loop, prepare=partial(_as_events, own_times, held))
+    chunks = encoded_rows(
+        source, loop=loop, skip=skip, prepare=partial(_as_events, own_times, held)
+    )
+    until_stopped = takewhile(lambda _: not stop.is_set(), chunks)
     sender = _Sender(cluster, stop)
     due = time.monotonic()
     try:
-        for burst in _bursts(chunks, rate, rows):
+        for burst in _bursts(until_stopped, rate, rows and max(0, rows - skip)):
             while (early := due - time.monotonic()) > 0 and not stop.wait(min(early, 1.0)):
                 sender.check()
             while hold(sent) and not stop.wait(TICK_SECONDS):
@@ -108,6 +116,15 @@ def _prepare_topics(cluster: Cluster, names: list[str], times: SourceTimes | Non
     if times:
         for name in names:
             times.require_kept(cluster, name)
+
+
+def _records_ever_on(cluster: Cluster, topic: str) -> int:
+    """The sum of its end offsets, which counts the records that were deleted too."""
+    with attempting(f"find the end of topic {topic}"), closing(cluster.consumer(topic)) as reader:
+        return sum(
+            reader.get_watermark_offsets(TopicPartition(topic, partition), REQUEST_SECONDS)[1]
+            for partition in range(cluster.partition_count(topic))
+        )
 
 
 def _as_events(
