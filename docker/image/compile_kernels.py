@@ -21,7 +21,7 @@ def compile_for(folder: Path, target: str) -> None:
 
     shards_of(["any id"], 2)
     for kind in OPTIONS_BY_KIND:
-        warm_up(kind, late_labels=True)
+        warm_up(kind, late_labels=True, history=True, outputs=True)
         print(f"Compiled {kind} for {target}", flush=True)
 
 
