@@ -1,4 +1,4 @@
-# One drifting stream of loan decisions, three learners on it, and their dashboard.
+# Card payments with late chargebacks, a model that learns each new attack, and its dashboard.
 #   docker compose up    then open http://localhost:3000
 name: driftline
 
@@ -11,15 +11,6 @@ x-driftline: &driftline
   restart: on-failure
   depends_on:
     kafka: {condition: service_healthy}
-
-x-model: &model
-  <<: *driftline
-  volumes: ["./models:/etc/driftline:ro"]
-  stop_grace_period: 60s
-  healthcheck:
-    test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz')"]
-    interval: 10s
-    start_period: 60s
 
 services:
   kafka:
@@ -54,24 +45,30 @@ services:
 
   producer:
     <<: *driftline
-    # The concept changes every two minutes.
+    # A day of 2,000 payments takes four seconds, and the main attack changes every two minutes.
     command:
-      [produce, "agrawal:drift_every=60000", --topic=loans, --rate=500, --brokers=kafka:19092]
+      - produce
+      - payments:fraud=0.03,attack_days=30
+      - --topic=payments
+      - --labels-topic=chargebacks
+      - --label-value=1
+      - --label-delay=2000
+      - --rate=500
+      - --resume # or a restart would turn the payments' time back
+      - --brokers=kafka:19092
 
-  oga:
-    <<: *model
-    command: [serve, /etc/driftline/oga.yaml]
+  fraud:
+    <<: *driftline
+    command: [serve, /etc/driftline/fraud.yaml]
+    volumes: ["./models:/etc/driftline:ro"]
     ports: ["127.0.0.1:8080:8080"]
     environment:
       HTTP_TOKEN: ${HTTP_TOKEN:-local}
-
-  iblstreams:
-    <<: *model
-    command: [serve, /etc/driftline/iblstreams.yaml]
-
-  l2gp:
-    <<: *model
-    command: [serve, /etc/driftline/l2gp.yaml]
+    stop_grace_period: 60s
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz')"]
+      interval: 10s
+      start_period: 60s
 
   prometheus:
     image: prom/prometheus:v3.5.0

@@ -9,6 +9,4 @@ scrape_configs:
     # Each target has its model's label too, so that `up` can name a model that never answers.
     honor_labels: true
     static_configs:
-      - {targets: ["oga:9464"], labels: {model: loans-oga}}
-      - {targets: ["iblstreams:9464"], labels: {model: loans-iblstreams}}
-      - {targets: ["l2gp:9464"], labels: {model: loans-l2gp}}
+      - {targets: ["fraud:9464"], labels: {model: fraud}}

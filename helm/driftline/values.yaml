@@ -63,7 +63,8 @@ models: {}
 
 # Sends a generator's or a file's rows to a topic, without end.
 producer:
-  # The example runs it whatever this says.
+  # The example runs it whatever this says, on payments of its own, and writes to the topics
+  # TOPIC-payments and TOPIC-chargebacks.
   enabled: false
   source: agrawal:drift_every=60000
   topic: driftline-example

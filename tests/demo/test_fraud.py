@@ -9,7 +9,7 @@ import pytest
 from driftline.cli.terminal import plain_console
 from driftline.cli.views.demo_fraud import FraudView
 from driftline.cli.views.demo_summary import print_summary
-from driftline.demo import pacing
+from driftline.demo import pacing, run
 from driftline.demo.fraud import SOURCE, STREAM, WINDOW_DAYS, CatchBoard, FraudDemo
 from driftline.demo.watcher import SeenPrediction
 from driftline.learners.options import OgaOptions
@@ -26,6 +26,7 @@ def whole_run():
     """The demo at full speed, its published answers, and its screens of each day by size."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pacing, "MIN_RATE", 1e9)
+        patch.setattr(run, "SENDING_SECONDS", 600)
         demo, copy, screens = FraudDemo(OgaOptions()), io.BytesIO(), []
         view = FraudView(demo)
 

@@ -119,7 +119,7 @@ def generations(cluster):
 
 def test_install_upgrade_roll_back_and_uninstall(cluster):
     notes = helm(cluster, "install", "shop", CHART, "--set=kafka.bootstrapServers=broker:9092")
-    assert "writes shop-driftline-example.predictions, on broker:9092" in notes
+    assert "writes shop-driftline-example-fraud.predictions, on broker:9092" in notes
     assert generations(cluster) == {"example": 1, "producer": 1}
     admit_every_pod(cluster)
 

@@ -49,8 +49,9 @@ def test_the_defaults_need_no_operator_and_feed_the_example(loaded):
     release = render()
     kinds = {resource["kind"] for resource in release.resources}
     assert kinds == {"ConfigMap", "Deployment", "Pod", "Service", "ServiceAccount"}
-    topic = loaded(release.config("example")).input.topic
-    assert f"--topic={topic}" in release.pod("producer")["spec"]["containers"][0]["args"]
+    events, labels = loaded(release.config("example")).source_topics
+    arguments = release.pod("producer")["spec"]["containers"][0]["args"]
+    assert {f"--topic={events}", f"--labels-topic={labels}"} <= set(arguments)
 
 
 def test_a_model_of_ones_own_replaces_the_example_and_its_producer():

@@ -39,16 +39,14 @@ UNTIDY = {
     "shards": 2,
 }
 BLENDED = {
-    "input": {"topic": "driftline-example"},
-    "features": {"age": "numeric", "salary": "numeric"},
-    "target": {"name": "decision"},
+    "input": {"topic": "driftline-example-payments"},
+    "features": {"amount": "numeric", "category": "nominal"},
+    "target": {"name": "channel"},
     "learner": {"kind": "ensemble"},
-    "challenger": {"learner": {"kind": "oga"}},
-    "decision": {"class": "decline", "actions": {"review": {"top": 0.2}}, "otherwise": "allow"},
 }
 MINED = {
-    "input": {"topic": "driftline-example"},
-    "features": {"salary": "numeric", "commission": "numeric"},
+    "input": {"topic": "driftline-example-payments"},
+    "features": {"amount": "numeric", "channel": "nominal"},
     "learner": {"kind": "armga"},
 }
 
@@ -56,10 +54,10 @@ MINED = {
 @pytest.fixture(scope="module")
 def stack(kafka, tmp_path_factory):
     for kind in OPTIONS_BY_KIND:
-        warm_up(kind, True, True)  # Or several processes would compile the same kernels.
+        warm_up(kind, True, True, True)  # Or several processes would compile the same kernels.
     folder = tmp_path_factory.mktemp("stack")
     connection = {"kafka": {"bootstrapServers": kafka}}
-    example = render(connection)
+    example = render(connection | {"producer": {"rate": 500}})
     producer = {"enabled": True, "source": "friedman", "topic": UNTIDY["input"]["topic"]}
     producer["extraArgs"] = [f"--labels-topic={UNTIDY['labels']['topic']}", "--label-delay=50"]
     entries = {"untidy": {"config": UNTIDY}, "blended": {"config": BLENDED}}
@@ -100,10 +98,23 @@ def published(stack, topic):
 
 def test_every_model_predicts_and_says_why(stack):
     for name in stack.models.values():
-        wait_until(lambda name=name: len(published(stack, f"{name}.predictions")) > 500)
+        wait_until(
+            lambda name=name: any(
+                each["examples_learned"] > 500 for each in published(stack, f"{name}.predictions")
+            )
+        )
         newest = published(stack, f"{name}.predictions")[-1]
         assert newest["prediction"] is not None
         assert newest["reason"] or newest["prediction"] == []
+
+
+@pytest.mark.parametrize("example", ["fraud", EXAMPLE])
+def test_the_examples_learn_from_chargebacks_and_decide(stack, example):
+    topic = f"{stack.models[example]}.predictions"
+    wait_until(lambda: any(each["decision"] == "review" for each in published(stack, topic)))
+    metrics = get(stack.ports[example], "/metrics")[1]
+    labels = dict(re.findall(r'^driftline_labels_total.*outcome="(\w+)".* (.*)', metrics, re.M))
+    assert float(labels["joined"]) > 10 * float(labels["expired"])
 
 
 def test_panels_and_alerts_name_only_metrics_that_are_exported(stack):
@@ -150,10 +161,10 @@ def test_the_table_of_rules_shows_what_the_model_published(stack):
     everyone = set(stack.models.values())
     wait_until(lambda: {row["model"] for row in stack.prometheus.query(table)} == everyone)
     rows = stack.prometheus.query(table)
-    shown = {row["rank"]: row["rule"] for row in rows if row["model"] == "loans-oga"}
+    shown = {row["rank"]: row["rule"] for row in rows if row["model"] == "fraud"}
     snapshots = [
         {str(rank): f"{r['prediction']} if {r['text']}" for rank, r in enumerate(rules[:5], 1)}
-        for rules in (snapshot["rules"] for snapshot in published(stack, "loans-oga.rules"))
+        for rules in (snapshot["rules"] for snapshot in published(stack, "fraud.rules"))
     ]
     assert shown in snapshots
 

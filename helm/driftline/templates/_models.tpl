@@ -3,8 +3,9 @@
 {{- $given := deepCopy .Values.models }}
 {{- if not $given }}
   {{- $config := .Files.Get "files/example.yaml" | fromYaml }}
-  {{- $_ := set $config "name" (include "driftline.componentName" (list . "example")) }}
-  {{- $_ := set $config "input" (dict "topic" .Values.producer.topic) }}
+  {{- $_ := set $config "name" (include "driftline.componentName" (list . "example-fraud")) }}
+  {{- $_ := set $config.input "topic" (print .Values.producer.topic "-payments") }}
+  {{- $_ := set $config.labels "topic" (print .Values.producer.topic "-chargebacks") }}
   {{- $given = dict "example" (dict "config" $config) }}
 {{- end }}
 {{- $models := dict }}

@@ -1,6 +1,13 @@
 {{- if or .Values.producer.enabled (not .Values.models) }}
 {{- $producer := .Values.producer }}
-{{- $args := list "produce" $producer.source "--loop" (print "--topic=" $producer.topic) (print "--rate=" (toJson $producer.rate)) }}
+{{- $args := list "produce" $producer.source "--loop" (print "--topic=" $producer.topic) }}
+{{- if not .Values.models }}
+  {{- $example := (include "driftline.models" . | fromJson).example.config }}
+  {{- /* A day has 2,000 payments. Without --resume, a restart would turn their time back. */}}
+  {{- $args = list "produce" "payments:fraud=0.03,attack_days=30" "--resume" (print "--topic=" $example.input.topic) }}
+  {{- $args = concat $args (list (print "--labels-topic=" $example.labels.topic) "--label-value=1" "--label-delay=2000") }}
+{{- end }}
+{{- $args = append $args (print "--rate=" (toJson $producer.rate)) }}
 {{- range $key, $value := include "driftline.kafkaSettings" . | fromJson }}
   {{- $args = append $args (printf "--kafka=%s=%s" $key (kindIs "string" $value | ternary $value (toJson $value))) }}
 {{- end }}
