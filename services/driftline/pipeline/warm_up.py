@@ -38,7 +38,7 @@ def warm_up(
         if history:
             Pipeline.from_bytes(pipeline.to_bytes())
         pipeline.model.status()
-    if outputs:
+    if outputs and options.takes_target:
         decision = {"class": "0", "actions": {"act": {"top": 0.5}}}
         for given in (
             {"target": {"name": "y"}, "decision": decision},
