@@ -27,7 +27,7 @@ from tests.deploy.manifests import (
 from tests.deploy.prometheus import scraping
 from tests.kafka.launcher import free_port
 
-EXAMPLE = "shop-driftline-example"
+EXAMPLE = "shop-driftline-example-fraud"
 # What the examples lack, so that every panel has something to show.
 UNTIDY = {
     "input": {"topic": "untidy-events", "id": "id"},
@@ -96,25 +96,33 @@ def published(stack, topic):
     return [json.loads(each.value()) for each in read_to_end(stack.cluster, "tests", start, {})]
 
 
+def counts(stack, container, metric):
+    """A metric's values by their labels, as those are written."""
+    lines = re.findall(
+        rf"^driftline_{metric}(\{{.*) (.*)", get(stack.ports[container], "/metrics")[1], re.M
+    )
+    return {labels: float(value) for labels, value in lines}
+
+
+def predictions_once_it_has_learned(stack, container):
+    wait_until(lambda: sum(counts(stack, container, "examples_learned").values()) > 1500)
+    return published(stack, f"{stack.models[container]}.predictions")
+
+
 def test_every_model_predicts_and_says_why(stack):
-    for name in stack.models.values():
-        wait_until(
-            lambda name=name: any(
-                each["examples_learned"] > 500 for each in published(stack, f"{name}.predictions")
-            )
-        )
-        newest = published(stack, f"{name}.predictions")[-1]
+    for container in stack.models:
+        newest = predictions_once_it_has_learned(stack, container)[-1]
         assert newest["prediction"] is not None
         assert newest["reason"] or newest["prediction"] == []
 
 
 @pytest.mark.parametrize("example", ["fraud", EXAMPLE])
 def test_the_examples_learn_from_chargebacks_and_decide(stack, example):
-    topic = f"{stack.models[example]}.predictions"
-    wait_until(lambda: any(each["decision"] == "review" for each in published(stack, topic)))
-    metrics = get(stack.ports[example], "/metrics")[1]
-    labels = dict(re.findall(r'^driftline_labels_total.*outcome="(\w+)".* (.*)', metrics, re.M))
-    assert float(labels["joined"]) > 10 * float(labels["expired"])
+    answers = predictions_once_it_has_learned(stack, example)
+    assert {answer["decision"] for answer in answers} == {"allow", "review"}
+    labels = counts(stack, example, "labels_total")
+    joined = sum(count for outcome, count in labels.items() if '"joined"' in outcome)
+    assert joined > 0.9 * sum(labels.values())
 
 
 def test_panels_and_alerts_name_only_metrics_that_are_exported(stack):
