@@ -7,6 +7,7 @@ from base64 import urlsafe_b64decode
 
 import pytest
 from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
+from confluent_kafka import Uuid
 
 from driftline.broker.cluster import Cluster, Topic
 from driftline.broker.connection import BrokerError
@@ -139,6 +140,25 @@ def test_what_the_signer_lacks_is_named(monkeypatch, unset, cause):
     monkeypatch.delenv(unset)
     with pytest.raises(ConfigError, match=cause):
         MskSigner("").client_settings({})
+
+
+def test_a_renewal_that_fails_is_logged_with_its_cause(monkeypatch, caplog):
+    def expired(*_):
+        raise RuntimeError("the session is over")
+
+    renew = MskSigner("").client_settings({})["oauth_cb"]
+    monkeypatch.setattr("botocore.credentials.Credentials.get_frozen_credentials", expired)
+    with pytest.raises(ConfigError):
+        renew(None)
+    assert "the session is over" in caplog.text
+
+
+@pytest.mark.parametrize("low_bits", [0, 1])
+def test_a_cluster_without_topic_ids_is_warned_of(driver, caplog, low_bits):
+    driver.send(payments(1))
+    driver.kafka.topics[driver.input].topic_id = Uuid(0, low_bits)
+    driver.run()
+    assert caplog.text.count("has no topic ids") == 1 - low_bits
 
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):

@@ -17,6 +17,7 @@ from confluent_kafka import (
     KafkaException,
     TopicCollection,
     TopicPartition,
+    Uuid,
 )
 from confluent_kafka.admin import ConfigResource, ResourceType, TopicDescription
 from confluent_kafka.cimpl import NewTopic
@@ -73,6 +74,11 @@ class TopicIdentity:
 
     id: str  # differs for a topic that was deleted and created again
     partitions: int
+
+    @property
+    def has_id(self) -> bool:
+        """False on brokers before Kafka 2.8, where every topic's is zero."""
+        return self.id != str(Uuid(0, 0))
 
     @classmethod
     def of(cls, described: TopicDescription) -> "TopicIdentity":

@@ -14,6 +14,8 @@ MECHANISM_KEYS = ("sasl.mechanism", "sasl.mechanisms")
 
 _REGION_IN_HOST = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.(?:amazonaws\.com|api\.aws)")
 
+log = logging.getLogger(__name__)
+
 
 def uses_msk_iam(settings: Mapping[str, Any]) -> bool:
     return MSK_IAM in map(settings.get, MECHANISM_KEYS)
@@ -47,12 +49,19 @@ class MskSigner:
 
     def client_settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """`settings` as librdkafka takes them."""
-        self.token()  # A client would wait ten seconds for one, and then not say what is wrong.
+        self._token()  # A client would wait ten seconds for one, and then not say what is wrong.
         others = {key: value for key, value in settings.items() if key not in MECHANISM_KEYS}
-        signing_in = {"sasl.mechanism": "OAUTHBEARER", "oauth_cb": self.token}
+        signing_in = {"sasl.mechanism": "OAUTHBEARER", "oauth_cb": self._renew}
         return {"security.protocol": security_protocol(settings), **others, **signing_in}
 
-    def token(self, _config: str | None = None) -> tuple[str, float]:
+    def _renew(self, _config: str | None) -> tuple[str, float]:
+        try:
+            return self._token()
+        except ConfigError as error:  # The client tries again in ten seconds, and says nothing.
+            log.warning("Cannot renew the token for Kafka: %s", error)
+            raise
+
+    def _token(self) -> tuple[str, float]:
         """A token, and when it expires in seconds since 1970."""
         with needing_extra("msk", f"sasl.mechanism {MSK_IAM}"):
             from aws_msk_iam_sasl_signer import MSKAuthTokenProvider

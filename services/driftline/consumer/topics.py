@@ -57,7 +57,16 @@ def create_own_topics(
     cluster: Cluster, config: ServiceConfig, roles: Collection[OwnTopic] = OWN_TOPICS
 ) -> None:
     """Create the model's missing topics, and check those that exist."""
-    partitions = cluster.identify(config.input.topic).partitions if "predictions" in roles else 1
+    partitions = 1
+    if "predictions" in roles:
+        source = cluster.identify(config.input.topic)
+        partitions = source.partitions
+        if not source.has_id:
+            log.warning(
+                "This cluster has no topic ids, which came with Kafka 2.8. If %s is deleted and "
+                "created again, its first records may be skipped unnoticed",
+                config.input.topic,
+            )
     topics = {role: t for role, t in own_topics(config, partitions).items() if role in roles}
     missing = {}
     for role, topic in topics.items():
