@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -68,6 +69,8 @@ app.command()(access)
 
 def main() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack some characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(prog_name="driftline", standalone_mode=False))
     except typer.Abort:
