@@ -176,7 +176,7 @@ def test_rows_past_the_limit_are_not_parsed(opened):
         (with_line(250, "Totals"), "line 250: the header has 4 cells, but this row has 1"),
         (with_line(250, "1,2,\x81,a").encode("latin-1"), "is not UTF-8, UTF-16"),
         (saved().encode("utf-16-le"), "UTF-16 without a BOM"),
-        (b"PK\x03\x04" + bytes(99), "a ZIP archive or an Excel workbook"),
+        (b"PK\x03\x04" + bytes(99), "a ZIP archive, or a workbook"),
         ("x\ty\n1,234\ta\n5,678\tb\n", "'.,...' may mark decimals or thousands"),
         (saved([range(40_000)], [f"c{n}" for n in range(40_000)]), "40,000 columns; the limit"),
     ],

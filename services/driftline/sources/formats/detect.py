@@ -10,6 +10,7 @@ from driftline.sources.formats.baskets import read_basket_file
 from driftline.sources.formats.csv import read_delimited
 from driftline.sources.formats.json import read_json
 from driftline.sources.formats.parquet import read_parquet
+from driftline.sources.formats.workbook import read_workbook
 from driftline.sources.io.lines import LineReader, opened
 from driftline.sources.io.origins import File, Origin
 from driftline.sources.source import SourceChunk
@@ -25,15 +26,14 @@ READERS: dict[str, Reader] = {
     ".basket": read_basket_file,
 }
 _PARQUET_MAGIC = b"PAR1\x15"
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_MAGIC = {
-    b"PK\x03\x04": "a ZIP archive or an Excel workbook",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91": "compressed with bzip2",
 }
 _STARTS: dict[bytes, Reader] = {
-    rb"\s*(\{|\[\s*([{\[\]]|$))": read_json,
+    rb"\s*(\{|\x22\{\\|\[\s*([{\[\]]|$))": read_json,
     rb"(?i)(\s*+%.*+)*+\s*+(@relation|@attribute|\Z)": read_arff,
 }
 _MARKUP = re.compile(rb"\s*<(!doctype|html|head|body|script|meta|\?xml|!--)", re.IGNORECASE)
@@ -48,6 +48,8 @@ def choose_reader(origin: Origin) -> Reader:
         magic = stream.read(len(_PARQUET_MAGIC))
     if magic == _PARQUET_MAGIC:
         return read_parquet
+    if magic.startswith(_WORKBOOK_MAGIC):
+        return read_workbook
     for start, kind in _OTHER_MAGIC.items():
         if magic.startswith(start):
             raise InputError(f"{origin} is {kind}. Unpack it, or save it as CSV.")
