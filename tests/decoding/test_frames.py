@@ -98,7 +98,7 @@ def test_empty_frame_gives_an_empty_batch():
 @pytest.mark.parametrize(
     ("columns", "target", "message"),
     [
-        ({"X": [1]}, {}, "no column 'x'. Did you mean 'X'"),
+        ({"x_": [1]}, {}, "no column 'x'. Did you mean 'x_'"),
         ({"x": ["1", "n/a"]}, {}, r"'x', row 1 .*'n/a' is not a number"),
         ({"x": ["1"] * 3000 + ["?"]}, {}, r"'x', row 3000 .*'\?' is not a number"),
         ({"x": [[1]]}, {}, "'x' holds List"),

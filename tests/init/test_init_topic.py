@@ -3,17 +3,21 @@ import random
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import chain
 from uuid import UUID
 
 import pytest
 import yaml
 
+from driftline import Model
 from driftline.broker.cluster import Cluster, Topic
 from driftline.errors import DriftlineError
 from driftline.init import topic_records
 from driftline.init.topic_records import read_records
 from tests.cli.test_evaluate import run
 from tests.consumer.deployment import Deployment
+from tests.inputs.encodings import change, change_in_connect, days, orders, with_keys
 from tests.serdes.registry import StandInRegistry, record_schema
 
 NOW = int(time.time() * 1000) - 86_400_000
@@ -274,3 +278,77 @@ def test_a_missing_empty_or_unreadable_topic_is_named(deployment, sample):
     deployment.send([b"a,b", b"c,d"])
     with pytest.raises(DriftlineError, match="no readable record, only 2 malformed_json"):
         sample()
+
+
+@pytest.mark.parametrize("form", ["connect", "avro"])
+def test_change_records_are_read_from_after_and_learned_once(deployment, sample, form):
+    rows = list(orders(400))
+    steps = [[("c", None, row), ("u", row, row), ("d", row, None)] for row in rows]
+    with closing(StandInRegistry()) as registry:
+        if form == "connect":
+            root, values = "payload.after.", encoded(change_in_connect(*s) for s in chain(*steps))
+        else:
+            row = record_schema(
+                "Value",
+                id="long",
+                amount={"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
+                placed={"type": "int", "connect.name": "io.debezium.time.Date"},
+                label="boolean",
+            )
+            source = record_schema("Source", txId="long")
+            schema = record_schema(
+                before=["null", row], after=["null", "Value"], source=source, op="string"
+            )
+            for each in rows:
+                each |= {"amount": Decimal(f"{each['amount']:.2f}"), "placed": days(each)}
+            root, values = "after.", registry.framed(schema, [change(*s) for s in chain(*steps)])
+        deployment.send([*values[:3], None, *values[3:]])
+        printed = sample("--registry", registry.url, "--learner", "oga")
+        config = printed.config
+        assert (config.input.id, config.target.name) == (f"{root}id", f"{root}label")
+        assert list(config.features.items())[:2] == [
+            (f"{root}amount", "numeric"),
+            (f"{root}placed", "timestamp"),
+        ]
+        assert "Warning" not in printed.notes
+        serve(deployment, printed, 800)
+    answers = deployment.read("predictions")
+    assert (answers[-1]["examples_learned"], deployment.read("rejected")) == (400, [])
+    pairs = zip(answers[400::2], rows[200:], strict=True)
+    assert sum(each["prediction"] == str(row["label"]).lower() for each, row in pairs) > 180
+
+
+@pytest.mark.parametrize("form", ["json", "avro"])
+def test_a_lower_case_config_serves_upper_case_fields(deployment, sample, form):
+    rows = [with_keys(str.upper, row) for row in orders(400)]
+    shop = record_schema("Shop", COUNTRY="string")
+    schema = record_schema(ID="long", AMOUNT="double", PLACED="string", SHOP=shop, LABEL="boolean")
+    with closing(StandInRegistry()) as registry:
+        deployment.send(encoded(rows) if form == "json" else registry.framed(schema, rows))
+        printed = sample("--registry", registry.url, "--learner", "oga", "--name", deployment.name)
+        printed.text = printed.text.lower()
+        predicted = serve(deployment, printed, 400)
+    features = {"amount": "numeric", "placed": "timestamp", "shop.country": "nominal"}
+    assert list(predicted.values()) == Model(features, "label").learn(list(orders(400))).values
+
+
+def test_json_keys_join_labels_with_a_plain_id(deployment, sample):
+    rows = list(orders(400))
+    events = [{name: row[name] for name in ("amount", "placed")} for row in rows]
+    keys = encoded({"id": row["id"]} for row in rows)
+    deployment.send(encoded(events), keys, timestamps=range(NOW, NOW + 800, 2))
+    deployment.settings["labels"] = {"topic": (topic := f"{deployment.name}-labels")}
+    labels = (
+        {"order_id": row["id"]} | {"label": True} if row["label"] else {"order_id": row["id"]}
+        for row in rows
+    )
+    deployment.send_labels(encoded(labels), timestamps=range(NOW + 1, NOW + 801, 2))
+    printed = sample("--labels-topic", topic, "--learner", "oga")
+    config = printed.config
+    assert (config.input.id, config.labels.id, config.target.default) == (
+        "$key",
+        "order_id",
+        "false",
+    )
+    predicted = serve(deployment, printed, 400)
+    assert sum(predicted[str(row["id"])] == str(row["label"]).lower() for row in rows[200:]) > 180

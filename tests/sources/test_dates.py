@@ -4,11 +4,9 @@ import polars as pl
 import pytest
 
 from driftline import DriftlineError
-from driftline.evaluation.job import Evaluation
-from driftline.learners.options import OgaOptions
-from driftline.records.schema import SupervisedSchema
 from driftline.sources.io import lines as files
 from driftline.sources.open import open_source
+from tests.cli.test_evaluate import summary
 
 MOMENTS = [datetime(2024, 1, 1) + timedelta(minutes=617 * step) for step in range(200)]
 
@@ -39,8 +37,8 @@ def test_what_is_ambiguous_or_no_date_stays_as_it_is(tmp_path, cells):
     assert read(tmp_path, cells) == cells
 
 
-def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(tmp_path):
-    schema = SupervisedSchema(features={"when": "timestamp"}, target={"name": "y"})
+@pytest.mark.parametrize("days", [[45292.25, 45300], [19_723, 19_731]])
+def test_day_counts_are_not_taken_for_an_events_seconds(tmp_path, days):
     with pytest.raises(DriftlineError, match="Save the column as dates"):
-        Evaluation(saved(tmp_path, [45292.25, 45300]), schema, OgaOptions())
-    assert Evaluation(saved(tmp_path, [0, 45300]), schema, OgaOptions()).source.columns
+        summary(saved(tmp_path, days), "--time", "when")
+    assert summary(saved(tmp_path, [0.0, *days]), "--time", "when")["rows"] == 3

@@ -239,6 +239,8 @@ SPELLINGS = {
     "date": datetime.date,
     "date as text": lambda time: str(time.date()),
     "compact date": lambda time: int(f"{time:%Y%m%d}"),
+    "days": lambda time: math.floor(time.timestamp() / 86_400),
+    "a spreadsheet's days": lambda time: 25_569 + abs(time.timestamp()) / 86_400 + 3700,
     "zulu": lambda time: f"{time:%Y-%m-%dT%H:%M:%S.%f}Z",
     "naive text": lambda time: f"{time:%Y-%m-%d %H:%M}",
     "east": lambda time: time.astimezone(timezone(timedelta(hours=5.75))).isoformat(),

@@ -8,7 +8,8 @@ import polars as pl
 from narwhals.exceptions import DuplicateError
 
 from driftline.api.inputs import type_of_value
-from driftline.decoding.nesting import dotted_splits
+from driftline.decoding.changes import envelope_fields
+from driftline.decoding.nesting import paths_of, respelled
 from driftline.decoding.rows import values_in
 from driftline.errors import InputError, suggestion
 from driftline.records.schema import FeatureType
@@ -20,12 +21,16 @@ def as_polars(rows: Any, required: Collection[str], optional: Iterable[str | Non
     if frame.implementation.is_pyarrow():
         return frame.to_polars()
     keys = {str(key): key for key in frame.columns}
+    names = list(dict.fromkeys([*required, *filter(None, optional)]))
+    names = list(dict.fromkeys([*names, *envelope_fields(names)]))
+    keys = respelled(keys, paths_of(tuple(names)).keys) | keys
     columns = []
-    for name in dict.fromkeys([*required, *filter(None, optional)]):
+    for name in names:
         if name in keys:
             columns.append(_series(name, frame.get_column(keys[name])))
-        elif parents := [parent for parent, _ in dotted_splits(name) if parent in keys]:
-            objects = [{parents[0]: cell} for cell in frame.get_column(parents[0]).to_list()]
+        elif parents := [key for key in paths_of((name,)).keys if key in keys]:
+            cells = zip(*(frame.get_column(keys[key]).to_list() for key in parents), strict=True)
+            objects = [dict(zip(parents, row, strict=True)) for row in cells]
             columns.append(pl.Series(name, values_in(objects, name), pl.Object))
         elif name in required:
             raise InputError(f"There is no column {name!r}. {suggestion(name, keys)}")

@@ -15,6 +15,7 @@ from driftline.decoding.rows import (
     Dicts,
     batch_from_array,
     batch_from_dicts,
+    read_own_targets,
     read_targets,
     values_in,
     without_na,
@@ -57,7 +58,7 @@ def labelled_batch(rows: Rows, labels: "Labels | None", schema: SupervisedSchema
     target = schema.target
     if labels is None and _are_dicts(rows):
         batch = batch_from_dicts(rows, schema)
-        read_targets(values_in(rows, target.name), target, batch)
+        read_own_targets(rows, schema, batch)
         return batch
     if labels is None and _is_frame(rows):
         from driftline.decoding.frames import batch_from_frame, has_column

@@ -8,6 +8,7 @@ from driftline.api.base import PipelineWrapper
 from driftline.api.inputs import Labels, Rows, labelled_batch
 from driftline.config.base import validated
 from driftline.decoding.rows import DictReader, read_targets
+from driftline.decoding.values import warn_once
 from driftline.errors import ConfigError, InputError
 from driftline.learners.options import ArmgaOptions
 from driftline.learners.registry import DEFAULT_KIND, parse_options
@@ -15,10 +16,12 @@ from driftline.model.drift.detector import DriftDetector
 from driftline.model.metrics.calibration import Calibration
 from driftline.model.metrics.hit_rate import HitRate
 from driftline.model.metrics.tracker import MetricTracker
+from driftline.model.metrics.values import sole_class_warning
 from driftline.model.one_row import RowRunner
 from driftline.model.recommender import RecommenderModel
 from driftline.model.supervised import SupervisedModel
 from driftline.pipeline.pipeline import Pipeline
+from driftline.records.categories import Label
 from driftline.records.predictions import Predictions
 from driftline.records.schema import Explain, FeatureType, Schema, SupervisedSchema, Task
 
@@ -34,6 +37,7 @@ class Model(PipelineWrapper):
         target: the name of the label.
         task: `classification`, `ordinal` or `regression`.
         classes: the only valid labels, lowest first if ordinal. Default: whichever come.
+        default: the label of a row that has none. Without it, such a row is not learned.
         time: the field that says when each row happened, which `entity` features need.
         history: the keys of a config's `history`, such as `windows` and `max_keys`.
         decision: the keys of a config's `decision`: `class`, `actions` and `otherwise`.
@@ -52,6 +56,7 @@ class Model(PipelineWrapper):
         *,
         task: Task = "classification",
         classes: Iterable[str | int | bool] | None = None,
+        default: Label | None = None,
         time: str | None = None,
         history: Mapping[str, Any] | None = None,
         decision: Mapping[str, Any] | None = None,
@@ -69,6 +74,7 @@ class Model(PipelineWrapper):
             "name": target,
             "task": task,
             "classes": None if classes is None else list(classes),
+            "default": default,
         }
         schema = validated(
             SupervisedSchema, {"features": types, "target": labels, "history": history}, "Model"
@@ -124,7 +130,10 @@ class Model(PipelineWrapper):
         self._absent_features.observe(rows)
         if labels is None:
             self._absent_target.observe(rows)
-        return self.pipeline.process_now(batch, times)
+        predictions = self.pipeline.process_now(batch, times)
+        if name := self._model.sole_class:
+            warn_once(sole_class_warning(name))
+        return predictions
 
     def predict_one(self, row: dict[str, Any]) -> str | float | None:
         """`predict([row]).values[0]`, several times faster."""

@@ -8,15 +8,24 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftline.autoconfig.names import names_a_code, names_a_serial, names_a_time
+from driftline.autoconfig.names import (
+    names_a_code,
+    names_a_date,
+    names_a_serial,
+    names_a_time,
+    names_an_entity,
+    names_metadata,
+)
 from driftline.autoconfig.sample import TableSample
-from driftline.decoding.timestamps import looks_like_timestamp, read_instants
-from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text
+from driftline.decoding.timestamps import are_like_days, looks_like_timestamp, read_instants
+from driftline.decoding.values import is_padded_base64
+from driftline.decoding.wrappers import object_in_text
+from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text, truth_of
 from driftline.records.schema import FeatureType, columns_of
 from driftline.sources.source import ID_COLUMN
 
 # Fewer values than this may all differ by chance.
-_FEWEST_TO_JUDGE = 12
+FEWEST_TO_JUDGE = 12
 # Enough to tell text apart, and quick on a wide table.
 _TEXTS_READ = 5000
 _GLANCE = 32
@@ -29,6 +38,7 @@ _LEAST_USEFUL_SHARE = 0.2
 _WORDS_IN_PROSE = 4
 _LONG_NUMBER = 10**9
 _LOCAL_DATE = r"^\d{1,4}[/.-]\d{1,2}[/.-]\d{2,4}([ T,]+\d{1,2}:\d\d.*)?$"
+_SHORT_BASE64 = r"^([A-Za-z0-9+/=]{4}){1,4}$"
 
 
 class Unusable(StrEnum):
@@ -39,6 +49,10 @@ class Unusable(StrEnum):
     TEXT = "free text"
     DATE = "dates that are ambiguous or not in ISO 8601"
     SPLIT = "a time whose hour or weekday is a column already"
+    BASE64 = "base64, as of a Connect Decimal with no schema: set decimal.format=NUMERIC"
+    JSON = "JSON inside text, which is read only in JSON records"
+    ENVELOPE = "the change record's envelope"
+    METADATA = "a tool's metadata"
     LIST = "a list"
     MAP = "an object with no fixed fields"
     EMPTY = "no value in the sample"
@@ -62,18 +76,23 @@ ColumnRole = InferredFeature | Unusable
 def read_column(sample: TableSample, name: str) -> ColumnRole:
     if not name:
         return Unusable.NAMELESS
-    if name.lower() == ID_COLUMN:
+    if not name.lower().startswith(sample.root):
+        return Unusable.ENVELOPE
+    if sample.own_name(name).lower() == ID_COLUMN:
         return Unusable.IDENTIFIER
+    if names_metadata(sample.own_name(name)):
+        return Unusable.METADATA
     if name in sample.mixed:
         return Unusable.MIXED
     values = sample.values(name)
     if values.is_empty():
         return Unusable.EMPTY
-    if values.dtype == pl.List:
+    holds_times = _hold_times(sample, name, values)
+    if values.dtype == pl.List and not holds_times:
         return Unusable.LIST
     if sample.from_topic and len(values) * _RAREST_USEFUL < sample.frame.height:
         return Unusable.RARE
-    if _hold_times(sample, name, values):
+    if holds_times:
         taken = not sample.columns.keys().isdisjoint(columns_of(name, "timestamp"))
         return (
             Unusable.SPLIT
@@ -83,7 +102,7 @@ def read_column(sample: TableSample, name: str) -> ColumnRole:
     if sample.columns[name] == "numeric":
         return _read_numbers(sample, name, values)
     if values.dtype == pl.String:
-        return _read_text(values.head(_TEXTS_READ))
+        return _read_text(name, values.head(_TEXTS_READ))
     return InferredFeature("boolean" if values.dtype == pl.Boolean else "nominal")
 
 
@@ -94,19 +113,31 @@ def as_numbers(values: pl.Series) -> NDArray[np.float64]:
 
 
 def _hold_times(sample: TableSample, name: str, values: pl.Series) -> bool:
-    if not any(looks_like_timestamp(values[row]) for row in (0, len(values) // 2)):
+    if sample.columns[name] == "numeric" and names_a_date(name) and _count_days(values):
+        return True
+    if not any(map(looks_like_timestamp, values.gather([0, len(values) // 2]).to_list())):
         return False
     strays = _MOST_STRAYS * len(values)
     if sample.columns[name] != "numeric":
         return len(read_instants(values.to_list(), np.empty(len(values)))) <= strays
     # An amount or an id can be as large as a time, but is not named like one and does not rise.
     numbers = as_numbers(values)
-    rising = len(numbers) >= _FEWEST_TO_JUDGE and np.mean(np.diff(numbers) >= 0) > _MOSTLY
+    rising = len(numbers) >= FEWEST_TO_JUDGE and np.mean(np.diff(numbers) >= 0) > _MOSTLY
     if names_a_code(name) or names_a_serial(name) or not (names_a_time(name) or rising):
         return False
     unlikely = sum(not looks_like_timestamp(value) for value in values.head(_GLANCE))
     unread = read_instants(values.to_list(), np.empty(len(values)))
     return unlikely <= _GLANCE // 10 and len(unread) <= strays
+
+
+def _count_days(values: pl.Series) -> bool:
+    numbers = as_numbers(values)
+    return are_like_days(numbers) and not (numbers < 0).any()
+
+
+def counts_rows(numbers: NDArray[np.float64]) -> bool:
+    """Whether they are 0, 1, 2 and so on, or start from 1."""
+    return bool(len(numbers) and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
 
 
 def _read_numbers(sample: TableSample, name: str, values: pl.Series) -> ColumnRole:
@@ -124,7 +155,7 @@ def _read_numbers(sample: TableSample, name: str, values: pl.Series) -> ColumnRo
         if _seldom_repeat(values.head(_TEXTS_READ).unique_counts().to_numpy()):
             return Unusable.IDENTIFIER
         return InferredFeature("nominal", "numbers that are codes")
-    if len(numbers) < _FEWEST_TO_JUDGE:
+    if len(numbers) < FEWEST_TO_JUDGE:
         return InferredFeature("numeric")
     if _count_up(sample, name, numbers):
         return Unusable.COUNTER
@@ -152,14 +183,24 @@ def _are_padded_codes(values: pl.Series, numbers: NDArray[np.float64]) -> bool:
 def _count_up(sample: TableSample, name: str, numbers: NDArray[np.float64]) -> bool:
     if sample.from_topic:
         return bool(np.mean(np.diff(numbers) > 0) > _MOSTLY)
-    leads = name == next(iter(sample.columns)) and numbers[0] in (0, 1)
-    return bool(leads and (np.diff(numbers) == 1).all())
+    return name in (next(iter(sample.columns)), list(sample.columns)[-1]) and counts_rows(numbers)
 
 
-def _read_text(values: pl.Series) -> ColumnRole:
+def _read_text(name: str, values: pl.Series) -> ColumnRole:
     distinct: list[str] = values.unique(maintain_order=True).head(_GLANCE).to_list()
-    if set(map(category_text, distinct)) <= {"true", "false"}:
+    spelled = set(map(category_text, distinct))
+    if spelled & {"true", "false"} and None not in map(truth_of, spelled):
         return InferredFeature("boolean")
+    if len(distinct) >= FEWEST_TO_JUDGE:
+        if all(map(object_in_text, distinct)):
+            return Unusable.JSON
+        is_key = names_a_code(name) or names_an_entity(name)
+        if (
+            not is_key
+            and any(map(is_padded_base64, distinct))
+            and values.str.contains(_SHORT_BASE64).all()
+        ):
+            return Unusable.BASE64
     if all(text.startswith("[") and text.endswith("]") for text in distinct) and (
         values.str.contains(r"""^\[(\]|["'{\[]|-?[\d.]+(\]|, ?\d))""").all()
     ):
@@ -168,7 +209,7 @@ def _read_text(values: pl.Series) -> ColumnRole:
         return Unusable.DATE
     if median(map(len, distinct)) > MAX_CATEGORY_LENGTH:
         return Unusable.TEXT
-    if 2 * len(distinct) < _FEWEST_TO_JUDGE:
+    if 2 * len(distinct) < FEWEST_TO_JUDGE:
         return InferredFeature("nominal")
     counts = values.unique_counts().to_numpy()
     if median(len(text.split()) for text in distinct) >= _WORDS_IN_PROSE and np.median(counts) < 2:
@@ -179,4 +220,4 @@ def _read_text(values: pl.Series) -> ColumnRole:
 def _seldom_repeat(counts: NDArray[np.integer]) -> bool:
     rows = int(counts.sum())
     useful = counts[counts >= max(2, rows / _RAREST_USEFUL)].sum()
-    return bool(rows >= _FEWEST_TO_JUDGE and useful < _LEAST_USEFUL_SHARE * rows)
+    return bool(rows >= FEWEST_TO_JUDGE and useful < _LEAST_USEFUL_SHARE * rows)

@@ -47,7 +47,7 @@ def find_entities(inferred: InferredSchema, taken: Collection[str]) -> list[str]
     ranks = {}
     for name, role in inferred.readings.items():
         kind = role.type if isinstance(role, InferredFeature) else role
-        if name in taken or name.lower() in ("", ID_COLUMN):
+        if name in taken or inferred.sample.own_name(name).lower() in ("", ID_COLUMN):
             continue
         values, named = inferred.sample.values(name), names_an_entity(name)
         whole = kind == "numeric" and named and not np.nan_to_num(as_numbers(values) % 1).any()

@@ -11,6 +11,7 @@ from driftline.autoconfig.target import ranked
 from driftline.decoding.frames import nameless
 from driftline.kernels.types import Floats
 from driftline.records.schema import FeatureType, SupervisedSchema
+from driftline.sources.source import ID_COLUMN
 
 _MOST_ROWS = 10_000
 _MOST_CELLS = 500_000
@@ -23,6 +24,7 @@ _VARIANCE_LEFT = 0.0002
 _MOST_TERMS = 6
 _WIDEST_SUM = 200
 _MOST_MISSING = 0.1
+_MOST_REPEATS, _LABELS_AN_ID = 0.1, 1.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +48,8 @@ def find_leaks(sample: TableSample, schema: SupervisedSchema) -> list[Leak]:
     regression = schema.target.task == "regression"
     column = nameless(sample.frame.get_column(schema.target.name))
     in_order = as_numbers(column) if regression else _codes(column)
-    labelled = np.flatnonzero(column.is_not_null().to_numpy() & ~np.isnan(in_order))
+    present = column.is_not_null().to_numpy() | (schema.target.default is not None)
+    labelled = np.flatnonzero(present & ~np.isnan(in_order) & sample.fresh_rows(schema.target.name))
     most = min(_MOST_ROWS, _MOST_CELLS // len(schema.features))
     rows = np.random.default_rng(0).permutation(labelled)[:most]
     if len(rows) < _FEWEST_ROWS:
@@ -64,6 +67,26 @@ def find_leaks(sample: TableSample, schema: SupervisedSchema) -> list[Leak]:
     logs = {name: _log(values) for name, values in rest.items()}
     terms = _terms_of_sum(rest, labels) or _terms_of_sum(logs, _log(labels))
     return [leak for leak in (Leak(tuple(alone)), Leak(terms, together=True)) if leak.features]
+
+
+def repeated_ids_warning(sample: TableSample, target: str) -> str | None:
+    """If rows are versions of one another, as flattened change records are, with one label."""
+    ids = next(
+        (name for name in sample.columns if sample.own_name(name).lower() == ID_COLUMN), None
+    )
+    if ids in (None, target) or sample.updates is not None:
+        return None
+    pairs = pl.DataFrame({"id": sample.frame[ids], "label": sample.frame[target]}).drop_nulls()
+    repeats = pairs.height - pairs.n_unique()
+    if (
+        repeats < max(_FEWEST_ROWS, _MOST_REPEATS * pairs.height)
+        or pairs.n_unique() > _LABELS_AN_ID * pairs["id"].n_unique()
+    ):
+        return None
+    return (
+        f"{repeats:,} of {pairs.height:,} rows repeat an earlier row's {ids!r} and label, so "
+        "scores will flatter. If they are updates, keep Debezium's envelope, with `before`."
+    )
 
 
 def _comparable(column: pl.Series, kind: FeatureType) -> Floats:

@@ -28,6 +28,12 @@ _OUTCOMES = {
     *("outcome", "verdict", "decision", "fraudulent", "disputed", "refunded", "clicked"),
     *("converted", "purchased", "churned", "defaulted", "survived", "approved"),
 }
+# What connectors and frames add to a row. Other names merely suggest that they are no outcome.
+_ADDED = re.compile(r"__[a-z]|_(airbyte|fivetran|sdc|ab_cdc|hoodie|dlt|kafka)_|unnamed: \d+$")
+_BOOKKEEPING = re.compile(
+    r"[_@$]|(meta|metadata|headers|kafka)(\.|$)|kafka_"
+    r"|(index|level_0|row_?(nr|num|number)|offset|partition|topic|(schema_?)?version)$"
+)
 
 
 def words(name: str) -> list[str]:
@@ -59,6 +65,20 @@ def names_an_entity(name: str) -> bool:
 
 def names_a_quantity(name: str) -> bool:
     return not _QUANTITIES.isdisjoint(words(name))
+
+
+def names_metadata(name: str) -> bool:
+    """Whether a tool added the field, as with `__deleted` or `Unnamed: 0`."""
+    return bool(_ADDED.match(name.lower())) and not label_likeness(name)
+
+
+def names_bookkeeping(name: str) -> bool:
+    return bool(_BOOKKEEPING.match(name.lower()))
+
+
+def names_a_date(name: str) -> bool:
+    own = words(name.rpartition(".")[2])
+    return ("date" in own or own[-1] in ("day", "on")) and "per" not in own
 
 
 def names_a_time(name: str) -> bool:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from driftline.autoconfig.columns import ColumnRole, InferredFeature, Unusable, read_column
 from driftline.autoconfig.sample import ColumnChoices, TableSample
-from driftline.autoconfig.target import ChosenTarget, choose_target, infer_task
+from driftline.autoconfig.target import ChosenTarget, choose_target, default_label, infer_task
 from driftline.config.base import validated
 from driftline.errors import ConfigError, InputError
+from driftline.records.categories import category_text
 from driftline.records.schema import MAX_FEATURES, Schema, SupervisedSchema, Task
 from driftline.sources.source import ID_COLUMN
 
@@ -43,7 +44,8 @@ def infer(sample: TableSample, choices: ColumnChoices, labelled: bool = True) ->
             f"{sample.name} has no column that can be predicted{_causes(readings)}. "
             "Name one with --target, or find association rules with --learner armga."
         )
-    return conclude(sample, readings, target, chosen_task(choices), choices)
+    default = default_label(sample, target.name)
+    return conclude(sample, readings, target, chosen_task(choices), choices, default)
 
 
 def holds_only_baskets(sample: TableSample, choices: ColumnChoices) -> bool:
@@ -93,6 +95,7 @@ def conclude(
     target: ChosenTarget,
     task: tuple[Task, str] | None,
     choices: ColumnChoices,
+    default: str | None,
 ) -> InferredSchema:
     """Make the schema for a chosen target. Without `task`, the sample must hold the target."""
     readings = {name: reading for name, reading in readings.items() if name != target.name}
@@ -100,7 +103,7 @@ def conclude(
         readings |= {
             name: InferredFeature(sample.columns[name], f"{why}, kept for want of another feature")
             for name, why in readings.items()
-            if why in _LAST_RESORTS and name.lower() != ID_COLUMN
+            if why in _LAST_RESORTS and sample.own_name(name).lower() != ID_COLUMN
         }
     features = {name: each for name, each in readings.items() if isinstance(each, InferredFeature)}
     if not features:
@@ -112,9 +115,16 @@ def conclude(
             f"{sample.name} has {len(features):,} features; the limit is {MAX_FEATURES:,}."
         )
     kind, why = task or infer_task(sample, target.name, features)
+    if choices.classes and default not in map(category_text, choices.classes):
+        default = None
     settings = {
         "features": {name: feature.type for name, feature in features.items()},
-        "target": {"name": target.name, "task": kind, "classes": choices.classes or None},
+        "target": {
+            "name": target.name,
+            "task": kind,
+            "classes": choices.classes or None,
+            "default": default,
+        },
         "history": {} if choices.time and not choices.entities else None,
     }
     return InferredSchema(

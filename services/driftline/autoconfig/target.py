@@ -6,10 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.autoconfig.columns import ColumnRole, InferredFeature, Unusable, as_numbers
-from driftline.autoconfig.names import label_likeness, names_an_id
+from driftline.autoconfig.columns import (
+    FEWEST_TO_JUDGE,
+    ColumnRole,
+    InferredFeature,
+    Unusable,
+    as_numbers,
+    counts_rows,
+)
+from driftline.autoconfig.names import label_likeness, names_an_id, names_bookkeeping
 from driftline.autoconfig.sample import TableSample
-from driftline.records.schema import MAX_CLASSES, Task
+from driftline.records.categories import category_text, opposite_of, truth_of
+from driftline.records.schema import MAX_CLASSES, Target, Task
 
 # A numeric target with more distinct values than this is taken for a quantity.
 FEW_WHOLE_NUMBERS = 20
@@ -40,6 +48,7 @@ def choose_target(sample: TableSample, readings: Mapping[str, ColumnRole]) -> Ch
     names = [name for name, reading in readings.items() if _can_be_target(sample, name, reading)]
     if not names:
         return None
+    names = [name for name in names if _may_be_an_outcome(sample, name)] or names
     likeliest = max(reversed(names), key=lambda name: _likeness(name, sample))
     if sample.events and _likeness(likeliest, sample):
         return ChosenTarget(likeliest, "it is named like a label")
@@ -51,14 +60,42 @@ def choose_target(sample: TableSample, readings: Mapping[str, ColumnRole]) -> Ch
 
 
 def _likeness(name: str, sample: TableSample) -> int:
-    is_coordinate = name.lower() == "y" and {"x", "X"} & sample.columns.keys()
-    return 0 if is_coordinate and name != list(sample.columns)[-1] else label_likeness(name)
+    own = sample.own_name(name)
+    is_coordinate = own.lower() == "y" and {"x", "X"} & set(map(sample.own_name, sample.columns))
+    return 0 if is_coordinate and name != list(sample.columns)[-1] else label_likeness(own)
+
+
+def _may_be_an_outcome(sample: TableSample, name: str) -> bool:
+    """False for a constant, a row's number and bookkeeping, unless it is named like a label."""
+    if _likeness(name, sample) or default_label(sample, name):
+        return True
+    values = sample.values(name)
+    if len(values) >= FEWEST_TO_JUDGE and (
+        values.n_unique() == 1 or (values.dtype.is_integer() and counts_rows(as_numbers(values)))
+    ):
+        return False
+    return not names_bookkeeping(sample.own_name(name))
+
+
+def default_account(target: Target) -> str:
+    return (
+        f"{target.name!r} shows one class only, so a record without it is taken for "
+        f"{target.default!r}, which some encoders leave out."
+    )
+
+
+def default_label(sample: TableSample, target: str) -> str | None:
+    """`false` for a target that is only ever `true` or absent, and likewise for `1` and `yes`."""
+    if not sample.frame[target].has_nulls():
+        return None
+    classes = [category_text(value) for value in sample.values(target).unique().head(4).to_list()]
+    return opposite_of(classes[0]) if set(map(truth_of, classes)) == {True} else None
 
 
 def _can_be_target(sample: TableSample, name: str, reading: ColumnRole) -> bool:
     if isinstance(reading, InferredFeature):
         return reading.type != "timestamp"
-    if reading is Unusable.IGNORED or names_an_id(name):
+    if reading in (Unusable.IGNORED, Unusable.ENVELOPE, Unusable.METADATA) or names_an_id(name):
         return False
     # A file's first rows may have no labels yet.
     unlabelled = reading is Unusable.EMPTY and not sample.from_topic

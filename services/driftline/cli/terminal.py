@@ -37,6 +37,8 @@ def warn_of_unreadable_cells(source: "Source") -> None:
         print(notice, file=sys.stderr)
     if source.skipped:
         print(f"Warning: skipped {source.skipped:,} line(s) with no JSON object.", file=sys.stderr)
+    if source.deletions:
+        print(f"Skipped {source.deletions:,} delete(s) and tombstone(s).", file=sys.stderr)
 
 
 def warn_of_lookalikes(source: "Source") -> None:
@@ -55,6 +57,8 @@ def warn_of_useless_columns(source: "Source", schema: "Schema") -> None:
 
 
 def warn_of_unlearned_rows(trial: "Trial") -> None:
+    from driftline.model.metrics.values import sole_class_warning
+
     joins = [status for shard in trial.shards if (status := shard.join_status())]
     notices = [ADVICE[problem] for status in joins for problem in status.problems]
     if repeated := sum(status.events["repeated"] for status in joins):
@@ -63,6 +67,7 @@ def warn_of_unlearned_rows(trial: "Trial") -> None:
         untimed = "Without --time, each row takes one millisecond of labels.wait."
         cause = "The rows end before labels.wait does." if trial.layout.time_column else untimed
         notices.append(f"Nothing was learned. {cause}")
+    notices += [sole_class_warning(m.sole_class) for m in trial.labelled_shards if m.sole_class]
     if trial.unroutable_rows:
         column = trial.layout.shard_by
         notices.append(f"Left out {trial.unroutable_rows:,} row(s) with no usable {column!r}.")

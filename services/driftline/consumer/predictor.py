@@ -15,6 +15,7 @@ from driftline.records.schema import Schema
 LOCK_SECONDS = 1.0
 # A request gives its key as a prediction's id would show it.
 _KEY_FORMAT: KeyFormat = "text"
+_NO_EVENT = Refusal(cause="not_an_object", detail="the record is a delete or a tombstone")
 
 Outcome = bytes | Refusal
 
@@ -48,7 +49,7 @@ class Predictor:
             outcomes.update(
                 zip(rows, self._answer(number, *_some(events, keys, rows)), strict=True)
             )
-        return [outcomes[index] for index in range(len(events))]
+        return [outcomes.get(index, _NO_EVENT) for index in range(len(events))]
 
     def _answer(
         self, number: int, events: Sequence[bytes], keys: Sequence[bytes | None]
@@ -66,7 +67,7 @@ class Predictor:
             finally:
                 shard.lock.release()
             outcomes = _refusals(decoded) | dict(zip(decoded.kept.tolist(), messages, strict=True))
-            return [outcomes[index] for index in range(len(events))]
+            return [outcomes.get(index, _NO_EVENT) for index in range(len(events))]
         return [Refusal(cause="unavailable", detail=shard)] * len(events)
 
     def _messages(self, shard: Shard, events: Decoded) -> list[bytes]:

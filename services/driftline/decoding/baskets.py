@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.decoding.values import RowErrors, read_categories, short_repr
+from driftline.decoding.wrappers import unwrapped
 from driftline.records.batch import MAX_BASKET_ITEMS, Baskets
 
 # Also one that is broken, but not an item such as `[new] shoes`.
@@ -55,6 +56,7 @@ def without_empty_items(
 
 
 def _as_list(value: Any, row: int, errors: RowErrors) -> Sequence[Any]:
+    value = unwrapped(value)
     items = _split(value) if isinstance(value, str) else [] if value is None else value
     if isinstance(items, set | frozenset):
         items = sorted(items, key=str)

@@ -2,15 +2,19 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
-from itertools import repeat
-from operator import attrgetter
-from typing import Any, ClassVar, NamedTuple, cast
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import attrgetter, length_hint
+from typing import Any, ClassVar, NamedTuple, NoReturn, cast
 
 import msgspec
 from msgspec.structs import astuple
 
 from driftline.decoding.limits import MAX_DEPTH, MAX_VALUE_BYTES, beyond_limits
+from driftline.decoding.nesting import Columns, FieldPaths, respelled, same_names
+from driftline.decoding.wrappers import SCHEMA, object_in_text
 from driftline.records.rejection import RejectionCause
 
 
@@ -50,30 +54,35 @@ TOO_LARGE = Unreadable("too_large", f"the record is larger than {MAX_VALUE_BYTES
 _TOO_DEEP = Unreadable("malformed_json", f"the record is nested more than {MAX_DEPTH} levels deep")
 # msgspec cannot name a struct's field with these.
 _UNFIT_FOR_STRUCT = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
+_MISSES_A_STRUCT, _MOST_KEYS = 256, 8192
+_parse = msgspec.json.decode
+_split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class ParsedFields(NamedTuple):
     """The fields of the readable records, and the indexes of the others."""
 
-    cells: list[Any]  # the values of the keys, record after record
+    columns: Columns  # by key
     unreadable: dict[int, Unreadable]
     empty: list[int]
 
 
 class FieldParser:
-    """Picks `keys` out of each body, skipping other fields."""
+    """Picks the keys of `paths` out of each body, skipping other fields.
 
-    def __init__(self, keys: list[str]) -> None:
-        self._keys = keys
-        self._from_json: Callable[[bytes], msgspec.Struct] | None = None
-        if not any(map(_UNFIT_FOR_STRUCT.search, keys)):
-            renames = {f"field{at}": key for at, key in enumerate(keys)}
-            fields = [(field, Any, None) for field in renames]
-            record = msgspec.defstruct("Record", fields, rename=renames, gc=False)
-            self._from_json = msgspec.json.Decoder(record).decode
+    JSON is read into a struct that lists the keys of earlier records, and refuses any other. So
+    only a record with a new key is searched for one in another letter case. Both ways agree.
+    """
+
+    def __init__(self, paths: FieldPaths) -> None:
+        self._paths, self._keys = paths, paths.keys
+        self._unparsed = {SCHEMA} if paths.reads_connect_schema else set()
+        self._decode: Callable[[bytes], Any] = _refuse
+        self._cells: Callable[[Any], Iterable[Any]] = astuple
+        self._misses, self._seen = 0, Counter[str]()  # records that did not fit, and their keys
 
     def parse(self, bodies: Sequence[Body]) -> ParsedFields:
-        kinds = set(map(type, bodies)) if bodies and type(bodies[0]) is not bytes else set()
+        kinds = set(map(type, bodies))
         read = kinds - {Unreadable, type(None)}
         if len(read) == 1 and issubclass(kind := read.pop(), dict | Row):
             if len(kinds) == 1:
@@ -83,43 +92,98 @@ class FieldParser:
                 {index: body for index, body in enumerate(bodies) if type(body) is Unreadable},
                 [index for index, body in enumerate(bodies) if body is None],
             )
-        cells, unreadable, empty = parsed = ParsedFields([], {}, [])
-        from_json = self._from_json
-        for index, body in enumerate(within_limits(bodies)):
-            if isinstance(body, dict):
-                cells += map(body.get, self._keys)
-                continue
-            if not body:
-                empty.append(index)
-                continue
+        limited: Sequence[Any] = within_limits(bodies)
+        plain = kinds == {bytes} and limited is bodies and all(map(bytes.isascii, limited))
+        cells, unreadable, empty, rest = list[Any](), {}, [], iter(limited)
+        while True:
             try:
-                if from_json and type(body) is bytes:
-                    # msgspec checks the encoding of bytes only in the fields that it keeps.
-                    if not body.isascii():
-                        body.decode()
-                    try:
-                        cells += astuple(from_json(body))
-                    except msgspec.DecodeError:
-                        cells += astuple(from_json(_without_nans(body)))
-                    continue
+                # One loop in C, as far as the next record that does not fit.
+                structs = map(self._decode, rest if plain else map(_checked, rest))
+                cells.extend(chain.from_iterable(map(self._cells, structs)))
+                break
             except (ValueError, RecursionError):
-                pass  # whole_object reads more, and says what is wrong with the rest.
-            if isinstance(found := whole_object(body), Unreadable):
+                index = len(limited) - length_hint(rest) - 1
+            if (body := limited[index]) is None or body == b"":
+                empty.append(index)
+            elif isinstance(found := self._read_slowly(body), Unreadable):
                 unreadable[index] = found
             else:
-                cells += map(found.get, self._keys)
-        return parsed
+                cells += found
+        columns = {key: cells[at :: len(self._keys)] for at, key in enumerate(self._keys)}
+        return ParsedFields(columns, unreadable, empty)
 
-    def _by_column(self, bodies: Sequence[Any]) -> list[Any]:
-        """The cells of bodies that are already read, and all of one type."""
-        width = len(self._keys)
-        cells: list[Any] = [None] * (width * len(bodies))
-        for at, key in enumerate(self._keys):
-            if not isinstance(bodies[0], Row):
-                cells[at::width] = map(dict.get, bodies, repeat(key))
-            elif slot := bodies[0].slots.get(key):
-                cells[at::width] = map(attrgetter(slot), bodies)
-        return cells
+    def _read_slowly(self, body: Any) -> Iterable[Any] | Unreadable:
+        # Where this fails, whole_object reads more, and says what is wrong with the rest.
+        with suppress(ValueError, RecursionError):
+            if (strict := _without_nans(_checked(body))) != body:
+                with suppress(msgspec.DecodeError):
+                    return self._cells(self._decode(strict))
+            try:
+                fields = _split(body)
+            except msgspec.DecodeError:
+                fields = _split(strict)
+            self._learn_keys(fields.keys())
+            raws = zip(self._keys, map(respelled(fields, self._keys).get, self._keys), strict=True)
+            return [raw if key in self._unparsed else raw and _parse(raw) for key, raw in raws]
+        if isinstance(whole := whole_object(body), Unreadable):
+            return whole
+        return map(respelled(whole, self._keys).get, self._keys)
+
+    def _learn_keys(self, latest: Collection[str]) -> None:
+        """Now and then, make a struct anew. msgspec looks for its fields in their order."""
+        if len(self._seen) > _MOST_KEYS:
+            self._seen.clear()
+        self._seen.update(latest)
+        self._misses += 1
+        if self._misses % _MISSES_A_STRUCT != 1:
+            return
+        spelled = {key: own for own, key in same_names(latest, self._keys).items()}
+        wanted = {spelled.get(key, key): key for key in self._keys}
+        usual = chain(latest, (key for key, count in self._seen.items() if count > 1), wanted)
+        listed = dict.fromkeys(k for k in usual if k in wanted or not self._paths.resembles(k))
+        if any(map(_UNFIT_FOR_STRUCT.search, listed)):
+            return
+        slots = {key: f"field{at}" for at, key in enumerate(listed)}
+        parsed = {own for own, key in wanted.items() if key not in self._unparsed}
+        struct = msgspec.defstruct(
+            "Record",
+            [(slot, Any if key in parsed else msgspec.Raw, None) for key, slot in slots.items()],
+            rename={slot: key for key, slot in slots.items()},
+            gc=False,
+            forbid_unknown_fields=True,
+        )
+        self._decode = msgspec.json.Decoder(struct).decode
+        self._cells = _getter([slots[own] for own in wanted])
+
+    def _by_column(self, bodies: Sequence[Any]) -> Columns:
+        """The columns of bodies that are already read, and all of one type."""
+        if not isinstance(bodies[0], Row):
+            return self._paths.pick(bodies)
+        slots = respelled(bodies[0].slots, self._keys)
+        return {
+            key: list(map(attrgetter(slots[key]), bodies)) if key in slots else [None] * len(bodies)
+            for key in self._keys
+        }
+
+
+def _getter(slots: list[str]) -> Callable[[Any], Iterable[Any]]:
+    """As `attrgetter`, which gives no tuple for fewer than two."""
+    if len(slots) > 1:
+        return attrgetter(*slots)
+    return lambda struct: [getattr(struct, slot) for slot in slots]
+
+
+def _refuse(body: bytes) -> NoReturn:
+    raise msgspec.DecodeError
+
+
+def _checked(body: Body) -> bytes:
+    """Raises ValueError unless it is UTF-8. msgspec checks only the fields that it parses."""
+    if type(body) is not bytes:
+        raise ValueError
+    if not body.isascii():
+        body.decode()
+    return body
 
 
 def within_limits(bodies: Sequence[Body]) -> Sequence[Body]:
@@ -146,7 +210,9 @@ def whole_object(
         value = parse_leniently(body)
     if isinstance(value, dict | Unreadable):
         return value
-    return Unreadable("not_an_object", "the record is JSON, but not an object")
+    # Some producers encode twice.
+    inner = object_in_text(value)
+    return inner or Unreadable("not_an_object", "the record is JSON, but not an object")
 
 
 def _without_nans(payload: bytes) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftline.decoding.baskets import read_baskets
-from driftline.decoding.timestamps import read_instants, split_instants
+from driftline.decoding.timestamps import read_timestamps, split_instants
 from driftline.decoding.values import (
     RowErrors,
     key_errors,
@@ -19,6 +19,7 @@ from driftline.decoding.values import (
 )
 from driftline.kernels.types import Floats
 from driftline.records.batch import Baskets, Batch, clip_extremes
+from driftline.records.categories import Label, category_code, category_text, spellings_of
 from driftline.records.schema import FeatureType, Schema, Target, all_columns, columns_of
 
 Names = dict[float, str]
@@ -48,7 +49,7 @@ def read_cells(
     if kind == "numeric":
         return read_numbers(cells, outs[0]), None
     if kind == "timestamp":
-        errors = read_instants(cells, outs[0])
+        errors = read_timestamps(cells, outs[0])
         split_instants(outs[0], outs[1], names)
         return errors, None
     if kind == "entity":
@@ -85,11 +86,40 @@ def read_target(
     labels: Any, target: Target, out: Floats, names: Names, read: ColumnReader = read_cells
 ) -> RowErrors:
     """Fill `out` with quantities, or with the codes of classes."""
-    if target.task != "regression":
-        return read("nominal", labels, [out], names)[0] | label_errors(out, names, target)
-    errors, _ = read("numeric", labels, [out], names)
-    clip_extremes(out)
+    if target.task == "regression":
+        errors, _ = read("numeric", labels, [out], names)
+        clip_extremes(out)
+    else:
+        errors, _ = read("nominal", labels, [out], names)
+        if target.classes and len(target.classes) == 2:
+            _spell_as_declared(out, target.classes, names)
+        errors |= label_errors(out, names, target)
+    if target.default is not None:
+        out[np.isnan(out)] = _code_of_default(target.default, target, names)
     return errors
+
+
+def code_of_label(label: Label, target: Target, names: Names) -> float:
+    """A config's label as a Batch's target. Raises ValueError if it cannot be one."""
+    code = np.empty(1)
+    given = label if target.task == "regression" else category_text(label)
+    errors = read_target([given], target.without_default(), code, names)
+    if errors or np.isnan(code[0]):
+        raise ValueError(errors.get(0, "it is empty"))
+    return float(code[0])
+
+
+def _code_of_default(default: str, target: Target, names: Names) -> float:
+    return float(default) if target.task == "regression" else category_code(default, names)
+
+
+def _spell_as_declared(codes: Floats, classes: tuple[str, ...], names: Names) -> None:
+    """Read `1` as `true`, if that is how the class is declared, and so on."""
+    declared = [category_code(name, names) for name in classes]
+    if declared[1] not in spellings_of(declared[0]):
+        for code in declared:
+            for other in spellings_of(code)[1:]:
+                codes[codes == other] = code
 
 
 @lru_cache(maxsize=64)

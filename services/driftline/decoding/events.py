@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,17 @@ from numpy.typing import NDArray
 
 from driftline.decoding.bodies import Body, FieldParser
 from driftline.decoding.builder import build_batch
+from driftline.decoding.changes import (
+    envelope_fields,
+    forget_repeated_labels,
+    operation_field,
+    rowless,
+)
 from driftline.decoding.keys import EXPECTED_KEYS, RECORD_KEY, KeyFormat, key_values
-from driftline.decoding.nesting import dotted_column, dotted_splits
-from driftline.decoding.timestamps import read_event_times
-from driftline.decoding.values import RowErrors, short_repr
+from driftline.decoding.nesting import Columns, FieldPaths
+from driftline.decoding.timestamps import DAYS_AS_EVENT_TIME, are_like_days, read_event_times
+from driftline.decoding.values import RowErrors, short_repr, warn_once
+from driftline.decoding.wrappers import PAYLOAD, SCHEMA, unwrapped
 from driftline.records.batch import Batch
 from driftline.records.categories import category_text
 from driftline.records.rejection import RejectionCause
@@ -43,7 +49,7 @@ class Decoded:
     kept: NDArray[np.intp]  # each row's index in payloads
     ids: list[str] | None  # each row's id; None without an id field
     rejects: list[Reject]  # in order, one for each bad record
-    skipped: int  # tombstones and empty values
+    skipped: int  # tombstones, empty values and deletes
     times: NDArray[np.int64] | None = None  # each row's event time; None without a time field
 
     def __getitem__(self, rows: NDArray[np.intp]) -> "Decoded":
@@ -61,7 +67,11 @@ class Decoded:
 
 
 class Decoder:
-    """Turns records into a Batch, one object for each row. No bytes make `decode` raise."""
+    """Turns records into a Batch, one object for each row. No bytes make `decode` raise.
+
+    Args:
+        are_events: false for labels, where one that an update repeats is for the join to find.
+    """
 
     def __init__(
         self,
@@ -70,28 +80,32 @@ class Decoder:
         labelled: bool = True,
         key_format: KeyFormat = "auto",
         time_field: str | None = None,
+        are_events: bool = True,
     ) -> None:
         self._schema, self._labelled, self._time_field = schema, labelled, time_field
         self._id_field, self._key_format = id_field, key_format
-        wanted = [*sorted(schema.features), *([schema.target.name] if schema.target else [])]
+        wanted = sorted(schema.field_names)
         if id_field and id_field != RECORD_KEY:
             wanted.append(id_field)
         if time_field:
             wanted.append(time_field)
-        parents = [parent for name in wanted for parent, _ in dotted_splits(name)]
-        self._keys = list(dict.fromkeys(wanted + parents))
-        self._parser = FieldParser(self._keys)
+        self._operation, self._drops_repeats = operation_field(wanted), labelled and are_events
+        self._paths = FieldPaths([*wanted, *envelope_fields(wanted)])
+        self._parser = FieldParser(self._paths)
 
     def decode(self, payloads: Sequence[Body], keys: Sequence[Body] = ()) -> Decoded:
         """Decode the values. `keys` are needed only where they are the ids."""
-        cells, unreadable, empty = self._parser.parse(payloads)
+        picked, unreadable, empty = self._parser.parse(payloads)
         rejects = [Reject(index, *error) for index, error in unreadable.items()]
         kept = np.arange(len(payloads))
         if empty or unreadable:
             kept = np.delete(kept, [*empty, *unreadable])
-        width = len(self._keys)
-        columns = {key: cells[at::width] for at, key in enumerate(self._keys)}
-        column = partial(dotted_column, columns.__getitem__)
+        columns = self._paths.resolve(picked)
+        if deletions := self._deletions(picked, columns):
+            rows = np.delete(np.arange(len(kept)), deletions).tolist()
+            columns = {name: [cells[row] for row in rows] for name, cells in columns.items()}
+            kept = kept[rows]
+        column = columns.__getitem__
         errors: dict[int, tuple[RejectionCause, str]] = {}  # the first of each row
 
         def note(cause: RejectionCause, name: str, found: RowErrors) -> None:
@@ -108,11 +122,24 @@ class Decoder:
             note("bad_id", self._id_field, found)
         labels = column(target.name) if target and self._labelled else None
         batch = build_batch(self._schema, len(kept), column, labels, note_column)
+        if self._drops_repeats:
+            forget_repeated_labels(batch, self._schema, column)
         times = None
         if self._time_field:
             times, found = read_event_times(column(self._time_field))
             note("bad_time", self._time_field, found)
-        return Decoded(batch, kept, ids, rejects, len(empty), times).without(errors)
+            if are_like_days(times / 1000):
+                warn_once(f"{self._time_field!r} {DAYS_AS_EVENT_TIME}")
+        skipped = len(empty) + len(deletions)
+        return Decoded(batch, kept, ids, rejects, skipped, times).without(errors)
+
+    def _deletions(self, picked: Columns, columns: Columns) -> list[int]:
+        """The rows that are a change record's delete, or a tombstone in Connect's envelope."""
+        rows = rowless(columns, self._operation) if self._operation else []
+        if self._paths.reads_connect_schema and None in picked[PAYLOAD]:
+            pairs = enumerate(zip(picked[SCHEMA], picked[PAYLOAD], strict=True))
+            rows += [row for row, (schema, payload) in pairs if schema and payload is None]
+        return rows
 
     def _key_ids(self, keys: Sequence[Body], kept: NDArray[np.intp]) -> tuple[list[str], RowErrors]:
         values = key_values([keys[index] for index in kept.tolist()], self._key_format)
@@ -141,6 +168,7 @@ def read_ids(values: list[Any]) -> tuple[list[str], RowErrors]:
 
 def _id_text(value: object) -> str:
     """Empty if `value` cannot be an id."""
+    value = unwrapped(value)
     if type(value) is float:
         return category_text(value) or ""
     return str(value) if type(value) in (int, str) else ""

@@ -1,6 +1,6 @@
 """polars frames as Batches."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from driftline.decoding.baskets import without_empty_items
 from driftline.decoding.builder import ErrorHandler, build_batch, read_cells
+from driftline.decoding.changes import forget_repeated_labels
+from driftline.decoding.nesting import same_names
 from driftline.decoding.timestamps import read_event_times, split_instants
 from driftline.decoding.values import (
     RowErrors,
@@ -37,38 +39,41 @@ def batch_from_frame(
     on_errors: ErrorHandler = lambda name, errors, _: raise_first_error(name, errors),
 ) -> Batch:
     """Read each feature as declared, whatever its dtype. No target column means no labels."""
-    columns = dict(zip(frame.columns, frame.get_columns(), strict=True))
+    columns = _by_name(frame)
+    if not columns.keys() >= set(wanted := schema.field_names):
+        columns = _respelled(columns, wanted)
 
     def required(name: str) -> pl.Series:
-        if (column := _find(columns, name)) is None:
+        if (column := columns.get(name)) is None:
             known = [column.name for column in flat_columns(columns.values())]
             raise InputError(f"There is no column {name!r}. {suggestion(name, known)}")
         return column
 
-    labels = _find(columns, schema.target.name) if schema.target else None
-    return build_batch(schema, frame.height, required, labels, on_errors, _read_series)
+    labels = columns.get(schema.target.name) if schema.target else None
+    batch = build_batch(schema, frame.height, required, labels, on_errors, _read_series)
+
+    def cells(name: str) -> list[object]:
+        return [None] * frame.height if (found := _find(columns, name)) is None else found.to_list()
+
+    forget_repeated_labels(batch, schema, cells)
+    return batch
 
 
 def without_target(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     if schema.target is None or not has_column(frame, schema.target.name):
         return frame
-    columns = flat_columns(frame.get_columns())
-    return pl.DataFrame([column for column in columns if column.name != schema.target.name])
+    columns = list(flat_columns(frame.get_columns()))
+    names = same_names([column.name for column in columns], schema.field_names)
+    return pl.DataFrame([each for each in columns if names.get(each.name) != schema.target.name])
 
 
 def has_column(frame: pl.DataFrame, name: str) -> bool:
-    if "." not in name:
-        return name in frame.columns
-    return any(column.name == name for column in flat_columns(frame.get_columns()))
+    return name in frame.columns or _find(_by_name(frame), name) is not None
 
 
 def event_times(frame: pl.DataFrame, name: str) -> tuple[Integers, RowErrors]:
     """A column that the frame has, as `read_event_times` reads it."""
-    column = (
-        frame[name]
-        if name in frame.columns
-        else next(c for c in flat_columns(frame) if c.name == name)
-    )
+    column = frame[name] if name in frame.columns else _respelled(_by_name(frame), [name])[name]
     if isinstance(column.dtype, pl.Datetime | pl.Date) and not column.has_nulls():
         times = nameless(column).dt.epoch("ms").to_numpy(writable=True)
         if times.min(initial=0) >= 0:
@@ -91,11 +96,19 @@ def nameless(column: pl.Series) -> pl.Series:
     return column.alias("")
 
 
-def _find(columns: Mapping[str, pl.Series], name: str) -> pl.Series | None:
-    if name in columns:
-        return columns[name]
-    parents = (column for key, column in columns.items() if name.startswith(f"{key}."))
-    return next((field for field in flat_columns(parents) if field.name == name), None)
+def _by_name(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    return dict(zip(frame.columns, frame.get_columns(), strict=True))
+
+
+def _respelled(columns: dict[str, pl.Series], wanted: Iterable[str]) -> dict[str, pl.Series]:
+    """The columns and the fields inside them, with the wanted ones in the wanted letter case."""
+    flat = {field.name: field for field in flat_columns(columns.values())} | columns
+    names = same_names(flat, wanted)
+    return {names.get(name, name): column for name, column in flat.items()}
+
+
+def _find(columns: dict[str, pl.Series], name: str) -> pl.Series | None:
+    return columns[name] if name in columns else _respelled(columns, [name]).get(name)
 
 
 def _read_series(
@@ -123,7 +136,8 @@ def _read_series(
             codes = np.empty(len(items))
             _categories(items, codes, names)
             return {}, without_empty_items(lengths, codes, outs[0])
-    plain = column if kind == "items" else _scalars(column)
+    in_parts = kind == "timestamp" and dtype == pl.List
+    plain = column if kind == "items" or in_parts else _scalars(column)
     return read_cells(kind, plain.to_list(), outs, names)
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from driftline.decoding.bodies import BareValue
+from driftline.decoding.wrappers import PAYLOAD, is_connect_envelope, object_in_text, unwrapped
 
 # Where a config names the field of an id, this stands for the key.
 RECORD_KEY = "$key"
@@ -21,6 +22,10 @@ EXPECTED_KEYS: dict[KeyFormat, str] = {
 }
 
 _CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
+_UNUSUAL = re.compile(rb'[\x00-\x1f\x7f{"]')
+# How Connect's StringConverter writes a key of one field.
+_PRINTED_STRUCT = re.compile(rb"Struct\{\w+=([^,{}]+)\}")
+_LONGEST_JSON, _MOST_WRAPPINGS = 2**16, 8
 
 
 def key_values(keys: Sequence[Any], key_format: KeyFormat) -> list[str | None]:
@@ -30,7 +35,7 @@ def key_values(keys: Sequence[Any], key_format: KeyFormat) -> list[str | None]:
     """
     if key_format in ("auto", "text"):
         joined = b"".join(filter(None, keys))
-        if joined.isascii() and not _CONTROL.search(joined):
+        if joined.isascii() and not _UNUSUAL.search(joined):
             return [key.decode() if key else None for key in keys]
     read = _READERS[key_format]
     return [read(key) if key else None for key in keys]
@@ -53,18 +58,28 @@ def _binary(key: bytes) -> str:
 
 
 def _guessed(key: bytes) -> str:
+    if key.startswith((b"{", b'"')) and len(key) <= _LONGEST_JSON and (inner := _unframed(key)):
+        return inner
+    if printed := _PRINTED_STRUCT.fullmatch(key):
+        key = printed[1]
     return ("" if _CONTROL.search(key) else _text(key)) or _integer(key) or _binary(key)
 
 
 def _unframed(body: Any) -> str:
+    """The string or whole number that a key is, or that is the only field in it."""
     try:
         value = msgspec.json.decode(body) if isinstance(body, bytes) else body
     except (ValueError, RecursionError):
         return ""
-    if isinstance(value, BareValue):
-        value = value.value
-    elif isinstance(value, dict) and len(value) == 1:
-        (value,) = value.values()
+    value = value.value if isinstance(value, BareValue) else value
+    for _ in range(_MOST_WRAPPINGS):
+        value = unwrapped(object_in_text(value) or value)
+        if isinstance(value, dict) and is_connect_envelope(value):
+            value = value[PAYLOAD]
+        elif isinstance(value, dict) and len(value) == 1:
+            (value,) = value.values()
+        else:
+            break
     return str(value) if type(value) in (str, int) else ""
 
 

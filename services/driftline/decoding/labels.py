@@ -1,5 +1,6 @@
 """The records of a labels topic: an id, and the target unless every record means the same."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.decoding.bodies import Body
-from driftline.decoding.builder import read_target
+from driftline.decoding.builder import code_of_label
 from driftline.decoding.events import Decoded, Decoder
 from driftline.decoding.keys import KeyFormat
 from driftline.decoding.values import short_repr
 from driftline.errors import ConfigError
 from driftline.records.batch import Batch
-from driftline.records.categories import Label, category_text
+from driftline.records.categories import Label
 from driftline.records.metadata import NO_TIME
 from driftline.records.schema import SupervisedSchema, Target
 
@@ -30,7 +31,7 @@ class LabelDecoder:
             f"{short_repr(target.name)}: the label is missing, and labels.value is not set"
         )
         featureless = SupervisedSchema.model_construct(features={}, target=target)
-        self._decoder = Decoder(featureless, id_field, value is None, key_format)
+        self._decoder = Decoder(featureless, id_field, value is None, key_format, are_events=False)
 
     def decode(self, payloads: Sequence[Body], keys: Sequence[Body] = ()) -> Decoded:
         decoded = self._decoder.decode(payloads, keys)
@@ -71,9 +72,7 @@ def interleaved(
 
 def label_code(key: str, label: Label | None, target: Target, names: dict[float, str]) -> float:
     """The setting `labels.KEY` as a Batch's target. NaN if it is not set."""
-    code = np.empty(1)
-    given = label if target.task == "regression" else category_text(label)
-    errors = read_target([given], target, code, names)
-    if errors or (label is not None and np.isnan(code[0])):
-        raise ConfigError(f"labels.{key}: {errors.get(0, 'it is empty')}")
-    return float(code[0])
+    try:
+        return math.nan if label is None else code_of_label(label, target, names)
+    except ValueError as error:
+        raise ConfigError(f"labels.{key}: {error}") from None

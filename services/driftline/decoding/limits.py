@@ -19,13 +19,17 @@ def beyond_limits(bodies: Sequence[Sized | None]) -> tuple[list[int], list[int]]
     for index, body in enumerate(bodies):
         if body and len(body) > MAX_VALUE_BYTES:
             large.append(index)
-        elif type(body) is bytes and len(body) > 2 * MAX_DEPTH:
+        elif type(body) is bytes and len(body) > 2 * MAX_DEPTH and _may_nest(body):
             long[index] = body
     # Counting all their brackets at once clears nearly every record.
     openings = np.flatnonzero(np.frombuffer(b"".join(long.values()), np.uint8) | _CURLY == ord("{"))
     counts = np.diff(openings.searchsorted(np.cumsum([0, *map(len, long.values())])))
     suspects = np.fromiter(long, np.intp)[counts > MAX_DEPTH].tolist()
     return large, [index for index in suspects if _depth(long[index]) > MAX_DEPTH]
+
+
+def _may_nest(json: bytes) -> bool:
+    return json.find(b"{", 1) >= 0 or json.find(b"[") >= 0
 
 
 def _depth(json: bytes) -> int:

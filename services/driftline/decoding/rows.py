@@ -3,19 +3,23 @@
 import math
 import sys
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
+from itertools import repeat
+from operator import contains
+from types import NoneType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftline.decoding.builder import Names, build_batch, placed_features, read_cells, read_target
-from driftline.decoding.nesting import dotted_column, members
+from driftline.decoding.changes import envelope_fields, forget_repeated_labels
+from driftline.decoding.nesting import Columns, paths_of
 from driftline.decoding.values import raise_first_error
 from driftline.errors import InputError
 from driftline.records.batch import MAX_MAGNITUDE, Batch, clip_extremes
 from driftline.records.categories import MAX_CATEGORY_LENGTH, category_code
-from driftline.records.schema import FeatureType, Schema, Target
+from driftline.records.schema import FeatureType, Schema, SupervisedSchema, Target
 
 Dicts = Sequence[dict[str, Any]]
 
@@ -24,12 +28,26 @@ def batch_from_dicts(rows: Dicts, schema: Schema) -> Batch:
     """Read dicts as the service reads events: absent keys are missing, and others are ignored."""
     if len(rows) == 1:
         get = rows[0].get
-        cells = [values_in(rows, name)[0] if "." in name else get(name) for name in schema.features]
+        cells = [get(name) for name in schema.features]
+        if NoneType in map(type, cells) and paths_of(schema.field_names).may_hide_values(rows[0]):
+            columns = _columns(rows, schema.field_names)
+            cells = [columns[name][0] for name in schema.features]
         return _read_row(cells, schema)
     for number, row in enumerate(rows):
         if not isinstance(row, dict):
             raise InputError(f"Row {number} (counting from 0) is not a dict, but the first is.")
-    return build_batch(schema, len(rows), partial(values_in, rows))
+    return build_batch(schema, len(rows), _columns(rows, schema.field_names).__getitem__)
+
+
+def read_own_targets(rows: Dicts, schema: SupervisedSchema, batch: Batch) -> None:
+    """Fill the batch's targets with the labels that its dicts hold."""
+    name = schema.target.name
+    if "." not in name and all(map(contains, rows, repeat(name))):
+        read_targets([row[name] for row in rows], schema.target, batch)
+        return
+    columns = _columns(rows, (*schema.field_names, *envelope_fields(schema.field_names)))
+    read_targets(columns[name], schema.target, batch)
+    forget_repeated_labels(batch, schema, columns.__getitem__)
 
 
 class DictReader:
@@ -57,7 +75,13 @@ class DictReader:
 
 
 def values_in(rows: Dicts, name: str) -> list[Any]:
-    return dotted_column(lambda key: without_na(members(rows, key)), name)
+    if len(rows) == 1 and (value := rows[0].get(name)) is not None:
+        return without_na([value])
+    return _columns(rows, (name,))[name]
+
+
+def _columns(rows: Dicts, names: tuple[str, ...]) -> Columns:
+    return {name: without_na(cells) for name, cells in paths_of(names).read(rows).items()}
 
 
 def without_na(cells: list[Any]) -> list[Any]:
@@ -99,7 +123,7 @@ def read_targets(labels: list[Any], target: Target, batch: Batch) -> None:
     regression = target.task == "regression"
     if len(labels) == 1 and (regression or (target.task != "ordinal" and not target.classes)):
         plain = _plain(labels[0], "numeric" if regression else "nominal", batch.names)
-        if plain is not None:
+        if plain is not None and (target.default is None or plain == plain):
             batch.targets[0] = plain
             return
     errors = read_target(without_na(labels), target, batch.targets, batch.names)

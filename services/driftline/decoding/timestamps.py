@@ -9,12 +9,14 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftline.decoding.values import RowErrors, is_blank, short_repr
+from driftline.decoding.wrappers import unwrapped
 from driftline.records.categories import category_code
 from driftline.records.metadata import NO_TIME
 
@@ -23,6 +25,37 @@ UNIT_ENDS = (10**11, 10**14, 10**17, 10**20)
 # As seconds these are a few weeks of 1970; far more often they are a date such as 20240302.
 COMPACT_DATES = (19000101, 20991231)
 _LIKELY_SECONDS = (946_684_800, 4_102_444_800)  # the years 2000 to 2099
+# Smaller numbers count days: from 1970 or, past what would be 2050, as spreadsheets do.
+FIRST_DAY, FIRST_SHEET_DAY, END_OF_DAYS = -36_525, 29_221, 73_051
+SHEET_DAYS_TO_1970 = 25_569
+_DAY_OF_2000 = 10_957
+DAYS_AS_EVENT_TIME = (
+    "holds numbers that may be days, but an event's time takes them for seconds since 1970. "
+    "Save the column as dates."
+)
+
+# Each shape of a date that is not in ISO 8601, and what it may mean.
+DATE_FORMATS = {
+    r"\d{4}/\d\d?/\d\d?": ["%Y/%m/%d"],
+    r"\d\d?\.\d\d?\.\d{4}": ["%d.%m.%Y"],
+    r"\d\d?/\d\d?/\d{4}": ["%d/%m/%Y", "%m/%d/%Y"],
+    r"\d\d?/\d\d?/\d\d": ["%d/%m/%y", "%m/%d/%y"],
+    r"\d\d?-\d\d?-\d{4}": ["%d-%m-%Y", "%m-%d-%Y"],
+    r"\d\d?-[A-Z]{3}-\d{4}": ["%d-%m-%Y"],
+    r"\d\d?-[A-Z]{3}-\d\d": ["%d-%m-%y"],
+    r"\d\d? [A-Z]{3,9} \d{4}": ["%d %m %Y"],
+    r"[A-Z]{3,9} \d\d?, \d{4}": ["%m %d, %Y"],
+    r"[A-Z]{3,9} \d\d? \d{4}": ["%m %d %Y"],
+}
+_LOCAL_TIME = re.compile(
+    rf"(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? )?({'|'.join(DATE_FORMATS)})"
+    r"(?:[ T,]+(\d\d?):(\d\d)(:\d\d(?:\.\d+)?)?(?:\s?([AP])M)?(?: ?([+-]\d\d:?\d\d))?)?"
+)
+_MONTHS = (
+    *("JANUARY", "FEBRUARY", "MARCH", "APRIL", "MAY", "JUNE", "JULY", "AUGUST", "SEPTEMBER"),
+    *("OCTOBER", "NOVEMBER", "DECEMBER"),
+)
+_PRINTED_PARTS = re.compile(r"\[\d{4}(?:, ?\d{1,9}){2,6}\]")
 
 _EPOCH, _EPOCH_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _NUMBER = re.compile(r"([+-]?[0-9]{1,20})|[+-]?[0-9]+(?:[.,][0-9]*)?(?:E[+-]?[0-9]+)?")
@@ -41,8 +74,75 @@ def looks_like_timestamp(value: object) -> bool:
     seconds = _seconds(value)
     if seconds is None or math.isnan(seconds):
         return False
-    is_number = isinstance(value, int | float) or _NUMBER.fullmatch(str(value).strip().upper())
-    return not is_number or _LIKELY_SECONDS[0] <= seconds < _LIKELY_SECONDS[1]
+    return not _is_number(value) or _LIKELY_SECONDS[0] <= seconds < _LIKELY_SECONDS[1]
+
+
+def are_like_days(numbers: NDArray[np.float64]) -> bool:
+    """Whether all that are present could be day counts of this century."""
+    present = numbers[numbers >= 0]
+    return bool(len(present) and present.min() >= _DAY_OF_2000 and present.max() < END_OF_DAYS)
+
+
+def read_timestamps(values: Sequence[Any], out: NDArray[np.float64]) -> RowErrors:
+    """As `read_instants`, but a small number counts days.
+
+    An event's time does not read them so, since a stream's seconds may well count from 0.
+    """
+    errors = read_instants(values, out)
+    for row in np.flatnonzero((out >= FIRST_DAY) & (out < END_OF_DAYS)).tolist():
+        if _is_number(values[row]):
+            if (days := float(out[row])) >= FIRST_SHEET_DAY:
+                out[row] = round((days - SHEET_DAYS_TO_1970) * 86_400)
+            elif days.is_integer():
+                out[row] = days * 86_400
+    return errors
+
+
+def date_formats(text: str) -> list[str]:
+    """What a date in a local spelling may mean. Empty if the text is no such date."""
+    found = _LOCAL_TIME.fullmatch(text.upper())
+    return _formats_of(found[1]) if found else []
+
+
+def as_iso(text: str, date_format: str | None = None) -> str | None:
+    """A date in a local spelling, with any time, in ISO 8601. None if it is none.
+
+    Args:
+        date_format: which of `date_formats` holds. Without it, an ambiguous shape is no date.
+    """
+    if not (found := _LOCAL_TIME.fullmatch(text.upper())):
+        return None
+    day, hour, minute, second, half, offset = found.groups("")
+    if not (iso := _iso_day(day, date_format)) or not hour:
+        return iso
+    hours = int(hour) % 12 + 12 * (half == "P") if half else int(hour)
+    if int(hour) > (12 if half else 23) or minute > "59" or second[1:3] > "59":
+        return None
+    return f"{iso} {hours:02}:{minute}{second or ':00'}{offset}"
+
+
+def _formats_of(day: str) -> list[str]:
+    return next(formats for shape, formats in DATE_FORMATS.items() if re.fullmatch(shape, day))
+
+
+@lru_cache(maxsize=16_384)
+def _iso_day(day: str, date_format: str | None) -> str | None:
+    if len(formats := _formats_of(day)) > 1 and date_format not in formats:
+        return None
+    if name := re.search("[A-Z]+", day):  # strptime would read it in the process's language.
+        months = (str(at) for at, month in enumerate(_MONTHS, 1) if month.startswith(name[0]))
+        day = day.replace(name[0], next(months, "?"))
+    try:
+        return str(
+            datetime.strptime(day, formats[0] if len(formats) == 1 else str(date_format)).date()
+        )
+    except ValueError:
+        return None
+
+
+def _is_number(value: Any) -> bool:
+    value = unwrapped(value)
+    return isinstance(value, int | float) or bool(_NUMBER.fullmatch(str(value).strip().upper()))
 
 
 def read_event_times(values: Sequence[Any]) -> tuple[NDArray[np.int64], RowErrors]:
@@ -109,7 +209,21 @@ def _seconds(value: Any) -> float | None:
         return _since_epoch(value)
     if isinstance(value, date):
         return (value - _EPOCH.date()).total_seconds()
+    if isinstance(value, list | tuple):
+        return _from_parts(value)
+    if isinstance(value, dict) and (inner := unwrapped(value)) is not value:
+        return _seconds(inner)
     return math.nan if value is None else None
+
+
+def _from_parts(parts: Sequence[Any]) -> float | None:
+    """As Jackson writes a time: the year, month and day, and then up to the nanoseconds."""
+    if not 3 <= len(parts) <= 7 or set(map(type, parts)) != {int} or parts[0] < 1000:
+        return None
+    try:
+        return _since_epoch(datetime(*parts[:6], *(nanos // 1000 for nanos in parts[6:])))
+    except (ValueError, OverflowError):
+        return None
 
 
 def _since_epoch(moment: datetime) -> float:
@@ -125,10 +239,11 @@ def _from_unusual_text(text: str) -> float | None:
         return None
     if number := _NUMBER.fullmatch(text):
         return _from_number(int(text) if number[1] else float(text.replace(",", ".")))
+    if _PRINTED_PARTS.fullmatch(text):
+        return _from_parts(list(map(int, text[1:-1].split(","))))
+    text = _LEAP_SECOND.sub(":59", _ZONE_NAME.sub("", text))
     try:
-        return _since_epoch(
-            datetime.fromisoformat(_LEAP_SECOND.sub(":59", _ZONE_NAME.sub("", text)))
-        )
+        return _since_epoch(datetime.fromisoformat(as_iso(text) or text))
     except ValueError:
         return None
 

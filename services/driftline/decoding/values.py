@@ -1,13 +1,18 @@
 """Columns of plain Python values, read as declared. Frames and Kafka records share these rules."""
 
+import logging
 import math
+import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from datetime import datetime
-from typing import Any
+from functools import cache
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.decoding.wrappers import unwrapped
 from driftline.errors import InputError
 from driftline.records.batch import MAX_MAGNITUDE
 from driftline.records.categories import (
@@ -21,10 +26,27 @@ from driftline.records.schema import Target
 
 # What is wrong with each unreadable row, by its index.
 RowErrors = dict[int, str]
+DecimalMark = Literal[".", ","]
 
+_NUMBER = re.compile(
+    r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE
+)
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'\s])\d{3}(?:\1\d{3})*(?:\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}([.'\s])\d{3}(?:\1\d{3})*(?:,\d*)?"),
+}
+_BOOKKEEPERS_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,5}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=")
 _WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
 _BOOLEANS = {bool, np.bool_}
 _SHOWN_LENGTH = 60
+
+logger = logging.getLogger(__name__)
+
+
+@cache  # A file may be opened several times in one run, and a topic has many batches.
+def warn_once(message: str) -> None:
+    logger.warning(message)
 
 
 def short_repr(value: object) -> str:
@@ -61,17 +83,39 @@ def read_numbers(values: Sequence[Any], out: NDArray[np.float64]) -> RowErrors:
         numbers = [value if type(value) is float else _number(value) for value in values]
         out[:] = np.fromiter(numbers, np.float64, len(values))
         unread = (row for row, number in enumerate(numbers) if number is None)
-        return {row: f"{short_repr(values[row])} is not a number" for row in unread}
+        return {row: _not_a_number(values[row]) for row in unread}
     return {}
 
 
+def read_number(cell: str, mark: DecimalMark) -> float | None:
+    """The number in `cell`. `mark` settles whether `1,234` is about one or about a thousand."""
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
+    if negative := _BOOKKEEPERS_NEGATIVE.fullmatch(cell):
+        cell = f"-{negative[1] or negative[2]}"
+    if grouped := _GROUPED[mark].fullmatch(cell):
+        cell = cell.replace(grouped[1], "")
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def is_padded_base64(value: object) -> bool:
+    """Whether a value looks like a short run of bytes, such as one of Connect's decimals."""
+    return isinstance(value, str) and bool(_BASE64.fullmatch(value))
+
+
+def _not_a_number(value: object) -> str:
+    hint = ". If it is a Connect Decimal in base64, set the converter's decimal.format=NUMERIC"
+    return f"{short_repr(value)} is not a number{hint * is_padded_base64(value)}"
+
+
 def _number(value: Any) -> float | None:
+    value = unwrapped(value)
     try:
         return math.nan if value is None else float(value)
     except OverflowError:
         return MAX_MAGNITUDE if value > 0 else -MAX_MAGNITUDE
     except ValueError:
-        return _WORDS.get(value.strip().lower())
+        word = _WORDS.get(value.strip().lower())
+        return read_number(value, ".") if word is None and isinstance(value, str) else word
     except TypeError:
         return value.timestamp() if isinstance(value, datetime) and value.tzinfo else None
 
@@ -80,17 +124,23 @@ def read_categories(
     values: Sequence[Any], out: NDArray[np.float64], names: dict[float, str]
 ) -> RowErrors:
     """Fill `out` with category codes, hashing each distinct value once."""
-    errors = {}
-    kinds = set(map(type, values))
-    if not all(kind.__hash__ for kind in kinds):
+    errors: RowErrors = {}
+    try:
+        distinct = dict.fromkeys(values)
+    except TypeError:
+        values = list(map(unwrapped, values))
         nested = (row for row, value in enumerate(values) if not isinstance(value, Hashable))
         errors = {row: f"{short_repr(values[row])} is not a category" for row in nested}
         values = [None if row in errors else value for row, value in enumerate(values)]
-    if kinds & _BOOLEANS:  # As dictionary keys, True and 1 would be one category.
-        values = [category_text(value) if type(value) in _BOOLEANS else value for value in values]
+        distinct = dict.fromkeys(values)
+    if 0 in distinct or 1 in distinct:  # As dictionary keys, True and 1 would be one category.
+        kinds = set(map(type, values)) - {type(None), str}
+        if kinds & _BOOLEANS and kinds - _BOOLEANS:
+            values = [category_text(each) if type(each) in _BOOLEANS else each for each in values]
+            distinct = dict.fromkeys(values)
     codes = {}
     broken = set()
-    for value in dict.fromkeys(values):
+    for value in distinct:
         try:
             codes[value] = category_code(value, names)
         except UnicodeEncodeError:
@@ -145,7 +195,7 @@ def read_booleans(
 
 
 def _code(value: Any) -> float | None:
-    if isinstance(value, list | dict):
+    if isinstance(value := unwrapped(value), list | dict):
         return None
     text = category_text(value.strip() if isinstance(value, str) else value)
     return math.nan if text is None or is_blank(text) else _CODES.get(text.lower())

@@ -9,6 +9,7 @@ import numpy as np
 
 from driftline.autoconfig.sample import ColumnChoices
 from driftline.autoconfig.schema import InferredSchema
+from driftline.decoding.values import read_number
 from driftline.errors import ConfigError, InputError
 from driftline.evaluation.outputs import output_files
 from driftline.evaluation.protocols import Prequential, Protocol
@@ -25,8 +26,6 @@ from driftline.pipeline.warm_up import warm_up
 from driftline.records.categories import category_text
 from driftline.records.schema import Schema, Target
 from driftline.records.snapshot import parse_snapshot
-from driftline.sources.cleaning.cells import read_number
-from driftline.sources.formats.dates import refuse_day_numbers
 from driftline.sources.open import open_source
 from driftline.sources.source import ID_COLUMN, Source
 
@@ -176,7 +175,6 @@ def _open_for(schema: Schema, spec: str, rows: int | None, *keys: str | None) ->
         text.append(schema.target.name)
     source = _open(spec, rows, text)
     source.require_columns(schema.features)
-    refuse_day_numbers(source, (n for n, kind in schema.features.items() if kind == "timestamp"))
     return source
 
 

@@ -49,18 +49,30 @@ class PooledQuality:
             return hit_scores(np.sum(now, axis=0) - sum(earlier))
         pairs = zip(self._shards, earlier, strict=False)
         earlier = [shard.quality.in_present_classes(tally) for shard, tally in pairs]
-        sums = np.sum([tally.sums for tally in now], axis=0) - sum(tally.sums for tally in earlier)
+        gains = [
+            shard.quality.sums_since(tally)
+            for shard, tally in zip(self._shards, earlier, strict=False)
+        ]
+        sums = np.sum(gains or [tally.sums for tally in now], axis=0)
         if target.task == "regression":
             labels = sum(tally.labels for tally in now) - sum(tally.labels for tally in earlier)
             return regression_scores(labels, sums)
-        names = list(dict.fromkeys(name for shard in self._shards for name in shard.classes))
-        index = {name: number for number, name in enumerate(names)}
+        # Shards may have met a flag in different spellings.
+        first, *others = (shard.classes for shard in self._shards)
+        known = Classes(target, first)
+        index = {name: number for number, name in enumerate(first)}
+        names = list(first)
+        for name in (name for classes in others for name in classes if name not in index):
+            if (number := known.index_of(name)) is None:
+                number, names = len(names), [*names, name]
+                known = Classes(target, names)
+            index[name] = number
         confusion = np.zeros((len(names), len(names) + 1), np.int64)
         departed = np.zeros(len(names) + 1, np.int64)
         for sign, tallies in ((1, now), (-1, earlier)):
             for shard, tally in zip(self._shards, tallies, strict=False):
                 at = np.array([index[name] for name in shard.classes[: len(tally.confusion)]], int)
-                confusion[np.ix_(at, np.append(0, at + 1))] += sign * tally.confusion
-                departed[np.append(0, at + 1)] += sign * tally.departed
-        ranking = Classes(target, names).ranking if target.task == "ordinal" else None
+                np.add.at(confusion, np.ix_(at, np.append(0, at + 1)), sign * tally.confusion)
+                np.add.at(departed, np.append(0, at + 1), sign * tally.departed)
+        ranking = known.ranking if target.task == "ordinal" else None
         return class_scores(confusion, departed, sums, names, ranking)

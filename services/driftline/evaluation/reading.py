@@ -8,11 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftline.decoding.frames import batch_from_frame, without_target
-from driftline.decoding.values import RowErrors, first_error, raise_first_error
+from driftline.decoding.values import RowErrors, first_error, raise_first_error, warn_once
 from driftline.records.batch import Batch
 from driftline.records.schema import Schema
 from driftline.sources.cleaning.cells import MAX_STRAY_SHARE
-from driftline.sources.io.lines import warn_once
 from driftline.sources.source import Source
 
 

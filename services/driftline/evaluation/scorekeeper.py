@@ -18,7 +18,8 @@ class Scorekeeper:
 
     def __init__(self, schema: SupervisedSchema) -> None:
         self._schema = schema
-        self._classes = Classes(schema.target, list(schema.target.classes or ()))
+        acted_on = schema.decision.class_ if schema.decision else None
+        self._classes = Classes(schema.target, list(schema.target.classes or ()), acted_on)
         self.quality = MetricTracker(schema, self._classes)
 
     @property
@@ -45,8 +46,8 @@ class Scorekeeper:
             return errors
         shares = np.zeros((len(labels), len(self.classes)))
         for name, column in zip(predictions.classes, predictions.probabilities.T, strict=True):
-            if name in self.classes:
-                shares[:, self.classes.index(name)] = column
+            if (index := self._classes.index_of(name)) is not None:
+                shares[:, index] += column
         decided, known = None, predictions.classes_known
         if predictions.actions is not None:
             own = probabilities_of(self.quality.ranking.class_index, shares)

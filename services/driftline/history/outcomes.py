@@ -7,7 +7,7 @@ import numpy as np
 
 from driftline.history.features import rated_classes
 from driftline.kernels.types import Floats
-from driftline.records.categories import MAX_PLAIN_CODE, category_code
+from driftline.records.categories import MAX_PLAIN_CODE, category_code, same_classes
 from driftline.records.schema import Target
 
 _AFFIRMATIVE = frozenset(
@@ -38,7 +38,7 @@ class Outcomes:
             found = self._codes == targets
         else:
             # The first label is most likely of the usual class, unless it says "yes" itself.
-            found = ((targets == first_label) == (first_label in _AFFIRMATIVE))[None]
+            found = (same_classes(targets, first_label) == (first_label in _AFFIRMATIVE))[None]
         return np.where(np.isnan(targets), np.nan, found)
 
 

@@ -7,20 +7,19 @@ from typing import Any
 
 from driftline.autoconfig.columns import InferredFeature, Unusable
 from driftline.autoconfig.entities import find_entities, find_time, numbers_to_follow
-from driftline.autoconfig.leaks import find_leaks
+from driftline.autoconfig.leaks import find_leaks, repeated_ids_warning
 from driftline.autoconfig.sample import ColumnChoices, TableSample
 from driftline.autoconfig.schema import InferredSchema, holds_only_baskets, listed
-from driftline.autoconfig.target import ChosenTarget
+from driftline.autoconfig.surprises import CHANGE_RECORDS
+from driftline.autoconfig.target import ChosenTarget, default_account
 from driftline.broker.settings import ClientSettings, without_secrets
 from driftline.config.base import KeyPath, validated
 from driftline.consumer.config import ServiceConfig
 from driftline.evaluation.setup import learner_options
 from driftline.learners.registry import LearnerOptions
-from driftline.records.categories import category_text
+from driftline.records.categories import category_text, opposite_of
 from driftline.records.schema import Target
 from driftline.serdes.settings import ProtobufConfig
-
-OPPOSITES = {"1": "0", "true": "false", "yes": "no"}
 
 _BEST_LEARNER = "ensemble"
 _USUAL_WAIT = "7d"
@@ -79,7 +78,7 @@ class Draft:
         self.notes.append(f"Warning: {warning}")
 
     def add_reported_class(self, value: str, wait: str | None) -> None:
-        default = OPPOSITES.get(category_text(value) or "", f"not {value}")
+        default = opposite_of(category_text(value)) or f"not {value}"
         self.put("labels", "value", value, "what each record means")
         self.put("labels", "default", default, "what silence means")
         basis = "99% of the sampled labels came within this" if wait else "a guess"
@@ -109,8 +108,10 @@ class Draft:
         self.left_out |= {name: why for name, why in inference.left_out.items() if name != own_id}
         if target:
             self._add_history(inference, options.columns)
-        if self.left_out:
-            self.notes.append(f"Left out: {listed(self.left_out)}.")
+        if inference.sample.updates is not None:
+            self.notes.append(CHANGE_RECORDS)
+        if named := {n: why for n, why in self.left_out.items() if why is not Unusable.ENVELOPE}:
+            self.notes.append(f"Left out: {listed(named)}.")
         changed = options.learner.model_dump(mode="json", exclude_defaults=True)
         self.settings["learner"] = {"kind": options.learner.kind, **changed}
         return validated(ServiceConfig, self.settings, "The config would not be valid")
@@ -118,6 +119,8 @@ class Draft:
     def mark_leaks(self, inference: InferredSchema) -> None:
         if inference.target is None:
             return
+        if warning := repeated_ids_warning(inference.sample, inference.target.name):
+            self.warn(warning)
         for leak in find_leaks(inference.sample, inference.schema.with_target()):
             self.warn(leak.warning(inference.target.name))
             for name in leak.features:
@@ -158,6 +161,11 @@ class Draft:
         self.put("target", "task", target.task, task_why)
         if target.classes:
             self.put("target", "classes", list(target.classes))
+        if target.default is not None:
+            self.put("target", "default", target.default, "the label of a record that lacks it")
+            self.notes.append(
+                f"{default_account(target)} If those have no label yet, remove target.default."
+            )
         if chosen.why:
             say = self.warn if chosen.guessed else self.notes.append
             say(chosen.account())

@@ -34,7 +34,8 @@ def draft_from_source(spec: str, options: InitOptions) -> Draft:
 
 
 def _add_id(draft: Draft, inference: InferredSchema, topic: str) -> None:
-    candidates = distinct_ones(id_candidates(inference.sample, inference.readings, (), topic))
+    sample = inference.sample
+    candidates = distinct_ones(id_candidates(sample, inference.readings, (), topic), sample)
     if named := [name for name, ids in candidates.items() if names_an_id(name) and all(ids)]:
         draft.put("input", "id", named[0])
     elif ID_COLUMN not in inference.sample.columns:

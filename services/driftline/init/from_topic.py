@@ -6,7 +6,7 @@ from driftline.autoconfig.columns import ColumnRole, Unusable
 from driftline.autoconfig.names import words
 from driftline.autoconfig.sample import ColumnChoices
 from driftline.autoconfig.schema import InferredSchema, chosen_task, conclude, infer, read_columns
-from driftline.autoconfig.target import ChosenTarget, infer_task
+from driftline.autoconfig.target import ChosenTarget, default_label, infer_task
 from driftline.broker.cluster import Cluster
 from driftline.consumer.config import ServiceConfig
 from driftline.decoding.keys import RECORD_KEY
@@ -101,7 +101,7 @@ def _event_ids(
     events: TopicSample, readings: dict[str, ColumnRole], chosen: str | None
 ) -> Candidates:
     found = _candidates(events, readings, events.records.topic, chosen)
-    return found if chosen else distinct_ones(found)
+    return found if chosen else distinct_ones(found, events.sample)
 
 
 def _put_id(draft: Draft, section: str, name: str, records: TopicSample) -> None:
@@ -157,4 +157,5 @@ def _with_labels(
             "at once, and waits for no label."
         )
     task = task or infer_task(labels.sample, target.name, {})
-    return conclude(events.sample, readings, target, task, choices)
+    default = None if value else default_label(labels.sample, target.name)
+    return conclude(events.sample, readings, target, task, choices, default)

@@ -1,6 +1,7 @@
 """Which field, or the record's key, tells one event from another, and which names it in a label."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 from driftline.autoconfig.columns import ColumnRole, Unusable
 from driftline.autoconfig.names import names_an_id, words
@@ -34,18 +35,25 @@ def id_candidates(
 ) -> Candidates:
     """The fields that could be the id, likeliest first.
 
-    The likeliest first. `topic` is that of the events.
+    `topic` is that of the events.
     """
     unique = (Unusable.IDENTIFIER, Unusable.COUNTER)
-    names = [name for name, reading in readings.items() if reading in unique or names_an_id(name)]
+    own = (item for item in readings.items() if item[1] is not Unusable.ENVELOPE)
+    names = [name for name, reading in own if reading in unique or names_an_id(name)]
     names += [RECORD_KEY] if keys else []
-    names.sort(key=lambda name: (-id_likeness(name, topic), name.count(".")))
+    names.sort(key=lambda name: (-id_likeness(sample.own_name(name), topic), name.count(".")))
     found = {name: ids_of(sample, name, keys) for name in names}
     return {n: ids for n, ids in found.items() if ids.count("") <= (1 - _LEAST_PRESENT) * len(ids)}
 
 
-def distinct_ones(candidates: Candidates) -> Candidates:
-    return {n: ids for n, ids in candidates.items() if len(set(ids)) >= _LEAST_DISTINCT * len(ids)}
+def distinct_ones(candidates: Candidates, sample: TableSample) -> Candidates:
+    """Those that hardly repeat. An update has its row's id, so it does not count."""
+
+    def are_distinct(ids: list[str]) -> bool:
+        ids = ids if sample.updates is None else list(compress(ids, ~sample.updates))
+        return len(set(ids)) >= _LEAST_DISTINCT * len(ids)
+
+    return {name: ids for name, ids in candidates.items() if are_distinct(ids)}
 
 
 def id_likeness(name: str, topic: str) -> int:

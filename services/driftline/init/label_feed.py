@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from driftline.autoconfig.columns import ColumnRole, InferredFeature
 from driftline.autoconfig.names import label_likeness, names_an_id, names_occurrences
-from driftline.autoconfig.target import ChosenTarget, choose_target
-from driftline.init.draft import OPPOSITES
+from driftline.autoconfig.target import ChosenTarget, choose_target, default_label
 from driftline.init.topic_sample import TopicSample
-from driftline.records.categories import category_text
+from driftline.records.categories import category_text, truth_of
 
 # Fewer labels than this for each event suggest that some outcomes go unreported.
 _SPARSE = 0.7
@@ -45,9 +44,9 @@ def label_field(
 def only_class(labels: TopicSample, events: TopicSample, target: str) -> str | None:
     """The one class that is ever reported, if silence seems to stand for the other."""
     classes = set(map(category_text, labels.sample.values(target).unique().head(2)))
-    if len(classes) != 1 or not _is_sparse(labels, events):
+    if len(classes) != 1 or default_label(labels.sample, target) or not _is_sparse(labels, events):
         return None
-    return None if (only := classes.pop()) in OPPOSITES.values() else only
+    return None if truth_of(only := classes.pop()) is False else only
 
 
 def wait_for(

@@ -12,6 +12,7 @@ from confluent_kafka import Message
 from driftline.autoconfig.sample import ColumnChoices, TableSample
 from driftline.broker.settings import ClientSettings
 from driftline.decoding.bodies import Body, Unreadable, whole_object
+from driftline.decoding.changes import is_deletion
 from driftline.decoding.keys import KeyFormat, key_values
 from driftline.errors import ConfigError, InputError
 from driftline.init.topic_records import TopicRecords
@@ -130,6 +131,8 @@ def _record(body: Body) -> Record | str:
         return "empty"
     if isinstance(record := whole_object(body), Unreadable):
         return record.cause
+    if is_deletion(record):
+        return "deleted"
     try:
         msgspec.json.encode(record)
     except UnicodeEncodeError:  # A table cannot hold half of a surrogate pair.

@@ -8,7 +8,6 @@ from driftline.kernels.types import Floats, Integers
 from driftline.learners.contract import NO_NOTES, Answers, ProcessRow
 from driftline.model.supervised import SupervisedModel
 from driftline.records.batch import Batch
-from driftline.records.categories import category_code
 
 _MAX_UNSCORED = 512
 
@@ -22,7 +21,7 @@ class RowRunner:
 
     def __init__(self, model: SupervisedModel) -> None:
         self.classes, self._model = model.classes, model
-        self._indexes = {category_code(name, {}): at for at, name in enumerate(self.classes)}
+        self._indexes = model.class_indexes
         self._learner, self._ranking = model.learner, model.ranking
         # Not `isinstance`, which takes longer for a Protocol than several rows do.
         self._process: ProcessRow = getattr(self._learner, "process_row", self._as_batch)

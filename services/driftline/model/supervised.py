@@ -1,6 +1,6 @@
 """The model that predicts a target: a class, a rank or a number."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -34,6 +34,8 @@ from driftline.records.predictions import Predictions, SplicedPredictions
 from driftline.records.schema import OutputOptions, Schema, SupervisedSchema
 from driftline.records.snapshot import Description
 
+LABELS_BEFORE_SOLE_CLASS = 100
+
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 
 
@@ -57,7 +59,8 @@ class SupervisedModel(OnlineModel):
         self.schema, self.options = schema, options
         self._examples_learned = 0
         self.labels_dropped = 0  # new classes past the limit: predicted, but not learned
-        self._classes = Classes(schema.target, list(schema.target.classes or classes))
+        acted_on = schema.decision.class_ if schema.decision else None
+        self._classes = Classes(schema.target, list(schema.target.classes or classes), acted_on)
         self._learner = new_learner(schema.expanded(), options, len(self._classes.names))
         self._ask_for_terms()
         self.note_count = self._learner.note_count
@@ -78,8 +81,19 @@ class SupervisedModel(OnlineModel):
         return list(self._classes.names)
 
     @property
+    def sole_class(self) -> str | None:
+        """The class of every label so far, once they are too many for that to be usual."""
+        alone = self.quality.classes_seen == 1 and self.examples_learned >= LABELS_BEFORE_SOLE_CLASS
+        return self.quality.commonest_class if alone else None
+
+    @property
     def rule_count(self) -> int:
         return self._learner.rule_count
+
+    @property
+    def class_indexes(self) -> Mapping[float, int]:
+        """The class of each label's code."""
+        return self._classes.by_code
 
     @property
     def learner(self) -> Learner:
@@ -258,6 +272,7 @@ class SupervisedModel(OnlineModel):
             self.labels_dropped,
             self.drift.episodes,
             self.drift.active,
+            self.sole_class,
         )
 
     def describe(self) -> Description:

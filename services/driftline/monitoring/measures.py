@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from operator import attrgetter
 
+from driftline.model.metrics.values import sole_class_warning
 from driftline.monitoring.status import ShardStatus
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,11 @@ def warn_of_unknown_class(shard: int, before: ShardStatus | None, now: ShardStat
             "decision.class is none of the classes that the model has met, so no action is taken"
         )
         log.warning(advice, extra={"shard": shard})
+
+
+def warn_of_sole_class(shard: int, before: ShardStatus | None, now: ShardStatus) -> None:
+    if (name := now.model.sole_class) and not (before and before.model.sole_class):
+        log.warning(sole_class_warning(name), extra={"shard": shard})
 
 
 def _lacks_its_class(status: ShardStatus) -> bool:

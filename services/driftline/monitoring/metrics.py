@@ -20,6 +20,7 @@ from driftline.monitoring.labels import JOIN_METRICS, warn_of_new_problems
 from driftline.monitoring.measures import (
     MEASURE_GAUGES,
     SPLIT_MEASURE_GAUGES,
+    warn_of_sole_class,
     warn_of_unknown_class,
 )
 from driftline.monitoring.phrases import RANKS, Phrasebook
@@ -180,6 +181,7 @@ class Metrics(Collector):
         before = self.shards.get(shard)
         warn_of_new_problems(shard, before.join if before else None, status.join)
         warn_of_unknown_class(shard, before, status)
+        warn_of_sole_class(shard, before, status)
         self.shards = {**self.shards, shard: status}
         with self._lock:
             self._predictions.setdefault(shard, 0)

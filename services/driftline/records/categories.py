@@ -7,6 +7,7 @@ fill up, and no batch can reveal a category before its first row.
 import math
 import re
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,3 +72,37 @@ def spelled_as_label(value: object) -> object:
     """A class from a config, as a label would be read. What cannot be one is left as it is."""
     plain = value.item() if isinstance(value, np.generic) else value
     return category_text(plain) if isinstance(plain, str | int | float) else plain
+
+
+# The ways in which producers spell the two classes of a flag.
+FLAG_PAIRS = (("true", "false"), ("1", "0"), ("yes", "no"), ("Yes", "No"), ("YES", "NO"))
+_FLAG_CODES = [[category_code(name, {}) for name in side] for side in zip(*FLAG_PAIRS, strict=True)]
+
+
+def spellings_of(code: float) -> list[float]:
+    """A class's code, and then any others that mean the same, as `1` does for `true`."""
+    return [code, *(each for side in _FLAG_CODES if code in side for each in side if each != code)]
+
+
+def same_classes(ones: NDArray[np.float64], others: Any) -> NDArray[np.bool_]:
+    """Where two arrays of labels agree, however they spell a flag."""
+    same: NDArray[np.bool_] = ones == others
+    for side in _FLAG_CODES:
+        same |= np.isin(ones, side) & np.isin(others, side)
+    return same
+
+
+def truth_of(name: str | None) -> bool | None:
+    """What a class says if it is a flag's; else None."""
+    return next((name == pair[0] for pair in FLAG_PAIRS if name in pair), None)
+
+
+def opposite_of(name: str | None) -> str | None:
+    """`false` for `true`, `0` for `1` and `no` for `yes`; else None."""
+    return next((no for yes, no in FLAG_PAIRS if name == yes), None)
+
+
+def spelled_like(name: str, example: str) -> str:
+    """A flag's class in the style of `example`: `true` like `0` is `1`. Others stay as they are."""
+    pair = next((pair for pair in FLAG_PAIRS if example in pair), None)
+    return name if pair is None or (truth := truth_of(name)) is None else pair[not truth]

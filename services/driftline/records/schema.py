@@ -6,12 +6,12 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from driftline.config.base import Settings, validated
 from driftline.config.history import HistoryOptions
 from driftline.errors import ConfigError, MistakeAt, printable, suggestion
-from driftline.records.categories import MAX_CATEGORY_LENGTH, category_text, spelled_as_label
+from driftline.records.categories import MAX_CATEGORY_LENGTH, Label, category_text, spelled_as_label
 from driftline.records.decision import Decision
 
 MAX_FEATURES = 4096
@@ -77,6 +77,12 @@ class Target(Settings):
         description="For regression, the share of labels that each prediction's `interval` is to "
         "hold, such as 0.9.",
     )
+    default: Annotated[str, BeforeValidator(spelled_as_label, Label)] | None = Field(
+        default=None,
+        exclude_if=lambda label: label is None,
+        description="The label of a record that lacks the field, for encoders that leave out "
+        "`false` and 0. With `labels`, it applies to that topic's records and not to events.",
+    )
 
     @field_validator("classes", mode="before")
     @classmethod
@@ -102,6 +108,28 @@ class Target(Settings):
         if self.interval and self.task != "regression":
             raise MistakeAt("interval", f"is for task: regression, and the task is {self.task}")
         return self
+
+    @model_validator(mode="after")
+    def _check_default(self) -> Self:
+        if self.default is None:
+            return self
+        if self.task == "regression" and not _is_number(self.default):
+            raise MistakeAt("default", "must be a number, since the task is regression")
+        if fault := self.label_fault(self.default):
+            raise MistakeAt("default", fault)
+        return self
+
+    def change_to(self, other: "Target | None") -> str | None:
+        """The first setting that differs in `other`, and that no model can be carried across."""
+        for key, before in self:
+            if key not in ("interval", "default") and before != (
+                after := getattr(other, key, None)
+            ):
+                return f"target.{key} was {before!r} and is now {after!r}"
+        return None
+
+    def without_default(self) -> Self:
+        return self.model_copy(update={"default": None})
 
     def check_known(self, classes: list[str]) -> None:
         """Raise ValueError unless a model could have met just these, in this order."""
@@ -256,6 +284,11 @@ class Schema(Settings):
         """Column order in a Batch. Sorted, so that reordering a config changes nothing."""
         return list(_sorted_columns(tuple(self.features.items())))
 
+    @property
+    def field_names(self) -> tuple[str, ...]:
+        """The fields of a record that are read: the features as declared, and any target."""
+        return (*self.features, self.target.name) if self.target else tuple(self.features)
+
     def places_in(self, source: "Schema") -> list[int]:
         """Where a Batch of `source` has each of this one's columns, or -1 if not with its type."""
         own, given = all_columns(self.features), all_columns(source.features)
@@ -281,9 +314,8 @@ class Schema(Settings):
             was, now = stored.features.get(name, "absent"), self.features.get(name, "absent")
             if was != now:
                 return f"features.{name} was {was} and is now {now}"
-        for key, before in stored.target or ():
-            if key != "interval" and before != (after := getattr(self.target, key, None)):
-                return f"target.{key} was {before!r} and is now {after!r}"
+        if stored.target and (difference := stored.target.change_to(self.target)):
+            return difference
         was_kept, kept = stored.history_options, self.history_options
         if bool(was_kept) != bool(kept):
             return f"history was {'on' if was_kept else 'off'} and is now {'on' if kept else 'off'}"

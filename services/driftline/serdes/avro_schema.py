@@ -6,16 +6,8 @@ from operator import itemgetter
 from typing import Any
 
 from driftline.decoding.values import short_repr
-from driftline.serdes.fields import (
-    MAX_SCALE,
-    NOTHING,
-    SchemaError,
-    Wanted,
-    as_decimal,
-    as_hex,
-    as_time,
-    wanted_as,
-)
+from driftline.decoding.wrappers import MAX_SCALE, TIME_UNITS, as_decimal, as_time
+from driftline.serdes.fields import NOTHING, SchemaError, Wanted, as_hex, wanted_as
 
 # Called with each record or null, after the number of values that it counts as.
 Budget = Callable[[int, Any], Any]
@@ -23,17 +15,6 @@ Budget = Callable[[int, Any], Any]
 # Within this depth, a schema whose every leaf takes a byte gives few values for each byte.
 _PLAIN_DEPTH = 12
 _NAMED = ("record", "error", "enum", "fixed")
-# Nanoseconds in a unit. Debezium's types go by `connect.name`.
-_TIME_UNITS = {
-    name: nanoseconds
-    for nanoseconds, logical, debezium in [
-        (86_400 * 10**9, "date", "Date"),
-        (10**6, "timestamp-millis", "Timestamp"),
-        (10**3, "timestamp-micros", "MicroTimestamp"),
-        (1, "timestamp-nanos", "NanoTimestamp"),
-    ]
-    for name in (logical, f"local-{logical}", f"io.debezium.time.{debezium}")
-}
 
 
 class NeedsBudgetError(Exception):
@@ -125,7 +106,7 @@ def _scalar(kind: str, details: dict[str, Any], wanted: Wanted) -> Any:
         # A list would take a negative index.
         return {"type": kind, "symbols": dict(enumerate(map(str, details["symbols"])))}
     if kind not in ("bytes", "fixed"):
-        unit = _TIME_UNITS.get(str(details.get("logicalType") or details.get("connect.name")))
+        unit = TIME_UNITS.get(str(details.get("logicalType") or details.get("connect.name")))
         if unit and kind in ("int", "long") and wanted != NOTHING:
             return _hooked({"type": "long"}, partial(as_time, unit))
         return "bytes" if kind == "string" and wanted == NOTHING else kind

@@ -1,7 +1,7 @@
 """What Avro and Protobuf share: which fields are read, how, and up to what limit."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from itertools import product
 
 from driftline.decoding.bodies import Unreadable
 
@@ -9,15 +9,12 @@ from driftline.decoding.bodies import Unreadable
 Wanted = frozenset[str] | None
 NOTHING: Wanted = frozenset()
 
-MAX_DECIMAL_BYTES, MAX_SCALE = 255, 127
 # Some values take no bytes, so a short record could otherwise ask for endless work.
 MAX_VALUES, VALUES_PER_BYTE = 2**20, 32
 UNFOLDS = Unreadable(
     "too_large",
     f"the record unfolds to over {MAX_VALUES:,} values, or {VALUES_PER_BYTE} for each byte",
 )
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class SchemaError(Exception):
@@ -26,29 +23,14 @@ class SchemaError(Exception):
 
 def wanted_as(names: Iterable[str], wanted: Wanted) -> tuple[str | None, Wanted]:
     """Which of a field's names it is read under, if any, and what is wanted of it."""
-    for name in names:
-        if wanted is None or name in wanted:
+    # Spelled as wanted, if possible. Otherwise decoding will settle the letter case.
+    for fold, name in product((str.__str__, str.casefold), names):
+        if wanted is None or fold(name) in map(fold, wanted):
             return name, None
-        prefix = f"{name}."
-        if inner := frozenset(w.removeprefix(prefix) for w in wanted if w.startswith(prefix)):
+        size = len(name) + 1
+        if inner := frozenset(w[size:] for w in wanted if fold(w[:size]) == fold(f"{name}.")):
             return name, inner
     return None, NOTHING
-
-
-def as_time(nanoseconds: int, count: int, seconds: int = 0) -> datetime | None:
-    """`count` units and `seconds` after 1970. A time that no calendar shows is missing."""
-    try:
-        return _EPOCH + timedelta(0, seconds, count * nanoseconds // 1000)
-    except OverflowError:
-        return None
-
-
-def as_decimal(scale: int, digits: bytes) -> float:
-    if len(digits) > MAX_DECIMAL_BYTES or abs(scale) > MAX_SCALE:
-        raise OverflowError
-    unscaled = int.from_bytes(digits, signed=True)
-    number: float = unscaled / 10**scale if scale > 0 else unscaled * 10**-scale
-    return number
 
 
 def as_hex(data: bytes) -> str:

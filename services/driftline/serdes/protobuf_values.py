@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from driftline.serdes.fields import as_decimal, as_time
+from driftline.decoding.wrappers import as_decimal, as_time
 
 
 def _date(year: int, month: int, day: int) -> datetime | None:

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 
 from driftline.decoding.frames import event_times
-from driftline.decoding.values import first_error
+from driftline.decoding.timestamps import DAYS_AS_EVENT_TIME, are_like_days
+from driftline.decoding.values import first_error, warn_once
 from driftline.errors import InputError
 from driftline.kernels.types import Integers
 from driftline.records.metadata import NO_TIME
-from driftline.sources.formats.dates import refuse_day_numbers
-from driftline.sources.io.lines import warn_once
 from driftline.sources.source import Source
 
 # A copy of a topic has rows that came a little late, and local time goes back by this in autumn.
@@ -36,7 +35,6 @@ class TimeReader:
 
     def __init__(self, source: Source, column: str) -> None:
         source.require_columns([column])
-        refuse_day_numbers(source, [column])
         self._name, self._column = source.name, column
         self._rows, self._latest, self._warned = 0, NO_TIME, False
 
@@ -47,6 +45,8 @@ class TimeReader:
         if not self._rows:
             if (times == NO_TIME).all():
                 raise InputError(f"{self._name}: {self._column!r} is empty in the first rows.")
+            if are_like_days(times / 1000):
+                raise InputError(f"{self._name}: {self._column!r} {DAYS_AS_EVENT_TIME}")
             self._latest = int(times[(times != NO_TIME).argmax()])
         latest = np.maximum.accumulate(np.maximum(times, self._latest))
         self._check_order(np.where(times == NO_TIME, 0, latest - times))

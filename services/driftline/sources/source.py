@@ -8,7 +8,9 @@ from pathlib import Path
 
 import polars as pl
 
+from driftline.decoding.nesting import same_names
 from driftline.decoding.values import short_repr
+from driftline.decoding.wrappers import without_tags
 from driftline.errors import InputError, suggestion
 from driftline.records.schema import FeatureType
 from driftline.sources.cleaning.cells import NumberReading
@@ -38,6 +40,7 @@ class SourceChunk:
     unreadable: Mapping[str, int] = field(default_factory=dict)
     ordered: bool = True  # whether the order of the columns means anything, as it does not in JSON
     skipped: int = 0  # lines that were no row
+    deletions: int = 0  # tombstones, and change records that leave no row
     # Further unreadable cells, from a reader that still has their text.
     strays: Mapping[str, NumberReading] = field(default_factory=dict)
 
@@ -54,6 +57,7 @@ class Source:
             improves as they are read. None if endless or unknown.
         unreadable: per column, the cells of this pass that could not be read and became missing.
         skipped: the lines of this pass that were no row.
+        deletions: the tombstones and deletes of this pass.
         class_column: one in which a word among numbers is a value like any other.
         drifts: given a number of rows, the known drifts among them.
         paths: the files that are read.
@@ -73,7 +77,7 @@ class Source:
         self.endless = endless and rows is None
         self.expected_rows = rows
         self.unreadable: Counter[str] = Counter()
-        self.skipped = 0
+        self.skipped = self.deletions = 0
         self.class_column: str | None = None
         self._read = read
         self._rows = rows
@@ -92,9 +96,10 @@ class Source:
     def frames(self) -> Iterator[pl.DataFrame]:
         """The rows from the start. A column's dtype may differ from one frame to the next."""
         self.unreadable.clear()
-        self.skipped = done = 0
+        self.skipped = self.deletions = done = 0
         for chunk in self._chunks():
             self.skipped += chunk.skipped
+            self.deletions += chunk.deletions
             if not (frame := chunk.frame).height:
                 continue
             if self._renamed:
@@ -122,7 +127,7 @@ class Source:
 
     def adopt_spelling(self, names: Iterable[str]) -> None:
         """Rename each column that differs from one of `names` only in letter case."""
-        found = same_names(self.columns, [*self._required, *names])
+        found = same_columns(self.columns, [*self._required, *names])
         self.columns = {found.get(name, name): kind for name, kind in self.columns.items()}
         pairs = zip(self._first.columns, self.columns, strict=True)
         self._renamed = {stored: name for stored, name in pairs if stored != name}
@@ -151,20 +156,12 @@ class Source:
             self.expected_rows = min(total, self._rows or total)
 
 
-def same_names(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
-    """The wanted name of each column that has one: exactly, or else but for letter case."""
-    wanted = dict.fromkeys(wanted)
-    found = {}
-    others: dict[str, list[str]] = {}
-    for column in columns:
-        if column in wanted:
-            found[column] = column
-        else:
-            others.setdefault(column.casefold(), []).append(column)
-    for name in [name for name in wanted if name not in found]:
-        if len(alike := others.get(name.casefold(), [])) == 1:
-            found.setdefault(alike[0], name)
-    return found
+def same_columns(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
+    """As `same_names`, but a name may also reach into a wrapper that the reader has taken off."""
+    columns, wanted = list(columns), list(wanted)
+    found = same_names(columns, wanted)
+    unmet = {without_tags(name): name for name in set(wanted).difference(found.values())}
+    return {column: unmet[name] for column, name in same_names(columns, unmet).items()} | found
 
 
 def no_such_column(source: str, name: str, columns: Iterable[str]) -> InputError:

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from driftline.decoding.timestamps import COMPACT_DATES, UNIT_ENDS, WEEKDAYS
+from driftline.decoding.timestamps import (
+    COMPACT_DATES,
+    END_OF_DAYS,
+    FIRST_DAY,
+    FIRST_SHEET_DAY,
+    SHEET_DAYS_TO_1970,
+    UNIT_ENDS,
+    WEEKDAYS,
+)
 from driftline.decoding.values import FALSE_WORDS, TRUE_WORDS
 from driftline.records.batch import MAX_MAGNITUDE
 from driftline.records.categories import category_text
@@ -133,6 +141,10 @@ def _hours_since_1970(text: str, dialect: Dialect) -> str:
     return (
         f"floor(CASE WHEN {text} LIKE '____-%' "
         f"THEN ({dialect.epoch(f'substr({text}, 1, 16)')} - {offset}) / 3600 "
+        f"WHEN {number} >= {FIRST_SHEET_DAY} AND {number} < {END_OF_DAYS} "
+        f"THEN floor(({number} - {SHEET_DAYS_TO_1970}) * 86400 + 0.5) / 3600 "
+        f"WHEN {number} BETWEEN {FIRST_DAY} AND {FIRST_SHEET_DAY} AND {number} = floor({number}) "
+        f"THEN 24 * {number} "
         f"ELSE {number} / CASE {units} END END)"
     )
 

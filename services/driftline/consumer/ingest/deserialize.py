@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.ingest.merge import InputRecords
 from driftline.consumer.ingest.source_partitions import FIRST_LABEL_PARTITION
+from driftline.decoding.changes import envelope_fields
 from driftline.records.schema import Schema
 from driftline.serdes.deserializer import Deserializer, RegistryDeserializer, value_deserializer
 from driftline.serdes.framing import KEY_HEADER, VALUE_HEADER, with_frames
@@ -23,6 +24,7 @@ class RecordDeserializer:
         names = [*schema.features, config.input.id, config.label_id, config.shard_by]
         target = config.target.name if config.target else None
         wanted = list(filter(None, [*names, config.input.time, target]))
+        wanted += envelope_fields(wanted)
         registry = config.schema_registry
         # By whether they read labels, and by their header. An id may differ by subject.
         self._deserializers: dict[tuple[bool, str], Deserializer] = {}

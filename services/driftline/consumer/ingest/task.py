@@ -67,8 +67,12 @@ class IngestTask:
         config = self._config
         self._schema: Schema = schema
         self._own_places = config.places_in(schema)
+        # Where labels have a topic, an event without one is waiting for it.
+        target = config.target and (
+            config.target.without_default() if config.labels else config.target
+        )
         self._decoder = Decoder(
-            schema,
+            schema.model_copy(update={"target": target}),
             config.input.id,
             key_format=config.input.key_format,
             time_field=config.input.time,

@@ -49,7 +49,4 @@ def _obstacle(wanted: Schema, stored: Schema) -> str | None:
             was, now = ("present", "absent") if stored.target else ("absent", "present")
             return f"target was {was} and is now {now}"
         return wanted.difference_from(stored)  # Association rules have no examples to hand on.
-    for key, before in stored.target:
-        if key != "interval" and before != (after := getattr(wanted.target, key)):
-            return f"target.{key} was {before!r} and is now {after!r}"
-    return None
+    return stored.target.change_to(wanted.target)

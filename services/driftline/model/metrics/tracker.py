@@ -35,6 +35,7 @@ class Tally(NamedTuple):
     sums: Floats
     departed: Integers
     renumberings: int  # how many came before
+    stretch: int  # the one that begins here
 
     def renumbered(self, indexes: Floats) -> "Tally":
         """The same sums once classes have left. `indexes` has each one's new index, or NaN.
@@ -47,7 +48,7 @@ class Tally(NamedTuple):
         table, rows, sums = table[:, columns], np.append(stays, False), self.sums.copy()
         sums[DEPARTED_HITS] += self.confusion[:, 1:].diagonal()[~stays].sum()
         confusion, departed = np.ascontiguousarray(table[rows]), table[~rows].sum(axis=0)
-        return Tally(self.labels, confusion, sums, departed, self.renumberings + 1)
+        return Tally(self.labels, confusion, sums, departed, self.renumberings + 1, self.stretch)
 
 
 class MetricTracker:
@@ -64,7 +65,9 @@ class MetricTracker:
         # One more row of the confusion matrix, for the labels of all classes that have left.
         self._departed = np.zeros(len(classes.names) + 1, np.int64)
         self._renumberings: list[Floats] = []  # for `since`, from the first `tally` on
-        self._tallied = False
+        # The sums from each `tally` to the next. After one huge error, a difference of two running
+        # sums would round to nothing.
+        self._stretches: list[Floats] = []
         self._sums = np.zeros(5)
         self._labels = 0
 
@@ -86,6 +89,9 @@ class MetricTracker:
         answers = served(answers) if served else answers
         tallies = self._outcomes, self._confusion, self._sums
         self._labels = _record(labels, answers, self._labels, *tallies)
+        if self._stretches and self._task == "regression":
+            outcomes = np.column_stack([labels, answers.T])[~np.isnan(labels)]
+            _tally_all(np.ascontiguousarray(outcomes), self._confusion, self._stretches[-1])
         scored: Floats = answers[0]
         return scored
 
@@ -126,18 +132,22 @@ class MetricTracker:
     def renumber(self, indexes: Floats) -> None:
         """Follow classes that have left. Their labels still count overall, but not as recent."""
         self.ranking.renumber(indexes)
-        _, self._confusion, self._sums, self._departed, _ = self._totals().renumbered(indexes)
+        _, self._confusion, self._sums, self._departed, *_ = self._totals().renumbered(indexes)
         self._class_counts = self._confusion.sum(axis=1)
         self._outcomes[: self._labels] = renumber(self._outcomes[: self._labels], indexes)
         self._baselines = renumber(self._baselines, indexes)
         if np.isnan(self._baselines[0]):
             self._baselines[0] = self._class_counts.argmax()
-        if self._tallied:
+        if self._stretches:
             self._renumberings.append(indexes)
 
     @property
     def classes_seen(self) -> int:
         return int(np.count_nonzero(self._class_counts))
+
+    @property
+    def commonest_class(self) -> str:
+        return self._classes.names[int(self._class_counts.argmax())]
 
     def overall(self) -> MetricValues:
         """The measures over every label so far."""
@@ -159,12 +169,12 @@ class MetricTracker:
         return replace(values, log_loss=self.ranking.recent_log_loss)
 
     def tally(self) -> Tally:
-        self._tallied = True
+        self._stretches.append(np.zeros_like(self._sums))
         return self._totals()
 
     def _totals(self) -> Tally:
         arrays = self._confusion.copy(), self._sums.copy(), self._departed.copy()
-        return Tally(self._labels, *arrays, len(self._renumberings))
+        return Tally(self._labels, *arrays, len(self._renumberings), len(self._stretches) - 1)
 
     def in_present_classes(self, earlier: Tally) -> Tally:
         """An earlier tally, renumbered for the classes that have left since."""
@@ -172,14 +182,20 @@ class MetricTracker:
             earlier = earlier.renumbered(indexes)
         return earlier
 
+    def sums_since(self, earlier: Tally) -> Floats:
+        """What has been added to the sums of a tally that is `in_present_classes`."""
+        if self._task != "regression":
+            return self._sums - earlier.sums
+        return sum(self._stretches[earlier.stretch :], np.zeros_like(self._sums))
+
     def since(self, earlier: Tally) -> MetricValues:
         """Accuracy or error over the labels that came after `earlier` was taken."""
         earlier = self.in_present_classes(earlier)
-        labels, confusion, sums, departed, _ = self._totals()
+        labels, confusion, _, departed, *_ = self._totals()
         classes = len(earlier.confusion)
         confusion[:classes, : classes + 1] -= earlier.confusion
         departed[: classes + 1] -= earlier.departed
-        return self._scores(labels - earlier.labels, confusion, sums - earlier.sums, departed)
+        return self._scores(labels - earlier.labels, confusion, self.sums_since(earlier), departed)
 
     def _scores(
         self, labels: int, confusion: Integers, sums: Floats, departed: Integers

@@ -144,3 +144,11 @@ class ModelStatus:
     labels_dropped: int = 0
     drift_episodes: int = 0
     drifting: bool = False
+    sole_class: str | None = None  # if many labels have all been of one
+
+
+def sole_class_warning(name: str) -> str:
+    return (
+        f"Every label so far is {name!r}, so the model can give no other answer. If records leave "
+        "the other class out, name it in target.default, or in labels.default if none is sent."
+    )

@@ -1,14 +1,12 @@
 """Text cells as numbers: which are missing, which are strays, and whether a column is numeric."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import polars as pl
 
-DecimalMark = Literal[".", ","]
+from driftline.decoding.values import DecimalMark, read_number
 
 # Missing in any column of a delimited file. `None` and `-` are often real categories.
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "\\n"])
@@ -17,29 +15,11 @@ UNKNOWN = "?"
 
 # Stands in for a number, and so says nothing of its column's type: `-`, `?`, `#DIV/0!`.
 _PLACEHOLDER = re.compile(r"\W+|#[A-Z/0]+[!?]|None|(?i:n\.?/?a\.?)")
-_NUMBER = re.compile(
-    r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE
-)
-_GROUPED = {
-    ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'\s])\d{3}(?:\1\d{3})*(?:\.\d*)?"),
-    ",": re.compile(r"[+-]?[1-9]\d{0,2}([.'\s])\d{3}(?:\1\d{3})*(?:,\d*)?"),
-}
-_BOOKKEEPERS_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _WITH_UNIT = re.compile(r"[-+(]?(?:([$€£¥]) ?-?\d[\d.,]*\)?|\d[\d.,]*\s?([^\d\s.,)-]{1,8}))")
 # Whole numbers that parsing would damage: postcodes with leading zeros, very long ids.
 _CODE = r"^(0[0-9]+|[0-9]{19,})$"
 MAX_STRAY_SHARE = 0.1
 _FEW_VALUES = 10
-
-
-def read_number(cell: str, mark: DecimalMark) -> float | None:
-    """The number in `cell`. `mark` settles whether `1,234` is about one or about a thousand."""
-    cell = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
-    if negative := _BOOKKEEPERS_NEGATIVE.fullmatch(cell):
-        cell = f"-{negative[1] or negative[2]}"
-    if grouped := _GROUPED[mark].fullmatch(cell):
-        cell = cell.replace(grouped[1], "")
-    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 
 def shared_unit(cells: list[str]) -> str:

@@ -15,7 +15,7 @@ from driftline.sources.formats.arff_rows import ArffCells, split_block
 from driftline.sources.formats.typed_csv import DECIMAL, TEXT, WHOLE, Dtypes, read_tidy
 from driftline.sources.io.lines import LineReader, TextBlock, opened, rows_at_once
 from driftline.sources.io.origins import Origin
-from driftline.sources.source import SourceChunk, same_names
+from driftline.sources.source import SourceChunk, same_columns
 
 _MISSING = ("", UNKNOWN)
 
@@ -40,7 +40,7 @@ class _ArffParser:
         self, origin: Origin, attributes: list[Attribute], text_columns: Collection[str]
     ) -> None:
         self._origin, self._attributes = origin, attributes
-        as_text = same_names([attribute.name for attribute in attributes], text_columns)
+        as_text = same_columns([attribute.name for attribute in attributes], text_columns)
         self._dtypes: Dtypes = {
             each.name: DECIMAL if each.kind == "numeric" and each.name not in as_text else TEXT
             for each in attributes

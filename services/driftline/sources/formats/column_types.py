@@ -6,7 +6,7 @@ import polars as pl
 
 from driftline.records.schema import FeatureType
 from driftline.sources.cleaning.cells import NumberReading
-from driftline.sources.source import same_names
+from driftline.sources.source import same_columns
 
 _ENOUGH_ROWS = 1000
 
@@ -21,7 +21,7 @@ class ColumnTypes(dict[str, FeatureType]):
 
     def declare(self, names: Iterable[str]) -> None:
         """Make nominal those of these columns that were asked for as text."""
-        for name in same_names(names, self._text_columns):
+        for name in same_columns(names, self._text_columns):
             self[name] = "nominal"
 
     def settle(self, column: pl.Series, kind: FeatureType) -> None:

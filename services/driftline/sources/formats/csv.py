@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from driftline.decoding.frames import nameless
+from driftline.decoding.values import warn_once
 from driftline.errors import InputError
 from driftline.records.schema import FeatureType
 from driftline.sources.cleaning.cells import NumberReading, read_as_numbers, tidy_text
@@ -19,14 +20,7 @@ from driftline.sources.formats.column_types import ColumnTypes
 from driftline.sources.formats.csv_dialect import CsvDialect, decimal_mark, read_dialect, split_rows
 from driftline.sources.formats.dates import with_iso_dates
 from driftline.sources.formats.typed_csv import DECIMAL, TEXT, WHOLE, Dtypes, read_tidy
-from driftline.sources.io.lines import (
-    LineReader,
-    TextBlock,
-    as_text,
-    opened,
-    rows_at_once,
-    warn_once,
-)
+from driftline.sources.io.lines import LineReader, TextBlock, as_text, opened, rows_at_once
 from driftline.sources.io.origins import Origin
 from driftline.sources.source import SourceChunk
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from driftline.decoding.values import short_repr
+from driftline.decoding.values import DecimalMark, read_number, short_repr
 from driftline.errors import InputError
-from driftline.sources.cleaning.cells import DecimalMark, is_placeholder, read_number, shared_unit
+from driftline.sources.cleaning.cells import is_placeholder, shared_unit
 from driftline.sources.io.lines import MAX_LINE_BYTES, LineReader, as_text
 from driftline.sources.io.origins import Origin
 from driftline.sources.source import check_names, check_width

@@ -12,19 +12,23 @@ import msgspec
 import polars as pl
 
 from driftline.decoding.bodies import Unreadable, whole_object
+from driftline.decoding.changes import is_deletion
 from driftline.decoding.frames import nameless
+from driftline.decoding.nesting import Columns, paths_of
+from driftline.decoding.values import warn_once
+from driftline.decoding.wrappers import (
+    PAYLOAD,
+    SCHEMA,
+    is_connect_envelope,
+    object_in_text,
+    unwrapped,
+    with_logical_types,
+)
 from driftline.errors import InputError
 from driftline.records.categories import category_text
 from driftline.sources.cleaning.cells import MAX_STRAY_SHARE, read_as_numbers
 from driftline.sources.formats.column_types import ColumnTypes
-from driftline.sources.io.lines import (
-    MAX_LINE_BYTES,
-    UNICODE,
-    LineReader,
-    TextBlock,
-    opened,
-    warn_once,
-)
+from driftline.sources.io.lines import MAX_LINE_BYTES, UNICODE, LineReader, TextBlock, opened
 from driftline.sources.io.origins import Origin
 from driftline.sources.source import SourceChunk, check_width, type_of
 
@@ -36,6 +40,7 @@ _INNER_ROWS = re.compile(rb'\[\s*+[{\[]|\{\s*+"0"')
 _DOCUMENT = re.compile(rb"\s*(\[|\{[ \t\r]*\n)")
 _BETWEEN_OBJECTS = re.compile(r"[ \t\r\n,\[\]]*+")
 _ONE_OBJECT = "Each row must be one JSON object."
+_TOMBSTONE = {SCHEMA: None, PAYLOAD: None}
 
 # A block, its objects, and how many of its lines were skipped.
 _Parsed = tuple[TextBlock, list[dict[str, Any]], int]
@@ -45,15 +50,17 @@ def read_json(
     origin: Origin, rows: int | None, text_columns: Collection[str]
 ) -> Iterator[SourceChunk]:
     """Read objects that stand one on each line, indented one after another, or in an array."""
-    table = _Tabulator(str(origin), ColumnTypes(text_columns, origin.live))
+    table = _Tabulator(str(origin), text_columns, origin.live)
     count, wraps_rows = 0, False
     with opened(origin) as stream:
         # JSON is Unicode, so a bad byte is one broken record and no sign of another encoding.
         lines = LineReader(origin, stream, encodings=UNICODE)
         parse = _parse_document if _DOCUMENT.match(lines.start()) else _parse_lines
         for block, objects, skipped in parse(origin, lines, rows):
-            chunk = table.chunk(f"{origin}, from line {block.first_line}", objects)
-            yield replace(chunk, share_read=block.share_read, skipped=skipped)
+            events = _events(objects)
+            chunk = table.chunk(f"{origin}, from line {block.first_line}", events)
+            deletions = len(objects) - len(events)
+            yield replace(chunk, share_read=block.share_read, skipped=skipped, deletions=deletions)
             count += len(objects) + skipped
             wraps_rows = count == 1 != rows and bool(
                 _INNER_ROWS.search(block.data.lstrip(b"[ \t\r\n"))
@@ -69,7 +76,20 @@ def table_of(
     name: str, objects: list[dict[str, Any]], text_columns: Collection[str]
 ) -> SourceChunk:
     """The table that a file of these objects would give."""
-    return _Tabulator(name, ColumnTypes(text_columns, live=False)).chunk(name, objects)
+    return _Tabulator(name, text_columns, live=False).chunk(name, _events(objects))
+
+
+def _events(objects: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The records but for deletions, with each Connect schema applied to its payload."""
+    if set().union(*objects).isdisjoint(("op", "OP", PAYLOAD)):
+        return objects
+    return [
+        {PAYLOAD: with_logical_types(each[SCHEMA], each[PAYLOAD])}
+        if is_connect_envelope(each)
+        else each
+        for each in objects
+        if not is_deletion(each)
+    ]
 
 
 def _parse_lines(origin: Origin, lines: LineReader, rows: int | None) -> Iterator[_Parsed]:
@@ -84,6 +104,9 @@ def _parse_lines(origin: Origin, lines: LineReader, rows: int | None) -> Iterato
                 continue
             if isinstance(found := parse(text), dict):
                 objects.append(found)
+                continue
+            if text == b"null":  # as Kafka's console consumer prints a tombstone
+                objects.append(_TOMBSTONE)
                 continue
             first_error = first_error or f"{origin}, line {line}: {found.detail}."
             if (broken := broken + 1) > share * count:
@@ -129,12 +152,13 @@ def _parse_document(origin: Origin, lines: LineReader, rows: int | None) -> Iter
 class _Tabulator:
     """Turns each block's objects into typed columns, which keep their order and their types."""
 
-    def __init__(self, name: str, types: ColumnTypes) -> None:
-        self._name, self._types = name, types
+    def __init__(self, name: str, text_columns: Collection[str], live: bool) -> None:
+        self._name, self._types = name, ColumnTypes(text_columns, live)
+        self._texts = {column.casefold() for column in text_columns}
         self._columns: dict[str, None] = {}
 
     def chunk(self, where: str, objects: list[dict[str, Any]]) -> SourceChunk:
-        values = _flatten(where, objects) if objects else {}
+        values = _flatten(where, objects, self._texts) if objects else {}
         self._columns |= dict.fromkeys(values)
         check_width(self._name, len(self._columns))
         _check_cells(where, len(self._columns) * len(objects))
@@ -162,8 +186,12 @@ def _unicode_object(text: bytes) -> dict[str, Any] | Unreadable:
     return found
 
 
-def _flatten(where: str, records: list[dict[str, Any]]) -> dict[str, list[Any]]:
-    """Each dotted name's values. As in Kafka records, a literal key wins over a nested one."""
+def _flatten(where: str, records: list[dict[str, Any]], texts: Collection[str]) -> Columns:
+    """Each dotted name's values. As in Kafka records, a literal key wins over a nested one.
+
+    Args:
+        texts: the columns, in lower case, that stay text even if it is JSON.
+    """
     columns: dict[str, list[Any]] = {}
 
     def add(objects: list[dict[str, Any]], prefix: str, depth: int) -> None:
@@ -171,9 +199,15 @@ def _flatten(where: str, records: list[dict[str, Any]]) -> dict[str, list[Any]]:
             raise InputError(f"{where}: objects are nested more than {MAX_FLATTENED_DEPTH} deep.")
         keys = _keys_in_order(objects)
         _check_cells(where, (len(columns) + len(keys)) * len(objects))
-        for key in keys:
-            values = [record.get(key) for record in objects]
-            if dict in set(map(type, values)):
+        for key, values in _in_one_case(objects, keys):
+            if (nested := dict in set(map(type, values))) and (inner := _unwrapped(values)):
+                values, nested = inner, dict in set(map(type, inner))
+            if (prefix + key).casefold() not in texts and object_in_text(
+                next(filter(None, values), None)
+            ):
+                values, nested = [object_in_text(value) or value for value in values], True
+                values = [None if value == "{}" else value for value in values]
+            if nested:
                 add([v if type(v) is dict else {} for v in values], f"{prefix}{key}.", depth + 1)
                 values = [None if type(value) is dict else value for value in values]
                 if values.count(None) == len(values):
@@ -187,9 +221,31 @@ def _flatten(where: str, records: list[dict[str, Any]]) -> dict[str, list[Any]]:
     return columns
 
 
+def _unwrapped(values: list[Any]) -> list[Any] | None:
+    """What the wrappers hold. None unless every object is one."""
+    inner = []
+    for value in values:
+        inner.append(held := unwrapped(value))
+        if held is value and type(value) is dict and value:
+            return None
+    return inner
+
+
 def _check_cells(where: str, cells: int) -> None:
     if cells > MAX_BLOCK_CELLS:
         raise InputError(f"{where}: the records have too few keys in common to form a table.")
+
+
+def _in_one_case(objects: list[dict[str, Any]], keys: list[str]) -> Iterator[tuple[str, list[Any]]]:
+    """Each key's values. Keys that differ in letter case, and share no record, are one."""
+    spellings: dict[str, list[str]] = {}
+    for key in keys:
+        spellings.setdefault(key.casefold(), []).append(key)
+    for alike in spellings.values():
+        if len(alike) > 1 and all(len(record.keys() & alike) < 2 for record in objects):
+            yield alike[0], paths_of((alike[0],)).pick(objects)[alike[0]]
+        else:
+            yield from ((key, [record.get(key) for record in objects]) for key in alike)
 
 
 def _keys_in_order(objects: list[dict[str, Any]]) -> list[str]:

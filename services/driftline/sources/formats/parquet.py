@@ -18,7 +18,7 @@ from driftline.sources.formats import parquet_decoder
 from driftline.sources.formats.parquet_decoder import FAILED, HEADER, Limits
 from driftline.sources.io.lines import BLOCK_BYTES, BLOCK_CELLS, MAX_LINE_BYTES, opened
 from driftline.sources.io.origins import File, Origin
-from driftline.sources.source import MAX_COLUMNS, SourceChunk, same_names, type_of
+from driftline.sources.source import MAX_COLUMNS, SourceChunk, same_columns, type_of
 
 
 def read_parquet(
@@ -76,7 +76,7 @@ def _chunks(
     for stored, total in frames:
         done += stored.height
         flat = list(flat_columns(stored))
-        as_text = same_names([column.name for column in flat], text_columns)
+        as_text = same_columns([column.name for column in flat], text_columns)
         frame = pl.DataFrame({c.name: _plain(nameless(c), c.name in as_text) for c in flat})
         columns: dict[str, FeatureType] = {
             name: "nominal" if name in as_text else type_of(dtype)

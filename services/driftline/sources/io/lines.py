@@ -1,19 +1,18 @@
 """Plain and gzipped files as blocks of whole lines, in UTF-8."""
 
 import codecs
-import logging
 import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from gzip import GzipFile
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.decoding.values import warn_once
 from driftline.errors import InputError
 from driftline.sources.io.origins import Origin
 
@@ -28,8 +27,6 @@ _FEW_ROWS, _WIDE_BLOCKS = 2000, 4
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _BLANK_LINES = re.compile(rb"[ \t\r\n]*\n")
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,11 +204,6 @@ def _converter(
         warn_once(f"{origin} is not UTF-8, so it is read as Windows-1252.")
     decoder = encoding.incrementaldecoder()
     return lambda data: decoder.decode(data).encode()
-
-
-@cache  # A file may be opened several times in one run.
-def warn_once(message: str) -> None:
-    logger.warning(message)
 
 
 def as_text(origin: Origin, data: bytes, first_line: int) -> str:
