@@ -121,6 +121,7 @@ BLOCKS = {
     "handover": grid_block("handover", "signals", "Seconds after", ".1f"),
     "many keys": grid_block("many_keys", "keys", "Keys", ",.0f", {"Takeover, s": ".1f"}),
     "live changes": grid_block("live_changes", "edits", "Edit", ".3f", dict.fromkeys(_COUNTS, ",")),
+    "killed changes": grid_block("killed_changes", "edits", "Edits", ","),
     "standby": grid_block("standby", "keys", "Keys", ".1f"),
     "http cost": grid_block(
         "http_cost", "rates", "Requests per CPU-second", ",.0f", {"Ratio": ".1f"}

@@ -15,6 +15,7 @@ from tests.consumer.edits import EDITS, FIRST, Orders
 RATE, TICK_SECONDS, MOST_SECONDS = 500, 0.02, 1200
 # In events: before the first edit, from an event to its label, and on each side of an edit.
 WARM_UP, DELAY, SCORED = 20_000, 2000, 1000
+SETTINGS = {"target": {"name": "returned"}, "labels": {"topic": "returns", "wait": "1h"}}
 
 
 class Traffic:
@@ -46,8 +47,7 @@ class Traffic:
 
 def measure(run: Run) -> Figures:
     orders, scored = Orders(RATE * MOST_SECONDS), run.size(SCORED)
-    settings = {"target": {"name": "returned"}, "labels": {"topic": "returns", "wait": "1h"}}
-    with running_broker() as broker, broker.deployment(**settings, **FIRST) as deployment:
+    with running_broker() as broker, broker.deployment(**SETTINGS, **FIRST) as deployment:
         deployment.send_labels([])
         deployment.send([])
         traffic, starts = Traffic(deployment, orders, run.size(DELAY)), {}
