@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from driftline import DriftlineError, LateLabels, Model
+from driftline.learners.boosting.forest import TREES
 from driftline.model import supervised
 from driftline.pipeline.join.options import LabelOptions
 from driftline.records.predictions import Prediction
@@ -118,7 +119,7 @@ def test_explanations_depend_on_neither_batches_nor_saving(learner, monkeypatch)
 
     whole = run(10_000)
     assert run(333) == whole
-    monkeypatch.setattr(supervised, "ROWS_EXPLAINED_AT_ONCE", 100)
+    monkeypatch.setattr(supervised, "MAX_EXPLAINED_ROWS", 100)
     assert run(10_000) == whole
 
 
@@ -150,10 +151,21 @@ def test_the_trees_credit_adds_up_to_their_score_less_a_constant():
     trees, batch = model.pipeline.model._learner._members["boosting"], model.read(frame)
     values, unknown = np.ascontiguousarray(batch.values), np.full(len(frame), np.nan)
     answers = trees.process(values, unknown, np.arange(0), batch.names, supervised.NO_NOTES)
-    (terms,) = answers.terms
+    (terms,) = answers.terms(np.ones(len(frame), bool))
     assert np.ptp(answers.predictions - np.bincount(terms.rows, terms.weights[:, 0])) < 1e-4
     colour, noise, size, zone = np.abs(terms.weights).reshape(-1, 4).mean(axis=0)
     assert min(colour, size) > 2 * max(noise, zone)
+
+
+def test_the_reasons_for_actions_do_not_depend_on_explain_or_on_batching():
+    """Enough rows that trees are replaced in the middle of a batch."""
+    frame = pl.concat([mixed_stream("classification")] * 8)
+    lazy, eager = (
+        mixed_model("classification", "ensemble", decision=REVIEW, explain=n) for n in (0, 1)
+    )
+    in_pieces = [reason for piece in frame.iter_slices(13) for reason in eager.learn(piece).reasons]
+    assert lazy.learn(frame).reasons == in_pieces
+    assert lazy.pipeline.model.learner._members["boosting"]._memory.counts["grown"] > TREES
 
 
 @pytest.mark.parametrize("explain", [-1, "most", 1.5, True])

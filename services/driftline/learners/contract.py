@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from functools import partial
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -25,6 +26,12 @@ class Terms(NamedTuple):
     is_default: bool = False  # they hold for every event, and complete its score
 
 
+# Gives the terms of the rows that a mask picks, and perhaps of others. Few rows need theirs.
+# It holds until the learner has processed MAX_EXPLAINED_ROWS, counted from the first of them.
+TermsOf = Callable[[NDArray[np.bool_]], Sequence[Terms]]
+MAX_EXPLAINED_ROWS = 4096
+
+
 @dataclass(frozen=True, slots=True)
 class Answers:
     """A learner's output for a batch."""
@@ -32,7 +39,7 @@ class Answers:
     predictions: Floats  # [row]: a class index or a number; NaN while nothing is learned
     probabilities: Floats  # [row, class]: zero for a class that the row has not met
     reasons: Callable[[], list[str | None]]  # lazy, since scoring a file needs no text
-    terms: Sequence[Terms] = ()  # only after `KeepsTerms.keep_terms`
+    terms: TermsOf | None = None  # only after `KeepsTerms.keep_terms`
     # The reasons of only some rows, where wording them all would be slow.
     reasons_of: Callable[[Integers], list[str]] | None = None
 
@@ -42,17 +49,22 @@ def all_answers(parts: Sequence[Answers]) -> Answers:
     if len(parts) == 1:
         return parts[0]
     reasons = [part.reasons for part in parts]
-    starts = accumulate((len(part.predictions) for part in parts), initial=0)
     return Answers(
         np.concatenate([part.predictions for part in parts]),
         np.concatenate([part.probabilities for part in parts]),
         lambda: list(chain.from_iterable(each() for each in reasons)),
-        [
-            terms._replace(rows=terms.rows + start)
-            for part, start in zip(parts, starts, strict=False)
-            for terms in part.terms
-        ],
+        partial(_all_terms, parts) if any(part.terms for part in parts) else None,
     )
+
+
+def _all_terms(parts: Sequence[Answers], wanted: NDArray[np.bool_]) -> list[Terms]:
+    bounds = pairwise(accumulate((len(part.predictions) for part in parts), initial=0))
+    return [
+        terms._replace(rows=terms.rows + start)
+        for part, (start, stop) in zip(parts, bounds, strict=True)
+        if part.terms and wanted[start:stop].any()
+        for terms in part.terms(wanted[start:stop])
+    ]
 
 
 def as_part(state: State, name: str) -> State:

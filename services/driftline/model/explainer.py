@@ -15,8 +15,6 @@ from driftline.learners.contract import Answers, Terms
 from driftline.records.contributions import Contribution, Explanations
 from driftline.records.schema import Explain
 
-# Terms take much more memory than answers, so a model explains this many rows at a time.
-ROWS_EXPLAINED_AT_ONCE = 4096
 # Up to here, making room for so many contributions is faster than counting each row's terms.
 _FEW = 16
 
@@ -38,14 +36,22 @@ class Explainer:
     Args:
         acted_rows: those for which an action is taken.
         acted_on: the index of the decision's class.
+        count: how many contributions each row is to have.
     """
 
     def __init__(
-        self, answers: Answers, classes_known: Integers, acted_rows: Integers, acted_on: int
+        self,
+        answers: Answers,
+        classes_known: Integers,
+        acted_rows: Integers,
+        acted_on: int,
+        count: Explain,
     ) -> None:
         acted = np.zeros(len(classes_known), bool)
         acted[acted_rows] = True
         self._answers, self._acted = answers, acted
+        self._count, wanted = count, np.ones_like(acted) if count else acted
+        self._terms = answers.terms(wanted) if answers.terms and wanted.any() else ()
         self._favoured, self._rivals = np.empty((2, len(acted)), np.int64)
         given = answers.predictions, answers.probabilities, classes_known, acted, acted_on
         _choose_classes(*given, self._favoured, self._rivals)
@@ -54,19 +60,17 @@ class Explainer:
         """The learner's own, but for an action: then the condition that most favours its class."""
         if not self._acted.any():
             return self._answers.reasons
-        terms = [each for each in self._answers.terms if not each.is_default]
+        terms = [each for each in self._terms if not each.is_default]
         best = self._leaders(terms, np.where(self._acted, self._favoured, -1), 1, True).terms[:, 0]
         opposed = self._acted & (best < 0) & (self._answers.predictions != self._favoured)
         texts, found = _wording(terms, best[best >= 0]), np.flatnonzero(best >= 0)
         return partial(_replaced, self._answers.reasons, found, texts, np.flatnonzero(opposed))
 
-    def contributions(
-        self, count: Explain, classes: Sequence[str]
-    ) -> Callable[[], Explanations] | None:
+    def contributions(self, classes: Sequence[str]) -> Callable[[], Explanations] | None:
         """The largest, for or against, lazily. Only `all` has the default."""
-        if not count:
+        if not (count := self._count):
             return None
-        terms = [each for each in self._answers.terms if count == "all" or not each.is_default]
+        terms = [each for each in self._terms if count == "all" or not each.is_default]
         if count == "all" or count > _FEW:
             rows = np.concatenate([np.zeros(1, np.int64), *(each.rows for each in terms)])
             most = int(np.bincount(rows).max())

@@ -9,6 +9,7 @@ import numpy as np
 from driftline.kernels.jit import kernel
 from driftline.kernels.types import Floats, Integers, State
 from driftline.learners.contract import (
+    MAX_EXPLAINED_ROWS,
     NO_NOTES,
     Answers,
     DropsClasses,
@@ -21,7 +22,7 @@ from driftline.model.base import OnlineModel, OnRenumbering, Saved, ServedAnswer
 from driftline.model.classes import Classes
 from driftline.model.drift.detector import DriftDetector
 from driftline.model.drift.segments import INSPECT_EVERY, Segment, process_in_segments
-from driftline.model.explainer import ROWS_EXPLAINED_AT_ONCE, Explainer
+from driftline.model.explainer import Explainer
 from driftline.model.intervals import HIGH, LOW
 from driftline.model.metrics.calibration import confidences_of
 from driftline.model.metrics.coverage import Coverage
@@ -115,7 +116,7 @@ class SupervisedModel(OnlineModel):
         self._process(batch, batch.targets.copy(), True, None, given=answers)
 
     def predict(self, batch: Batch) -> Predictions:
-        step = ROWS_EXPLAINED_AT_ONCE
+        step = MAX_EXPLAINED_ROWS
         if self._explains and len(batch) > step:
             starts = range(0, len(batch), step)
             return SplicedPredictions.of([self.predict(batch[at : at + step]) for at in starts])
@@ -149,7 +150,7 @@ class SupervisedModel(OnlineModel):
         if late and len(unlearned := late.unlearned_rows):
             lessons[unlearned], all_learned = np.nan, False
         parts, sightings = [], self._sightings if self._drops_classes else None
-        most = ROWS_EXPLAINED_AT_ONCE if self._explains else len(batch)
+        most = MAX_EXPLAINED_ROWS if self._explains else len(batch)
         while (review := sightings and sightings.rows_until_review(lessons[:most])) or len(
             batch
         ) > most:
@@ -224,9 +225,11 @@ class SupervisedModel(OnlineModel):
         self._examples_learned += count
         reasons, contribute = answers.reasons, None
         if self._explains:
-            explainer = Explainer(answers, classes_known, self._outputs.acted(decided), acted_on)
+            explainer = Explainer(
+                answers, classes_known, self._outputs.acted(decided), acted_on, self.schema.explain
+            )
             reasons = explainer.reasons()
-            contribute = explainer.contributions(self.schema.explain, self._classes.names)
+            contribute = explainer.contributions(self._classes.names)
         return Predictions(
             self._classes.names,
             answers.probabilities,

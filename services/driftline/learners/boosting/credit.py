@@ -20,8 +20,10 @@ from driftline.learners.boosting.forest import (
     Forest,
     Leaves,
     descend,
+    new_forest,
 )
-from driftline.learners.contract import Terms
+from driftline.learners.boosting.training import MIN_INTERVAL
+from driftline.learners.contract import MAX_EXPLAINED_ROWS, Terms
 from driftline.learners.ranges import NO_VALUE, RANGE_FIELDS, RangeFormatter
 from driftline.records.names import Names
 from driftline.records.schema import Schema
@@ -30,6 +32,8 @@ from driftline.records.schema import Schema
 _OUTWEIGHED = 4
 _BLOCK = 64  # rows
 _NODES = 2 * LEAVES
+# Terms are worked out after a batch, so trees that were replaced during it are kept as well.
+_KEPT = TREES + MAX_EXPLAINED_ROWS // MIN_INTERVAL + 1
 
 
 class _Tables(NamedTuple):
@@ -51,32 +55,51 @@ class TreeCredit:
 
     def __init__(self, schema: Schema, forest: Forest, masses: Singles) -> None:
         self._formatter, self._masses, self._grown = RangeFormatter(schema), masses, 0
+        self._forest, self._kept = forest, new_forest(_KEPT)
         features = len(self._formatter.nominal)
         self._pinned = pinned(
             _Tables(
-                forest,
+                self._kept,
                 self._formatter.nominal,
-                np.zeros((MAX_OUTPUTS, TREES, _NODES), np.float32),
-                np.zeros((TREES, _NODES), np.float32),
-                np.zeros((TREES, _NODES), np.uint16),
-                np.zeros((TREES, _NODES), np.uint32),
+                np.zeros((MAX_OUTPUTS, _KEPT, _NODES), np.float32),
+                np.zeros((_KEPT, _NODES), np.float32),
+                np.zeros((_KEPT, _NODES), np.uint16),
+                np.zeros((_KEPT, _NODES), np.uint32),
                 np.zeros((_BLOCK, features), np.float32),
                 np.zeros(_BLOCK, np.uint8),
                 np.zeros((_BLOCK, 2 * features), np.uint32),
             )
         )
 
+    def follow(self, grown: int) -> int:
+        """Take copies of the forest's new trees. Returns `grown`, the number that it has had."""
+        for number in range(max(self._grown, grown - TREES), grown):
+            tree, place = number % TREES, number % _KEPT
+            for kept, own in zip(self._kept[:-1], self._forest[:-1], strict=True):
+                np.asarray(kept)[..., place, :] = np.asarray(own)[..., tree, :]
+            _measure_tree(self._pinned, place, self._masses[tree], *np.empty((2, _NODES)))
+        self._grown = grown
+        return grown
+
     def terms(
+        self,
+        values: Floats,
+        runs: list[tuple[Integers, int]],
+        classes: int,
+        names: Names,
+        wanted: NDArray[np.bool_],
+    ) -> list[Terms]:
+        """Each run has the rows that the forest answered after so many trees."""
+        runs = [(rows[wanted[rows]], grown) for rows, grown in runs]
+        return [self._run_terms(values, *run, classes, names) for run in runs if len(run[0])]
+
+    def _run_terms(
         self, values: Floats, rows: Integers, grown: int, classes: int, names: Names
     ) -> Terms:
-        """For `rows`, which the forest has answered as it stands, after `grown` trees."""
-        for number in range(max(self._grown, grown - TREES), grown):
-            tree = number % TREES
-            _measure_tree(self._pinned, tree, self._masses[tree], *np.empty((2, _NODES)))
-        self._grown, features, columns = grown, len(values), max(1, classes)
+        features, columns = len(values), max(1, classes)
         weights = np.zeros((len(rows), min(columns, MAX_OUTPUTS), features))
         ranges = np.empty((len(rows), features, RANGE_FIELDS))
-        _credit_rows(self._pinned, min(grown, TREES), values, rows, weights, ranges)
+        _credit_rows(self._pinned, grown, values, rows, weights, ranges)
         by_class = weights.transpose(0, 2, 1).take(np.arange(columns), axis=2, mode="clip")
         return Terms(
             rows.repeat(features),
@@ -106,14 +129,14 @@ def _measure_tree(tables: _Tables, tree: int, masses: Singles, mass: Floats, val
         parent = node // 2
         is_upper = (forest.lows[tree, parent] == -np.inf) == node % 2
         tables.bounds[tree, node] = 2 * forest.features[tree, parent] + is_upper
-        size = np.int64(np.float32(sizes[node]).view(np.uint32)) // (TREES * _NODES)
-        rank = (size * TREES + tree) * _NODES + node
+        size = np.int64(np.float32(sizes[node]).view(np.uint32)) // (_KEPT * _NODES)
+        rank = (size * _KEPT + tree) * _NODES + node
         tables.ranks[tree, node] = 0 if np.isnan(forest.thresholds[tree, parent]) else rank
 
 
 @kernel
 def _credit_rows(
-    tables: _Tables, trees: int, values: Floats, rows: Integers, weights: Floats, ranges: Floats
+    tables: _Tables, grown: int, values: Floats, rows: Integers, weights: Floats, ranges: Floats
 ) -> None:
     """`weights` is zeros, [row, output, feature], and `ranges` is [row, feature, field]."""
     for start in range(0, len(rows), _BLOCK):
@@ -122,7 +145,8 @@ def _credit_rows(
             for feature in range(len(values)):
                 tables.events[index, feature] = values[feature, rows[start + index]]
                 tables.strongest[index, 2 * feature] = tables.strongest[index, 2 * feature + 1] = 0
-        for tree in range(trees):
+        for number in range(max(0, grown - TREES), grown):
+            tree = number % _KEPT
             descend(tables.forest, tree, tables.events, leaves)
             _credit_tree(tables, tree, leaves, weights[start:])
         for index in range(len(leaves)):
@@ -166,5 +190,5 @@ def _range(tables: _Tables, index: int, feature: int, value: float) -> tuple[flo
 @inline_subkernel
 def _ranked_test(tables: _Tables, rank: int) -> tuple[float, float]:
     """The size of its move, and its threshold. Rank 0 leads to a size of 0."""
-    tree, node = np.int64(rank) // _NODES % TREES, np.int64(rank) % _NODES
+    tree, node = np.int64(rank) // _NODES % _KEPT, np.int64(rank) % _NODES
     return tables.sizes[tree, node], tables.forest.thresholds[tree, node // 2]

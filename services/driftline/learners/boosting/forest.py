@@ -33,10 +33,10 @@ class Forest(NamedTuple):
     base: Floats  # [output]
 
 
-def new_forest() -> Forest:
-    lows, highs = np.full((2, TREES, LEAVES), np.inf, np.float32)
+def new_forest(trees: int = TREES) -> Forest:
+    lows, highs = np.full((2, trees, LEAVES), np.inf, np.float32)
     features, thresholds = np.zeros(lows.shape, np.uint16), np.zeros(lows.shape)
-    steps = np.zeros((MAX_OUTPUTS, TREES, LEAVES), np.float32)
+    steps = np.zeros((MAX_OUTPUTS, trees, LEAVES), np.float32)
     return Forest(features, lows, highs, thresholds, steps, np.zeros(MAX_OUTPUTS))
 
 

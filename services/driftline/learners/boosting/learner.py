@@ -61,16 +61,18 @@ class BoostedTrees:
     ) -> Answers:
         rows, row, counts = len(targets), 0, self._memory.counts[0]
         buffers = np.empty(rows), np.zeros((rows, len(ranking))), new_paths(rows)
-        terms = []
+        runs = []
         while row < rows:
             start = row
             row = process_rows(self._pinned, ranking, values, targets, notes, row, *buffers)
             if self._credit:
                 answered = start + np.flatnonzero(~np.isnan(buffers[0][start:row]))
-                grown = int(counts["grown"])
-                terms.append(self._credit.terms(values, answered, grown, len(ranking), names))
+                runs.append((answered, self._credit.follow(int(counts["grown"]))))
             if counts["seen"] == counts["due"]:
                 self._trainer.grow()
+        terms = (
+            partial(self._credit.terms, values, runs, len(ranking), names) if self._credit else None
+        )
         return Answers(*buffers[:2], partial(self._formatter.reasons, buffers[2], names), terms)
 
     def describe(self, classes: list[str]) -> Description:

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from driftline.kernels.types import Integers
-from driftline.learners.contract import Terms
+from driftline.learners.contract import Terms, TermsOf
 from driftline.learners.evolution.memory import RuleOutputBuffers
 from driftline.learners.evolution.species import RuleFormatter, Species
 
@@ -31,15 +31,15 @@ def new_buffers(species: Species, rows: int, classes: int, rules: int) -> RuleOu
 
 def reasons_and_terms(
     buffers: RuleOutputBuffers, formatter: RuleFormatter
-) -> tuple[Callable[[], list[str | None]], list[Terms]]:
+) -> tuple[Callable[[], list[str | None]], TermsOf | None]:
     quoted = buffers.quoted[: buffers.quoted_count[0]]
     if not len(buffers.defaults):
-        return partial(formatter.reasons, quoted, buffers.reasons), []
+        return partial(formatter.reasons, quoted, buffers.reasons), None
     # A copy frees the rest of the room. As bytes: numpy copies a structured array field by field.
     word = partial(formatter.reasons, quoted.view(np.uint8).copy().view(quoted.dtype))
     used, answered = slice(buffers.term_count[0]), np.flatnonzero(buffers.reasons >= 0)
     rules = buffers.term_rows[used], buffers.term_weights[used], buffers.term_rules[used]
-    return partial(word, buffers.reasons), [
+    return partial(word, buffers.reasons), lambda _: [
         Terms(*rules, cast("Callable[[Integers], list[str]]", word)),
         Terms(answered, buffers.defaults[answered], answered, _defaults, is_default=True),
     ]

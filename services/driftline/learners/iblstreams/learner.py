@@ -99,11 +99,11 @@ class IblStreams:
         if self.quotes_ranges:
             reasons_of = partial(range_reasons, *neighbours)
             reasons = partial(every_reason, reasons_of, buffers.predictions)
-        voted = Answers(buffers.predictions, buffers.probabilities, reasons, (), reasons_of)
+        voted = Answers(buffers.predictions, buffers.probabilities, reasons, None, reasons_of)
         lifts = np.zeros((len(targets) * self._keeps_terms, max(1, len(ranking))))
         stacked = self._blend.process([voted], targets, ranking, notes, lifts)
         answers = voted if self._options.adapted == "none" else stacked
-        terms = [neighbour_terms(*neighbours, lifts)] if self._keeps_terms else []
+        terms = (lambda _: [neighbour_terms(*neighbours, lifts)]) if self._keeps_terms else None
         return replace(answers, terms=terms, reasons_of=reasons_of)
 
     def keep_terms(self, wanted: bool) -> None:

@@ -96,7 +96,7 @@ class Blend:
         _blend_rows(self._pinned, ranking, answers, shares, targets, notes, *outputs)
         spoken = [(member.reasons, member.reasons_of) if member else None for member in members]
         reasons = partial(_reasons, spoken, speakers, predictions)
-        terms = _weighted_terms(members, trust) if has_terms else ()
+        terms = partial(_weighted_terms, members, trust) if has_terms else None
         return Answers(predictions, probabilities, reasons, terms)
 
     def state(self) -> State:
@@ -112,11 +112,13 @@ class Blend:
             raise ValueError("a member's count of labels is impossible")
 
 
-def _weighted_terms(members: Sequence[Answers | None], trust: Floats) -> list[Terms]:
+def _weighted_terms(
+    members: Sequence[Answers | None], trust: Floats, wanted: NDArray[np.bool_]
+) -> list[Terms]:
     return [
         terms._replace(weights=terms.weights * own[terms.rows, None])
         for member, own in zip(members, trust.T, strict=True)
-        for terms in (member.terms if member else ())
+        for terms in (member.terms(wanted) if member and member.terms else ())
         if not terms.is_default
     ]
 
