@@ -41,7 +41,7 @@ COMMANDS = {
         "helm upgrade": RENDERED,
         "helm test": KUBERNETES,
     },
-    "docs/input.md": {
+    "docs/formats.md": {
         "protoc": "needs the reader's own types; tests/serdes compiles some in this way",
         "driftline init --topic payments --descriptor-set": "needs those; tests/serdes runs it",
     },

@@ -19,8 +19,8 @@ from tests.manual import not_run, stand_ins
 from tests.manual.pages import ROOT, Block, driftline_arguments, name_of, text_of
 
 SHOWN_BROKER = "localhost:9092"
-# The last `--rows` counts. A holdout of 5,000 needs more than that.
-ROWS = {"demo": 200, "evaluate": 6000, "produce": 300}
+# The last `--rows` counts. A holdout of 5,000 needs more than that, and a wait of two days 4,000.
+ROWS = {"demo": 200, "evaluate": 6000, "produce": 6000}
 
 
 class Reader:
