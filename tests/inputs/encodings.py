@@ -115,6 +115,7 @@ ENCODINGS = {
     "gson": placed(lambda day: f"{day:%B} {day.day}, {day.year}, 12:00:00 AM"),
     "http dates": placed(lambda day: f"{day:%a, %d %b %Y} 00:00:00 GMT"),
     "grouped numbers": lambda row: row | {"amount": f"{row['amount']:,.2f}".replace("-", "\u2212")},
+    "letters": lambda row: row | {"label": "NY"[row["label"]] if row["id"] % 2 else row["label"]},
     "false left out": lambda row: {k: v for k, v in row.items() if v is not False},
     "two producers": lambda row: (
         row | {"label": [bool, int, str][row["id"] % 1000 % 3](row["label"])}

@@ -60,7 +60,12 @@ def served(driver, settings, records):
 
 def in_python(settings):
     target = settings["target"]
-    return Model(settings["features"], target["name"], default=target.get("default"))
+    return Model(
+        settings["features"],
+        target["name"],
+        default=target.get("default"),
+        classes=target.get("classes"),
+    )
 
 
 def drafted(path):
@@ -72,6 +77,8 @@ def test_an_encoding_changes_no_answer(encoding, expected, saved, driver):
     records = list(map(ENCODINGS[encoding], ORDERS))
     settings = drafted(path := saved(records))
     assert list(settings["features"].values()) == list(FEATURES.values())
+    if classes := settings["target"].get("classes"):
+        expected = Model(FEATURES, "label", classes=classes).learn(ORDERS).values
     assert evaluated(path) == evaluated(path, settings) == expected
     answers = served(driver, settings, records)
     assert [each["prediction"] for each in answers] == expected
@@ -142,7 +149,7 @@ def test_a_rows_label_is_learned_once(wrap, late, with_before, saved, driver, ca
     )
     assert settings["features"] == {root + name: kind for name, kind in FEATURES.items()}
     assert (settings["input"]["id"], settings["target"]["name"]) == (root + "id", root + "label")
-    found = summary(path)
+    found = summary(path, "--target", "label")
     assert (found["rows"], found["labels"]) == (600, 150)
     assert found["accuracy"] < 0.62
     assert ("REPLICA IDENTITY FULL" in caplog.text) != with_before

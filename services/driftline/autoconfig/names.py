@@ -12,6 +12,7 @@ _CODES = {
 }
 _AMOUNTS = {"per", "by", "of", "in", "n", "num", "count", "total", "sum", "mean", "avg", "same"}
 _TIMES = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
+_DATES = {*_TIMES - {"time", "ts", "epoch"}, "day", "on", "dt"}
 _ENTITIES = {
     *("card", "customer", "user", "account", "client", "member", "patient", "driver", "agent"),
     *("merchant", "shop", "store", "seller", "buyer", "vendor", "company", "terminal"),
@@ -78,7 +79,7 @@ def names_bookkeeping(name: str) -> bool:
 
 def names_a_date(name: str) -> bool:
     own = words(name.rpartition(".")[2])
-    return ("date" in own or own[-1] in ("day", "on")) and "per" not in own
+    return ("date" in own or own[-1] in _DATES) and "per" not in own
 
 
 def names_a_time(name: str) -> bool:

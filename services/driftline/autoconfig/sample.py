@@ -93,7 +93,9 @@ class TableSample:
         return column.drop_nulls() if column.has_nulls() else column
 
     def spelling(self, name: str) -> str:
-        """The name of the column that the user means, in whatever letter case it was typed."""
-        for column in same_columns(self.columns, [name]):
+        """The name of the column that the user means, in any letter case, with or without root."""
+        for column in same_columns(self.columns, [name]) or same_columns(
+            self.columns, [self.root + name]
+        ):
             return column
         raise no_such_column(self.name, name, self.columns)

@@ -1,11 +1,17 @@
 """From a sample and the user's choices to a schema, with the reason for each decision."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from driftline.autoconfig.columns import ColumnRole, InferredFeature, Unusable, read_column
 from driftline.autoconfig.sample import ColumnChoices, TableSample
-from driftline.autoconfig.target import ChosenTarget, choose_target, default_label, infer_task
+from driftline.autoconfig.target import (
+    ChosenTarget,
+    choose_target,
+    default_label,
+    flag_classes,
+    infer_task,
+)
 from driftline.config.base import validated
 from driftline.errors import ConfigError, InputError
 from driftline.records.categories import category_text
@@ -44,6 +50,8 @@ def infer(sample: TableSample, choices: ColumnChoices, labelled: bool = True) ->
             f"{sample.name} has no column that can be predicted{_causes(readings)}. "
             "Name one with --target, or find association rules with --learner armga."
         )
+    if not choices.classes and not choices.task and (classes := flag_classes(sample, target.name)):
+        choices = replace(choices, classes=classes)
     default = default_label(sample, target.name)
     return conclude(sample, readings, target, chosen_task(choices), choices, default)
 

@@ -16,6 +16,7 @@ from driftline.autoconfig.columns import (
 )
 from driftline.autoconfig.names import label_likeness, names_an_id, names_bookkeeping
 from driftline.autoconfig.sample import TableSample
+from driftline.decoding.values import FALSE_WORDS, TRUE_WORDS
 from driftline.records.categories import category_text, opposite_of, truth_of
 from driftline.records.schema import MAX_CLASSES, Target, Task
 
@@ -75,6 +76,19 @@ def _may_be_an_outcome(sample: TableSample, name: str) -> bool:
     ):
         return False
     return not names_bookkeeping(sample.own_name(name))
+
+
+def flag_classes(sample: TableSample, target: str) -> list[str] | None:
+    """The classes to declare for a flag that is also spelled in letters, such as `Y` and `N`."""
+    spelled = {
+        str(category_text(each)) for each in sample.values(target).unique().head(32).to_list()
+    }
+    in_words = {name.lower() for name in spelled} <= {*TRUE_WORDS, *FALSE_WORDS}
+    return (
+        ["false", "true"]
+        if in_words and set(map(truth_of, spelled)) == {True, False, None}
+        else None
+    )
 
 
 def default_account(target: Target) -> str:

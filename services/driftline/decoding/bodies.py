@@ -93,7 +93,7 @@ class FieldParser:
                 [index for index, body in enumerate(bodies) if body is None],
             )
         limited: Sequence[Any] = within_limits(bodies)
-        plain = kinds == {bytes} and limited is bodies and all(map(bytes.isascii, limited))
+        plain = kinds == {bytes} and limited is bodies and _are_utf8(limited)
         cells, unreadable, empty, rest = list[Any](), {}, [], iter(limited)
         while True:
             try:
@@ -175,6 +175,13 @@ def _getter(slots: list[str]) -> Callable[[Any], Iterable[Any]]:
 
 def _refuse(body: bytes) -> NoReturn:
     raise msgspec.DecodeError
+
+
+def _are_utf8(bodies: Sequence[bytes]) -> bool:
+    try:
+        return all(map(bytes.isascii, bodies)) or bool(b"\n".join(bodies).decode())
+    except UnicodeDecodeError:
+        return False
 
 
 def _checked(body: Body) -> bytes:

@@ -9,6 +9,8 @@ import numpy as np
 from driftline.decoding.baskets import read_baskets
 from driftline.decoding.timestamps import read_timestamps, split_instants
 from driftline.decoding.values import (
+    FALSE_WORDS,
+    TRUE_WORDS,
     RowErrors,
     key_errors,
     label_errors,
@@ -19,7 +21,14 @@ from driftline.decoding.values import (
 )
 from driftline.kernels.types import Floats
 from driftline.records.batch import Baskets, Batch, clip_extremes
-from driftline.records.categories import Label, category_code, category_text, spellings_of
+from driftline.records.categories import (
+    OVERLONG,
+    Label,
+    category_code,
+    category_name,
+    category_text,
+    truth_of,
+)
 from driftline.records.schema import FeatureType, Schema, Target, all_columns, columns_of
 
 Names = dict[float, str]
@@ -114,12 +123,14 @@ def _code_of_default(default: str, target: Target, names: Names) -> float:
 
 
 def _spell_as_declared(codes: Floats, classes: tuple[str, ...], names: Names) -> None:
-    """Read `1` as `true`, if that is how the class is declared, and so on."""
-    declared = [category_code(name, names) for name in classes]
-    if declared[1] not in spellings_of(declared[0]):
-        for code in declared:
-            for other in spellings_of(code)[1:]:
-                codes[codes == other] = code
+    """Where the classes are a flag's two, read labels as a boolean feature is read."""
+    declared = {truth_of(name): category_code(name, names) for name in classes}
+    if declared.keys() != {True, False}:
+        return
+    for code in np.unique(codes[(codes == codes) & (codes != OVERLONG)]).tolist():
+        word = category_name(code, names).lower()
+        if word in TRUE_WORDS or word in FALSE_WORDS:
+            codes[codes == code] = declared[word in TRUE_WORDS]
 
 
 @lru_cache(maxsize=64)

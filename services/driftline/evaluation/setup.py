@@ -20,8 +20,11 @@ from driftline.sources.source import Source
 
 def infer_schema(source: Source, choices: ColumnChoices, labelled: bool = True) -> InferredSchema:
     single = filter(None, [choices.target, choices.time])
+    named = [*choices.nominal, *choices.numeric, *choices.ignore, *choices.entities, *single]
+    # A name without its envelope's root keeps the source's spelling. The time must be named whole.
+    sample = TableSample.of(source)
     source.require_columns(
-        [*choices.nominal, *choices.numeric, *choices.ignore, *choices.entities, *single]
+        name for name in named if name == choices.time or len(sample.spelling(name)) == len(name)
     )
     return infer(TableSample.of(source), choices, labelled)
 
