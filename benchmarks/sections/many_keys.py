@@ -42,7 +42,7 @@ def write_checkpoint(deployment: Deployment, each_entity: int) -> None:
         history.process(values, labels, np.full(len(keys), EVENT), times, times)
 
     def save() -> None:
-        shard.manifest = None  # No log has moved, so it would take itself for saved.
+        shard.checkpointer.must_save = True  # No log has moved, so it seems saved.
         for output in shard.save():
             output.send(producer)
             producer.flush()

@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 from driftline.cli import main
-from driftline.consumer import shard
 from driftline.consumer.ingest import reader
 from driftline.consumer.ingest.merge import NO_RECORDS
 from driftline.consumer.ingest.reader import InputReader
+from driftline.consumer.state import checkpointer
 from driftline.consumer.transaction import TransactionWriter
 
 OPEN_SECONDS = 0.05
@@ -36,7 +36,7 @@ def slow_down(allowance: Path, records_per_read: int) -> None:
     InputReader.read, TransactionWriter.commit = read_if_allowed, commit_late
     reader.RECORDS_PER_READ = records_per_read
     # So that a fault is as likely to meet a checkpoint as a replay.
-    shard.MIN_REPLAY_SECONDS, shard.REPLAY_TO_SAVE_RATIO = 0.02, 1
+    checkpointer.MIN_REPLAY_SECONDS, checkpointer.REPLAY_TO_SAVE_RATIO = 0.02, 1
 
 
 if __name__ == "__main__":

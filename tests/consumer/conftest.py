@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import pytest
 
 from driftline.broker.cluster import Cluster
-from driftline.consumer import shard
+from driftline.consumer.state import checkpointer
 from driftline.consumer.worker import Worker
 from tests.consumer.deployment import Deployment
 
@@ -19,5 +19,5 @@ def deployment(kafka, tmp_path) -> Iterator[Deployment]:
 def unsaved_stops(monkeypatch):
     """A service in this process ends as in a crash, with what it has learned still in the log."""
     monkeypatch.setattr(Worker, "finish", lambda worker: None)
-    monkeypatch.setattr(shard, "MIN_REPLAY_SECONDS", float("inf"))
-    monkeypatch.setattr(shard, "MAX_REPLAY_SECONDS", float("inf"))
+    monkeypatch.setattr(checkpointer, "MIN_REPLAY_SECONDS", float("inf"))
+    monkeypatch.setattr(checkpointer, "MAX_REPLAY_SECONDS", float("inf"))

@@ -10,10 +10,10 @@ from confluent_kafka import KafkaError
 
 from driftline.admin.export import committed_pipeline
 from driftline.broker.cluster import Topic
-from driftline.consumer import shard, worker
+from driftline.consumer import worker
 from driftline.consumer.formats import Manifest, from_json
 from driftline.consumer.service import Service
-from driftline.consumer.state import tables
+from driftline.consumer.state import checkpointer, tables
 from driftline.consumer.topics import create_own_topics
 from driftline.errors import InputError
 from driftline.pipeline import storage
@@ -175,7 +175,7 @@ def test_an_idle_service_writes_no_model_and_a_busy_one_about_what_arrived(drive
         driver.run(seconds)
     whole = chunk_bytes()
     for _ in range(5):
-        driver.run(shard.MAX_CHECKPOINT_SECONDS + 1)
+        driver.run(checkpointer.MAX_CHECKPOINT_SECONDS + 1)
     assert chunk_bytes() == whole
     assert driver.replica.service.standby.owned[0].status().checkpoint_time > driver.clock.now - 60
 
@@ -242,7 +242,7 @@ def test_a_stored_state_topic_opens_with_its_waiting_events_and_carries_on(drive
 
 
 def test_kafka_compacts_old_bases_away_and_the_model_is_whole(deployment, monkeypatch):
-    monkeypatch.setattr(shard, "REPLAY_TO_SAVE_RATIO", 0)
+    monkeypatch.setattr(checkpointer, "REPLAY_TO_SAVE_RATIO", 0)
     deployment.settings |= SETTINGS | {"labels": {**SETTINGS["labels"], "topic": deployment.name}}
     topic, eager = (
         f"{deployment.name}.state",

@@ -2,8 +2,8 @@
 
 import json
 
-from driftline.consumer import shard
 from driftline.consumer.service import Service
+from driftline.consumer.state import checkpointer
 from driftline.consumer.worker import Worker
 from driftline.decoding.events import Decoder
 from tests.consumer.deployment import metric, payments, wait_until
@@ -11,7 +11,7 @@ from tests.consumer.deployment import metric, payments, wait_until
 
 def test_each_drift_event_is_published_once_though_a_crash_replays_it(deployment, monkeypatch):
     monkeypatch.setattr(Worker, "finish", lambda worker: None)
-    monkeypatch.setattr(shard, "MIN_REPLAY_SECONDS", float("inf"))
+    monkeypatch.setattr(checkpointer, "MIN_REPLAY_SECONDS", float("inf"))
     flipped = (json.loads(event) for event in payments(9000, first=5000))
     events = payments(5000) + [
         json.dumps(event | {"fraud": 1 - event["fraud"]}).encode() for event in flipped

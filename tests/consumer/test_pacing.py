@@ -1,8 +1,8 @@
 """How often a shard writes snapshots and checkpoints."""
 
-from driftline.consumer import shard as shard_module
 from driftline.consumer.shard import Shard
 from driftline.consumer.snapshots import MAX_PAUSE_SECONDS
+from driftline.consumer.state import checkpointer
 from tests.consumer.deployment import payments
 
 
@@ -35,8 +35,8 @@ def test_a_lone_label_is_in_a_snapshot_within_a_minute(driver):
 def test_a_backlog_puts_off_a_checkpoint_only_until_a_replay_would_be_long(driver):
     shard = Shard.fresh(driver.config, 0)
     list(shard.save())
-    shard._replay_seconds = 1.1 * shard_module.MIN_REPLAY_SECONDS
+    shard.checkpointer._replay_seconds = 1.1 * checkpointer.MIN_REPLAY_SECONDS
     assert shard.save_due(stopping=False)
     assert not shard.save_due(stopping=False, backlogged=True)
-    shard._replay_seconds = 1.1 * shard_module.MAX_REPLAY_SECONDS
+    shard.checkpointer._replay_seconds = 1.1 * checkpointer.MAX_REPLAY_SECONDS
     assert shard.save_due(stopping=False, backlogged=True)

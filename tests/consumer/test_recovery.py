@@ -217,7 +217,7 @@ def test_a_model_survives_the_compaction_of_its_state_and_the_loss_of_its_offset
 ):
     eager = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
     deployment.cluster.create_topics([Topic(f"{deployment.name}.state", config=eager)])
-    monkeypatch.setattr("driftline.consumer.shard.MAX_CHECKPOINT_SECONDS", 0.3)
+    monkeypatch.setattr("driftline.consumer.state.checkpointer.MAX_CHECKPOINT_SECONDS", 0.3)
     deployment.send((events := payments(2000))[:1000])
 
     def oldest_bookmark():

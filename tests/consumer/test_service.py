@@ -12,10 +12,10 @@ from jsonschema import validate
 from driftline.broker.cluster import Topic
 from driftline.broker.connection import BrokerError
 from driftline.broker.embedded import EmbeddedCluster
-from driftline.consumer import shard
 from driftline.consumer.ingest import reader
 from driftline.consumer.ingest.back_pressure import MAX_OFFSETS_AHEAD
 from driftline.consumer.service import Service
+from driftline.consumer.state import checkpointer
 from driftline.records.snapshot import parse_snapshot
 from driftline.sql.query import rules_as_sql
 from schemas.generate import FOLDER
@@ -163,7 +163,7 @@ def test_the_log_is_kept_until_a_checkpoint_makes_it_needless(deployment, monkey
         assert watcher.get_watermark_offsets(log, 30)[0] == 0
         deployment.send(payments(10, first=10))
         with Service(deployment.config).running():
-            monkeypatch.setattr(shard, "MAX_CHECKPOINT_SECONDS", 0.5)
+            monkeypatch.setattr(checkpointer, "MAX_CHECKPOINT_SECONDS", 0.5)
             wait_until(lambda: watcher.get_watermark_offsets(log, 30)[0] > 0)
 
     resource = ConfigResource("topic", log.topic)

@@ -7,15 +7,16 @@ import pytest
 from confluent_kafka import KafkaError
 
 from driftline.admin.export import committed_pipeline
-from driftline.consumer import shard, standby
+from driftline.consumer import standby
 from driftline.consumer.formats import Manifest
 from driftline.consumer.log.rollout import SETTLE_SECONDS
 from driftline.consumer.recovery import Recovery
+from driftline.consumer.state import checkpointer
 from driftline.learners.registry import OPTIONS_BY_KIND
 from tests.consumer.deployment import answers, payments
 
 FEATURES = {"amount": "numeric", "hour": "numeric", "card.country": "entity"}
-AGAIN = shard.MAX_CHECKPOINT_SECONDS + 1
+AGAIN = checkpointer.MAX_CHECKPOINT_SECONDS + 1
 
 
 def unlabelled(count, first):

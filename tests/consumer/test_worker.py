@@ -9,8 +9,8 @@ import pytest
 from confluent_kafka import KafkaError
 
 from driftline.admin.export import committed_pipeline
-from driftline.consumer import shard
 from driftline.consumer.ingest import reader
+from driftline.consumer.state import checkpointer
 from driftline.pipeline.pipeline import Pipeline
 from tests.consumer.deployment import answers, payments, wait_until
 
@@ -39,7 +39,7 @@ def test_outputs_and_the_checkpoint_land_before_the_offsets_that_point_to_them(d
         driver.replica.step()
     driver.send([b"broken"])
     driver.replica.calls.clear()
-    driver.clock.sleep(shard.MAX_CHECKPOINT_SECONDS + 1)
+    driver.clock.sleep(checkpointer.MAX_CHECKPOINT_SECONDS + 1)
     driver.replica.step()
 
     def described(name, topic=None, value=None, key=None, *rest):
@@ -67,7 +67,7 @@ def test_a_failure_at_any_step_loses_and_doubles_nothing(driver, hop, step, afte
     replica = driver.replica
     if hop == "predict":
         replica.step()
-    driver.clock.sleep(shard.MAX_CHECKPOINT_SECONDS + 1)  # So that every step is taken.
+    driver.clock.sleep(checkpointer.MAX_CHECKPOINT_SECONDS + 1)  # So that every step is taken.
     replica.fail(step, crash=crash, after=after)
     driver.run()
     assert not replica.faults

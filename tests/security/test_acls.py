@@ -9,8 +9,8 @@ from confluent_kafka import TopicPartition
 from driftline.admin.reset import forget_model
 from driftline.broker.cluster import Cluster, Topic
 from driftline.broker.connection import BrokerError
-from driftline.consumer import shard
 from driftline.consumer.service import Service
+from driftline.consumer.state import checkpointer
 from driftline.consumer.topics import create_own_topics
 from driftline.errors import ConfigError
 from tests.consumer.deployment import metric, payments, wait_until
@@ -48,7 +48,7 @@ def test_a_model_lives_on_just_what_the_first_error_asks_for(
     assert set(acls_in(asked)) == set(acls_in(access(driftline, labelled.config_file())))
     secured.run(asked)
 
-    monkeypatch.setattr(shard, "MAX_REPLAY_SECONDS", 0)
+    monkeypatch.setattr(checkpointer, "MAX_REPLAY_SECONDS", 0)
     for lives in (1, 2, 3):
         events, labels = unlabelled(payments(500, first=500 * lives))
         labelled.send([*events, b"broken"])

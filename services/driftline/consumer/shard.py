@@ -1,4 +1,4 @@
-"""One model, its place in the log, and when it is worth saving."""
+"""One model and its place in the log, as its owner or a follower has them."""
 
 import logging
 import math
@@ -7,17 +7,15 @@ from collections.abc import Iterator
 from hashlib import sha256
 from threading import Lock
 
-import msgspec
-
 from driftline.consumer.config import ServiceConfig
 from driftline.consumer.formats import CommitMetadata, Manifest, damaged
 from driftline.consumer.log.batches import Events
 from driftline.consumer.log.controls import Control
 from driftline.consumer.log.reader import LogStart
 from driftline.consumer.snapshots import SnapshotPublisher
-from driftline.consumer.state.checkpoints import RELEASE, Checkpoint
+from driftline.consumer.state.checkpointer import Checkpointer
+from driftline.consumer.state.checkpoints import Checkpoint
 from driftline.consumer.state.compatibility import model_to_load, pipeline_of_checkpoint
-from driftline.consumer.state.tables import Records, TableWriter
 from driftline.consumer.topics import snapshot_key
 from driftline.consumer.transaction import OutputBatch
 from driftline.errors import DriftlineError
@@ -26,15 +24,6 @@ from driftline.pipeline.pipeline import Pipeline
 from driftline.pipeline.spec import PipelineSpec
 from driftline.records.snapshot import Snapshot
 
-# Save once a replay would take this long, and this many times as long as saving does.
-MIN_REPLAY_SECONDS = 1.0
-REPLAY_TO_SAVE_RATIO = 10
-# However slow saving is, since a standby waits for the replay.
-MAX_REPLAY_SECONDS = 3.0
-# Fetching and unpacking a log record, which is most of a replay when events come one by one.
-_RECORD_SECONDS = 1e-4
-# Also when idle, so that the log gets trimmed and the group's offsets renewed.
-MAX_CHECKPOINT_SECONDS = 300.0
 STATUS_SECONDS = 1.0
 # Kafka allows 4 KiB for commit metadata.
 _MAX_REFUSAL_LENGTH = 500
@@ -54,18 +43,10 @@ class Shard:
         self._following = False
         # The first log record that the model has not seen.
         self.position = 0
-        # That of the newest checkpoint.
-        self.manifest: Manifest | None = None
+        self.checkpointer = Checkpointer(config, number)
         self._config, self.pipeline = config, pipeline
         # What was committed before this process took over, until the model has caught up with it.
         self._replay_to: CommitMetadata | None = None
-        # Where the newest checkpoint starts, or the output that is taking it there.
-        self._saved: int | OutputBatch = 0
-        self._tables = TableWriter(number, {})
-        self._events_since_save = 0
-        self._replay_seconds = self._save_seconds = 0.0
-        # Whether a replay from the newest checkpoint would fail to rebuild this shard.
-        self._must_save = True
         self._refusal: str | None = None
         self._status_at, self._status_position = -math.inf, 0
         self._snapshots = SnapshotPublisher()
@@ -78,8 +59,8 @@ class Shard:
     def to_follow(cls, config: ServiceConfig, number: int, checkpoint: Checkpoint) -> "Shard":
         shard = cls(config, number, pipeline_of_checkpoint(config, checkpoint))
         shard.pipeline.restore_tables(checkpoint.pieces)
-        shard.position, shard.manifest = checkpoint.manifest.log_offset, checkpoint.manifest
-        shard._following = True
+        shard.checkpointer = Checkpointer(config, number, checkpoint.manifest)
+        shard.position, shard._following = checkpoint.manifest.log_offset, True
         return shard
 
     @classmethod
@@ -89,6 +70,11 @@ class Shard:
         shard = cls.to_follow(config, number, checkpoint)
         shard._take_over(at)
         return shard
+
+    @property
+    def manifest(self) -> Manifest | None:
+        """That of the newest checkpoint."""
+        return self.checkpointer.manifest
 
     @property
     def replaying(self) -> bool:
@@ -101,8 +87,7 @@ class Shard:
     def resume_at(self, committed: CommitMetadata) -> bool:
         """Whether it can carry on under a new worker, having lost nothing in a failed commit."""
         self._snapshots.renew()
-        unsent = isinstance(self._saved, OutputBatch) and not self._saved.offsets
-        if self.manifest is None or unsent:
+        if self.manifest is None or self.checkpointer.is_unsent:
             return False
         if self._following:
             same = self.manifest.checkpoint == committed.checkpoint
@@ -113,9 +98,10 @@ class Shard:
 
     def stand_by(self) -> bool:
         """Go on as a copy of the next owner's. False if it has changes that no log repeats."""
-        if not self._following and self._must_save:
+        if not self._following and self.checkpointer.must_save:
             return False
-        self._following, self._replay_to, self._saved = True, None, 0
+        self._following, self._replay_to = True, None
+        self.checkpointer.stand_by()
         return not self.discarded
 
     def pass_checkpoint(self, manifest: Manifest) -> bool:
@@ -125,12 +111,12 @@ class Shard:
             return False
         for table in self.pipeline.tables().values():
             table.mark()
-        self.manifest, self._events_since_save, self._replay_seconds = manifest, 0, 0.0
+        self.checkpointer = Checkpointer(self._config, self.number, manifest)
         return True
 
     def discard(self) -> None:
         """Free its memory for the shard that is restored in its place. It never resumes."""
-        self.manifest, self._tables = None, TableWriter(self.number, {})
+        self.checkpointer = Checkpointer(self._config, self.number)
         with self.lock:
             self.discarded = True
             self.pipeline = Pipeline(self.pipeline.schema, self.pipeline.model)
@@ -147,7 +133,7 @@ class Shard:
 
     def _apply_control(self, control: Control) -> None:
         """A checkpoint follows in the same transaction, so only a follower repeats a control."""
-        self._must_save, self._refusal = True, None
+        self.checkpointer.must_save, self._refusal = True, None
         self._snapshots.renew()
         facts = {"action": control.action, "shard": self.number}
         try:
@@ -180,8 +166,7 @@ class Shard:
         started = time.perf_counter()
         batch = events.batch_for(self.pipeline.input_schema)
         predictions = self.pipeline.process(batch, events.metadata())
-        self._replay_seconds += time.perf_counter() - started + _RECORD_SECONDS
-        self._events_since_save += len(events)
+        self.checkpointer.count_record(len(events), time.perf_counter() - started)
         if self.replaying or self._following:
             self._go_live_if_caught_up()
             return []
@@ -209,37 +194,10 @@ class Shard:
             return self.pipeline.model.snapshot(self._config.name, self.number)
 
     def save_due(self, stopping: bool, backlogged: bool = False) -> bool:
-        if self._must_save or self.manifest is None:
-            return True
-        if stopping:
-            return self.position > self.manifest.log_offset
-        old = time.time() - self.manifest.written_at > MAX_CHECKPOINT_SECONDS
-        if old or self._tables.base_is_ready or self._replay_seconds > MAX_REPLAY_SECONDS:
-            return True
-        # Small checkpoints keep pauses short, which is no gain to events that are late already.
-        if backlogged or self._replay_seconds < REPLAY_TO_SAVE_RATIO * self._save_seconds:
-            return False
-        return self._replay_seconds > MIN_REPLAY_SECONDS or self._tables.has_a_piece_of_changes
+        return self.checkpointer.is_due(self.position, stopping, backlogged)
 
     def save(self) -> Iterator[OutputBatch]:
-        """A checkpoint's records, made as they are taken. One transaction must take them all."""
-        previous, unsaved = self.manifest, self._must_save or self._tables.base_is_ready
-        if previous and previous.log_offset == self.position and not unsaved:
-            self.manifest = msgspec.structs.replace(previous, written_at=time.time())
-            return
-        # Until the last record is out, no commit describes this shard.
-        self.manifest, started = None, time.monotonic()
-        model = self._saved_model()
-        self._save_seconds = time.monotonic() - started
-        pieces = self._tables.save(self.pipeline.tables(), self._state_offset, len(model))
-        yield from map(self._state_output, filter(None, pieces))
-        checkpoint = Checkpoint.of(
-            model, self._config, self.position, self.pipeline.frozen, self._tables.chain
-        )
-        records = checkpoint.to_records(self.number, previous.chunks if previous else 0)
-        self.manifest, self._saved = checkpoint.manifest, self._state_output(records)
-        self._events_since_save, self._replay_seconds, self._must_save = 0, 0.0, False
-        yield self._saved
+        return self.checkpointer.save(self.pipeline, self.position, self._saved_model)
 
     def _saved_model(self) -> bytes:
         with self.lock:
@@ -247,30 +205,10 @@ class Shard:
         return compress()
 
     def continue_base(self) -> OutputBatch | None:
-        """The next pieces of its tables, while those are being written anew."""
-        records = self._tables.continue_base()
-        return self._state_output(records) if records else None
-
-    def _state_output(self, records: Records) -> OutputBatch:
-        keys, values = zip(*records, strict=True)
-        return OutputBatch(self._config.topic("state"), values, keys, self.number)
-
-    @property
-    def _state_offset(self) -> int:
-        return self._saved if isinstance(self._saved, int) else self._saved.offsets[0]
+        return self.checkpointer.continue_base()
 
     def commit_metadata(self) -> CommitMetadata:
-        """How to rebuild it. Valid once Kafka has acknowledged the latest `save`."""
-        assert self.manifest, "a shard is saved in its first transaction"
-        return CommitMetadata(
-            checkpoint=self.manifest.checkpoint,
-            state_offset=self._state_offset,
-            log_offset=self.position,
-            events_since=self._events_since_save,
-            table_chunks=self._tables.written,
-            refusal=self._refusal,
-            source_topics=self._config.source_topics,
-        )
+        return self.checkpointer.commit_metadata(self.position, self._refusal)
 
     @property
     def status_is_stale(self) -> bool:
@@ -298,19 +236,8 @@ class Shard:
 
     def _take_over(self, at: CommitMetadata) -> None:
         """Become the owner's, from anywhere between the checkpoint of `at` and its offset."""
-        assert self.manifest, "a follower starts from a checkpoint"
-        manifest = self.manifest
-        self._replay_to, self._saved, self._refusal = at, at.state_offset, at.refusal
-        tables = self.pipeline.tables()
-        self._tables = TableWriter(self.number, tables, manifest.tables, at.table_chunks)
-        self._must_save = (
-            manifest.release != RELEASE or manifest.source_topics != self._config.source_topics
-        )
-        if at.events_since and manifest.release != RELEASE:
-            log.warning(
-                "Replaying events that release %s processed; what is learned from them may differ",
-                manifest.release,
-            )
+        self._replay_to, self._refusal = at, at.refusal
+        self.checkpointer.take_over(self.pipeline.tables(), at)
         with self.lock:
             self._following = False
             self._go_live_if_caught_up()
@@ -319,13 +246,12 @@ class Shard:
         if self._replay_to is None or self.position < self._replay_to.log_offset:
             return
         commit, self._replay_to = self._replay_to, None
-        offset = commit.log_offset
-        if (self.position, self._events_since_save) != (offset, commit.events_since):
+        offset, events = commit.log_offset, self.checkpointer.events_since
+        if (self.position, events) != (offset, commit.events_since):
             raise damaged(
                 f"Partition {self.number} of {self._config.topic('log')}",
                 f"the model had seen {commit.events_since} events since its checkpoint, up to "
-                f"offset {offset}, but the log gives {self._events_since_save}, up to offset "
-                f"{self.position}",
+                f"offset {offset}, but the log gives {events}, up to offset {self.position}",
             )
         facts = {"examples_learned": self.pipeline.model.examples_learned, "shard": self.number}
         log.info("Restored the model", extra={**facts, "replayed": commit.events_since})
