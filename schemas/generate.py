@@ -7,7 +7,7 @@ import yaml
 
 from driftline.consumer.config import ServiceConfig
 from driftline.records.drift import DriftEvent
-from driftline.records.predictions import Prediction
+from driftline.records.prediction_message import Prediction
 from driftline.records.rejection import Rejection
 from driftline.records.snapshot import Snapshot
 from schemas.commands import commands_page

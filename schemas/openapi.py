@@ -3,7 +3,7 @@
 from importlib.metadata import version
 
 from driftline.http.messages import MAX_BODY_BYTES, MAX_EVENTS, READ_SECONDS, Refusal
-from driftline.records.predictions import Prediction
+from driftline.records.prediction_message import Prediction
 
 _REFUSALS = {
     400: "The body is not JSON, lists too many events, or holds one that would be rejected.",

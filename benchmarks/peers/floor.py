@@ -16,7 +16,7 @@ from confluent_kafka import Message, TopicPartition
 from driftline.broker.cluster import Cluster
 from driftline.broker.reading import take
 from driftline.consumer.ingest.reader import RECORDS_PER_READ
-from driftline.records.predictions import Prediction
+from driftline.records.prediction_message import Prediction
 
 FIELDS = [name for name, field in Prediction.model_fields.items() if not field.exclude_if]
 Answer = msgspec.defstruct("Answer", FIELDS, gc=False)

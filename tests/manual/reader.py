@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from driftline.cli import app
 from driftline.consumer.config import load_config
-from driftline.records.predictions import Prediction
+from driftline.records.prediction_message import Prediction
 from tests.consumer.deployment import DRIFTLINE, Replica, get, wait_until
 from tests.deploy.manifests import render
 from tests.manual import not_run, stand_ins

@@ -11,7 +11,7 @@ from driftline import DriftlineError, LateLabels, Model
 from driftline.learners.boosting.forest import TREES
 from driftline.model import supervised
 from driftline.pipeline.join.options import LabelOptions
-from driftline.records.predictions import Prediction
+from driftline.records.prediction_message import Prediction
 from tests.learners import naive
 from tests.streams import arrivals_in, late_stream, messages, mixed_model, mixed_stream
 
