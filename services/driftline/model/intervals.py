@@ -72,7 +72,7 @@ class Intervals:
     def __init__(self, schema: Schema, level: float) -> None:
         nominal = np.array([schema.features[name] == "nominal" for name in schema.feature_names])
         terms = len(nominal) + _OWN_TERMS
-        places = min(_MEMORY, _MEMORY_CELLS // terms) + 1
+        places = _memory_size(terms) + 1
         self._model = _IntervalState(
             1 - level,
             math.log(-math.log(1 - level)) + np.euler_gamma,
@@ -115,6 +115,29 @@ class Intervals:
             "generator": model.generator,
         }
 
+    def state_with_columns(self, places: list[int]) -> State:
+        """The state for a successor of the model, whose `places_in` these features are given."""
+        state, features = self.state(), len(self._model.nominal)
+        weights, slopes, codes = state["weights"].copy(), state["slopes"], state["codes"]
+        # The constant takes on what a removed feature added on average.
+        for gone in np.setdiff1d(range(features), places) if len(codes) else ():
+            usual = weights[gone, _SLOT_OF[codes[:, gone]], :2].mean(axis=0)
+            weights[features, 0, :2] += usual + _POSITION_OF[codes[:, gone]].mean() * slopes[gone]
+        terms, totals = np.append(places, range(features, len(weights))), self._model.totals.copy()
+        totals["judged"] = 0  # Its errors may differ, so the factors take large steps again.
+        held = np.clip(int(totals[0]["errors"]) - FIRST_ERRORS, 0, _memory_size(len(terms)))
+        rows, moments = np.resize(np.arange(len(codes)), held), state["moments"][places]
+        weights, slopes, codes, new = (
+            weights[terms],
+            slopes[terms],
+            codes[rows][:, terms],
+            terms < 0,
+        )
+        weights[new], slopes[new], codes[:, new] = (0, 0, _FIRST_STEP), 0, _OWN_SLOT + _LAST
+        moments[new[: len(places)]] = 0
+        own = {"moments": moments, "weights": weights, "slopes": slopes, "codes": codes}
+        return state | own | {"totals": totals.view(np.float64), "errors": state["errors"][rows]}
+
     def restore(self, state: State) -> None:
         totals = self._model.totals.view(np.float64)
         if not is_moderate(state["totals"]):
@@ -124,6 +147,10 @@ class Intervals:
             array[...] = restored(state[key], array)
             if not is_moderate(array):
                 raise ValueError("the intervals' weights are impossible")
+
+
+def _memory_size(terms: int) -> int:
+    return min(_MEMORY, _MEMORY_CELLS // terms)
 
 
 @kernel

@@ -23,7 +23,7 @@ from driftline.model.classes import Classes
 from driftline.model.drift.detector import DriftDetector
 from driftline.model.drift.segments import INSPECT_EVERY, Segment, process_in_segments
 from driftline.model.explainer import Explainer
-from driftline.model.intervals import HIGH, LOW
+from driftline.model.intervals import HIGH, LOW, Intervals
 from driftline.model.metrics.calibration import confidences_of
 from driftline.model.metrics.coverage import Coverage
 from driftline.model.metrics.tracker import MetricTracker
@@ -99,6 +99,10 @@ class SupervisedModel(OnlineModel):
     @property
     def learner(self) -> Learner:
         return self._learner
+
+    @property
+    def intervals(self) -> Intervals | None:
+        return self._outputs.intervals
 
     @property
     def ranking(self) -> Integers:

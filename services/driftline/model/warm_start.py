@@ -7,7 +7,6 @@ from driftline.learners.contract import NO_NOTES, Learner
 from driftline.learners.registry import LearnerOptions, new_learner
 from driftline.model.base import OnlineModel, Saved
 from driftline.model.classes import Classes
-from driftline.model.outputs import OutputStage
 from driftline.model.supervised import SupervisedModel
 from driftline.records.batch import columns_at
 from driftline.records.schema import Schema
@@ -43,8 +42,8 @@ def successor(model: OnlineModel, schema: Schema, options: LearnerOptions) -> On
                 _teach(learner, examples, places, Classes(columns.target, model.classes))
             parts["learner"] = learner.state()
         parts["drift"] = model.drift.state_with_columns(places)
-        if columns.target.interval:  # they were fitted to the old features and errors
-            parts["outputs"] = OutputStage(schema.with_target()).state()
+        if model.intervals:
+            parts["outputs"] = model.intervals.state_with_columns(places)
     own = {name: {key: array.copy() for key, array in part.items()} for name, part in parts.items()}
     new = model.from_saved(schema, Saved(options, settings, own))
     if isinstance(new, SupervisedModel) and outputs != schema.outputs:
