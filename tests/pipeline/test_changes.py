@@ -15,7 +15,7 @@ from driftline.pipeline.spec import ModelSpec, PipelineSpec
 from driftline.records.batch import Batch
 from driftline.records.categories import category_code
 from driftline.records.metadata import EVENT, LABEL, RecordMetadata
-from driftline.records.schema import Schema
+from driftline.records.schema import OutputOptions, Schema
 from tests.pipeline.test_history_stage import seen_by_model
 from tests.streams import arrivals_in, messages
 
@@ -23,13 +23,14 @@ FIELDS = {"amount": "numeric", "card": "entity", "colour": "nominal", "size": "n
 LABELS = [None, LabelOptions(wait="2h"), LabelOptions(wait="20m", default=0)]
 
 
-def model(*names, kind="oga", task="classification", history=None, **types) -> ModelSpec:
+def model(*names, kind="oga", task="classification", history=None, seed=0, **types) -> ModelSpec:
     features = {name: FIELDS[name] for name in names} | types
     schema = Schema(features=features, target={"name": "y", "task": task}, history=history)
-    return ModelSpec.of(schema, parse_options({"kind": kind}, "test"))
+    return ModelSpec.of(schema, parse_options({"kind": kind, "seed": seed}, "test"))
 
 
-PLAIN, KEYED = model("amount", "colour"), model("amount", "card")
+PLAIN_NAMES = "amount", "colour"
+PLAIN, KEYED = model(*PLAIN_NAMES), model("amount", "card")
 
 
 class Stream:
@@ -117,6 +118,63 @@ def test_a_promotion_and_its_rollback_swap_the_models_as_they_are(labels):
         assert messages(answers[pipeline]) == messages(answers[twin])
         assert pipeline.comparison() == twin.comparison()
     assert pipeline.version == 3
+
+
+@pytest.mark.parametrize("labels", LABELS[:2])
+@pytest.mark.parametrize("rival", [model("amount", "colour", "card"), model(*PLAIN_NAMES, seed=7)])
+def test_a_promotion_with_new_outputs_keeps_both_models_and_their_comparison(rival, labels):
+    stream, spec = Stream(labels), PipelineSpec(model=PLAIN, challenger=rival, labels=labels)
+    swapped = PipelineSpec(model=rival, challenger=PLAIN, labels=labels)
+    pipeline, twin = Pipeline.of(spec), Pipeline.of(swapped)
+    stream.feed(pipeline, 0, 1500), stream.feed(twin, 0, 1500)
+    history = pipeline.tables().get("challenger")
+    pipeline.reconfigure(swapped.with_outputs(OutputOptions(explain=2)))
+
+    own, twins = (stream.feed(each, 1500).probabilities for each in (pipeline, twin))
+    np.testing.assert_equal(own, twins)
+    assert pipeline.comparison() == twin.comparison()
+    assert pipeline.tables().get("history") is history  # a copy would double the memory
+
+
+def test_a_model_that_loses_a_feature_does_not_go_on_from_a_challenger_that_knows_less():
+    stream, own = Stream(None), model("amount", "colour", "size")
+    pair = Pipeline.of(PipelineSpec(model=own, challenger=model("colour")))
+    alone = Pipeline.of(PipelineSpec(model=own))
+    for pipeline in (pair, alone):
+        stream.feed(pipeline, 0, 1500)
+        pipeline.reconfigure(PipelineSpec(model=PLAIN))
+    assert messages(stream.feed(pair, 1500)) == messages(stream.feed(alone, 1500))
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        model(*PLAIN_NAMES, "size", task="regression"),
+        model("amount", task="regression"),
+        model(*PLAIN_NAMES, task="regression", kind="iblstreams"),
+    ],
+)
+def test_intervals_go_on_through_a_change_before_any_more_labels_come(after):
+    stream, outputs = Stream(None, 4000, "regression"), OutputOptions(interval=0.9)
+    before = PipelineSpec(model=model(*PLAIN_NAMES, task="regression"))
+    stream.feed(pipeline := Pipeline.of(before.with_outputs(outputs)), 0, 3000)
+    pipeline.reconfigure(PipelineSpec(model=after).with_outputs(outputs))
+    stream.batch.targets[3000:] = np.nan
+    low, high = stream.feed(pipeline, 3000).intervals.T
+    assert 0.8 < np.mean((low <= stream.y[3000:]) & (stream.y[3000:] <= high)) < 0.97
+
+
+@pytest.mark.parametrize("names", [("amount",), tuple(FIELDS)])
+def test_the_intervals_memory_may_change_its_size_with_the_features(monkeypatch, names):
+    monkeypatch.setattr("driftline.model.intervals._MEMORY_CELLS", 1000)
+    stream, outputs = Stream(None, 700, "regression"), OutputOptions(interval=0.9)
+    before, after = (
+        PipelineSpec(model=model(*each, task="regression")).with_outputs(outputs)
+        for each in (PLAIN_NAMES, names)
+    )
+    stream.feed(pipeline := Pipeline.of(before), 0, 600)
+    pipeline.reconfigure(after)
+    assert np.isfinite(stream.feed(pipeline, 600).intervals).all()
 
 
 def test_waiting_events_and_history_outlast_a_change_of_features(monkeypatch):

@@ -52,12 +52,7 @@ def changed(old: Stages, spec: PipelineSpec) -> Stages:
     for each, source in zip(specs, sources, strict=True):
         model, seen = old.slots[source].model, learner_schema(each.inputs)
         taken = any(model is slot.model for slot in slots)
-        other_outputs = model.schema.outputs != seen.outputs
-        if (
-            taken
-            or other_outputs
-            or (model.schema.features, model.options) != (seen.features, each.learner)
-        ):
+        if taken or model.schema.outputs != seen.outputs or not _learns_as(model, each):
             model = successor(model, seen, each.learner)
         history = _history(each, model, slots, [old.slots[source], *old.slots])
         schema = each.inputs.with_target() if each.inputs.target else each.inputs
@@ -65,8 +60,8 @@ def changed(old: Stages, spec: PipelineSpec) -> Stages:
     inputs, challenger, compared = slots[0].schema, None, None
     if spec.challenger:
         inputs, challenger = spec.input_schema, Challenger(slots[1], slots[0])
-        same = [slot.model is old.slots[at].model for slot, at in zip(slots, sources, strict=True)]
-        if old.challenger and all(same):
+        same = map(_learns_as, (old.slots[at].model for at in sources), specs)
+        if old.challenger and len(set(sources)) == 2 and all(same):
             challenger.comparison.restore(old.challenger.comparison.state())
             compared = sources
             if sources[0]:
@@ -81,12 +76,27 @@ def changed(old: Stages, spec: PipelineSpec) -> Stages:
     return new._replace(join=join)
 
 
-def _closest(slots: list[Slot], spec: ModelSpec, role: int) -> int:
-    """The slot to go on from: an equal one, else one whose learner fits, else the role's own."""
+def _learns_as(model: OnlineModel, spec: ModelSpec) -> bool:
+    """Whether it has the features and the learner of `spec`, whatever its outputs."""
+    features = learner_schema(spec.inputs).features
+    return (model.schema.features, model.options) == (features, spec.learner)
 
-    def merit(at: int) -> tuple[bool, ...]:
-        fitting = fits(slots[at].model, learner_schema(spec.inputs), spec.learner)
-        return slots[at].spec == spec, fitting, at == role
+
+def _reads_as(slot: Slot, spec: ModelSpec) -> bool:
+    """Whether it has the input and the history of `spec`, whatever its outputs."""
+    own, wanted = slot.schema, spec.inputs
+    return (own.features, own.history_options) == (wanted.features, wanted.history_options)
+
+
+def _closest(slots: list[Slot], spec: ModelSpec, role: int) -> int:
+    """The slot to go on from: the one that knows most of the features, and then the most alike."""
+    seen = learner_schema(spec.inputs)
+
+    def merit(at: int) -> tuple[int, ...]:
+        model = slots[at].model
+        known = sum(place >= 0 for place in seen.places_in(model.schema))
+        alike = fits(model, seen, spec.learner), model.options == spec.learner
+        return known, *alike, _reads_as(slots[at], spec), at == role
 
     return max(range(len(slots)), key=merit)
 
@@ -95,7 +105,7 @@ def _history(
     spec: ModelSpec, model: OnlineModel, placed: list[Slot], old: list[Slot]
 ) -> HistoryStage | None:
     for slot in [*placed, *old]:
-        if slot.spec.inputs == spec.inputs:
+        if _reads_as(slot, spec):
             return slot.history
     if not spec.inputs.history_options:
         return None
