@@ -221,6 +221,19 @@ def test_settings_that_cannot_be_taken_on_are_refused_once_and_the_model_goes_on
     assert (len(shop.predictions()), shop.versions()) == (500, [1])
 
 
+def test_after_refused_settings_ingest_still_reads_the_features_in_force(driver):
+    shop = Shop(driver)
+    shop.trade(300)
+    driver.replica.stop()
+    driver.settings["features"] = {"amount": "nominal", "shop": "entity"}
+    width = len(learner_schema(driver.config).features)
+    driver.settings["labels"] |= {"max_pending": MAX_PENDING_BYTES // (8 * width + 64)}
+    driver.run()
+    shop.trade(100)
+    assert shop.versions() == [1]
+    assert shop.features_in_log() == FIRST["features"]
+
+
 def test_status_and_metrics_compare_the_challenger(driver, monkeypatch):
     features = {"amount": "numeric", "account_age": "numeric"}
     shop = Shop(driver, features={"country": "nominal"}, challenger={"features": features})

@@ -48,6 +48,8 @@ class Shard:
         # What was committed before this process took over, until the model has caught up with it.
         self._replay_to: CommitMetadata | None = None
         self._refusal: str | None = None
+        # The latest settings in the log, if the pipeline could not take them on.
+        self.refused_spec: PipelineSpec | None = None
         self._status_at, self._status_position = -math.inf, 0
         self._snapshots = SnapshotPublisher()
 
@@ -153,10 +155,12 @@ class Shard:
             with self.lock:
                 pipeline.take_from(loaded)
         elif control.action == "reconfigure":
-            if (spec := PipelineSpec.from_json(control.model)) != pipeline.spec:
+            self.refused_spec = spec = PipelineSpec.from_json(control.model)
+            if spec != pipeline.spec:
                 stages = pipeline.stages_under(spec)
                 with self.lock:
                     pipeline.reconfigure(spec, stages)
+            self.refused_spec = None
         elif control.action == "accept-silence":
             pipeline.accept_silence()
         else:

@@ -137,7 +137,7 @@ class Worker:
     def _follow_config(self, work: _Iteration) -> None:
         if self.replaying:
             return
-        if controls := self._rollout.look({n: each.pipeline for n, each in self.shards.items()}):
+        if controls := self._rollout.look(self.shards):
             work.outputs += controls
             # With their offsets, so that the broker refuses a member that has been replaced.
             work.reporting.update(self.shards)

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Protocol
 
 from confluent_kafka import KafkaException
 
@@ -21,6 +22,11 @@ SETTLE_SECONDS = 20.0
 _LOOK_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
+
+
+class _Shard(Protocol):
+    pipeline: Pipeline
+    refused_spec: PipelineSpec | None
 
 
 def members_with(cluster: Cluster, config: ServiceConfig) -> list[bool]:
@@ -53,12 +59,13 @@ class Rollout:
     def look_again(self) -> None:
         self._next_look = -math.inf
 
-    def look(self, pipelines: Mapping[int, Pipeline]) -> list[OutputBatch]:
+    def look(self, shards: Mapping[int, _Shard]) -> list[OutputBatch]:
         """The controls that are due. They must come before the events that are ingested next."""
         if (now := time.monotonic()) < self._next_look:
             return []
         self._next_look, controls = now + _LOOK_SECONDS, []
-        specs = {n: spec for n, each in pipelines.items() if (spec := each.spec) != self._spec}
+        specs = {n: each.pipeline.spec for n, each in shards.items()}
+        specs = {n: spec for n, spec in specs.items() if spec != self._spec}
         if specs and not self.pending:
             log.info("The model has other settings, until every replica has this config")
         self.pending = bool(specs)
@@ -70,7 +77,7 @@ class Rollout:
         elif self._is_agreed(now):
             self._sent_to, controls = specs, self._controls()
         self.input_schema = self._spec.input_schema
-        if specs != self._sent_to:
+        if specs != self._sent_to or any(shards[n].refused_spec == self._spec for n in specs):
             for spec in specs.values():
                 self.input_schema = _for_both(spec.input_schema, self.input_schema)
         return controls
