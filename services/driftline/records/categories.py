@@ -6,7 +6,6 @@ fill up, and no batch can reveal a category before its first row.
 
 import math
 import re
-from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -42,29 +41,17 @@ def category_text(value: Scalar) -> str | None:
 
 def category_code(value: Scalar, names: dict[float, str]) -> float:
     """The code of `value`, NaN if it is missing. A hashed code's text is noted in `names`."""
-    if type(value) is str and len(value) <= MAX_CATEGORY_LENGTH:
-        code, name = _recently_coded(value)
-    else:
-        code, name = _coded(value)
-    if name:
-        names[code] = name
-    return code
-
-
-def _coded(value: Scalar) -> tuple[float, str | None]:
-    """The code, and its text if it is a hash."""
     text = category_text(value)
     if text is None:
-        return math.nan, None
+        return math.nan
     if len(text) > MAX_CATEGORY_LENGTH:
-        return OVERLONG, None
+        return OVERLONG
     if _WHOLE_NUMBER.fullmatch(text) and abs(int(text)) <= MAX_PLAIN_CODE:
-        return float(text), None
+        return float(text)
     digest = blake2b(text.encode(), digest_size=8).digest()
-    return float(_FIRST_HASHED_CODE + (int.from_bytes(digest) >> 12)), text
-
-
-_recently_coded = lru_cache(maxsize=1 << 16)(_coded)
+    code = float(_FIRST_HASHED_CODE + (int.from_bytes(digest) >> 12))
+    names[code] = text
+    return code
 
 
 def are_named(codes: NDArray[np.float64], names: dict[float, str]) -> bool:
