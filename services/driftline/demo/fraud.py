@@ -41,7 +41,7 @@ _MODEL = {
 _POINTS_A_DAY = 4
 
 
-class Tally(NamedTuple):
+class ReviewCount(NamedTuple):
     """What became of the payments of one kind."""
 
     payments: int
@@ -75,13 +75,13 @@ class CatchBoard:
             if self.rows % (STREAM.per_day // _POINTS_A_DAY) == 0:
                 self.curve[self.rows] = [tally.share for tally in self.recent()]
 
-    def recent(self) -> list[Tally]:
+    def recent(self) -> list[ReviewCount]:
         """By kind, over the last `WINDOW_DAYS`."""
         kinds, reviewed = (each[self._window] for each in (self._kinds, self._reviewed))
         counts = (
             np.bincount(each, minlength=len(ATTACKS) + 1) for each in (kinds, kinds[reviewed])
         )
-        return list(map(Tally, *(each.tolist() for each in counts)))
+        return list(map(ReviewCount, *(each.tolist() for each in counts)))
 
     def best_rule(self, kind: int) -> tuple[str, int] | None:
         """The commonest reason for reviewing this kind lately, and how often it was given.
