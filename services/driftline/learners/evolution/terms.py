@@ -19,7 +19,7 @@ def new_buffers(species: Species, rows: int, classes: int, rules: int) -> RuleOu
         predictions=np.full(rows, np.nan),
         probabilities=np.zeros((rows, classes)),
         reasons=np.full(rows, -1),
-        quoted=species.new_genomes(max(rows, terms)),
+        quoted=np.empty((max(rows, terms), species.max_genes), species.gene),
         quoted_count=np.zeros(1, np.int64),
         defaults=np.zeros((rows if rules else 0, outputs)),
         term_rows=np.empty(terms, np.int64),
