@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from driftline import Model
 from driftline.kernels.random import new_generator
-from driftline.learners.boosting import forest, memory
+from driftline.learners.boosting import forest, leaves, memory, splits
 from driftline.learners.boosting.learner import BoostedTrees
 from driftline.learners.contract import NO_NOTES
 from tests.learners import naive
@@ -70,3 +71,40 @@ def test_a_smaller_memory_keeps_the_trees_and_the_newest_examples():
     after = smaller.state()
     assert (after["forest.steps"] == before["forest.steps"]).all()
     assert (after["memory.targets"] == before["memory.targets"][-870:]).all()
+
+
+def test_each_split_takes_a_newton_step_shrunk_by_the_spread_between_blocks():
+    rng, edges = np.random.default_rng(0), np.array([0, 0, 300, 1000, 1400, 2500, 3000])
+    places = rng.integers(forest.LEAVES, size=3000).astype(np.uint8)
+    gradients, hessians, weights = rng.random((3, 3000), np.float32)
+    gradients -= places % 5 / np.float32(5)
+    steps, nodes = np.zeros(forest.LEAVES, np.float32), 2 * forest.LEAVES
+    scratch = np.empty((6, nodes, 2)), np.empty((nodes, leaves.NODE_FIELDS))
+    leaves.fit_leaves(places, gradients, hessians, weights, edges, 3.0, *scratch, steps)
+
+    blocks = np.repeat(range(6), np.diff(edges))
+    weights = weights * np.where(blocks % 2, leaves.CHOOSERS_WEIGHT, 1)
+    gradients, hessians = gradients * weights, hessians * weights
+    for leaf in range(0, forest.LEAVES, 7):
+        value = 0
+        for level in range(forest.DEPTH):
+            parent, child = (places >> shift == leaf >> shift for shift in (level + 1, level))
+            errors = parent * (gradients - hessians * (gradients @ parent) / (hessians @ parent))
+            share = (hessians @ child) / (hessians @ parent)
+            effects = np.bincount(blocks, errors * (child - share))
+            kept = 1 / (1 + leaves.HALVED_AT * (effects @ effects) / effects.sum() ** 2)
+            value += kept * (errors @ child) / (hessians @ child + splits.RIDGE)
+        assert steps[leaf] == pytest.approx(3 * leaves.RATE * value, abs=1e-5)
+
+
+def test_features_that_only_name_a_spell_lose_trust():
+    """The label is two features' product, plus weather that lasts for 100 rows."""
+    rng, spells = np.random.default_rng(1), np.arange(20_000) // 100
+    values = np.vstack([rng.normal(size=(2, 20_000)), rng.random((10, 200))[:, spells]])
+    labels = values[0] * values[1] + rng.normal(size=200)[spells]
+    schema = Model(list("abcdefghijkl"), "y", task="regression").schema.expanded()
+    trees = BoostedTrees(schema, 16_384, seed=0, class_count=0)
+    trees.process(np.ascontiguousarray(values), labels, np.arange(0), {}, NO_NOTES)
+    trust = trees._trainer._trust()
+    assert (trust[:2] == 1).all()
+    assert trust[2:].mean() < 0.85

@@ -111,6 +111,7 @@ class BoostedTrees:
             "forest.base": forest.base[: self._memory.counts["classes"][0]],
             "masses": self._trainer.masses[:trees],
             "records": self._trainer.records,
+            "agreements": self._trainer.agreements,
             "generator": self._trainer.generator,
         }
 
@@ -150,11 +151,14 @@ class BoostedTrees:
         weights, arrivals = memory.weights[: counts["size"]], memory.arrivals[: counts["size"]]
         masses = self._trainer.masses
         figures = forest.steps, forest.base, memory.margins, memory.targets, weights
+        products, squares = self._trainer.agreements
         if not (
             forest.features.max() < len(memory.columns)
             and all(is_moderate(np.asarray(each)) for each in (*figures, self._trainer.records))
             and (weights > 0).all()
             and (self._trainer.records >= 0).all()
+            and is_moderate(products)
+            and ((squares >= 0) & (squares < 1e30)).all()
             and ((masses >= 0) & (masses < 1e30)).all()
             and (np.diff(arrivals, prepend=-1, append=counts["seen"]) > 0).all()
         ):

@@ -1,14 +1,15 @@
 """Growing one tree in place of the oldest.
 
-Events that are close in time err together, so a split can fit a mere episode. Two things guard
-against that. Time is cut into blocks: every other one chooses the splits, and the rest set the
-leaves. And a feature's gain is divided by what it gains on errors that are shifted in time.
+Events that are close in time err together, so a split can fit a mere episode. So time is cut
+into blocks: every other one chooses the splits, and the rest judge them. A feature's gain is
+divided by what it gains on errors that are shifted in time, and a feature whose splits the other
+blocks do not bear out is seldom used.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.kernels.jit import kernel, pinned
+from driftline.kernels.jit import pinned
 from driftline.kernels.random import new_generator
 from driftline.kernels.types import Floats, Singles
 from driftline.learners.boosting.forest import (
@@ -17,13 +18,12 @@ from driftline.learners.boosting.forest import (
     MAX_OUTPUTS,
     TREES,
     Forest,
-    Leaves,
     add_steps,
     find_leaves,
 )
+from driftline.learners.boosting.leaves import HESSIAN, NODE_FIELDS, PRODUCT, fit_leaves
 from driftline.learners.boosting.memory import KEPT_SHARE, TreeMemory, draw_slots, thin
 from driftline.learners.boosting.splits import (
-    RIDGE,
     SAMPLE,
     bin_sample,
     choose_splits,
@@ -32,12 +32,13 @@ from driftline.learners.boosting.splits import (
 )
 from driftline.learners.sampling import MAX_HORIZON, WILD_ERRORS
 
-RATE = 0.06
 BLOCKS = 16
-# What an example counts for in the leaves of the tree whose splits it chose.
-CHOOSERS_WEIGHT = 0.2
+# A feature is fully trusted if the other blocks show this share of its splits' effects. If they
+# show none, its trust is e ** -DISTRUST.
+ENOUGH_AGREEMENT, DISTRUST = 0.1, 2.0
+AGREEMENT_KEPT = 0.995  # from one tree to the next
 # A tree is offered this share of the features, within these limits.
-OFFERED_SHARE, MIN_OFFERS, MAX_OFFERS = 0.4, 6, 48
+OFFERED_SHARE, MIN_OFFERS, MAX_OFFERS = 0.3, 6, 48
 # Labels between trees, unless the last tree took more than its share of work.
 MIN_INTERVAL, MAX_INTERVAL = 16, 512
 WORK_PER_LABEL = 18_000
@@ -64,6 +65,8 @@ class TreeTrainer:
         self.generator = new_generator(seed)
         # For each feature: how often it was offered, its usual gain, and its gain by chance.
         self.records = np.zeros((3, features))
+        # Over each feature's splits: the two halves' effects multiplied, and their mean square.
+        self.agreements = np.zeros((2, features))
         # Each leaf's sum of hessians when its tree was grown.
         self.masses = np.zeros((TREES, LEAVES), np.float32)
 
@@ -86,17 +89,22 @@ class TreeTrainer:
         chosen = np.argmax(errors.sum(axis=1) / random.exponential(size=len(outputs)))
         span = seen / BLOCKS * random.uniform(0.7, 1.3)
         bounds = np.arange(-2 * span * random.random(), seen + span, span)
-        lengths = np.diff(np.searchsorted(memory.arrivals[:size], bounds))
-        choosers = np.repeat(np.arange(len(lengths), dtype=np.uint8) % 2, lengths)
+        edges = np.searchsorted(memory.arrivals[:size], bounds)
+        choosers = np.repeat(np.arange(len(edges) - 1, dtype=np.uint8) % 2, np.diff(edges))
         chances = _importances(errors[chosen], weights) * choosers
         self._choose_splits(tree, gradients[chosen], hessians[chosen], chances, random)
         find_leaves(self._pinned, tree, memory.columns, leaves)
-        setters = weights * (1 - np.float32(1 - CHOOSERS_WEIGHT) * choosers)
         self.masses[tree] = 0
+        self.agreements *= AGREEMENT_KEPT
+        sums = np.empty((len(edges) - 1, 2 * LEAVES, 2))
+        nodes = np.empty((2 * LEAVES, NODE_FIELDS))
         for output, gradient, hessian in zip(outputs, gradients, hessians, strict=True):
-            steps, sums = self._forest.steps[output, tree], np.zeros((2 * LEAVES, 3))
-            _fit_leaves(leaves, gradient, hessian, setters, unit, sums, steps)
-            self.masses[tree] += sums[LEAVES:, 1]
+            steps = self._forest.steps[output, tree]
+            fit_leaves(leaves, gradient, hessian, weights, edges, unit, sums, nodes, steps)
+            self.masses[tree] += nodes[LEAVES:, HESSIAN]
+            if output == outputs[chosen]:
+                features = self._forest.features[tree, 1:]
+                np.add.at(self.agreements.T, features, nodes[1:LEAVES, PRODUCT:])
             add_steps(steps, leaves, memory.margins[output])
         interval = self._interval(size, seen, len(outputs))
         if size + interval > len(memory.targets):
@@ -132,6 +140,14 @@ class TreeTrainer:
         base[outputs] += np.log(found / foreseen)
         return truth - expected, expected - expected * expected, 1.0
 
+    def _trust(self) -> Floats:
+        """For each feature, up to 1. One that has hardly been used is trusted."""
+        products, squares = self.agreements
+        prior = 0.3 * squares.mean() + 1e-9
+        agreement = (products / ENOUGH_AGREEMENT + prior) / (squares + prior)
+        trust: Floats = np.exp(DISTRUST * (agreement.clip(0, 1) - 1))
+        return trust
+
     def _choose_splits(
         self,
         tree: int,
@@ -148,7 +164,8 @@ class TreeTrainer:
         derivatives = gradients[drawn] + np.complex64(1j) * hessians[drawn]
         derivatives *= self._memory.weights[drawn] / chances[drawn]
         offers, usual, by_chance = self.records
-        merits = np.where(offers < 2, 1e9, np.sqrt((usual + 1) / (by_chance + 1)))
+        trust = self._trust()
+        merits = np.where(offers < 2, 1e9, trust * np.sqrt((usual + 1) / (by_chance + 1)))
         offered = np.sort(np.argsort(random.exponential(size=len(merits)) / merits)[: self._offers])
         offers[offered] += 1
         bin_sample(self._work, self._memory.columns, drawn, offered, self.generator)
@@ -156,7 +173,7 @@ class TreeTrainer:
         shifted = np.roll(derivatives, int(len(drawn) * random.uniform(0.1, 0.9)))
         choose_splits(self._work, shifted, offered, 1, np.zeros(len(offered)), gains)
         by_chance[offered] += (gains - by_chance[offered]) / np.minimum(offers[offered], 16)
-        scales = 1 / (by_chance[offered] + 1e-3)
+        scales = trust[offered] / (by_chance[offered] + 1e-3)
         choose_splits(self._work, derivatives, offered, DEPTH, scales, gains)
         write_splits(self._work, offered, self._pinned, tree)
         gains[:] = 0
@@ -168,30 +185,3 @@ def _importances(errors: Singles, weights: Singles) -> Singles:
     """Even a well predicted example is sometimes drawn: a new tree must not spoil it."""
     importances: Singles = errors + weights * (errors.sum() / weights.sum() / 2 + np.float32(1e-9))
     return importances
-
-
-@kernel
-def _fit_leaves(
-    leaves: Leaves,
-    gradients: Singles,
-    hessians: Singles,
-    weights: Singles,
-    unit: float,
-    sums: Floats,
-    steps: Singles,
-) -> None:
-    """A Newton step for each leaf, drawn towards its parent's. `sums` is zeros, [node, 3]."""
-    for slot in range(len(leaves)):
-        own = np.uint64(LEAVES + leaves[slot])
-        sums[own, 0] += gradients[slot] * weights[slot]
-        sums[own, 1] += hessians[slot] * weights[slot]
-    for node in range(2 * LEAVES - 1, 1, -1):
-        sums[node // 2, 0] += sums[node, 0]
-        sums[node // 2, 1] += sums[node, 1]
-    sums[1, 2] = sums[1, 0] / (sums[1, 1] + 1e-9)
-    for node in range(2, 2 * LEAVES):
-        parent = sums[node // 2, 2]
-        sums[node, 2] = parent + (sums[node, 0] - parent * sums[node, 1]) / (sums[node, 1] + RIDGE)
-    for leaf in range(LEAVES):  # what all leaves share is left to the base
-        step = max(-1.0, min(1.0, RATE * (sums[LEAVES + leaf, 2] - sums[1, 2])))
-        steps[leaf] = max(-1e35, min(1e35, step * unit))
