@@ -12,7 +12,7 @@ import pytest
 from driftline import DriftlineError, Model
 from driftline.learners.options import IblStreamsOptions, OgaOptions
 from tests.cli.test_evaluate import run, summary
-from tests.streams import hit_rate, messages, mixed_model, mixed_stream
+from tests.streams import answers_with_late_labels, hit_rate, messages, mixed_model, mixed_stream
 
 MANUAL = Path(__file__).parents[2] / "benchmarks" / "results" / "README.md"
 
@@ -196,3 +196,13 @@ def test_the_snapshot_is_a_summary_that_names_nobody_and_cannot_score(tmp_path):
     assert sum(each["support"] for each in typical) == pytest.approx(1)
     with pytest.raises(DriftlineError, match="only summarises the cases"):
         run("score", saved, table)
+
+
+def test_with_late_labels_the_cases_reach_over_many_delays():
+    rng, rows = np.random.default_rng(0), np.arange(20_000)
+    frame = pl.DataFrame({"x": rng.random(20_000), "row": rows})
+    labels = (rng.random(20_000) < frame["x"].to_numpy()).astype(int)
+    model = Model(frame.columns, "y", learner="iblstreams", max_cases=1000)
+    answers_with_late_labels(model, frame, labels, 300)
+    kept = model.pipeline.model._learner.state()["rows"]
+    assert np.ptp(kept, axis=0).max() > 20 * 300

@@ -48,3 +48,15 @@ def test_a_late_label_judges_the_answer_that_its_event_got():
     notes = Notes(np.zeros((blend.note_count, 10_000)), sources, 0)
     blend.process([numbers(said)], labels, np.arange(0), notes)
     assert blend.weights[0] < 0.1
+
+
+def test_a_member_that_is_sure_even_when_it_knows_nothing_is_doubted():
+    """For three events in ten the label is a coin toss. One weight cannot express that."""
+    rng = np.random.default_rng(2)
+    said = softmax(rng.normal(0, 4, (30_000, 2)))
+    true = 0.7 * said[:, 1] + 0.3 * 0.5
+    labels, blend = 1.0 * (rng.random(30_000) < true), Blend(CLASSIFICATION, 2, [1], [1])
+    member = Answers(1.0 * said.argmax(axis=1), said, list)
+    served = blend.process([member], labels, np.arange(2), NO_NOTES).probabilities[5000:, 1]
+    assert np.abs(served - true[5000:]).mean() < 0.03
+    assert np.mean(served > 0.9) < 0.002

@@ -23,7 +23,7 @@ from driftline.learners.contract import (
 )
 from driftline.learners.ensemble.rests import PERIOD, Rests
 from driftline.learners.iblstreams.learner import IblStreams
-from driftline.learners.options import EnsembleOptions
+from driftline.learners.options import EnsembleOptions, IblStreamsOptions
 from driftline.learners.registry import new_learner
 from driftline.learners.stacking.blend import Blend
 from driftline.learners.stacking.saving import stacker_with_classes
@@ -37,7 +37,7 @@ WINDOWS_REMEMBERED = 24
 # For OGA, L2GP, IBLStreams and the trees. OGA never rests: it is cheap, and follows drift.
 _PROMPT_WEIGHTS = 0.25, 0.25, 0.25, 0.25
 _LATE_WEIGHTS = 0.2, 0.1, 0.05, 0.7
-_LEAST_SHARES = 0.0, 0.12, 0.2, 0.0  # below these they rest
+_LEAST_SHARES = 0.0, 0.12, 0.12, 0.0  # below these they rest
 
 
 class Ensemble:
@@ -48,9 +48,11 @@ class Ensemble:
     ) -> None:
         self._task = TASK_CODES[schema.target.task]
         self._members: dict[str, Learner] = {
-            each.kind: new_learner(schema, each, class_count) for each in options.members()
+            each.kind: IblStreams(schema, each, class_count, is_member=True)
+            if isinstance(each, IblStreamsOptions)
+            else new_learner(schema, each, class_count)
+            for each in options.members()
         }
-        cast("IblStreams", self._members["iblstreams"]).quotes_ranges = True
         capacity = WINDOWS_REMEMBERED * options.oga.window
         self._members["boosting"] = BoostedTrees(schema, capacity, options.seed, class_count)
         self._blend = Blend(self._task, class_count, _PROMPT_WEIGHTS, _LATE_WEIGHTS)

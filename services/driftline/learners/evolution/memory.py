@@ -104,7 +104,7 @@ def process_block(
         exchange_notes(notes, row, _SHORT_NOTES if long else 0, jotted)
         target, loss, block.slots[row - start] = targets[row], np.nan, -1
         if not np.isnan(target):
-            loss = learn_label(stacker, jotted, target, task == REGRESSION, votes.system)
+            loss = learn_label(stacker, jotted, target, task == REGRESSION, votes.system, 1.0)
             if task == REGRESSION:
                 is_right = loss <= status["unit"] ** 2
             else:

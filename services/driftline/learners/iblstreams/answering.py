@@ -33,11 +33,11 @@ from driftline.learners.ranges import NO_VALUE
 
 
 @inline_subkernel
-def gather(engine: CaseEngine) -> int:
-    """Find the neighbours and fill `engine.near`. Returns how many there are."""
+def gather(engine: CaseEngine, size: int) -> int:
+    """Fill `engine.near` from the `size` oldest cases. Returns how many neighbours there are."""
     cases, near, search = engine.cases, engine.near, engine.search
     wanted = max(REGION, engine.tuning.status[0]["k"] + (engine.plan[0]["adaptation"] == ADAPT_K))
-    found = find_nearest(search, engine.space, cases.totals[0]["size"], wanted)
+    found = find_nearest(search, engine.space, size, wanted)
     stride = engine.axes.counts[0]["stride"]
     for index in range(found):
         place = np.uint64(search.places[index])

@@ -79,7 +79,15 @@ class ConceptStore:
         engine.tuning.logs[:] = concept.logs
         start_over(engine)
         buffers, unknown = new_buffers(len(labels), ranking), np.full(len(labels), np.nan)
-        process_rows(engine, ranking, np.ascontiguousarray(rows.T), unknown, buffers, 0)
+        process_rows(
+            engine,
+            ranking,
+            np.ascontiguousarray(rows.T),
+            unknown,
+            np.zeros(len(unknown), np.int64),
+            buffers,
+            0,
+        )
         errors = np.abs(buffers.predictions - labels)
         return float((errors > 0 if len(ranking) else errors).mean())
 

@@ -12,9 +12,9 @@ from driftline.kernels.types import Floats, Integers, State
 from driftline.kernels.voting import TASK_CODES
 from driftline.learners.contract import Answers, Notes, Outlines, examples_of
 from driftline.learners.iblstreams.case_base.cases import USEFUL
-from driftline.learners.iblstreams.clocks import ClockFilter
 from driftline.learners.iblstreams.concepts import ConceptStore
 from driftline.learners.iblstreams.engine import CaseOutputBuffers, new_buffers, new_engine
+from driftline.learners.iblstreams.late_labels import LateLabelFilter
 from driftline.learners.iblstreams.reasons import (
     every_reason,
     leave_out_hidden,
@@ -42,11 +42,16 @@ class IblStreams:
     """
 
     def __init__(
-        self, schema: SupervisedSchema, options: IblStreamsOptions, class_count: int
+        self,
+        schema: SupervisedSchema,
+        options: IblStreamsOptions,
+        class_count: int,
+        is_member: bool = False,
     ) -> None:
+        """A member of the ensemble quotes ranges, and leaves its calibration to the ensemble."""
         self._options, self._features = options, tuple(schema.feature_names)
         # Whether a reason is a condition on the event, and not a count of votes.
-        self.quotes_ranges = schema.target.task == "regression"
+        self._quotes_ranges = is_member or schema.target.task == "regression"
         self._formatter, self._keeps_terms = RangeFormatter(schema), False
         self._engine = new_engine(schema, options, class_count)
         self._pinned = pinned(self._engine)
@@ -54,9 +59,11 @@ class IblStreams:
             lambda room: new_engine(schema, options.model_copy(update={"max_cases": room}), 0)
         )
         self._kept = NameStore()
-        self._blend = Blend(TASK_CODES[schema.target.task], class_count, prompt=[1], late=[0.5])
-        self._clocks = ClockFilter(self._engine.axes.tables >= 0, options.max_cases)
-        self.note_count = self._blend.note_count + self._clocks.note_count
+        self._calibrates = not is_member and options.adapted != "none"
+        task, late = TASK_CODES[schema.target.task], [0.2 if self._calibrates else 1]
+        self._blend = Blend(task, class_count, [1], late, fits=self._calibrates)
+        self._late = LateLabelFilter(self._engine.axes.tables >= 0, options.max_cases)
+        self.note_count = self._blend.note_count + self._late.note_count
 
     @property
     def rule_count(self) -> int:
@@ -70,14 +77,16 @@ class IblStreams:
         names: dict[float, str],
         notes: Notes,
     ) -> Answers:
-        ranges = self.quotes_ranges or self._keeps_terms
+        ranges = self._quotes_ranges or self._keeps_terms
         buffers, row = new_buffers(len(targets), ranking, ranges), 0
         given, targets = np.ascontiguousarray(values), np.ascontiguousarray(targets)
-        values = self._clocks.apply(
+        values, unseen = self._late.apply(
             given, targets, notes.part(self._blend.note_count, self.note_count)
         )
         while row < len(targets):
-            row, stale_share = process_rows(self._pinned, ranking, values, targets, buffers, row)
+            row, stale_share = process_rows(
+                self._pinned, ranking, values, targets, unseen, buffers, row
+            )
             if stale_share:
                 self._concepts.handle_drift(self._engine, stale_share, ranking)
         self._kept.names.update(names)
@@ -96,13 +105,13 @@ class IblStreams:
     ) -> Answers:
         neighbours = self._formatter, names, buffers.support
         reasons, reasons_of = partial(vote_reasons, self._features, buffers.support), None
-        if self.quotes_ranges:
+        if self._quotes_ranges:
             reasons_of = partial(range_reasons, *neighbours)
             reasons = partial(every_reason, reasons_of, buffers.predictions)
         voted = Answers(buffers.predictions, buffers.probabilities, reasons, None, reasons_of)
         lifts = np.zeros((len(targets) * self._keeps_terms, max(1, len(ranking))))
         stacked = self._blend.process([voted], targets, ranking, notes, lifts)
-        answers = voted if self._options.adapted == "none" else stacked
+        answers = stacked if self._calibrates else voted
         terms = (lambda _: [neighbour_terms(*neighbours, lifts)]) if self._keeps_terms else None
         return replace(answers, terms=terms, reasons_of=reasons_of)
 
@@ -136,7 +145,7 @@ class IblStreams:
             **engine_state(self._engine),
             **self._concepts.state(),
             **self._blend.state(),
-            **self._clocks.state(),
+            **self._late.state(),
             "texts": np.frombuffer(msgspec.json.encode(texts), np.uint8),
         }
 
@@ -157,4 +166,4 @@ class IblStreams:
         self._concepts.restore(state, self._engine, retuned)
         self._kept.restore(names)
         self._blend.restore(state, weights=[1])
-        self._clocks.restore(state)
+        self._late.restore(state)

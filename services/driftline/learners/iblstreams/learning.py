@@ -31,6 +31,7 @@ def learn(
     engine: CaseEngine,
     found: int,
     voters: int,
+    searched: int,
     ranking: Integers,
     probabilities: Floats,
     answer: float,
@@ -48,7 +49,7 @@ def learn(
         backprop_votes(near, voters, tuning, probabilities, int(label))
         traced = probabilities[int(label)] < SURE
     if traced:
-        _backprop_distances(engine, voters)
+        _backprop_distances(engine, voters, searched)
     if plan["adaptation"] == ADAPT_K:
         _try_other_k(engine, found, ranking, label)
     if found < REGION:
@@ -66,7 +67,7 @@ def learn(
 
 
 @inline_subkernel
-def _backprop_distances(engine: CaseEngine, voters: int) -> None:
+def _backprop_distances(engine: CaseEngine, voters: int, searched: int) -> None:
     """From each neighbour's gradient to those of the kernel's width and the axes' weights."""
     plan, near, tuning, axes = engine.plan[0], engine.near, engine.tuning, engine.axes
     gradients, yardstick = near.gradients, near.summary[0]["yardstick"]
@@ -85,7 +86,7 @@ def _backprop_distances(engine: CaseEngine, voters: int) -> None:
     size, counts, curves = engine.cases.totals[0]["size"], axes.counts[0], engine.space.age_curves
     brief = fading = linear = np.float32(0)
     for index in range(voters):
-        age = np.uint64(size - 1 - engine.search.places[index])
+        age = np.uint64(searched - 1 - engine.search.places[index])
         brief += gradients[index] * curves[0, age]
         fading += gradients[index] * curves[1, age]
         linear += gradients[index] * curves[2, age]

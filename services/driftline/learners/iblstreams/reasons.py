@@ -52,7 +52,7 @@ def neighbour_terms(
 
 
 def leave_out_hidden(support: Floats, values: Floats) -> None:
-    """Give no share to a feature that was missing only because the clock filter hid it."""
+    """Give no share to a feature that was missing only because it was hidden as slow."""
     rows, ranks = np.nonzero(support[:, LOWS:HIGHS] == NO_VALUE)
     support[rows, SHARES + ranks] *= np.isnan(values[support[rows, ranks].astype(int), rows])
 

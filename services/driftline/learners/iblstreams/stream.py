@@ -6,7 +6,7 @@ from driftline.kernels.jit import kernel
 from driftline.kernels.types import Floats, Integers
 from driftline.learners.iblstreams.answering import answer_from, count_voters, gather, note_support
 from driftline.learners.iblstreams.case_base.axes import encode, fit_scales
-from driftline.learners.iblstreams.case_base.cases import admit, thin_out
+from driftline.learners.iblstreams.case_base.cases import admit, is_rare, thin_out
 from driftline.learners.iblstreams.case_base.space import arrange, locate, settle
 from driftline.learners.iblstreams.case_base.tuning import apply, descend
 from driftline.learners.iblstreams.engine import WEIGHTED_MEAN, CaseEngine, CaseOutputBuffers
@@ -25,28 +25,37 @@ def process_rows(
     ranking: Integers,
     values: Floats,
     targets: Floats,
+    unseen: Integers,
     buffers: CaseOutputBuffers,
     start: int,
 ) -> tuple[int, float]:
-    """Predict and learn rows up to a drift. Returns the next row, and the stale share of cases."""
+    """Predict and learn rows up to a drift. Returns the next row, and the stale share of cases.
+
+    `unseen` is as `LateLabelFilter` gives it. A rare class's labels are all learned.
+    """
     cases, axes, space, plan = engine.cases, engine.axes, engine.space, engine.plan[0]
     totals, regression = cases.totals[0], plan["prediction"] >= WEIGHTED_MEAN
     for row in range(start, len(targets)):
         size, label, stale = totals["size"], targets[row], 0.0
-        slot = cases.slots[size]
+        if unseen[row] < 0 and (regression or not is_rare(cases, int(label))):
+            buffers.predictions[row] = np.nan
+            continue
+        slot, searched = cases.slots[size], size - min(abs(unseen[row]), size // 2)
         for feature in range(len(values)):
             cases.rows[slot, feature] = values[feature, row]
         encode(axes, cases.rows, slot)
         locate(space, axes.scores[slot * axes.counts[0]["stride"] :])
         answer = np.nan
         if size:
-            found = gather(engine)
+            found = gather(engine, searched)
             voters = count_voters(engine.near, found, engine.tuning.status[0]["k"])
             probabilities = buffers.probabilities[row, : totals["classes"]]
             answer = answer_from(engine, voters, ranking, buffers.probabilities[row])
             note_support(engine, voters, answer, buffers.support[row])
             if not np.isnan(label):
-                stale = learn(engine, found, voters, ranking, probabilities, answer, label)
+                stale = learn(
+                    engine, found, voters, searched, ranking, probabilities, answer, label
+                )
         buffers.predictions[row] = answer
         if not np.isnan(label):
             settle(space, size)

@@ -13,6 +13,13 @@ from driftline.kernels.types import Floats, Integers, State
 from driftline.kernels.voting import ORDINAL, REGRESSION, median_class, runner_up, softmax
 from driftline.learners.contract import Answers, Notes, Terms, restored
 from driftline.learners.stacking.baseline import within_range
+from driftline.learners.stacking.doubt import (
+    DOUBT_FIELDS,
+    SHARE,
+    is_possible,
+    learn_doubt,
+    mix_in_shares,
+)
 from driftline.learners.stacking.saving import restore_stacker, stacker_state
 from driftline.learners.stacking.stacker import (
     MEMORY,
@@ -38,7 +45,9 @@ class BlendArrays(NamedTuple):
     """A blend's state, and scratch space for one row."""
 
     task: int
+    fits: bool
     stacker: NDArray[Any]  # one STACKER
+    doubt: Floats  # empty, unless one member is calibrated
     errors: Floats  # [member]: recent share of wrong classes, or recent absolute error
     scored: Integers  # [member]: labels behind that figure
     jotted: Floats  # the stacker's notes, then each member's answer
@@ -48,19 +57,28 @@ class BlendArrays(NamedTuple):
 
 
 class Blend:
-    """Stacks the members' log probabilities or numbers. With one member, that calibrates it."""
+    """Stacks the members' log probabilities or numbers. With one member, that calibrates it.
+
+    Unless it `fits`, the weights keep their defaults.
+    """
 
     def __init__(
-        self, task: int, class_count: int, prompt: Sequence[float], late: Sequence[float]
+        self,
+        task: int,
+        class_count: int,
+        prompt: Sequence[float],
+        late: Sequence[float],
+        fits: bool = True,
     ) -> None:
         members = len(prompt)
         self.note_count = SLOPES + 2 * members
         self.stacker = new_stacker(prompt, late, class_count)
         self.errors, self.scored = np.zeros(members), np.zeros(members, np.int64)
+        # Several members temper one another's confident mistakes.
+        self._doubt = np.zeros(DOUBT_FIELDS * (fits and members == 1 and task != REGRESSION))
+        own = self.stacker, self._doubt, self.errors, self.scored
         scratch = np.zeros(self.note_count), np.zeros((members, MAX_CLASSES)), np.zeros(MAX_CLASSES)
-        self._pinned = pinned(
-            BlendArrays(task, self.stacker, self.errors, self.scored, *scratch, new_system())
-        )
+        self._pinned = pinned(BlendArrays(task, fits, *own, *scratch, new_system()))
 
     @property
     def weights(self) -> Floats:
@@ -101,6 +119,8 @@ class Blend:
 
     def state(self) -> State:
         own: State = {"blend.errors": self.errors, "blend.scored": self.scored}
+        if len(self._doubt):
+            own["blend.doubt"] = self._doubt
         return stacker_state(self.stacker) | own
 
     def restore(self, state: State, weights: Sequence[float]) -> None:
@@ -108,6 +128,10 @@ class Blend:
         restore_stacker(self.stacker, state, weights)
         for key, array in (("blend.errors", self.errors), ("blend.scored", self.scored)):
             array[:] = restored(state.get(key, array), array)
+        if len(self._doubt) and "blend.doubt" in state:
+            self._doubt[:] = restored(state["blend.doubt"], self._doubt)
+            if not is_possible(self._doubt):
+                raise ValueError("the share of doubt is impossible")
         if (self.scored < 0).any():
             raise ValueError("a member's count of labels is impossible")
 
@@ -169,6 +193,8 @@ def _blend_rows(
             _read_scores(blend, given, shares, row, len(stacked))
             take_notes(stacker, blend.scores, len(stacked), stacked, jotted)
             stack(stacker, blend.scores, stacked)
+            if len(blend.doubt) and blend.doubt[SHARE]:
+                mix_in_shares(blend.doubt, stacker, stacked)
             if len(trust):
                 _note_trust(stacker["weights"], given, trust[row])
             for output in range(len(stacked) if len(lifts) else 0):
@@ -182,7 +208,10 @@ def _blend_rows(
             speakers[row] = _speaker(blend, given, stacked, predictions[row])
         exchange_notes(notes, row, 0, jotted)
         if not np.isnan(targets[row]):
-            learn_label(stacker, jotted, targets[row], regression, blend.system)
+            weight = 1.0 * blend.fits
+            if len(blend.doubt):
+                weight = learn_doubt(blend.doubt, stacker, jotted, targets[row])
+            learn_label(stacker, jotted, targets[row], regression, blend.system, weight)
             _score_members(blend, given, targets[row])
 
 

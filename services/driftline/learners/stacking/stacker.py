@@ -159,9 +159,9 @@ def exchange_notes(notes: Notes, row: int, first: int, jotted: Floats) -> None:
 
 @inline_subkernel
 def learn_label(
-    stacker: Any, jotted: Floats, label: float, regression: bool, system: Floats
+    stacker: Any, jotted: Floats, label: float, regression: bool, system: Floats, weight: float
 ) -> float:
-    """Judge an event's answer. Returns its loss, or NaN if the event had no answer."""
+    """Judge an event's answer, as `weight` labels. Returns its loss, or NaN if it had none."""
     delay = stacker["seen"] - jotted[LABELS_KNOWN]
     if np.isnan(jotted[OFFSET]):  # its event is older than all that have been judged
         stacker["delay"] = delay if delay >= 0 else stacker["delay"] + 1
@@ -169,7 +169,7 @@ def learn_label(
         stacker["delay"] += (max(0.0, delay) - stacker["delay"]) / 64
     loss = np.nan
     if not np.isnan(jotted[OFFSET]):
-        loss = _add_evidence(stacker, jotted, label, regression)
+        loss = _add_evidence(stacker, jotted, label, regression, weight)
     is_new = not regression and label >= stacker["classes"]
     count_label(stacker, label, regression)
     stacker["seen"] += 1
@@ -179,27 +179,41 @@ def learn_label(
 
 
 @inline_subkernel
-def _add_evidence(stacker: Any, jotted: Floats, label: float, regression: bool) -> float:
-    members, moved = stacker["members"], 0.0
-    for member in range(members):
+def _weighted_slopes(stacker: Any, jotted: Floats) -> float:
+    moved = 0.0
+    for member in range(stacker["members"]):
         moved += stacker["weights"][member] * jotted[SLOPES + member]
-    score = jotted[OFFSET] + moved
+    return moved
+
+
+@inline_subkernel
+def noted_probability(stacker: Any, jotted: Floats) -> float:
+    """That of an event's likeliest class, by the present weights."""
+    score = jotted[OFFSET] + _weighted_slopes(stacker, jotted)
+    return float(1 / (1 + np.exp(-max(-14.0, min(14.0, score)))))
+
+
+@inline_subkernel
+def _add_evidence(
+    stacker: Any, jotted: Floats, label: float, regression: bool, weight: float
+) -> float:
+    members, moved = stacker["members"], _weighted_slopes(stacker, jotted)
     if regression:
-        error = label - score
+        error = label - jotted[OFFSET] - moved
         loss, limit = error * error, MAX_ERROR**2 * stacker["variance"]
         stacker["round_squares"] += min(loss, limit) if limit else loss
         hessian = (limit / max(loss, limit)) ** 2 / stacker["variance"] if limit else 0.0
         gradient = hessian * error
     else:
         hit = label == jotted[LIKELIEST]
-        expected = 1 / (1 + np.exp(-max(-14.0, min(14.0, score))))
+        expected = noted_probability(stacker, jotted)
         gradient = hit - expected
         # A confident mistake has almost no curvature, and would otherwise take a huge step.
         hessian = max(expected * (1 - expected), gradient * gradient / 2)
         loss = -np.log(expected if hit else (1 - expected) / max(1, stacker["classes"] - 1))
     stacker["judged"] += 1
     for member in range(members):
-        slope = jotted[SLOPES + member]
+        slope = weight * jotted[SLOPES + member]
         stacker["moments"][member] += (hessian * moved + gradient) * slope
         for other in range(members):
             stacker["hessian"][member, other] += hessian * slope * jotted[SLOPES + other]

@@ -67,6 +67,12 @@ def reserve(cases: Cases, capacity: int) -> int:
     return int(RESERVED_SHARE * capacity / max(1, cases.totals[0]["classes"]))
 
 
+@subkernel
+def is_rare(cases: Cases, label: int) -> bool:
+    """Whether a class has less than its reserve."""
+    return bool(cases.class_counts[label] < reserve(cases, len(cases.slots)))
+
+
 @kernel
 def thin_out(cases: Cases, most: int) -> None:
     """Drop the contradicted cases; then redundant ones, and then the oldest, down to `most`."""
