@@ -195,8 +195,8 @@ def test_memory_stays_bounded_when_a_nominal_feature_is_an_identifier(learner):
         assert model.learn(chunk(number)).reasons
     still_held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert still_held < 4_000_000  # the names alone would take 6 MB
-    assert len(model.to_bytes()) < 2 * saved_early  # a long memory is half full at times
+    assert still_held < 3_000_000  # the names alone would take 6 MB
+    assert len(model.to_bytes()) < 1.3 * saved_early
 
 
 @every_task

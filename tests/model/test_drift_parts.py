@@ -66,7 +66,7 @@ def test_shops_that_halve_are_named_within_two_days_and_no_day_before(seed):
     assert sum(each.examples_learned <= start for each in falls_of(events)) <= 1
     soon = [each for each in events if start < each.examples_learned <= start + 400]
     named = {key.key: key for each in soon for key in each.entities.keys}
-    assert len(named.keys() & halved) >= 8
+    assert len(named.keys() & halved) >= 9
     assert len(named.keys() - halved) <= 2
     assert (soon[0].entities.feature, soon[0].entities.watched) == ("shop_id", 200)
     assert sum(key.now for key in named.values()) > sum(key.before for key in named.values())
@@ -81,7 +81,7 @@ def test_when_most_shops_halve_none_is_named():
     model.learn(frame[:-200])
     model.pipeline.frozen = True  # or it would follow the fall within the day
     *_, last = (each.entities for each in model.learn(frame[-200:]).drift_events if each.entities)
-    assert last.wrong > 40
+    assert last.wrong > 50
     assert last.keys == []
 
 

@@ -45,7 +45,7 @@ def test_measures_match_scikit_learn_overall_and_over_hundreds_of_the_rare_class
         true, said = labels[-count:], shares[-count:]
         assert (scores.positive_class, scores.positives) == ("1", true.sum())
         expected = average_precision_score(true, said)
-        assert scores.average_precision == pytest.approx(expected, abs=0.004)
+        assert scores.average_precision == pytest.approx(expected, abs=0.003)
         assert scores.auc == pytest.approx(roc_auc_score(true, said), abs=0.002)
         assert scores.log_loss == pytest.approx(log_loss(true, said.clip(1e-6, 1 - 1e-6)), rel=1e-3)
         assert scores.baseline_log_loss == pytest.approx(log_loss(true, 0 * true + true.mean()))

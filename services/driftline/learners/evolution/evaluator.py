@@ -1,4 +1,4 @@
-"""The rule-set evaluator. A generation refits every weight, then adds, revises and drops a rule."""
+"""The rule-set evaluator. A generation refits the weights, then adds, revises and drops a rule."""
 
 import numpy as np
 
@@ -49,9 +49,8 @@ REVISION_MARGIN = 0.1
 # In a long window, it must also gain this share of the rule's worth.
 LONG_REVISION_SHARE = 0.02
 # There, a rule needs this `support_over_time` to join the set, and in a strict plan that to stay.
-JOINING_SUPPORT, STAYING_SUPPORT = 1.4, 0.5
+JOINING_SUPPORT, STAYING_SUPPORT = 1.4, 1.2
 NEWCOMER_STEPS = 2
-SWEEPS_WITHOUT_SEARCH = 2
 LONE_AFRESH = 0.5
 # Of the generations that revise a rule, this share also try to merge two.
 MERGE_RATE = 0.4
@@ -81,14 +80,17 @@ def run_generation(
         weigh_evidence(fit, scope, window, plan.caution)
     if scope.unit:
         # Refitting any rule refits the default weights too.
-        for _ in range(1 if plan.searches else SWEEPS_WITHOUT_SEARCH):
-            for rule in range(min(1, count - 1), count):
-                refit(rules, work, scope, rule)
-        for search in range(plan.searches):
+        first = 1 + (below(generator, plan.stride) if plan.stride > 1 else 0)
+        for rule in range(min(first, count - 1), count, plan.stride):
+            refit(rules, work, scope, rule)
+        added = False
+        for search in range(plan.searches + plan.extra):
+            if search >= plan.searches and not added:
+                break
             if window.is_long:
                 hold_out_blocks(fit, scope, window, horizon, generator)
             stock = others if search % 4 == 1 else rules
-            revised = _add_rule(
+            added, revised = _add_rule(
                 rules, window, work, scope, plan, stock.genomes[: rule_count(stock)], generator
             )
             if revised:
@@ -126,8 +128,11 @@ def _add_rule(
     plan: GenerationPlan,
     parents: Genomes,
     generator: Generator,
-) -> int:
-    """In a full set the new rule replaces the weakest. Returns a rule to revise next, or 0."""
+) -> tuple[bool, int]:
+    """Returns whether a rule was added, and a rule to revise next, or 0.
+
+    In a full set the new rule replaces the weakest.
+    """
     count = rule_count(rules)
     output = neediest_output(work.fit, scope, window, generator)
     worth = _breed(rules, window, work, scope, plan, output, parents, generator)
@@ -135,16 +140,16 @@ def _add_rule(
     full = count == spare_place(rules)
     place = weakest_rule(rules) if full else count
     if not worth > (max(0.0, rules.worth[place]) if full else 0.0):
-        return any_rule
+        return False, any_rule
     twin = twin_of_spare(rules, work, scope, place, place)
     if twin:
-        return twin
+        return False, twin
     if full:
         zero_weights(rules, work, scope, place)
     else:
         rules.weights.status[0]["rules"] += 1
     _install(rules, window, work, scope, place)
-    return any_rule if uniform(generator) < REVISION_RATE else 0
+    return True, any_rule if uniform(generator) < REVISION_RATE else 0
 
 
 @section

@@ -42,21 +42,25 @@ SCHEDULE = np.dtype(
 
 
 class GenerationPlan(NamedTuple):
-    """How much a generation does. All but `searches` is for a long window."""
+    """How much a generation does. Those from `extra` to `strict` are for a long window."""
 
     searches: int  # for a new rule; -1 skips the generation
+    extra: int  # searches, for as long as each adds a rule
     pace: float  # the next comes after this many labels for each example in the window
     caution: float  # evidence counts this many times less, so that only clear rules pay
     strict: bool  # whether rules must go on holding in the newest examples
+    stride: int = 1  # one rule in so many is refitted
 
 
-SKIP = GenerationPlan(-1, 0.5, 1.0, False)
-SHORT_PLAN = GenerationPlan(1, 0.0, 1.0, False)
+SKIP = GenerationPlan(-1, 0, 0.5, 1.0, False)
+SHORT_PLAN = GenerationPlan(1, 0, 0.0, 1.0, False)
+# At the slowest pace the weights hardly move from one generation to the next.
+SETTLED_PLAN = SHORT_PLAN._replace(stride=2)
 # With late labels a rule must last, and the short memory is no help when it does not.
-LATE_PLAN = GenerationPlan(5, 1 / 16, 8.0, True)
-SERVING_PLAN = GenerationPlan(2, 1 / 8, 2.0, False)
-TRAILING_PLAN = GenerationPlan(2, 0.5, 2.0, False)
-REFIT_PLAN = GenerationPlan(0, 0.5, 2.0, False)
+LATE_PLAN = GenerationPlan(5, 8, 1 / 16, 8.0, True)
+SERVING_PLAN = GenerationPlan(2, 8, 1 / 8, 2.0, False)
+TRAILING_PLAN = GenerationPlan(2, 0, 0.5, 2.0, False)
+REFIT_PLAN = GenerationPlan(0, 0, 0.5, 2.0, False)
 
 
 def new_schedule(window: int, first: int) -> NDArray[Any]:

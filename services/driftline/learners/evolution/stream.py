@@ -35,6 +35,7 @@ from driftline.learners.evolution.schedule import (
     MAX_INTERVAL,
     REFIT_PLAN,
     SERVING_PLAN,
+    SETTLED_PLAN,
     SHORT_PLAN,
     SKIP,
     TRAILING_PLAN,
@@ -145,8 +146,9 @@ def _plan_short(engine: RuleEngine) -> GenerationPlan:
     has_turn = seen // MAX_INTERVAL % TURNS == 0
     pauses = is_far_behind(contest, LONG) and not (has_turn or _is_late(short))
     contest["trying"] = contest["long_generations"] > 0 and not pauses
-    idle = is_far_behind(contest, SHORT) and schedule["interval"] == MAX_INTERVAL
-    return SKIP if idle and not has_turn else SHORT_PLAN
+    if schedule["interval"] < MAX_INTERVAL:
+        return SHORT_PLAN
+    return SKIP if is_far_behind(contest, SHORT) and not has_turn else SETTLED_PLAN
 
 
 @subkernel
