@@ -8,21 +8,29 @@ from driftline.kernels.types import Floats, Integers
 
 # A cut may miss its quantile by this share of an interval, so that it reads well and keeps still.
 _SLACK = 0.125
+_VALUES_AT_ONCE = 65_536
 
 
 def cut_points(values: Floats, numeric: Integers, intervals: int) -> Floats:
     """The cuts as [feature, cut], ascending and padded with infinity. Intervals end with a cut."""
     cuts = np.full((len(values), intervals - 1), np.inf)
-    ordered = np.sort(values[numeric])
-    _cut(ordered, np.count_nonzero(ordered == ordered, axis=1), numeric, cuts)
+    # A few features at a time, which stay in the CPU's cache.
+    step = max(1, _VALUES_AT_ONCE // max(1, values.shape[1]))
+    for start in range(0, len(numeric), step):
+        some = numeric[start : start + step]
+        ordered = values[some]
+        ordered.sort()
+        _cut(ordered, some, cuts)
     return cuts
 
 
 @kernel
-def _cut(ordered: Floats, present: Integers, numeric: Integers, cuts: Floats) -> None:
+def _cut(ordered: Floats, numeric: Integers, cuts: Floats) -> None:
     intervals = cuts.shape[1] + 1
     for index in range(len(numeric)):
-        column, count, made = ordered[index], present[index], 0
+        column, count, made = ordered[index], ordered.shape[1], 0
+        while count and np.isnan(column[count - 1]):  # missing values sort last
+            count -= 1
         below_top = count - 1
         while below_top >= 0 and column[below_top] == column[count - 1]:
             below_top -= 1

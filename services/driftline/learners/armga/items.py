@@ -106,7 +106,8 @@ def _table(items: int) -> Integers:
 @inline_subkernel
 def _slot(feature: int, code: float, features: Integers, codes: Floats, slots: Integers) -> int:
     """Where the item is, or the free slot where it belongs."""
-    mixed = np.uint64(np.int64(code) + (feature << 40)) * np.uint64(0x9E3779B97F4A7C15)
+    # The feature must reach the low bits, or features that share their codes would share slots.
+    mixed = np.uint64(np.int64(code) + feature * 1_000_003) * np.uint64(0x9E3779B97F4A7C15)
     slot = np.int64(mixed >> np.uint64(32)) & (len(slots) - 1)
     while slots[slot] and (codes[slots[slot] - 1] != code or features[slots[slot] - 1] != feature):
         slot = (slot + 1) & (len(slots) - 1)
@@ -189,12 +190,15 @@ def _read(
         if row % _BLOCK == 0:
             _code_block(values, row, kinds, cuts, block)
         for feature in range(len(kinds)):
-            code, first, stop = block[feature, row % _BLOCK], 0, 1
+            # Unsigned indexes spare this, the usual path, the checks for negative ones.
+            at, first, stop = np.uint64(feature), 0, 1
+            code = block[at, np.uint64(row) % np.uint64(_BLOCK)]
             if np.isnan(code):
                 continue
-            numeric = kinds[feature] == NUMERIC
-            if numeric and intervals[feature, int(code)] != _UNMET:
-                items[written] = intervals[feature, int(code)]
+            numeric = kinds[at] == NUMERIC
+            met = intervals[at, np.uint64(np.int64(code))] if numeric else _UNMET
+            if met != _UNMET:
+                items[np.uint64(written)] = met
                 written += 1
                 continue
             if kinds[feature] == BASKET:

@@ -92,7 +92,8 @@ def _companion(items: Integers, bits: Bits, window: Transactions, random: Genera
     for _ in range(len(others)):
         at = at + 1 if at + 1 < len(others) else 0
         item = others[at]
-        new = 0 <= item < len(bits)
+        # Not looked up unless it could be the best: in a wide event, that is most of the search.
+        new = 0 <= item < len(bits) and (not wants_rarest or item + len(bits) > most_shared)
         for taken in items:
             new &= item != taken
         if new:
@@ -101,6 +102,8 @@ def _companion(items: Integers, bits: Bits, window: Transactions, random: Genera
                 shared = (shared > 0) * (item + shared * len(bits) // 2)
             if shared > most_shared:
                 best, most_shared = item, shared
+            if shared == 2 and not wants_rarest:
+                break
     return int(best)
 
 

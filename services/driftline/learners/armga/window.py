@@ -20,7 +20,11 @@ class EventWindow:
 
     def events(self) -> Batch:
         """The events, oldest first and without names."""
-        values = np.ascontiguousarray(np.hstack(self._values)[:, -self._size :])
+        pieces, room = [], self._size
+        for piece in reversed(self._values):
+            pieces.append(piece[:, max(0, piece.shape[1] - room) :])
+            room -= pieces[-1].shape[1]
+        values = np.ascontiguousarray(np.hstack(pieces[::-1]))
         codes, baskets = np.concatenate(self._codes), None
         for column in self._basket_columns:
             codes = codes[len(codes) - int(np.nansum(values[column])) :]
