@@ -1,4 +1,4 @@
-"""The blocks of the timing matrix, and of the estimators."""
+"""The blocks of the timing matrix, a first run and the estimators."""
 
 from functools import partial
 
@@ -24,6 +24,7 @@ BLOCKS = {
     "matrix learners": partial(costs, "learners", "`evaluate`"),
     "matrix ways": partial(costs, "ways", "OGA"),
     "matrix others": partial(costs, "others", "Base"),
+    "cold start": grid_block("cold_start", "first run", "A first run", ".0f"),
     "estimators": grid_block(
         "estimators",
         "river",

@@ -23,7 +23,7 @@ USUAL = [
 ]
 # These take long, and measure the peers alone, or time by the wall clock, or seldom change.
 BY_NAME = ["peers", "drift", "endurance", "latency", "takeover", "handover", "many_keys", "chaos"]
-BY_NAME += ["fresh", "live_changes", "killed_changes", "many_shards", "trickle"]
+BY_NAME += ["fresh", "live_changes", "cold_start", "killed_changes", "many_shards", "trickle"]
 BY_NAME += ["standby", "http_cost", "http_latency"]
 # These take the folder of event tables.
 BY_NAME += ["events", "history_features", "decisions"]

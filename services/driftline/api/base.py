@@ -11,6 +11,7 @@ from driftline.learners.registry import LearnerOptions
 from driftline.model.one_row import RowRunner
 from driftline.pipeline import storage
 from driftline.pipeline.pipeline import Pipeline
+from driftline.pipeline.warm_up import compile_members
 from driftline.records.batch import Batch
 from driftline.records.predictions import Predictions
 from driftline.records.rule_listing import rule_listing
@@ -25,6 +26,8 @@ class PipelineWrapper:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline, target = pipeline, pipeline.schema.target
         self._runner: RowRunner | None = None
+        if self.options.kind == "ensemble":
+            compile_members()
         self._absent_features = AbsenceWatch(pipeline.schema.features)
         self._absent_target = AbsenceWatch([target.name] if target else [])
 

@@ -1,13 +1,16 @@
 """The decorators that make kernels."""
 
 from collections.abc import Callable
+from functools import partial
 from inspect import unwrap
 from typing import Any, TypeVar, cast
 
+from numba import typeof
 from numba.extending import overload
 
 from driftline.kernels.cache_key import cache_folder
-from driftline.kernels.numba_internals import NO_WRAPPERS, OPTIONS, Pinned, cached, compiled
+from driftline.kernels.numba_internals import cached, compiled, subkernel_options
+from driftline.kernels.pinning import Pinned
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
@@ -25,13 +28,23 @@ def kernel(function: Function, gene: object = None) -> Function:
 
 
 def pinned(arrays: Arrays) -> Arrays:
-    """A long-lived named tuple in a form that is quick to pass, and that only kernels can read."""
+    """A long-lived named tuple in a form that is quick to pass.
+
+    Only kernels can read it, and only by its fields' names. So too for named tuples inside it.
+    """
     return cast(Arrays, Pinned(arrays))
+
+
+def bound(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+    """A kernel with all its arguments, whose types are then not looked up on each call."""
+    entry = cast(Any, function).compile(tuple(map(typeof, arguments)))
+    # Behind a function, or whatever measures a model's memory would walk into the compiler.
+    return partial(lambda *given: entry(*given), *arguments)
 
 
 def subkernel(function: Function, **options: object) -> Function:
     """A compiled function that only kernels call."""
-    return cast(Function, compiled(function, **NO_WRAPPERS, **options))
+    return cast(Function, compiled(function, **options))
 
 
 def inline_subkernel(function: Function) -> Function:
@@ -44,15 +57,6 @@ def summing_subkernel(function: Function) -> Function:
     return subkernel(function, fastmath={"reassoc", "nsz", "contract"})
 
 
-def section(function: Function) -> Function:
-    """A step of a kernel that is compiled only as part of its caller.
-
-    numba optimises a subkernel again inside each of its callers, so a long chain of large ones
-    would take minutes to compile.
-    """
-    return cast(Function, compiled(function, inline="always"))
-
-
 def per_gene(declaration: Function) -> Function:
     """A subkernel that stands for another, chosen by the dtype of its first argument.
 
@@ -62,7 +66,7 @@ def per_gene(declaration: Function) -> Function:
     def choose(genome: Any, *others: Any) -> Any:
         return _IMPLEMENTATIONS[genome.dtype.dtype][declaration.__name__].py_func
 
-    overload(declaration, jit_options=OPTIONS, strict=False)(choose)
+    overload(declaration, jit_options=subkernel_options(), strict=False)(choose)
     return declaration
 
 

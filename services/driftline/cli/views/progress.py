@@ -17,6 +17,14 @@ def row_progress() -> Iterator[Callable[[int, int | None], None]]:
 
     columns = (BarColumn(), "{task.completed:,.0f} rows", TimeRemainingColumn())
     console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda done, expected: bar.update(task, completed=done, total=expected)
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    task = bar.add_task("", total=None)
+
+    def show(done: int, expected: int | None) -> None:
+        bar.update(task, completed=done, total=expected)
+        bar.start()  # not before, since the line is the compiler's until then
+
+    try:
+        yield show
+    finally:
+        bar.stop()

@@ -11,7 +11,7 @@ import numpy as np
 
 from driftline.errors import ConfigError
 from driftline.kernels.intrinsics import lowest_bit, popcount
-from driftline.kernels.jit import kernel, section, subkernel
+from driftline.kernels.jit import kernel, subkernel
 from driftline.kernels.types import Integers
 from driftline.learners.armga.bitsets import Bits, count_both
 from driftline.learners.armga.items import Transactions
@@ -95,7 +95,7 @@ def _search(
     return count
 
 
-@section
+@subkernel
 def _count_companions(census: ItemCounts, window: Transactions, first: int, path: _Path) -> int:
     """Reading the item's own events costs far less than a bitset for every other item."""
     work = first
@@ -123,7 +123,7 @@ def _cover(bits: Bits, path: _Path, depth: int) -> int:
     return busy
 
 
-@section
+@subkernel
 def _extend(
     census: ItemCounts,
     cache: CountCache,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftline.kernels.jit import section, subkernel
+from driftline.kernels.jit import subkernel
 from driftline.kernels.random import Generator, below, uniform
 from driftline.kernels.voting import highest
 from driftline.learners.evolution.fitting.long_window import (
@@ -57,7 +57,7 @@ MERGE_RATE = 0.4
 MERGER_STEPS = 8
 
 
-@section
+@subkernel
 def run_generation(
     rules: RuleSet,
     window: Window,
@@ -119,7 +119,7 @@ def _drop_useless_rule(rules: RuleSet, work: GenerationScratch, scope: FitScope)
     return True
 
 
-@section
+@subkernel
 def _add_rule(
     rules: RuleSet,
     window: Window,
@@ -152,7 +152,7 @@ def _add_rule(
     return True, any_rule if uniform(generator) < REVISION_RATE else 0
 
 
-@section
+@subkernel
 def _revise_rule(
     rules: RuleSet,
     window: Window,
@@ -194,7 +194,7 @@ def _revise_rule(
         make_move(work.fit, scope, work.covers[place], batch, place)
 
 
-@section
+@subkernel
 def _merge_rules(
     rules: RuleSet,
     window: Window,
@@ -237,7 +237,7 @@ def _merge_rules(
     batch[0, output], batch[first, output], batch[second, output] = kept
 
 
-@section
+@subkernel
 def _breed(
     rules: RuleSet,
     window: Window,

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftline.errors import InputError
-from driftline.kernels.jit import pinned
+from driftline.kernels.jit import bound, pinned
 from driftline.kernels.random import new_generator
 from driftline.kernels.types import Floats, Integers, State, fields_of
 from driftline.kernels.voting import TASK_CODES
@@ -55,6 +55,16 @@ LONG_WINDOWS, MAX_LONG_WINDOW, MAX_LONG_VALUES = 8, 65_536, 2_000_000
 SHORT_RULES, LONG_RULES = 32, 64
 
 
+class _RowCall(NamedTuple):
+    """The kernel, bound to arrays that hold one row."""
+
+    ranking: Integers
+    values: Floats
+    targets: Floats
+    buffers: RuleOutputBuffers
+    run: Callable[[], None]
+
+
 class RuleLearner:
     """A learner of evolved, weighted rules. It owns the arrays that the kernels work on.
 
@@ -68,7 +78,7 @@ class RuleLearner:
     def __init__(self, schema: SupervisedSchema, options: RuleOptions, class_count: int) -> None:
         self._options, self._terms_per_row = options, 0
         self._kept = NameStore()
-        self._row_buffers: RuleOutputBuffers | None = None
+        self._row_call: _RowCall | None = None
         self._formatter = self.species.formatter(schema.feature_names, self._kept.names)
         nominal = np.array([schema.features[name] == "nominal" for name in schema.feature_names])
         short, long = (self._new_memory(nominal, class_count, long) for long in (False, True))
@@ -128,12 +138,16 @@ class RuleLearner:
     def process_row(
         self, values: Floats, targets: Floats, ranking: Integers, names: dict[float, str]
     ) -> tuple[float, list[float]]:
-        buffers = self._row_buffers
-        if buffers is None or buffers.probabilities.size != len(ranking):
+        call = self._row_call
+        if call is None or call.ranking is not ranking:
             self._make_room_for_classes(len(ranking))
-            buffers = self._row_buffers = new_buffers(self.species, 1, len(ranking), 0)
-        buffers.quoted_count[0] = 0
-        self.species.process_rows(self._pinned, ranking, values, targets, NO_NOTES, buffers)
+            given = ranking, values.copy(), targets.copy()
+            buffers = new_buffers(self.species, 1, len(ranking), 0)
+            run = bound(self.species.process_rows, self._pinned, *given, NO_NOTES, buffers)
+            call = self._row_call = _RowCall(*given, buffers, run)
+        buffers = call.buffers
+        call.values[...], call.targets[...], buffers.quoted_count[0] = values, targets, 0
+        call.run()
         if names:
             self._keep_names(names)
         return buffers.predictions.item(), buffers.probabilities.tolist()[0]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from driftline.kernels.intrinsics import popcount
-from driftline.kernels.jit import section, subkernel, summing_subkernel
+from driftline.kernels.jit import subkernel, summing_subkernel
 from driftline.kernels.math import f32, shortest_between, solve
 from driftline.kernels.simd import (
     SUM_LANES,
@@ -70,7 +70,7 @@ def cover_sample(
     cover_columns(genome, table, scratch, sample.cover)
 
 
-@section
+@subkernel
 def _fit_constants(
     genome: Genome, head: int, table: ColumnView, sample: FitnessSample, scratch: TreeScratch
 ) -> None:
@@ -178,7 +178,7 @@ def _newton_step(scratch: TreeScratch, unknowns: int, words: int, stride: int) -
         coefficients[term] += system[term, unknowns]
 
 
-@section
+@summing_subkernel
 def _logistic(scores: Lanes) -> Lanes:
     """Within 0.002, from e**x being near ((1 + x/16) / (1 - x/16))**8."""
     sixteenths = at_least(at_most(scores * (1 / 16), 0.9), -0.9)

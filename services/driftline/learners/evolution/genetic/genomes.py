@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.kernels.jit import per_gene, section, subkernel
+from driftline.kernels.jit import per_gene, subkernel
 from driftline.kernels.random import Generator
 from driftline.kernels.types import Floats
 from driftline.learners.evolution.fitting.covers import ColumnView, Cover
@@ -52,7 +52,7 @@ def cover_columns(genome: Genome, table: ColumnView, scratch: Scratch, cover: Co
     """Mark the rows that the rule holds for."""
 
 
-@section
+@subkernel
 def cover_window(genome: Genome, window: Window, scratch: Scratch, cover: Cover) -> None:
     table = ColumnView(window.columns, window.totals[0]["size"], window.origins)
     cover_columns(genome, table, scratch, cover)

@@ -64,7 +64,7 @@ def evolve(
     generator: Generator,
 ) -> int:
     """Breed rules, and return the best member. Without the default, all descend from a parent."""
-    genomes, ranks, patience = population
+    genomes, ranks, patience = population.genomes, population.ranks, population.patience
     candidate, afresh = genomes[POPULATION], length(parents[0]) == 0
     founders, patience = (FOUNDERS, patience) if afresh else (POPULATION, REVISION_PATIENCE)
     if scarce:  # a longer search would only find what fits these few examples by chance

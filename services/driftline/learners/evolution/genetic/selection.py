@@ -43,7 +43,7 @@ def admit(ranks: FitnessRanks, newcomer: float) -> int:
     Only the weakest is ever replaced, so the elite survives. A newcomer exactly as fit as a
     member is taken for its clone, and refused.
     """
-    members, fitness = ranks
+    members, fitness = ranks.members, ranks.fitness
     if not newcomer > fitness[-1]:
         return -1
     place = 0
