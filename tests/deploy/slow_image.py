@@ -19,6 +19,13 @@ from tests.kafka.launcher import free_port
 
 COMPILING = "Compiling kernels"
 WITHOUT_AVX2 = "GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2"
+WITH_TARGET = (
+    "agrawal:drift_every=4000 --label-delay=9",
+    "payments --time=time --entity=card_id,merchant_id --label-delay=1h",
+    "shops --time=time --entity=shop_id --interval=0.9",
+)
+JOBS = [(kind, job) for kind in OPTIONS_BY_KIND if kind != "armga" for job in WITH_TARGET]
+JOBS += [("armga", "baskets"), ("armga", "agrawal --set=search=genetic")]
 
 
 @pytest.fixture(scope="module")
@@ -43,20 +50,12 @@ def test_it_runs_as_a_user_that_kubernetes_can_tell_is_not_root(image):
 
 
 def test_the_demo_runs(image):
-    assert "accuracy" in output(image.command("demo", "--rows=4000")).lower()
+    assert "stolen cards" in output(image.command("demo", "--rows=8000"))
 
 
-@pytest.mark.parametrize("kind", OPTIONS_BY_KIND)
-@pytest.mark.parametrize("source", ["agrawal:drift_every=4000", "friedman"])
-def test_no_learner_compiles_on_this_cpu_or_an_older_one(image, kind, source):
-    arguments = [
-        "evaluate",
-        source,
-        f"--learner={kind}",
-        "--rows=9000",
-        "--label-delay=9",
-        "--json",
-    ]
+@pytest.mark.parametrize(("kind", "job"), JOBS, ids=lambda each: each.split()[0])
+def test_no_learner_compiles_on_this_cpu_or_an_older_one(image, kind, job):
+    arguments = ["evaluate", *job.split(), f"--learner={kind}", "--rows=9000", "--json"]
     for machine in (image, image.with_variable(WITHOUT_AVX2)):
         assert json.loads(output(machine.command(*arguments)))["rows"] == 9000
 
@@ -71,10 +70,13 @@ def test_the_charts_pods_predict_and_stop_cleanly(image, kafka, kind, tmp_path):
     config = {
         "input": {"topic": f"{kind}-events"},
         "features": {"heat": "numeric", "vibration": "numeric"},
-        "target": {"name": "status"},
         "learner": {"kind": kind},
         "shards": 2,
     }
+    if kind != "armga":
+        config["target"] = {"name": "status"}
+        config["decision"] = {"class": "alarm", "actions": {"stop": {"top": 0.1}}}
+        config["explain"] = 2
     feed = {"enabled": True, "source": "sea", "topic": config["input"]["topic"]}
     feed["extraArgs"] = ["--rows=100"]
     values = {"kafka": {"bootstrapServers": kafka}, "models": {kind: {"config": config}}}
