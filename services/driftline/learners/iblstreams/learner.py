@@ -60,7 +60,7 @@ class IblStreams:
         )
         self._kept = NameStore()
         self._calibrates = not is_member and options.adapted != "none"
-        task, late = TASK_CODES[schema.target.task], [0.2 if self._calibrates else 1]
+        task, late = TASK_CODES[schema.target.task], [0.1 if self._calibrates else 1]
         self._blend = Blend(task, class_count, [1], late, fits=self._calibrates)
         self._late = LateLabelFilter(self._engine.axes.tables >= 0, options.max_cases)
         self.note_count = self._blend.note_count + self._late.note_count

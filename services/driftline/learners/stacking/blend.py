@@ -26,6 +26,7 @@ from driftline.learners.stacking.stacker import (
     SLOPES,
     exchange_notes,
     is_late_label,
+    lateness,
     learn_label,
     new_stacker,
     new_system,
@@ -211,6 +212,10 @@ def _blend_rows(
             weight = 1.0 * blend.fits
             if len(blend.doubt):
                 weight = learn_doubt(blend.doubt, stacker, jotted, targets[row])
+                # A lone member's default weight is a mere guess. Where a class is rare, labels say
+                # so little that it would take far too many of them to correct it.
+                rarity = 0.5 / max(1e-3, min(0.5, stacker["impurity"]))
+                weight *= 1 + lateness(stacker) * (rarity - 1)
             learn_label(stacker, jotted, targets[row], regression, blend.system, weight)
             _score_members(blend, given, targets[row])
 
