@@ -78,6 +78,7 @@ def with_more_features(state: State, blank: State, old: NDArray[Any], nominal: I
         "window.origins": (0, old, 0),
         "memory.columns": (0, old, np.nan),
         "records": (1, old, 0),
+        "agreements": (1, old, 0),
         "clocks.figures": (1, old, 0),
     }
     if live := next((key for key in blank if key.endswith("axes.live")), None):
