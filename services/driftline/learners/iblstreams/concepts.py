@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftline.kernels.jit import pinned
 from driftline.kernels.types import Floats, Integers, State
 from driftline.learners.contract import restored
 from driftline.learners.iblstreams.alarm import ERRORS
@@ -80,7 +81,7 @@ class ConceptStore:
         start_over(engine)
         buffers, unknown = new_buffers(len(labels), ranking), np.full(len(labels), np.nan)
         process_rows(
-            engine,
+            pinned(engine),  # as the learner passes it, or the kernel would be compiled again
             ranking,
             np.ascontiguousarray(rows.T),
             unknown,
