@@ -32,7 +32,8 @@ def test_predict_ignores_a_label_column():
 def test_spellings_of_a_label_are_one_class():
     model = Model(["x"], "y")
     model.learn([[0]] * 7, [1, 1.0, "1", True, "true", "TRUE", None])
-    assert model.classes == ["1", "true"]
+    assert model.classes == ["1"]
+    assert model.examples_learned == 6
 
 
 def test_a_class_appears_in_probabilities_only_after_its_first_label():
@@ -64,7 +65,7 @@ def test_to_frame_lists_predictions_reasons_and_probabilities():
         ([[1, 2], [3, 4]], ["a"], "2 rows"),
         ([[1, 2], [3, 4]], None, "Pass its labels"),
         ([1, 2], ["a"], "2-D array"),
-        (pl.DataFrame({"x": [1], "Z": [2], "y": ["a"]}), None, "Did you mean 'Z'"),
+        (pl.DataFrame({"x": [1], "zz": [2], "y": ["a"]}), None, "Did you mean 'zz'"),
         (pl.DataFrame({"x": [1], "z": [2]}), None, "no column 'y'"),
     ],
 )
