@@ -51,6 +51,18 @@ def test_the_reason_is_that_of_a_member_that_gave_the_same_answer(task):
     assert explainers >= {0, 1, "others"}
 
 
+def test_a_rare_class_that_no_member_would_have_answered_has_a_true_reason():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.normal(size=(30_000, 4)), list("abcd"))
+    labels = rng.random(len(frame)) < 1 / (1 + np.exp(7 - 1.2 * frame.sum_horizontal().to_numpy()))
+    answers = Model(frame.columns, "y", learner="ensemble").learn(frame, labels)
+    rare = [row for row, answer in enumerate(answers.values) if answer == "true" and row > 5000]
+    assert len(rare) > 20
+    for row in rare:
+        assert answers.reasons[row] != "default"
+        assert naive.holds(answers.reasons[row], frame.row(row, named=True))
+
+
 def test_probabilities_are_calibrated():
     rng = np.random.default_rng(2)
     rows = rng.normal(size=(30_000, 3))

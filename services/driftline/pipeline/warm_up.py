@@ -76,6 +76,7 @@ def warm_up(
             Schema(
                 features={"at": "timestamp", "x": "entity" if history and target else "numeric"},
                 target=target,
+                explain=int(kind == "ensemble"),  # Some of its reasons come from terms.
             ),
             options,
         )

@@ -21,6 +21,7 @@ from driftline.learners.contract import (
     part_of,
     restored,
 )
+from driftline.learners.ensemble.reasons import with_reasons_from
 from driftline.learners.ensemble.rests import PERIOD, Rests
 from driftline.learners.iblstreams.learner import IblStreams
 from driftline.learners.options import EnsembleOptions, IblStreamsOptions
@@ -60,6 +61,7 @@ class Ensemble:
         counts = (member.note_count for member in self._members.values())
         bounds = list(accumulate(counts, initial=self._blend.note_count))
         self._note_bounds, self.note_count = list(pairwise(bounds)), bounds[-1]
+        self.keep_terms(False)
 
     @property
     def rule_count(self) -> int:
@@ -110,11 +112,15 @@ class Ensemble:
             if resting:
                 own.table[:, own.first : own.first + len(targets)] = np.nan
             each.append(None if resting else member.process(values, targets, ranking, names, own))
-        return self._blend.process(each, targets, ranking, notes)
+        blended, trees = self._blend.process(each, targets, ranking, notes), each[-1]
+        if self._task == REGRESSION or not (trees and trees.terms):
+            return blended
+        return with_reasons_from(trees.terms, blended, [member for member in each if member])
 
     def keep_terms(self, wanted: bool) -> None:
-        for member in self._members.values():
-            cast("KeepsTerms", member).keep_terms(wanted)
+        for kind, member in self._members.items():
+            # The trees' terms cost nothing until they are asked for, and some reasons need them.
+            cast("KeepsTerms", member).keep_terms(wanted or kind == "boosting")
 
     def _shares(self) -> Floats:
         shares: Floats = self._blend.weights / (self._blend.weights.sum() or 1)
