@@ -117,3 +117,17 @@ def test_a_notebook_shows_the_rules_with_users_text_escaped(learner):
     assert page.count("<tr>") == 1 + len(model.snapshot().rules) > 1
     assert "&lt;b&gt;x&lt;/b&gt;" in page
     assert not any(text in page for text in (name, *labels))
+
+
+@pytest.mark.parametrize("holder", [list, pd.DataFrame, pl.DataFrame])
+def test_a_delete_is_not_learned_as_the_default_label(holder):
+    row = {"x": 1, "y": True}
+    changes = [
+        {"op": "c", "before": None, "after": row},
+        {"op": "d", "before": row, "after": None},
+    ]
+    model = Model(["after.x"], "after.y", default=False)
+    model.learn(holder(changes))
+    assert list(model.classes) == ["true"]
+    model.learn(holder([*changes, {"op": "c", "before": None, "after": {"x": 2}}]))
+    assert list(model.classes) == ["true", "false"]

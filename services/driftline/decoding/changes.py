@@ -62,12 +62,18 @@ def forget_repeated_labels(
 ) -> None:
     """Take the label off each update that did not change it, since the model has been shown it.
 
+    A delete has no label either, whatever the target's default.
+
     Args:
-        column: each row's value of one of the `envelope_fields`.
+        column: each row's value of one of the schema's fields, or of their `envelope_fields`.
     """
     if not schema.target or not (fields := envelope_fields([schema.target.name])):
         return
-    updates = are_updates(column(fields[0])) & ~np.isnan(batch.targets)
+    operations = column(fields[0])
+    if schema.target.default is not None:
+        own = {name: column(name) for name in schema.field_names}
+        batch.targets[rowless(own | {fields[0]: operations}, fields[0])] = np.nan
+    updates = are_updates(operations) & ~np.isnan(batch.targets)
     if not updates.any():
         return
     earlier = np.empty(len(batch))
