@@ -80,9 +80,42 @@ def test_river_gets_its_labels_back(pair):
     assert list(model.predict_proba_one({0: 0})) == labels
 
 
-def test_labels_that_would_be_one_class_are_refused():
+@pytest.mark.parametrize("labels", [["1", "1.0"], ["yes", "Yes"], ["0", "no"]])
+def test_labels_that_would_be_one_class_are_refused(labels):
     with pytest.raises(DriftlineError, match="one class"):
-        SklearnClassifier().fit([[0], [1]], ["1", "1.0"])
+        SklearnClassifier().fit([[0], [1]], labels)
+
+
+@pytest.mark.parametrize(
+    ("labels", "declared"),
+    [
+        (["no", "1", "2"], None),
+        (["No", "yes"], None),
+        ([True, False], [0, 1]),
+        (["0", "no", "1"], ["0", "no", "1"]),
+    ],
+)
+def test_labels_come_back_however_the_model_spells_a_flag(labels, declared):
+    rows, options = [[at] for at in range(len(labels))], {"classes": declared}
+    table = SklearnClassifier(options=options).partial_fit(rows * 100, labels * 100)
+    assert table.predict(rows).tolist() == labels
+    stream = RiverClassifier(options=options)
+    for row, label in zip(rows * 100, labels * 100, strict=True):
+        stream.learn_one({"x": row[0]}, label)
+    assert [stream.predict_one({"x": row[0]}) for row in rows] == labels
+    assert stream.predict_proba_one({"x": 0}).keys() == set(labels)
+
+
+def test_a_declared_class_has_a_probability_before_its_first_label():
+    options = {"task": "ordinal", "classes": [1, 2, 3]}
+    table = SklearnClassifier(options=options).partial_fit([[0], [1]], [1, 3])
+    assert table.classes_.tolist() == [1, 2, 3]
+    assert table.predict_proba([[0]]).sum() == pytest.approx(1)
+    stream = RiverClassifier(options=options)
+    stream.learn_one({"x": 0}, 3)
+    assert list(stream.predict_proba_one({"x": 0})) == [1, 2, 3]
+    with pytest.raises(DriftlineError, match="not among the declared"):
+        stream.learn_one({"x": 0}, 4)
 
 
 def test_partial_fit_learns_a_frame_as_a_model_does_and_meets_classes_as_they_come():

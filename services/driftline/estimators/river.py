@@ -31,7 +31,7 @@ class _RiverEstimator(base.Estimator):
         self.model: Model | None = None
         self._keys: set[Hashable] = set()
         self._keys_are_text = True
-        self._classes = LabelTexts()
+        self._classes = LabelTexts(options)
 
     def _learn(self, x: Row, label: object) -> None:
         if not self._keys.issuperset(x):
@@ -88,12 +88,12 @@ class RiverClassifier(_RiverEstimator, base.Classifier):
         if not self.model:
             return None
         answer: Any = self.model.predict_one(self._named(x))
-        return self._classes.labels.get(answer)
+        return None if answer is None else self._classes.label_of(answer)
 
     def predict_proba_one(self, x: Row, **kwargs: Any) -> dict[Any, float]:
         shares = self.model.predict_proba_one(self._named(x)) if self.model else {}
-        labels = self._classes.labels
-        return {labels[name]: share for name, share in shares.items()}
+        label_of = self._classes.label_of
+        return {label_of(name): share for name, share in shares.items()}
 
 
 class RiverRegressor(_RiverEstimator, base.Regressor):

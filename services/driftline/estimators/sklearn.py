@@ -138,7 +138,7 @@ class SklearnClassifier(ClassifierMixin, _SklearnEstimator):  # type: ignore[mis
         return shares
 
     def _places(self, answers: Predictions) -> NDArray[np.intp]:
-        return np.array([self._texts.index(name) for name in answers.classes])
+        return self.classes_.searchsorted(list(map(self._texts.label_of, answers.classes)))
 
     def _labels(self, y: NDArray[Any], classes: Any, first: bool) -> Any:
         check_classification_targets(y)
@@ -146,9 +146,11 @@ class SklearnClassifier(ClassifierMixin, _SklearnEstimator):  # type: ignore[mis
         met = unique_labels(y, *earlier, *([] if classes is None else [classes]))
         if len(met) > MAX_CLASSES:
             raise InputError(f"There are {len(met):,} classes, and the limit is {MAX_CLASSES}.")
-        self._texts = list(map(LabelTexts().text_of, met.tolist()))
-        self.classes_ = met
-        return np.array(self._texts, object)[met.searchsorted(y)]
+        texts = LabelTexts(self.options)
+        spelled = np.array(list(map(texts.text_of, met.tolist())), object)
+        self.classes_ = unique_labels(met, unmet) if (unmet := texts.unmet()) else met
+        self._texts = texts
+        return spelled[met.searchsorted(y)]
 
 
 class SklearnRegressor(RegressorMixin, _SklearnEstimator):  # type: ignore[misc]
