@@ -1,3 +1,4 @@
+import json
 import uuid
 from datetime import datetime, timedelta
 
@@ -7,7 +8,8 @@ import pytest
 
 from driftline.autoconfig.columns import Unusable
 from driftline.autoconfig.leaks import find_leaks
-from driftline.autoconfig.sample import ColumnChoices
+from driftline.autoconfig.sample import ColumnChoices, TableSample
+from driftline.autoconfig.schema import infer
 from driftline.errors import DriftlineError
 from driftline.evaluation.setup import infer_schema
 from driftline.sources.open import open_source
@@ -164,3 +166,22 @@ def test_only_a_feature_that_gives_the_target_away_is_named(inferred, columns, e
     found = inferred({"noise": X, **columns})
     leaks = find_leaks(found.sample, found.schema)
     assert [name for leak in leaks for name in leak.features] == expected
+
+
+def _sample_of_changes(tmp_path, operations):
+    rows = [{"x": at % 7, "label": at % 2} for at in range(len(operations))]
+    records = [
+        {"op": op, "before": row, "after": row} if op else {"ts_ms": 5}
+        for op, row in zip(operations, rows, strict=True)
+    ]
+    (path := tmp_path / "changes.jsonl").write_text("\n".join(map(json.dumps, records)))
+    return TableSample.of(open_source(str(path)))
+
+
+def test_a_heartbeat_among_change_records_does_not_make_before_a_feature(tmp_path):
+    sample = _sample_of_changes(tmp_path, ["c", "u"] * 20 + [None])
+    assert list(infer(sample, ColumnChoices()).schema.features) == ["after.x"]
+
+
+def test_records_whose_op_is_a_list_are_no_change_records(tmp_path):
+    assert _sample_of_changes(tmp_path, [["c"]] * 20).updates is None

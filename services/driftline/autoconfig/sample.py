@@ -65,8 +65,10 @@ class TableSample:
         if operation := operation_field(self.columns):
             root = f"{operation.removesuffix('op')}after."
             for name in same_columns(self.columns, [operation]):
-                if set(cells := self.frame[name].to_list()) <= set(OPERATIONS):
-                    return root, are_updates(cells)
+                # A heartbeat, or any other stray record, has no operation.
+                named = self.frame[name].drop_nulls().to_list()
+                if named and all(op in OPERATIONS for op in named):
+                    return root, are_updates(self.frame[name].to_list())
         wrapped = all(name.startswith(f"{PAYLOAD}.") for name in self.columns)
         return f"{PAYLOAD}." * wrapped, None
 
