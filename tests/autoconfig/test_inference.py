@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from driftline.autoconfig.columns import Unusable
+from driftline.autoconfig.entities import find_time
 from driftline.autoconfig.leaks import find_leaks
 from driftline.autoconfig.sample import ColumnChoices, TableSample
 from driftline.autoconfig.schema import infer
@@ -185,3 +186,12 @@ def test_a_heartbeat_among_change_records_does_not_make_before_a_feature(tmp_pat
 
 def test_records_whose_op_is_a_list_are_no_change_records(tmp_path):
     assert _sample_of_changes(tmp_path, [["c"]] * 20).updates is None
+
+
+def test_day_counts_are_no_event_time_and_a_total_to_date_is_no_date(tmp_path):
+    paid = np.random.default_rng(1).integers(20_000, 60_000, ROWS)
+    table = {"due_date": 19_000 + np.arange(ROWS), "paid_to_date": paid, "label": COIN}
+    pl.DataFrame(table).write_csv(path := tmp_path / "loans.csv")
+    inferred = infer(TableSample.of(open_source(str(path))), ColumnChoices())
+    assert find_time(inferred) is None
+    assert inferred.schema.features == {"due_date": "timestamp", "paid_to_date": "numeric"}

@@ -8,6 +8,7 @@ from driftline.autoconfig.columns import InferredFeature, Unusable, as_numbers
 from driftline.autoconfig.names import names_a_code, names_a_quantity, names_an_entity, names_an_id
 from driftline.autoconfig.schema import InferredSchema
 from driftline.decoding.frames import event_times
+from driftline.decoding.timestamps import are_like_days
 from driftline.records.categories import MAX_CATEGORY_LENGTH
 from driftline.records.metadata import NO_TIME
 from driftline.sources.source import ID_COLUMN
@@ -33,6 +34,8 @@ def find_time(inferred: InferredSchema) -> str | None:
             if errors or len(times) < _FEWEST_ROWS or (times == NO_TIME).mean() > _MOST_DISORDER:
                 continue
             times = times[times != NO_TIME]
+            if are_like_days(times / 1000):  # An event's time would take them for seconds.
+                continue
             behind = np.maximum.accumulate(times) - times
             if (
                 times[-1] > times[0]

@@ -79,7 +79,8 @@ def names_bookkeeping(name: str) -> bool:
 
 def names_a_date(name: str) -> bool:
     own = words(name.rpartition(".")[2])
-    return ("date" in own or own[-1] in _DATES) and "per" not in own
+    is_total = "per" in own or (len(own) > 2 and own[-2:] == ["to", "date"])
+    return ("date" in own or own[-1] in _DATES) and not is_total
 
 
 def names_a_time(name: str) -> bool:
