@@ -102,7 +102,14 @@ def is_padded_base64(value: object) -> bool:
     return isinstance(value, str) and bool(_BASE64.fullmatch(value))
 
 
+def _readings(text: str) -> set[float]:
+    """A lone value has no column around it to settle its decimal mark, so `1,234` has two."""
+    return {each for each in (read_number(text, "."), read_number(text, ",")) if each is not None}
+
+
 def _not_a_number(value: object) -> str:
+    if isinstance(value, str) and len(_readings(value)) > 1:
+        return f"the comma in {short_repr(value)} may mark decimals or thousands; send a number"
     hint = ". If it is a Connect Decimal in base64, set the converter's decimal.format=NUMERIC"
     return f"{short_repr(value)} is not a number{hint * is_padded_base64(value)}"
 
@@ -115,7 +122,10 @@ def _number(value: Any) -> float | None:
         return MAX_MAGNITUDE if value > 0 else -MAX_MAGNITUDE
     except ValueError:
         word = _WORDS.get(value.strip().lower())
-        return read_number(value, ".") if word is None and isinstance(value, str) else word
+        if word is not None or not isinstance(value, str):
+            return word
+        readings = _readings(value)
+        return readings.pop() if len(readings) == 1 else None
     except TypeError:
         return value.timestamp() if isinstance(value, datetime) and value.tzinfo else None
 
