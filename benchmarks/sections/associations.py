@@ -38,7 +38,7 @@ MINERS = {
 }
 # A miner is given up once it is slower than the best so far, or past these.
 MINER_SECONDS, MINER_BYTES = 120, 12 << 30
-EXACT, SCHEMA = ArmgaOptions(search="apriori"), AssociationModel().schema
+EXACT, SCHEMA = ArmgaOptions(search="apriori"), AssociationModel().pipeline.schema
 NO_RULES = np.empty((0, EXACT.max_antecedent + 1), np.int64)
 
 
