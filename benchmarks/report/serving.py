@@ -32,9 +32,9 @@ def headline(stored: Stored) -> str:
 def whole_job_headline(stored: Stored) -> str:
     ours, theirs = (row[RATE] for row in stored.grid("whole_job", "rates").values())
     return (
-        f"Through Kafka, the whole job takes one core for {round(ours, -3):,.0f} events a second: "
+        f"Through Kafka, the whole job runs at {round(ours, -3):,.0f} events per CPU-second: "
         "two entities, late labels, the ensemble, a decision and a reason, exactly-once. That is "
-        f"{ours / theirs:.1f} times the events of Quix Streams with LightGBM, whose training is "
+        f"{ours / theirs:.1f} times the rate of Quix Streams with LightGBM, whose training is "
         "not counted."
     )
 
