@@ -174,6 +174,8 @@ class Worker:
                 work.predicted.append((number, content))
 
     def _publish_models(self, work: _Iteration, forced: bool) -> None:
+        # Whether events come faster than it answers them.
+        backlogged = bool(self._log.backlog) or work.event_count >= MAX_RECORD_EVENTS
         for number, shard in self.shards.items():
             if shard.replaying:
                 continue
@@ -183,14 +185,10 @@ class Worker:
             if not forced and (pieces := shard.continue_base()):
                 work.outputs.append(pieces)
                 work.reporting.add(number)
-            if shard.save_due(forced, self._backlogged(work)):
+            if shard.save_due(forced, backlogged):
                 work.saved[number] = shard.manifest
                 work.add_checkpoint(shard.save())
                 work.reporting.add(number)
-
-    def _backlogged(self, work: _Iteration) -> bool:
-        """Whether events come faster than it answers them."""
-        return bool(self._log.backlog) or work.event_count >= MAX_RECORD_EVENTS
 
     def _commit(self, work: _Iteration) -> None:
         input_offsets, copies = self._offsets.due(self._input.positions, renewed=work.saved)
